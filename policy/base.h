@@ -1,0 +1,14 @@
+/* The few macros that every folder uses. */
+#pragma once
+
+#include <stdlib.h>
+
+#define MUST_USE __attribute__((warn_unused_result))
+#define PRINTF_LIKE(format_index) __attribute__((format(printf, format_index, (format_index) + 1)))
+#define COUNT_OF(array) (sizeof(array) / sizeof((array)[0]))
+
+/* For states that no input can cause. Unlike assert(), it stays in release builds. */
+#define INVARIANT(condition) ((condition) ? (void)0 : abort())
+
+#define KIB ((size_t)1024)
+#define MIB (1024 * KIB)

@@ -1,0 +1,209 @@
+#include "policy/config.h"
+
+#include "policy/spelling.h"
+
+#include <stdio.h>
+#include <string.h>
+
+struct block_reader {
+    struct config *config;
+    const char *const *names;
+    struct setting *found;
+    config_stranger *on_stranger;
+};
+
+/* False for an absent or empty value, and for one that we cannot interpret. */
+static bool has_value(struct config *config, const struct setting *setting)
+{
+    if (!setting->value)
+        return false;
+    if (setting->value->has_foreign_tag) {
+        problems_add(config->problems, setting->value->place,
+                     "%s has a YAML tag (\"!\"), which Postern does not read: write the plain value",
+                     setting->name);
+        return false;
+    }
+    return setting->value->kind != NODE_NULL;
+}
+
+void config_refuse_stranger(struct config *config, const struct setting *stranger, const char *const *names)
+{
+    problems_add(config->problems, stranger->key->place, "unknown key \"%.*s\": did you mean \"%s\"?",
+                 EXCERPT(stranger->key->text), spelling_nearest(stranger->key->text, names));
+}
+
+static void take_setting(struct block_reader *reader, struct setting setting)
+{
+    size_t index = 0;
+
+    while (reader->names[index] && !slice_equals(setting.key->text, reader->names[index]))
+        index++;
+    if (!reader->names[index]) {
+        reader->on_stranger(reader->config, &setting, reader->names);
+        return;
+    }
+    struct setting *found = &reader->found[index];
+    if (!found->key) {
+        setting.name = found->name;
+        *found = setting;
+    } else if (found->owner->first == setting.owner->first && found->key != setting.key) {
+        problems_add(reader->config->problems, setting.key->place,
+                     "\"%s\" is repeated (first on line %u): keep one, and join their values", found->name,
+                     found->key->place.line);
+    }
+}
+
+static bool is_merge_key(const struct node *key)
+{
+    return slice_equals(key->text, "<<");
+}
+
+static bool may_visit(struct config *config, const struct node *node, unsigned depth)
+{
+    if (config->visited > DOCUMENT_NODES_MAX)
+        return false;
+    if (++config->visited <= DOCUMENT_NODES_MAX && depth <= DOCUMENT_DEPTH_MAX)
+        return true;
+    config->visited = DOCUMENT_NODES_MAX + 1;
+    problems_add(config->problems, node->place, "too many merges (\"<<\"): write the keys out");
+    return false;
+}
+
+/* A mapping's own keys win over merged ones, and earlier merges over later ones. */
+static void read_mapping(struct block_reader *reader, const struct node *mapping, unsigned depth)
+{
+    if (mapping->kind != NODE_MAPPING) {
+        problems_add(reader->config->problems, mapping->place,
+                     "only a block of keys can be merged: write \"<<: *anchor\"");
+        return;
+    }
+    for (const struct node *key = mapping->first; key && key->next; key = key->next->next) {
+        if (!may_visit(reader->config, key, depth))
+            return;
+        if (!is_merge_key(key))
+            take_setting(reader, (struct setting){.key = key, .value = key->next, .owner = mapping});
+    }
+    for (const struct node *key = mapping->first; key && key->next; key = key->next->next) {
+        if (!is_merge_key(key))
+            continue;
+        bool is_list = key->next->kind == NODE_SEQUENCE;
+        const struct node *merged = is_list ? key->next->first : key->next;
+        for (; merged && may_visit(reader->config, merged, depth); merged = is_list ? merged->next : NULL)
+            read_mapping(reader, merged, depth + 1);
+    }
+}
+
+void config_block(struct config *config, const struct setting *block, const char *const *names,
+                  struct setting *found, config_stranger *on_stranger)
+{
+    struct block_reader reader = {config, names, found, on_stranger};
+
+    for (size_t i = 0; names[i]; i++)
+        found[i] = (struct setting){.name = names[i]};
+    if (!has_value(config, block))
+        return;
+    if (block->value->kind == NODE_MAPPING)
+        read_mapping(&reader, block->value, 0);
+    else
+        problems_add(config->problems, block->value->place,
+                     "%s must be a block of keys: write lines like \"%s: ...\", with a space after the colon",
+                     block->name, names[0]);
+}
+
+bool config_text(struct config *config, const struct setting *setting, struct slice *text)
+{
+    if (!has_value(config, setting))
+        return false;
+    const struct node *value = setting->value;
+    if (value->kind != NODE_SCALAR) {
+        problems_add(config->problems, value->place, "%s must be one value, not a %s: %s", setting->name,
+                     value->kind == NODE_MAPPING ? "block" : "list",
+                     value->kind == NODE_MAPPING ? "remove the colon" : "remove the dash or the brackets");
+        return false;
+    }
+    if (slice_has(value->text, '\0')) {
+        problems_add(config->problems, value->place, "%s holds a NUL character: remove it", setting->name);
+        return false;
+    }
+    const char *content = value->text.data;
+    if (content[0] == '$') {
+        content = config->lookup(content + 1);
+        if (!content) {
+            problems_add(config->problems, value->place,
+                         "the environment variable %.*s is not set: set it, or write the value here",
+                         EXCERPT(slice_after(value->text, 1)));
+            return false;
+        }
+    }
+    *text = slice_trim(slice_of(content));
+    return text->length > 0;
+}
+
+static void refuse_word(struct config *config, const struct setting *setting, struct slice text,
+                        const char *const *words)
+{
+    char choices[128] = "";
+
+    for (size_t i = 0; words[i]; i++) {
+        size_t used = strlen(choices);
+        const char *separator = words[i + 1] ? ", " : " or ";
+        snprintf(choices + used, sizeof choices - used, "%s%s", i == 0 ? "" : separator, words[i]);
+    }
+    problems_add(config->problems, setting->value->place, "%s cannot be \"%.*s\": write %s", setting->name,
+                 EXCERPT(text), choices);
+}
+
+unsigned config_word(struct config *config, const struct setting *setting, const char *const *words,
+                     unsigned otherwise)
+{
+    struct slice text;
+
+    if (!config_text(config, setting, &text))
+        return otherwise;
+    for (unsigned i = 0; words[i]; i++) {
+        if (slice_is(text, words[i]))
+            return i;
+    }
+    refuse_word(config, setting, text, words);
+    return otherwise;
+}
+
+void config_flag(struct config *config, const struct setting *setting, bool *flag)
+{
+    /* YAML 1.1's spellings, which DeerFlow's parser takes too. */
+    static const char *const pairs[] = {"true", "false", "yes", "no", "on", "off", NULL};
+
+    *flag = config_word(config, setting, pairs, *flag ? 0 : 1) % 2 == 0;
+}
+
+void config_number(struct config *config, const struct setting *setting, uint32_t minimum, uint32_t maximum,
+                   uint32_t *number)
+{
+    struct slice text;
+    uint64_t value;
+
+    if (!config_text(config, setting, &text))
+        return;
+    if (!slice_to_number(text, maximum, &value) || value < minimum)
+        problems_add(config->problems, setting->value->place,
+                     "%s cannot be \"%.*s\": write a whole number from %u to %u, without a unit",
+                     setting->name, EXCERPT(text), minimum, maximum);
+    else if (text.length > 1 && text.data[0] == '0')
+        problems_add(config->problems, setting->value->place,
+                     "some YAML readers take %.*s for octal: write it without the leading zero",
+                     EXCERPT(text));
+    else
+        *number = (uint32_t)value;
+}
+
+const struct node *config_list(struct config *config, const struct setting *setting)
+{
+    if (!has_value(config, setting))
+        return NULL;
+    if (setting->value->kind == NODE_SEQUENCE)
+        return setting->value->first;
+    problems_add(config->problems, setting->value->place,
+                 "%s must be a list: start each entry with \"- \" on a line of its own, or write [one, two]",
+                 setting->name);
+    return NULL;
+}

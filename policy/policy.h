@@ -1,0 +1,84 @@
+/* The `network` block as values, and the decision that it makes about a target. */
+#pragma once
+
+#include "policy/reason.h"
+#include "policy/ruleset.h"
+#include "policy/target.h"
+
+#define POLICY_RULES_MAX 100000
+
+enum policy_mode {
+    POLICY_ALLOWLIST,
+    POLICY_ISOLATED,
+    POLICY_OPEN,
+};
+
+enum policy_approval {
+    APPROVAL_PROMPT,
+    APPROVAL_DENY,
+};
+
+enum policy_ech {
+    ECH_OUTER,
+    ECH_DENY,
+};
+
+/* How each value above is written, in order, and then NULL. */
+extern const char *const policy_mode_words[];
+extern const char *const policy_approval_words[];
+extern const char *const policy_ech_words[];
+
+/* Times are in seconds. */
+struct policy_limits {
+    uint32_t connections;
+    uint32_t memory_mib;
+    uint32_t head_timeout;
+    uint32_t connect_timeout;
+    uint32_t idle_timeout;
+};
+
+struct policy {
+    enum policy_mode mode;
+    struct ruleset allow;
+    struct ruleset deny;
+    enum policy_approval approval;
+    uint32_t temporary_grant_ttl;
+    uint32_t approval_wait;
+    enum policy_ech ech;
+    bool synthetic_dns;
+    char proxy_image[512];
+    struct policy_limits limits;
+};
+
+/* What the client will speak to the target. Each protocol has one open port. */
+enum protocol {
+    PROTOCOL_TLS,
+    PROTOCOL_HTTP,
+    PROTOCOL_OTHER,
+};
+
+/* A name that the policy has allowed. Only policy_decide makes one, and the resolver takes nothing else. */
+struct allowed_name {
+    const struct hostname *name;
+};
+
+struct verdict {
+    enum reason reason;               /* REASON_NONE allows */
+    const struct ruleset_entry *rule; /* the rule that decided, if one did; the policy owns it */
+    struct allowed_name allowed;      /* points into the target */
+};
+
+/* The defaults, which allow nothing. */
+void policy_init(struct policy *policy);
+void policy_free(struct policy *policy);
+
+/* Adds `text` to `set`, which is one of the policy's two, or reports why not. */
+void policy_add_rule(struct policy *policy, struct ruleset *set, struct slice text, struct problems *problems,
+                     struct place place);
+
+/* The protocol that a CONNECT to this port has to carry. */
+enum protocol policy_tunnel_protocol(uint16_t port);
+
+/* Mode `open` has no sidecar to ask, and is refused here like `isolated`. */
+MUST_USE struct verdict policy_decide(const struct policy *policy, const struct target *target,
+                                      enum protocol protocol);

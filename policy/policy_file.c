@@ -1,0 +1,197 @@
+#include "policy/policy_file.h"
+
+#include "policy/spelling.h"
+
+#include <stdio.h>
+
+/* Under `sandbox`, the list stops before SANDBOX. */
+enum {
+    NETWORK,
+    VERSION,
+    SANDBOX,
+    OUTER_KEY_COUNT
+};
+static const char *const top_keys[] = {"network", "version", "sandbox", NULL};
+static const char *const sandbox_keys[] = {"network", "version", NULL};
+
+enum {
+    ALLOW,
+    DENY,
+    MODE,
+    APPROVAL,
+    GRANT_TTL,
+    WAIT,
+    ECH,
+    SYNTHETIC_DNS,
+    IMAGE,
+    LIMITS,
+    NETWORK_KEY_COUNT
+};
+static const char *const network_keys[NETWORK_KEY_COUNT + 1] = {
+    [ALLOW] = "allow_domains",
+    [DENY] = "deny_domains",
+    [MODE] = "mode",
+    [APPROVAL] = "approval",
+    [GRANT_TTL] = "temporary_grant_ttl",
+    [WAIT] = "approval_wait",
+    [ECH] = "ech",
+    [SYNTHETIC_DNS] = "synthetic_dns",
+    [IMAGE] = "proxy_image",
+    [LIMITS] = "limits",
+};
+
+enum {
+    CONNECTIONS,
+    MEMORY,
+    HEAD_TIMEOUT,
+    CONNECT_TIMEOUT,
+    IDLE_TIMEOUT,
+    LIMIT_KEY_COUNT
+};
+static const char *const limit_keys[LIMIT_KEY_COUNT + 1] = {
+    [CONNECTIONS] = "connections",         [MEMORY] = "memory_mib",         [HEAD_TIMEOUT] = "head_timeout",
+    [CONNECT_TIMEOUT] = "connect_timeout", [IDLE_TIMEOUT] = "idle_timeout",
+};
+
+static void read_rules(struct config *config, const struct setting *list, struct policy *policy,
+                       struct ruleset *set)
+{
+    for (const struct node *item = config_list(config, list); item; item = item->next) {
+        struct setting entry = {.name = "a rule", .value = item};
+        struct slice text;
+        if (config_text(config, &entry, &text))
+            policy_add_rule(policy, set, text, config->problems, item->place);
+    }
+}
+
+static void read_image(struct config *config, const struct setting *setting, struct policy *policy)
+{
+    struct slice text;
+
+    if (!config_text(config, setting, &text))
+        return;
+    if (text.length >= sizeof policy->proxy_image ||
+        slice_span(text, ASCII_ALPHANUMERICS "._-/:@") < text.length || text.data[0] == '-')
+        problems_add(config->problems, setting->value->place,
+                     "\"%.*s\" is not an image's name: write it like name:tag or name@sha256:...",
+                     EXCERPT(text));
+    else
+        snprintf(policy->proxy_image, sizeof policy->proxy_image, "%.*s", SLICE_ARGS(text));
+}
+
+static void read_limits(struct config *config, const struct setting *block, struct policy_limits *limits)
+{
+    struct setting found[LIMIT_KEY_COUNT];
+
+    config_block(config, block, limit_keys, found, config_refuse_stranger);
+    config_number(config, &found[CONNECTIONS], 1, 1000000, &limits->connections);
+    config_number(config, &found[MEMORY], 1, 65536, &limits->memory_mib);
+    config_number(config, &found[HEAD_TIMEOUT], 1, 3600, &limits->head_timeout);
+    config_number(config, &found[CONNECT_TIMEOUT], 1, 3600, &limits->connect_timeout);
+    config_number(config, &found[IDLE_TIMEOUT], 1, 7 * 24 * 3600, &limits->idle_timeout);
+}
+
+static void refuse_network_stranger(struct config *config, const struct setting *stranger,
+                                    const char *const *names)
+{
+    const char *limit = spelling_nearest(stranger->key->text, limit_keys);
+
+    if (slice_equals(stranger->key->text, limit))
+        problems_add(config->problems, stranger->key->place,
+                     "\"%s\" belongs in the limits block: indent it under \"limits:\"", limit);
+    else
+        config_refuse_stranger(config, stranger, names);
+}
+
+/* Returns whether the block gives a mode. */
+static bool read_network(struct config *config, const struct setting *block, struct policy *policy)
+{
+    struct setting found[NETWORK_KEY_COUNT];
+
+    config_block(config, block, network_keys, found, refuse_network_stranger);
+    policy->mode = config_word(config, &found[MODE], policy_mode_words, policy->mode);
+    read_rules(config, &found[ALLOW], policy, &policy->allow);
+    read_rules(config, &found[DENY], policy, &policy->deny);
+    policy->approval = config_word(config, &found[APPROVAL], policy_approval_words, policy->approval);
+    config_number(config, &found[GRANT_TTL], 30, 3600, &policy->temporary_grant_ttl);
+    config_number(config, &found[WAIT], 0, 3600, &policy->approval_wait);
+    policy->ech = config_word(config, &found[ECH], policy_ech_words, policy->ech);
+    config_flag(config, &found[SYNTHETIC_DNS], &policy->synthetic_dns);
+    read_image(config, &found[IMAGE], policy);
+    read_limits(config, &found[LIMITS], &policy->limits);
+    return found[MODE].value && found[MODE].value->kind != NODE_NULL;
+}
+
+static bool is_slip_of(struct slice key, const char *word)
+{
+    return spelling_distance(key, word) <= 2;
+}
+
+/*
+ * Keys outside `network` may be another program's, and are ignored. But a deny list or a mode that has lost
+ * its indentation must not be dropped in silence. A key whose value has an anchor is there to be referred to.
+ */
+static void notice_stray(struct config *config, const struct setting *stranger, const char *const *names)
+{
+    struct slice key = stranger->key->text;
+    const char *inner = spelling_nearest(key, network_keys);
+
+    (void)names;
+    if (stranger->value->has_anchor)
+        return;
+    if (is_slip_of(key, top_keys[NETWORK]))
+        config_refuse_stranger(config, stranger, top_keys);
+    else if (slice_is(key, inner) || is_slip_of(key, network_keys[ALLOW]) ||
+             is_slip_of(key, network_keys[DENY]))
+        problems_add(config->problems, stranger->key->place,
+                     "\"%s\" belongs in the network block: indent it under \"network:\"", inner);
+}
+
+static void read_version(struct config *config, const struct setting *setting)
+{
+    struct slice text;
+    uint64_t version;
+
+    if (config_text(config, setting, &text) &&
+        !(slice_to_number(text, POLICY_FILE_VERSION, &version) && version))
+        problems_add(config->problems, setting->value->place,
+                     "this Postern reads format version %d, not \"%.*s\": upgrade it, or correct the version",
+                     POLICY_FILE_VERSION, EXCERPT(text));
+}
+
+static void read_document(struct config *config, const struct document *document, struct policy *policy,
+                          struct policy_file_notes *notes)
+{
+    struct setting file = {.name = "the file", .value = document->root};
+    struct setting top[OUTER_KEY_COUNT];
+    struct setting sandbox[OUTER_KEY_COUNT];
+
+    config_block(config, &file, top_keys, top, notice_stray);
+    config_block(config, &top[SANDBOX], sandbox_keys, sandbox, notice_stray);
+    if (top[NETWORK].key && sandbox[NETWORK].key)
+        problems_add(config->problems, top[NETWORK].key->place,
+                     "there is another network block under \"sandbox\", on line %u: keep one",
+                     sandbox[NETWORK].key->place.line);
+
+    bool is_deerflow = top[SANDBOX].key && !top[NETWORK].key;
+    const struct setting *ours = is_deerflow ? sandbox : top;
+    read_version(config, &ours[VERSION]);
+    bool has_mode = read_network(config, &ours[NETWORK], policy);
+    notes->is_deerflow_without_mode = is_deerflow && !has_mode;
+
+    if (!top[NETWORK].key && !top[SANDBOX].key && config->problems->count == 0)
+        problems_add(config->problems, (struct place){1, 1},
+                     "the file has no network block: start one with \"network:\", then \"  allow_domains:\"");
+}
+
+bool policy_file_parse(struct slice bytes, config_variable_lookup *lookup, struct policy *policy,
+                       struct policy_file_notes *notes, struct problems *problems)
+{
+    struct config config = {.problems = problems, .lookup = lookup};
+    struct document document;
+
+    document_parse(bytes, &document, problems);
+    read_document(&config, &document, policy, notes);
+    document_free(&document);
+    return problems->count == 0;
+}

@@ -1,0 +1,99 @@
+#include "policy/reason.h"
+
+#include "policy/base.h"
+
+/* RFC 8446, section 6. */
+enum {
+    ACCESS_DENIED = 49,
+    DECODE_ERROR = 50,
+    INTERNAL_ERROR = 80,
+    MISSING_EXTENSION = 109,
+};
+
+/* clang-format off */
+static const struct reason_facts reasons[REASON_COUNT] = {
+    [REASON_NOT_ALLOWED] = {"not_allowed", 403, ACCESS_DENIED, "http_request_denied",
+        "the name is not on the allowlist",
+        "Ask the operator to add it to allow_domains, or to pass it with --allow."},
+    [REASON_DENIED_BY_RULE] = {"denied_by_rule", 403, ACCESS_DENIED, "http_request_denied",
+        "a deny rule covers the name",
+        "The operator has ruled it out in deny_domains. Use another source."},
+    [REASON_DENIED_BY_USER] = {"denied_by_user", 403, ACCESS_DENIED, "http_request_denied",
+        "a person has denied the name",
+        "Trying again will not help. Use another source."},
+    [REASON_ISOLATED] = {"isolated", 403, ACCESS_DENIED, "http_request_denied",
+        "this sandbox has no network access",
+        "Work without the network, or ask the operator for mode: allowlist."},
+    [REASON_IP_LITERAL] = {"ip_literal", 403, ACCESS_DENIED, "destination_ip_prohibited",
+        "the target is an IP address, and only names can be allowed",
+        "Use the host's name."},
+    [REASON_PORT_NOT_ALLOWED] = {"port_not_allowed", 403, ACCESS_DENIED, "http_request_denied",
+        "only HTTPS on port 443 and HTTP on port 80 are open",
+        "Use an https:// URL without a port; for git, in place of SSH too."},
+    [REASON_PRIVATE_ADDRESS] = {"private_address", 403, ACCESS_DENIED, "destination_ip_prohibited",
+        "the name resolves to an address that is not public",
+        "Only public addresses can be reached. The operator's audit log has the address."},
+    [REASON_BAD_REQUEST] = {"bad_request", 400, DECODE_ERROR, "http_request_error",
+        "the request is malformed",
+        "Send CONNECT name:443 for HTTPS, or one HTTP/1.1 request for an http:// URL."},
+    [REASON_HOST_MISMATCH] = {"host_mismatch", 400, ACCESS_DENIED, "http_request_error",
+        "the Host header differs from the target",
+        "Name the same host and port in both."},
+    [REASON_CLIENT_TIMEOUT] = {"client_timeout", 408, INTERNAL_ERROR, "http_request_error",
+        "the request did not arrive in time",
+        "Connect again, and send the request at once."},
+    [REASON_HEAD_TOO_LARGE] = {"head_too_large", 431, DECODE_ERROR, "http_request_error",
+        "the head is larger than 64 KiB",
+        "Send fewer or shorter headers."},
+    [REASON_DNS_FAILURE] = {"dns_failure", 502, INTERNAL_ERROR, "dns_error",
+        "the name could not be resolved",
+        "The name is allowed. Check its spelling, or try again later."},
+    [REASON_CONNECT_FAILURE] = {"connect_failure", 502, INTERNAL_ERROR, "destination_unavailable",
+        "the host could not be reached",
+        "The name is allowed. Try again later."},
+    [REASON_UPSTREAM_TIMEOUT] = {"upstream_timeout", 504, INTERNAL_ERROR, "connection_timeout",
+        "the host did not answer in time",
+        "The name is allowed. Try again later."},
+    [REASON_BAD_RESPONSE] = {"bad_response", 502, INTERNAL_ERROR, "http_protocol_error",
+        "the host's response is malformed",
+        "The fault is the host's. Try its https:// URL."},
+    [REASON_OVERLOADED] = {"overloaded", 503, INTERNAL_ERROR, "connection_limit_reached",
+        "the proxy has no room for another connection",
+        "Close some connections and try again, or ask the operator to raise network.limits."},
+    [REASON_AUDIT_UNAVAILABLE] = {"audit_unavailable", 503, INTERNAL_ERROR, "proxy_internal_error",
+        "the audit log cannot be written",
+        "Nothing passes without a record. Tell the operator, and try again later."},
+    [REASON_SHUTTING_DOWN] = {"shutting_down", 503, INTERNAL_ERROR, "proxy_internal_error",
+        "the proxy is stopping",
+        "Try again when it is back."},
+    [REASON_NOT_TLS] = {"not_tls", 400, DECODE_ERROR, "http_request_error",
+        "the tunnel does not start with a TLS ClientHello",
+        "Only TLS may pass on port 443."},
+    [REASON_SNI_MISSING] = {"sni_missing", 403, MISSING_EXTENSION, "http_request_denied",
+        "the ClientHello has no server name",
+        "Turn on SNI in the client."},
+    [REASON_SNI_MISMATCH] = {"sni_mismatch", 403, ACCESS_DENIED, "http_request_denied",
+        "the ClientHello's server name differs from the target",
+        "Name the same host in both."},
+    [REASON_ECH_DENIED] = {"ech_denied", 403, ACCESS_DENIED, "http_request_denied",
+        "the ClientHello carries ECH, which the policy denies",
+        "Turn off Encrypted Client Hello in the client."},
+    [REASON_CLIENT_CLOSED] = {"client_closed", 400, DECODE_ERROR, "http_request_error",
+        "the client left before its request was whole",
+        "Send the whole request before closing."},
+    [REASON_IDLE_TIMEOUT] = {"idle_timeout", 504, INTERNAL_ERROR, "connection_read_timeout",
+        "neither side sent anything for too long",
+        "Connect again, or ask the operator to raise network.limits.idle_timeout."},
+};
+/* clang-format on */
+
+const struct reason_facts *reason_facts(enum reason reason)
+{
+    INVARIANT(reason > REASON_NONE && reason < REASON_COUNT);
+    return &reasons[reason];
+}
+
+const char *reason_cause(struct refusal refusal)
+{
+    return refusal.detail ? refusal.detail : reason_facts(refusal.reason)->cause;
+}

@@ -1,0 +1,27 @@
+/* A set of rules. A match costs one hash probe for each label of the name, however many rules there are. */
+#pragma once
+
+#include "policy/rule.h"
+
+struct ruleset_entry {
+    uint32_t line; /* in the policy file; 0 for a rule from a flag */
+    char text[];   /* "name" or "*.name", canonical */
+};
+
+/* All zeros is the empty set. */
+struct ruleset {
+    struct ruleset_entry **slots;
+    size_t slot_count;
+    size_t count;
+};
+
+/* A rule that is already there keeps its first line. False when memory runs out. */
+MUST_USE bool ruleset_add(struct ruleset *set, const struct rule *rule, uint32_t line);
+
+/* The most specific rule that covers the name, or NULL. The set owns it. */
+const struct ruleset_entry *ruleset_match(const struct ruleset *set, const struct hostname *name);
+
+/* The rules' texts in byte order, in an array of `set->count` that the caller frees; NULL without memory. */
+const char **ruleset_sorted(const struct ruleset *set);
+
+void ruleset_free(struct ruleset *set);

@@ -1,0 +1,56 @@
+/* A view of bytes that someone else owns. It may hold NULs, and has no terminator. */
+#pragma once
+
+#include "policy/base.h"
+
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+
+#define ASCII_ALPHANUMERICS "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789"
+
+struct slice {
+    const char *data;
+    size_t length;
+};
+
+/* The arguments of a "%.*s". */
+#define SLICE_ARGS(slice) (int)(slice).length, (slice).data
+
+struct slice slice_of(const char *text);
+
+/* Both stop at the end of the slice. */
+struct slice slice_first(struct slice text, size_t count);
+struct slice slice_after(struct slice text, size_t count);
+
+/* Without spaces, tabs and line ends on either side. */
+struct slice slice_trim(struct slice text);
+
+/* Returns what stands before the first separator, and leaves in `rest` what follows it. */
+struct slice slice_cut(struct slice *rest, char separator);
+
+/* What follows the last separator; everything if there is none. */
+struct slice slice_tail(struct slice text, char separator);
+
+/* The length of the longest prefix made of bytes in `set`, or of bytes outside it. */
+size_t slice_span(struct slice text, const char *set);
+size_t slice_span_until(struct slice text, const char *set);
+
+bool slice_has(struct slice text, char byte);
+bool slice_starts_with(struct slice text, const char *prefix);
+bool slice_equals(struct slice text, const char *other);
+
+/* Equality that ignores ASCII case. */
+bool slice_matches(struct slice text, struct slice other);
+bool slice_is(struct slice text, const char *word);
+
+/* Decimal digits and nothing else, at most `maximum`. */
+MUST_USE bool slice_to_number(struct slice text, uint64_t maximum, uint64_t *number);
+
+uint32_t slice_hash(struct slice text);
+
+/* tolower() without a locale. */
+static inline char ascii_lower(char byte)
+{
+    return (char)(byte >= 'A' && byte <= 'Z' ? byte - 'A' + 'a' : byte);
+}

@@ -1,0 +1,63 @@
+#include "policy/target.h"
+
+typedef enum hostname_status name_parser(struct slice text, struct hostname *name);
+
+struct slice target_split_port(struct slice authority, struct slice *port)
+{
+    struct slice tail = slice_tail(authority, ':');
+
+    *port = slice_of("");
+    if (tail.length == authority.length || slice_has(tail, ']'))
+        return authority;
+    struct slice host = slice_first(authority, authority.length - tail.length - 1);
+    if (slice_has(host, ':') && !slice_starts_with(host, "["))
+        return authority;
+    *port = tail;
+    return host;
+}
+
+static const char *parse(struct slice authority, uint16_t default_port, name_parser *parse_name,
+                         struct target *target)
+{
+    struct slice port;
+    uint64_t number = default_port;
+
+    *target = (struct target){.written = target_split_port(slice_tail(authority, '@'), &port)};
+    if (slice_has(authority, '@'))
+        return "a user name or password stands before the host";
+    if (port.length > 0 && (!slice_to_number(port, UINT16_MAX, &number) || number == 0))
+        return "the port is not a number from 1 to 65535";
+    target->port = (uint16_t)number;
+
+    enum hostname_status status = parse_name(target->written, &target->host);
+    target->is_literal = status == HOSTNAME_IP_LITERAL;
+    if (target->is_literal)
+        return NULL;
+    if (status != HOSTNAME_VALID)
+        return hostname_explain(status);
+    return number == 0 ? "the port is missing" : NULL;
+}
+
+const char *target_parse(struct slice authority, uint16_t default_port, struct target *target)
+{
+    return parse(authority, default_port, hostname_parse, target);
+}
+
+const char *target_parse_unicode(struct slice authority, uint16_t default_port, struct target *target)
+{
+    return parse(authority, default_port, hostname_parse_unicode, target);
+}
+
+bool target_split_url(struct slice text, struct url *url)
+{
+    struct slice scheme = slice_first(text, slice_span_until(text, ":/?#"));
+    struct slice rest = slice_after(text, scheme.length);
+
+    if (scheme.length == 0 || !slice_starts_with(rest, "://"))
+        return false;
+    rest = slice_after(rest, 3);
+    url->scheme = scheme;
+    url->authority = slice_first(rest, slice_span_until(rest, "/?#"));
+    url->rest = slice_after(rest, url->authority.length);
+    return true;
+}
