@@ -1,0 +1,53 @@
+#include "common/audit_record.h"
+
+static void add_key(struct audit_record *record, const char *key)
+{
+    writer_text(&record->writer, ",\"");
+    writer_text(&record->writer, key);
+    writer_text(&record->writer, "\":");
+}
+
+void audit_record_begin(struct audit_record *record, const struct audit_identity *identity,
+                        struct timespec time, const char *event)
+{
+    struct tm utc = {0};
+
+    gmtime_r(&time.tv_sec, &utc);
+    record->writer = WRITER_OVER(record->line);
+    writer_format(&record->writer, "{\"v\":%d,\"time\":\"%04d-%02d-%02dT%02d:%02d:%02d.%03ldZ\"",
+                  AUDIT_FORMAT_VERSION, utc.tm_year + 1900, utc.tm_mon + 1, utc.tm_mday, utc.tm_hour,
+                  utc.tm_min, utc.tm_sec, time.tv_nsec / 1000000);
+    audit_record_text(record, "event", event);
+    audit_record_text(record, "sandbox", identity->sandbox);
+    audit_record_text(record, "instance", identity->instance);
+}
+
+void audit_record_bytes(struct audit_record *record, const char *key, struct slice value)
+{
+    add_key(record, key);
+    writer_json_string(&record->writer, slice_first(value, AUDIT_VALUE_MAX));
+}
+
+void audit_record_text(struct audit_record *record, const char *key, const char *value)
+{
+    audit_record_bytes(record, key, slice_of(value));
+}
+
+void audit_record_number(struct audit_record *record, const char *key, uint64_t value)
+{
+    add_key(record, key);
+    writer_number(&record->writer, value);
+}
+
+void audit_record_true(struct audit_record *record, const char *key)
+{
+    add_key(record, key);
+    writer_text(&record->writer, "true");
+}
+
+struct slice audit_record_end(struct audit_record *record)
+{
+    writer_text(&record->writer, "}\n");
+    INVARIANT(!record->writer.failed);
+    return writer_result(&record->writer);
+}

@@ -1,0 +1,84 @@
+#include "common/writer.h"
+
+#include <stdarg.h>
+#include <stdio.h>
+#include <string.h>
+
+void writer_slice(struct writer *writer, struct slice bytes)
+{
+    if (bytes.length > writer->capacity - writer->length)
+        writer->failed = true;
+    if (writer->failed || bytes.length == 0)
+        return;
+    memcpy(writer->data + writer->length, bytes.data, bytes.length);
+    writer->length += bytes.length;
+}
+
+void writer_text(struct writer *writer, const char *text)
+{
+    writer_slice(writer, slice_of(text));
+}
+
+void writer_char(struct writer *writer, char byte)
+{
+    writer_slice(writer, (struct slice){&byte, 1});
+}
+
+void writer_number(struct writer *writer, uint64_t number)
+{
+    writer_format(writer, "%llu", (unsigned long long)number);
+}
+
+void writer_format(struct writer *writer, const char *format, ...)
+{
+    size_t room = writer->capacity - writer->length;
+    va_list arguments;
+
+    if (writer->failed)
+        return;
+    va_start(arguments, format);
+    int needed = vsnprintf(writer->data + writer->length, room, format, arguments);
+    va_end(arguments);
+    if (needed < 0 || (size_t)needed >= room)
+        writer->failed = true;
+    else
+        writer->length += (size_t)needed;
+}
+
+void writer_printable(struct writer *writer, struct slice text)
+{
+    for (size_t i = 0; i < text.length; i++) {
+        uint8_t byte = (uint8_t)text.data[i];
+        uint8_t next = i + 1 < text.length ? (uint8_t)text.data[i + 1] : 0;
+
+        if (byte == 0xc2 && next >= 0x80 && next <= 0x9f) { /* U+0080 to U+009F are controls too */
+            writer_format(writer, "\\xc2\\x%02x", next);
+            i++;
+        } else if (byte < ' ' || byte == 0x7f) {
+            writer_format(writer, "\\x%02x", byte);
+        } else {
+            writer_char(writer, text.data[i]);
+        }
+    }
+}
+
+void writer_json_string(struct writer *writer, struct slice bytes)
+{
+    writer_char(writer, '"');
+    for (size_t i = 0; i < bytes.length; i++) {
+        uint8_t byte = (uint8_t)bytes.data[i];
+
+        if (byte < ' ' || byte > '~' || byte == '\\')
+            writer_format(writer, "\\\\x%02x", byte);
+        else if (byte == '"')
+            writer_text(writer, "\\\"");
+        else
+            writer_char(writer, bytes.data[i]);
+    }
+    writer_char(writer, '"');
+}
+
+struct slice writer_result(const struct writer *writer)
+{
+    return (struct slice){writer->data, writer->length};
+}

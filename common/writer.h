@@ -1,0 +1,30 @@
+/* Appends to memory of a fixed size. What does not fit is left out whole, and the failure sticks. */
+#pragma once
+
+#include "policy/slice.h"
+
+struct writer {
+    char *data;
+    size_t capacity;
+    size_t length;
+    bool failed;
+};
+
+#define WRITER_OVER(array) ((struct writer){.data = (array), .capacity = sizeof(array)})
+
+void writer_slice(struct writer *writer, struct slice bytes);
+void writer_text(struct writer *writer, const char *text);
+void writer_char(struct writer *writer, char byte);
+void writer_number(struct writer *writer, uint64_t number);
+PRINTF_LIKE(2) void writer_format(struct writer *writer, const char *format, ...);
+
+/* For a terminal: control characters become \xNN. Other UTF-8 stays readable. */
+void writer_printable(struct writer *writer, struct slice text);
+
+/*
+ * A JSON string in ASCII. Every byte outside printable ASCII becomes the text \xNN, so the value is still
+ * harmless after a JSON reader has decoded it. A backslash does too, so that \xNN has one meaning.
+ */
+void writer_json_string(struct writer *writer, struct slice bytes);
+
+struct slice writer_result(const struct writer *writer);
