@@ -1,0 +1,237 @@
+#include "proxy/admission.h"
+
+#include "proxy/records.h"
+#include "proxy/relay.h"
+
+#include <string.h>
+
+/* The steps stand last to first, each above the one that leads to it. */
+
+static void refuse(struct connection *conn, enum reason reason, const char *detail)
+{
+    connection_end(conn, refusal_of(reason, detail), NULL);
+}
+
+static void on_recorded(struct audit_waiter *waiter, bool is_written)
+{
+    struct connection *conn = CONTAINER_OF(waiter, struct connection, audit);
+
+    if (is_written)
+        relay_start(conn);
+    else
+        refuse(conn, REASON_AUDIT_UNAVAILABLE, NULL);
+}
+
+static void allow(struct connection *conn)
+{
+    struct audit_log *log = &conn->proxy->log;
+
+    if (!audit_log_is_available(log) || !records_allow(conn)) {
+        refuse(conn, REASON_AUDIT_UNAVAILABLE, NULL);
+        return;
+    }
+    connection_enter(conn, CONNECTION_AUDITING);
+    conn->audit.on_done = on_recorded;
+    audit_log_wait(log, &conn->audit);
+}
+
+static void judge_hello(struct connection *conn)
+{
+    struct client_hello hello;
+    struct refusal refusal = client_hello_check(&conn->hello_scan, pool_bytes(&conn->up.inbox), &conn->host,
+                                                conn->proxy->policy->ech, &hello);
+
+    conn->has_ech = hello.has_ech;
+    if (refusal.reason == REASON_SNI_MISMATCH)
+        connection_end(conn, refusal, &(struct evidence){.sni = hello.name});
+    else if (refusal.reason)
+        connection_end(conn, refusal, NULL);
+    else if (hello.is_whole)
+        allow(conn);
+}
+
+/* Checks Host, and queues our own head in place of the client's. False if the connection was refused. */
+static bool stage_request(struct connection *conn, const struct http_request *request)
+{
+    static char text[HTTP_HEAD_MAX + HTTP_HEAD_GROWTH_MAX];
+    struct writer head = WRITER_OVER(text);
+    struct evidence evidence = {0};
+    struct refusal refusal = http_request_check_host(request, &conn->host, &evidence.http_host);
+
+    if (refusal.reason) {
+        connection_end(conn, refusal, &evidence);
+        return false;
+    }
+    http_request_write(request, &conn->host, &head);
+    if (head.failed || !flow_replace(&conn->up, conn->head_scan.scanned, writer_result(&head))) {
+        refuse(conn, REASON_OVERLOADED, NULL);
+        return false;
+    }
+    flow_open(&conn->up, request->body);
+    if (flow_has_ended(&conn->up)) {
+        connection_end(conn, relay_upload_fault(&conn->up), NULL);
+        return false;
+    }
+    return true;
+}
+
+static void open_tunnel(struct connection *conn)
+{
+    struct slice established = slice_of("HTTP/1.1 200 Connection established\r\n\r\n");
+    bool is_tls = policy_tunnel_protocol(conn->port) == PROTOCOL_TLS;
+
+    conn->voice = is_tls ? VOICE_TLS : VOICE_HTTP;
+    if (endpoint_send(conn->client, established) != (ssize_t)established.length) {
+        refuse(conn, REASON_CLIENT_CLOSED, NULL);
+        return;
+    }
+    connection_enter(conn, is_tls ? CONNECTION_READING_HELLO : CONNECTION_READING_INNER_HEAD);
+    admission_read(conn);
+}
+
+static void on_dialled(void *owner, const struct dial_outcome *outcome)
+{
+    struct connection *conn = owner;
+
+    conn->dial = NULL;
+    if (outcome->refusal.reason) {
+        connection_end(conn, outcome->refusal, NULL);
+        return;
+    }
+    conn->origin = outcome->origin;
+    conn->origin->on_ready = connection_on_ready;
+    conn->origin->owner = conn;
+    conn->address = outcome->address;
+    if (conn->is_connect)
+        open_tunnel(conn);
+    else
+        allow(conn);
+}
+
+/* One bad address refuses the name, even beside good ones. */
+static void check_and_dial(struct connection *conn, struct address_list answers,
+                           const struct address_rules *rules)
+{
+    struct public_address checked[DNS_ADDRESSES_MAX];
+
+    for (size_t i = 0; i < answers.count; i++) {
+        enum address_class kind = address_check(&answers.items[i], rules, &checked[i]);
+        if (kind != ADDRESS_PUBLIC) {
+            connection_end(conn, refusal_of(REASON_PRIVATE_ADDRESS, address_class_explain(kind)),
+                           &(struct evidence){.address = &answers.items[i], .address_class = kind});
+            return;
+        }
+    }
+    connection_enter(conn, CONNECTION_DIALLING);
+    conn->dial = dial_start(&conn->proxy->dialler, checked, answers.count, conn->port, on_dialled, conn);
+    if (!conn->dial)
+        refuse(conn, REASON_OVERLOADED, NULL);
+}
+
+static void on_resolved(struct resolver_waiter *waiter, struct refusal refusal, struct address_list answers)
+{
+    struct connection *conn = CONTAINER_OF(waiter, struct connection, lookup);
+    struct address_rules rules = {.synthetic_dns = conn->proxy->policy->synthetic_dns};
+
+    if (refusal.reason)
+        connection_end(conn, refusal, NULL);
+    else if (!interfaces_list(&conn->proxy->interfaces, &rules.own))
+        refuse(conn, REASON_OVERLOADED, "the proxy cannot list its own addresses");
+    else
+        check_and_dial(conn, answers, &rules);
+}
+
+static struct verdict decide(const struct connection *conn, const struct http_request *request)
+{
+    if (!audit_log_is_available(&conn->proxy->log))
+        return (struct verdict){.reason = REASON_AUDIT_UNAVAILABLE};
+    return policy_decide(conn->proxy->policy, &request->target,
+                         conn->is_connect ? policy_tunnel_protocol(conn->port) : PROTOCOL_HTTP);
+}
+
+static struct evidence note_request(struct connection *conn, const struct http_request *request)
+{
+    const struct target *target = &request->target;
+
+    memcpy(conn->method, request->method.data, request->method.length);
+    conn->host = target->host;
+    conn->port = target->port;
+    if (target->is_literal)
+        return (struct evidence){.literal = target->written};
+    return target->host.length == 0 ? (struct evidence){.malformed = target->written} : (struct evidence){0};
+}
+
+static void judge_request(struct connection *conn, const struct http_request *request, struct refusal refusal)
+{
+    struct evidence evidence = note_request(conn, request);
+
+    if (!refusal.reason && request->form == HTTP_FORM_ORIGIN)
+        refusal = refusal_of(REASON_BAD_REQUEST, "this is a proxy, and the request has no http:// URL");
+    if (refusal.reason) {
+        connection_end(conn, refusal, &evidence);
+        return;
+    }
+    conn->is_connect = request->form == HTTP_FORM_CONNECT;
+    struct verdict verdict = decide(conn, request);
+    conn->rule = verdict.rule;
+    if (verdict.reason) {
+        connection_end(conn, refusal_of(verdict.reason, NULL), &evidence);
+        return;
+    }
+    if (conn->is_connect)
+        pool_consume(conn->up.pool, &conn->up.inbox, conn->head_scan.scanned);
+    else if (!stage_request(conn, request))
+        return;
+    conn->head_scan = (struct http_scan){0};
+    connection_enter(conn, CONNECTION_RESOLVING);
+    conn->lookup.on_done = on_resolved;
+    resolver_resolve(&conn->proxy->resolver, verdict.allowed, &conn->lookup);
+}
+
+static void judge_head(struct connection *conn)
+{
+    struct http_request request;
+    struct slice head;
+    struct refusal refusal = http_scan_head(&conn->head_scan, pool_bytes(&conn->up.inbox), &head);
+
+    if (refusal.reason)
+        connection_end(conn, refusal, NULL);
+    if (head.length == 0)
+        return;
+    refusal = http_request_parse(head, &request);
+    conn->expectation = request.expectation;
+    if (conn->state == CONNECTION_READING_HEAD)
+        judge_request(conn, &request, refusal);
+    else if (refusal.reason)
+        connection_end(conn, refusal, NULL);
+    else if (stage_request(conn, &request))
+        allow(conn);
+}
+
+/* Returns whether there is more to judge. */
+static bool gather(struct connection *conn, size_t limit)
+{
+    enum flow_gathered gathered = flow_gather(&conn->up, limit);
+
+    if (gathered == GATHERED_END)
+        refuse(conn, REASON_CLIENT_CLOSED, NULL);
+    else if (gathered == GATHERED_NO_ROOM)
+        refuse(conn, REASON_OVERLOADED, NULL);
+    else if (gathered == GATHERED_NOTHING && conn->origin && conn->origin->peer_has_closed)
+        refuse(conn, REASON_CONNECT_FAILURE, "the host closed the connection before it was used");
+    return gathered == GATHERED_MORE;
+}
+
+void admission_read(struct connection *conn)
+{
+    enum connection_state state = conn->state;
+    bool is_hello = state == CONNECTION_READING_HELLO;
+
+    /* Judging comes first: a client need not wait for the 200, so the inbox may hold it all already. */
+    do {
+        if (is_hello)
+            judge_hello(conn);
+        else
+            judge_head(conn);
+    } while (conn->state == state && gather(conn, is_hello ? CLIENT_HELLO_MAX : HTTP_HEAD_MAX));
+}

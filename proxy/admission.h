@@ -1,0 +1,11 @@
+/*
+ * Every check that a connection must pass, in order:
+ *
+ *     head, name, policy, resolve, addresses, dial, (CONNECT: 200, then hello or inner head), record
+ */
+#pragma once
+
+#include "proxy/connection.h"
+
+/* For the states that read from the client. The other steps follow from their own callbacks. */
+void admission_read(struct connection *conn);

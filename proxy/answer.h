@@ -1,0 +1,16 @@
+/* What a refused client is told. */
+#pragma once
+
+#include "common/writer.h"
+#include "policy/reason.h"
+
+#define ANSWER_MAX 2048
+
+struct answer_subject {
+    struct slice host; /* canonical, a literal, or empty: never other bytes of the client's */
+    uint16_t port;
+    bool omits_body; /* for HEAD */
+};
+
+void answer_in_http(struct refusal refusal, struct answer_subject subject, struct writer *writer);
+void answer_in_tls(struct refusal refusal, struct writer *writer);

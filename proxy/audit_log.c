@@ -1,0 +1,192 @@
+#include "proxy/audit_log.h"
+
+#include "common/message.h"
+
+#include <errno.h>
+#include <string.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#define QUEUE_MAX (8 * MIB)
+#define QUEUE_FLOODABLE_MAX (1 * MIB)
+
+/* A full pipe is ordinary in a burst. It is a stall when what was queued this long ago is still there. */
+#define PATIENCE_MS 1000
+#define RETRY_SOON_MS 5
+#define RETRY_LATER_MS 100
+
+static uint64_t queued_position(const struct audit_log *log)
+{
+    return log->written + pool_bytes(&log->queue).length;
+}
+
+void audit_log_begin(const struct audit_log *log, struct audit_record *record, const char *event)
+{
+    struct timespec now;
+
+    clock_gettime(CLOCK_REALTIME, &now);
+    audit_record_begin(record, &log->identity, now, event);
+}
+
+bool audit_log_add(struct audit_log *log, struct audit_record *record, enum audit_rank rank)
+{
+    bool has_room = rank == AUDIT_ORDINARY || pool_bytes(&log->queue).length < QUEUE_FLOODABLE_MAX;
+
+    if (has_room && pool_append(&log->pool, &log->queue, audit_record_end(record)))
+        return true;
+    log->lost++;
+    return false;
+}
+
+void audit_log_wait(struct audit_log *log, struct audit_waiter *waiter)
+{
+    waiter->position = queued_position(log);
+    list_append(&log->waiters, &waiter->link);
+}
+
+bool audit_log_is_available(const struct audit_log *log)
+{
+    return log->error == 0;
+}
+
+static struct slice whole_lines(struct slice bytes)
+{
+    return slice_first(bytes, bytes.length - slice_tail(bytes, '\n').length);
+}
+
+/* A disk that fills in mid-line leaves a part of it. Returns how much of `done` stays in the file. */
+static size_t take_back_torn_line(int fd, struct slice done)
+{
+    size_t whole = whole_lines(done).length;
+    off_t end = lseek(fd, 0, SEEK_CUR) - (off_t)(done.length - whole);
+
+    return ftruncate(fd, end) == 0 && lseek(fd, end, SEEK_SET) == end ? whole : done.length;
+}
+
+/* Returns 0 once the queue is empty, or why it is not. */
+static int write_queue(struct audit_log *log)
+{
+    for (struct slice queue; (queue = pool_bytes(&log->queue)).length > 0;) {
+        struct slice batch = log->is_file ? queue : whole_lines(slice_first(queue, AUDIT_LINE_MAX));
+        ssize_t result = write(log->fd, batch.data, batch.length);
+        if (result < 0)
+            return errno;
+
+        size_t count = (size_t)result;
+        if (log->is_file && count < batch.length)
+            count = take_back_torn_line(log->fd, slice_first(batch, count));
+        if (count == 0)
+            return ENOSPC;
+        log->written += count;
+        pool_consume(&log->pool, &log->queue, count);
+    }
+    return 0;
+}
+
+static void confess_losses(struct audit_log *log)
+{
+    struct audit_record record;
+
+    audit_log_begin(log, &record, "gap");
+    audit_record_number(&record, "lost", log->lost);
+    if (pool_append(&log->pool, &log->queue, audit_record_end(&record)))
+        log->lost = 0;
+}
+
+static bool is_overdue(struct audit_log *log)
+{
+    uint64_t now = uv_now(log->retry.loop);
+
+    if (log->written >= log->overdue_position) {
+        log->overdue_position = queued_position(log);
+        log->overdue_at = now + PATIENCE_MS;
+    }
+    return now >= log->overdue_at;
+}
+
+static void set_error(struct audit_log *log, int error)
+{
+    if (error && !log->error)
+        message("cannot write the audit log (%s): no new connection passes without its record",
+                error == EAGAIN ? "its reader has stalled" : strerror(error));
+    else if (!error && log->error)
+        message("the audit log is being written again");
+    log->error = error;
+}
+
+static void wake_waiters(struct audit_log *log)
+{
+    while (!list_is_empty(&log->waiters)) {
+        struct audit_waiter *waiter = CONTAINER_OF(log->waiters.next, struct audit_waiter, link);
+        bool is_written = waiter->position <= log->written;
+
+        if (!is_written && !log->error)
+            return;
+        list_remove(&waiter->link);
+        waiter->on_done(waiter, is_written);
+    }
+}
+
+static void on_retry(uv_timer_t *timer)
+{
+    audit_log_flush(timer->data);
+}
+
+void audit_log_flush(struct audit_log *log)
+{
+    int error;
+
+    /* Waiters that are woken may add records, and the loop is about to sleep. */
+    do {
+        error = write_queue(log);
+        if (!error && log->lost > 0) {
+            confess_losses(log);
+            error = write_queue(log);
+        }
+        if (error != EAGAIN || is_overdue(log))
+            set_error(log, error);
+        wake_waiters(log);
+    } while (!error && log->queue.data);
+
+    if (error)
+        uv_timer_start(&log->retry, on_retry, log->error ? RETRY_LATER_MS : RETRY_SOON_MS, 0);
+}
+
+static void before_sleep(uv_prepare_t *prepare)
+{
+    struct audit_log *log = prepare->data;
+
+    if (log->queue.data && !uv_is_active((uv_handle_t *)&log->retry))
+        audit_log_flush(log);
+}
+
+void audit_log_start(struct audit_log *log, uv_loop_t *loop, int fd, struct audit_identity identity)
+{
+    struct stat status;
+
+    *log = (struct audit_log){
+        .fd = fd,
+        .is_file = fstat(fd, &status) == 0 && S_ISREG(status.st_mode),
+        .identity = identity,
+        .pool.limit = QUEUE_MAX,
+    };
+    list_init(&log->waiters);
+    uv_timer_init(loop, &log->retry);
+    uv_prepare_init(loop, &log->before_sleep);
+    log->retry.data = log->before_sleep.data = log;
+    uv_prepare_start(&log->before_sleep, before_sleep);
+}
+
+uint64_t audit_log_unwritten(const struct audit_log *log)
+{
+    uint64_t count = log->lost;
+
+    for (struct slice rest = pool_bytes(&log->queue); rest.length > 0; slice_cut(&rest, '\n'))
+        count++;
+    return count;
+}
+
+void audit_log_free(struct audit_log *log)
+{
+    pool_consume(&log->pool, &log->queue, SIZE_MAX);
+}

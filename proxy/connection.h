@@ -1,0 +1,105 @@
+/*
+ * One client's connection: its states, its deadline, and the one way out of each.
+ *
+ * admission.c takes it from its first byte to its `egress` record; relay.c carries it from there.
+ */
+#pragma once
+
+#include "common/http_request.h"
+#include "common/http_scan.h"
+#include "proxy/client_hello.h"
+#include "proxy/flow.h"
+#include "proxy/proxy.h"
+
+/* In the order in which a connection passes through them. */
+enum connection_state {
+    CONNECTION_READING_HEAD,
+    CONNECTION_RESOLVING,
+    CONNECTION_DIALLING,
+    CONNECTION_READING_HELLO,      /* after the 200, on port 443 */
+    CONNECTION_READING_INNER_HEAD, /* after the 200, on port 80 */
+    CONNECTION_AUDITING,           /* allowed; nothing moves until the record is written */
+    CONNECTION_EXCHANGING,         /* one plain request and its response */
+    CONNECTION_TUNNELLING,
+    CONNECTION_LINGERING,
+    CONNECTION_CLOSED, /* freed at the end of this turn of the loop */
+};
+
+/* How the client could be told of a failure now. */
+enum connection_voice {
+    VOICE_HTTP,
+    VOICE_TLS,
+    VOICE_NONE, /* the origin's bytes have begun */
+};
+
+enum party {
+    PARTY_PROXY,
+    PARTY_CLIENT,
+    PARTY_ORIGIN,
+};
+
+struct connection {
+    uv_timer_t timer;
+    struct proxy *proxy;
+    struct link in_roster;
+    enum connection_state state;
+    enum connection_voice voice;
+    struct endpoint *client;
+    struct endpoint *origin;
+    struct flow up;
+    struct flow down;
+
+    /* What the client asked for, as far as it is known. */
+    char method[HTTP_METHOD_MAX + 1];
+    struct hostname host;
+    uint16_t port;
+    bool is_connect;
+    bool has_ech;
+    struct http_expectation expectation;
+    bool origin_wants_body; /* even after its response */
+
+    /* The steps that take time. */
+    struct http_scan head_scan;
+    struct client_hello_scan hello_scan;
+    struct resolver_waiter lookup;
+    struct dial *dial;
+    struct audit_waiter audit;
+
+    /* For the log. */
+    uint64_t id;
+    const struct ruleset_entry *rule;
+    struct address address; /* the one that answered */
+    enum party ended_by;
+    uint64_t opened_at;
+    uint64_t active_at;
+};
+
+/* What a refusal's record can show of the offence. Each part is optional. */
+struct evidence {
+    struct slice literal;   /* a target that is an IP address */
+    struct slice malformed; /* a target that is neither that nor a name */
+    struct slice sni;
+    struct slice http_host;
+    const struct address *address;
+    enum address_class address_class;
+};
+
+/* Takes over an accepted, non-blocking socket. */
+void connection_accept(struct proxy *proxy, int fd);
+
+/* Moves to a later state, and starts that state's deadline. */
+void connection_enter(struct connection *conn, enum connection_state state);
+
+/* Does all that the sockets allow in the present state. */
+void connection_advance(struct connection *conn);
+void connection_on_ready(struct endpoint *endpoint);
+
+/*
+ * The way out of every state: writes the record that is due, tells the client of a refusal if it can, and
+ * lets go of the origin. NO_REFUSAL is an ordinary end, and only for an allowed connection. `evidence` may be
+ * NULL.
+ */
+void connection_end(struct connection *conn, struct refusal refusal, const struct evidence *evidence);
+
+/* Ends and closes every connection. */
+void connection_close_all(struct proxy *proxy);

@@ -1,0 +1,41 @@
+/* Asks the system's name servers, through c-ares on the libuv loop. It keeps no answers and judges none. */
+#pragma once
+
+#include "common/list.h"
+#include "common/socket_address.h"
+#include "policy/hostname.h"
+
+#include <sys/stat.h>
+#include <uv.h>
+
+#define DNS_ADDRESSES_MAX 256
+
+struct dns_answer {
+    const char *failure; /* NULL, or why there are no addresses */
+    struct address_list addresses;
+    uint32_t ttl;
+};
+
+struct dns_question {
+    struct dns_client *client;
+    void (*on_answer)(struct dns_question *question, const struct dns_answer *answer);
+};
+
+struct dns_client {
+    struct ares_channeldata *channel;
+    const union socket_address *server; /* NULL for those of resolv.conf */
+    struct stat resolv_conf;            /* as the channel read it */
+    size_t open_questions;
+    struct link watches; /* one for each socket of the channel */
+    uv_timer_t timer;
+};
+
+/* `server` must outlive the client. Returns NULL, or the cause of the failure. */
+MUST_USE const char *dns_client_start(struct dns_client *client, uv_loop_t *loop,
+                                      const union socket_address *server);
+
+/* Asks for exactly this name. on_answer runs once, perhaps before this returns; it cannot be cancelled. */
+void dns_client_ask(struct dns_client *client, const struct hostname *name, struct dns_question *question);
+
+/* Fails the open questions. */
+void dns_client_stop(struct dns_client *client);

@@ -1,0 +1,20 @@
+/* The addresses of this machine's interfaces, kept current: a public one is still not to be dialled. */
+#pragma once
+
+#include "policy/address.h"
+#include "proxy/endpoint.h"
+
+struct interfaces {
+    struct endpoint *changes; /* a netlink socket */
+    bool is_stale;
+    struct address *addresses;
+    size_t count;
+};
+
+/* False with errno set. */
+MUST_USE bool interfaces_start(struct interfaces *interfaces, struct poller *poller);
+
+/* The list is valid until the next call. False if it cannot be known just now. */
+MUST_USE bool interfaces_list(struct interfaces *interfaces, struct address_list *list);
+
+void interfaces_stop(struct interfaces *interfaces);

@@ -1,0 +1,38 @@
+#include "common/message.h"
+#include "proxy/process.h"
+#include "proxy/sidecar.h"
+
+static int run(const struct options *options)
+{
+    struct policy policy;
+    int status = EXIT_USAGE;
+
+    if (policy_source_is_empty(&options->source)) {
+        message("there is no policy: give --config FILE or --allow NAME, or see %s --help",
+                message_program());
+        return EXIT_USAGE;
+    }
+    if (!policy_source_load(&options->source, &policy))
+        return EXIT_USAGE;
+    if (policy.mode == POLICY_OPEN)
+        message("mode: open means a network without a sidecar, so there is nothing to enforce: "
+                "use mode: allowlist or isolated");
+    else
+        status = sidecar_run(options, &policy);
+    policy_free(&policy);
+    return status;
+}
+
+int main(int argc, char **argv)
+{
+    struct options options;
+
+    message_set_program("postern-proxy");
+    if (!process_prepare())
+        return EXIT_FAILURE;
+
+    enum flags_result parsed = options_parse(argc, argv, &options);
+    int status = parsed == FLAGS_RUN ? run(&options) : flags_exit_status(parsed);
+    policy_source_free(&options.source);
+    return status;
+}

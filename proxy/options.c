@@ -1,0 +1,93 @@
+#include "proxy/options.h"
+
+#include "common/message.h"
+
+#include <stdio.h>
+
+#define DEFAULT_PORT 3128
+#define DNS_PORT 53
+#define SANDBOX_ID_MAX 128
+
+static const char help_format[] =
+    "[--config FILE] [--allow NAME]... [OPTIONS]\n"
+    "\n"
+    "Runs the sidecar: an HTTP proxy that lets through only the names that the policy allows, and only to\n"
+    "public addresses. Every decision goes to the audit log. SIGTERM or Ctrl-C stops it.\n"
+    "\n" POLICY_SOURCE_HELP
+    "  --listen ADDR      where clients connect (default: 127.0.0.1:3128; port 0 picks one)\n"
+    "  --audit FILE       append the audit log to FILE (default: standard output)\n"
+    "  --sandbox-id ID    the sandbox's name in the log (default: default)\n"
+    "  --dns ADDR         ask this name server, not those of /etc/resolv.conf\n"
+    "  --help, --version\n"
+    "\n"
+    "Examples:\n"
+    "  %s --allow pypi.org --allow '*.pythonhosted.org'\n"
+    "  %s --config postern.yaml --listen 172.30.0.2:3128 --audit audit.jsonl\n"
+    "\n"
+    "Then, for the client:\n"
+    "  export http_proxy=http://127.0.0.1:3128 https_proxy=http://127.0.0.1:3128\n"
+    "\n"
+    "Exit status: 0 stopped cleanly, 1 failed, 2 a mistake in the arguments or the policy.\n";
+
+/* A port on its own is a port on loopback. */
+static bool parse_listen(const char *text, union socket_address *address)
+{
+    uint64_t port = DEFAULT_PORT;
+
+    if (!text || slice_to_number(slice_of(text), UINT16_MAX, &port))
+        return socket_address_parse("127.0.0.1", (uint16_t)port, address);
+    if (socket_address_parse(text, DEFAULT_PORT, address))
+        return true;
+    message("--listen cannot be \"%s\": write an IP address and a port, like 127.0.0.1:3128 or [::1]:3128",
+            text);
+    return false;
+}
+
+static bool parse_dns(const char *text, struct options *options)
+{
+    options->has_dns = text != NULL;
+    if (!text || socket_address_parse(text, DNS_PORT, &options->dns))
+        return true;
+    message("--dns cannot be \"%s\": write an IP address, like 192.0.2.53 or [2001:db8::53]:5353", text);
+    return false;
+}
+
+static bool check_sandbox_id(struct slice id)
+{
+    if (id.length > 0 && id.length <= SANDBOX_ID_MAX &&
+        slice_span(id, ASCII_ALPHANUMERICS "._-") == id.length)
+        return true;
+    message("--sandbox-id cannot be \"%.*s\": use 1 to 128 letters, digits, dots, hyphens and underscores",
+            EXCERPT(id));
+    return false;
+}
+
+enum flags_result options_parse(int argc, char **argv, struct options *options)
+{
+    const char *listen = NULL;
+    const char *dns = NULL;
+    const struct flag flags[] = {
+        POLICY_SOURCE_FLAGS(&options->source),
+        {"listen", .value = &listen},
+        {"audit", .value = &options->audit_path},
+        {"sandbox-id", .value = &options->sandbox_id},
+        {"dns", .value = &dns},
+        {0},
+    };
+    char help[sizeof help_format + 64];
+
+    *options = (struct options){0};
+    snprintf(help, sizeof help, help_format, message_program(), message_program());
+    enum flags_result result = flags_parse(argc, argv, flags, help, NULL);
+    if (result != FLAGS_RUN)
+        return result;
+    if (!options->sandbox_id)
+        options->sandbox_id = "default";
+    if (options->audit_path && slice_equals(slice_of(options->audit_path), "-"))
+        options->audit_path = NULL;
+
+    bool is_right = parse_listen(listen, &options->listen);
+    is_right = parse_dns(dns, options) && is_right;
+    is_right = check_sandbox_id(slice_of(options->sandbox_id)) && is_right;
+    return is_right ? FLAGS_RUN : FLAGS_WRONG;
+}

@@ -1,0 +1,28 @@
+/* What every connection of a sidecar shares. */
+#pragma once
+
+#include "proxy/audit_log.h"
+#include "proxy/dial.h"
+#include "proxy/interfaces.h"
+#include "proxy/resolver.h"
+
+/* Connections in the order in which they joined. */
+struct roster {
+    struct link members;
+    size_t count;
+    size_t limit;
+};
+
+struct proxy {
+    uv_loop_t loop;
+    const struct policy *policy;
+    struct poller poller;
+    struct pool pool;
+    struct audit_log log;
+    struct resolver resolver;
+    struct interfaces interfaces;
+    struct dialler dialler;
+    struct roster active;
+    struct roster lingering; /* over and logged, but waiting for the client to close */
+    uint64_t accepted;
+};

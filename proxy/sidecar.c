@@ -1,0 +1,252 @@
+#include "proxy/sidecar.h"
+
+#include "common/message.h"
+#include "policy/digest.h"
+#include "proxy/connection.h"
+#include "proxy/listener.h"
+#include "proxy/process.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <string.h>
+#include <sys/random.h>
+#include <unistd.h>
+
+#define DRAIN_MS 2000     /* for open connections, after a signal */
+#define LAST_WRITE_MS 500 /* for a slow reader of the log, after that */
+#define STOP_TICK_MS 10
+
+/* For the standard streams, the loop, the listener, DNS, and the spare pipes. */
+#define FIXED_DESCRIPTORS 48
+
+enum phase {
+    PHASE_SERVING,
+    PHASE_DRAINING,
+    PHASE_LAST_WRITE,
+};
+
+struct sidecar {
+    struct proxy proxy;
+    struct listener listener;
+    enum phase phase;
+    uint64_t phase_ends_at;
+    uv_timer_t stop_tick;
+    uv_signal_t signals[2];
+};
+
+static size_t least(size_t one, size_t other)
+{
+    return one < other ? one : other;
+}
+
+/* A connection needs two descriptors, a lingering one needs one, and a pipe two. */
+static void share_out_descriptors(struct proxy *proxy)
+{
+    size_t limit = process_raise_descriptor_limit();
+    size_t wanted = proxy->policy->limits.connections;
+
+    proxy->pool.limit = proxy->policy->limits.memory_mib * MIB;
+    proxy->pool.pipe_limit = least(limit / 32, proxy->pool.limit / POOL_PIPE_SIZE);
+    proxy->lingering.limit = least(limit / 16 + 1, 1024);
+
+    size_t reserved = FIXED_DESCRIPTORS + 2 * proxy->pool.pipe_limit + proxy->lingering.limit;
+    proxy->active.limit = least(wanted, limit > reserved + 2 ? (limit - reserved) / 2 : 1);
+    if (proxy->active.limit < wanted)
+        message("the limit of %zu open files leaves room for %zu connections: raise it (ulimit -n) for more",
+                limit, proxy->active.limit);
+}
+
+static void on_stop_tick(uv_timer_t *timer)
+{
+    struct sidecar *sidecar = timer->data;
+    struct proxy *proxy = &sidecar->proxy;
+    uint64_t now = uv_now(&proxy->loop);
+
+    if (sidecar->phase == PHASE_DRAINING && (proxy->active.count == 0 || now >= sidecar->phase_ends_at)) {
+        struct audit_record record;
+
+        connection_close_all(proxy);
+        audit_log_begin(&proxy->log, &record, "stop");
+        audit_log_add(&proxy->log, &record, AUDIT_ORDINARY);
+        audit_log_flush(&proxy->log);
+        sidecar->phase = PHASE_LAST_WRITE;
+        sidecar->phase_ends_at = now + LAST_WRITE_MS;
+    }
+    if (sidecar->phase == PHASE_LAST_WRITE &&
+        (audit_log_unwritten(&proxy->log) == 0 || now >= sidecar->phase_ends_at))
+        uv_stop(&proxy->loop);
+}
+
+/* A second signal ends the draining at once. */
+static void on_signal(uv_signal_t *handle, int number)
+{
+    struct sidecar *sidecar = handle->data;
+
+    (void)number;
+    if (sidecar->phase == PHASE_DRAINING)
+        sidecar->phase_ends_at = 0;
+    if (sidecar->phase != PHASE_SERVING)
+        return;
+    listener_stop(&sidecar->listener);
+    sidecar->phase = PHASE_DRAINING;
+    sidecar->phase_ends_at = uv_now(handle->loop) + DRAIN_MS;
+    uv_timer_start(&sidecar->stop_tick, on_stop_tick, 0, STOP_TICK_MS);
+}
+
+static void catch_signals(struct sidecar *sidecar)
+{
+    static const int numbers[COUNT_OF(sidecar->signals)] = {SIGTERM, SIGINT};
+
+    uv_timer_init(&sidecar->proxy.loop, &sidecar->stop_tick);
+    sidecar->stop_tick.data = sidecar;
+    for (size_t i = 0; i < COUNT_OF(numbers); i++) {
+        uv_signal_init(&sidecar->proxy.loop, &sidecar->signals[i]);
+        sidecar->signals[i].data = sidecar;
+        uv_signal_start(&sidecar->signals[i], on_signal, numbers[i]);
+    }
+}
+
+static bool fail(const char *what, const char *cause)
+{
+    message("cannot %s: %s", what, cause);
+    return false;
+}
+
+static bool start_log(struct proxy *proxy, const struct options *options)
+{
+    struct audit_identity identity = {.sandbox = options->sandbox_id};
+    unsigned char random[(sizeof identity.instance - 1) / 2];
+    struct writer instance = WRITER_OVER(identity.instance);
+    int fd = STDOUT_FILENO;
+
+    if (getrandom(random, sizeof random, 0) != sizeof random)
+        return fail("get random bytes", strerror(errno));
+    for (size_t i = 0; i < sizeof random; i++)
+        writer_format(&instance, "%02x", random[i]);
+
+    if (options->audit_path)
+        fd = open(options->audit_path, O_WRONLY | O_APPEND | O_CREAT | O_NONBLOCK | O_NOCTTY | O_CLOEXEC,
+                  0600);
+    else
+        process_never_block_on(fd);
+    if (fd < 0) {
+        message("cannot open the audit log \"%s\": %s", options->audit_path,
+                errno == ENXIO ? "nothing is reading from it" : strerror(errno));
+        return false;
+    }
+    audit_log_start(&proxy->log, &proxy->loop, fd, identity);
+    return true;
+}
+
+static bool start_listening(struct sidecar *sidecar, const union socket_address *address)
+{
+    if (listener_start(&sidecar->listener, &sidecar->proxy, address))
+        return true;
+    message("cannot listen on %s: %s. Choose another address with --listen",
+            socket_address_format(address).text, strerror(errno));
+    return false;
+}
+
+static bool record_start(struct sidecar *sidecar)
+{
+    struct proxy *proxy = &sidecar->proxy;
+    struct audit_record record;
+    struct digest digest;
+
+    if (!digest_policy(proxy->policy, &digest))
+        return fail("start", "out of memory");
+    audit_log_begin(&proxy->log, &record, "start");
+    audit_record_text(&record, "digest", digest.text);
+    audit_record_text(&record, "mode", policy_mode_words[proxy->policy->mode]);
+    audit_record_text(&record, "listen", socket_address_format(&sidecar->listener.address).text);
+    audit_record_text(&record, "version", POSTERN_VERSION);
+    audit_log_add(&proxy->log, &record, AUDIT_ORDINARY);
+    audit_log_flush(&proxy->log);
+    return audit_log_is_available(&proxy->log);
+}
+
+static void announce(const struct sidecar *sidecar)
+{
+    const struct policy *policy = sidecar->proxy.policy;
+    struct address_text where = socket_address_format(&sidecar->listener.address);
+
+    if (policy->mode == POLICY_ISOLATED)
+        message("listening on %s, and refusing everything: the mode is isolated", where.text);
+    else if (policy->allow.count == 0)
+        message("listening on %s, and refusing everything: no name is allowed (see --allow)", where.text);
+    else
+        message("listening on %s, with %zu allow and %zu deny rules", where.text, policy->allow.count,
+                policy->deny.count);
+    if (socket_address_is_loopback(&sidecar->listener.address))
+        message("clients need: export http_proxy=http://%s https_proxy=http://%s", where.text, where.text);
+    else
+        message("this is not a loopback address: whoever can reach it can use the proxy");
+}
+
+static bool start(struct sidecar *sidecar, const struct options *options)
+{
+    struct proxy *proxy = &sidecar->proxy;
+
+    catch_signals(sidecar);
+    list_init(&proxy->active.members);
+    list_init(&proxy->lingering.members);
+    proxy->dialler.poller = &proxy->poller;
+    share_out_descriptors(proxy);
+
+    const char *fault =
+        resolver_start(&proxy->resolver, &proxy->loop, options->has_dns ? &options->dns : NULL);
+    if (fault)
+        return fail("set up DNS", fault);
+    if (!endpoint_start_poller(&proxy->poller, &proxy->loop))
+        return fail("set up epoll", strerror(errno));
+    if (!interfaces_start(&proxy->interfaces, &proxy->poller))
+        return fail("list this machine's addresses over netlink", strerror(errno));
+    return start_listening(sidecar, &options->listen) && start_log(proxy, options) && record_start(sidecar);
+}
+
+static void close_handle(uv_handle_t *handle, void *unused)
+{
+    (void)unused;
+    if (!uv_is_closing(handle))
+        uv_close(handle, NULL);
+}
+
+/* The process is about to end anyway. Freeing everything lets the leak checker see what a connection lost. */
+static void release(struct sidecar *sidecar)
+{
+    struct proxy *proxy = &sidecar->proxy;
+
+    listener_stop(&sidecar->listener);
+    interfaces_stop(&proxy->interfaces);
+    resolver_stop(&proxy->resolver);
+    audit_log_free(&proxy->log);
+    uv_walk(&proxy->loop, close_handle, NULL);
+    uv_run(&proxy->loop, UV_RUN_DEFAULT);
+    uv_loop_close(&proxy->loop);
+}
+
+static bool serve(struct sidecar *sidecar)
+{
+    announce(sidecar);
+    process_never_block_on(STDERR_FILENO);
+    uv_run(&sidecar->proxy.loop, UV_RUN_DEFAULT);
+
+    uint64_t unwritten = audit_log_unwritten(&sidecar->proxy.log);
+    if (unwritten > 0)
+        message("%llu audit records could not be written", (unsigned long long)unwritten);
+    return unwritten == 0;
+}
+
+int sidecar_run(const struct options *options, const struct policy *policy)
+{
+    struct sidecar sidecar = {.proxy.policy = policy};
+    int error = uv_loop_init(&sidecar.proxy.loop);
+
+    if (error) {
+        message("cannot set up the event loop: %s", uv_strerror(error));
+        return EXIT_FAILURE;
+    }
+    bool is_clean = start(&sidecar, options) && serve(&sidecar);
+    release(&sidecar);
+    return is_clean ? EXIT_SUCCESS : EXIT_FAILURE;
+}
