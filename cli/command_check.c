@@ -1,0 +1,177 @@
+#include "cli/commands.h"
+#include "common/message.h"
+#include "common/policy_source.h"
+#include "common/writer.h"
+#include "policy/digest.h"
+
+#include <stdio.h>
+#include <unistd.h>
+
+#define EXIT_DENIED 1
+
+static const char help[] =
+    "--config FILE [--json] [NAME|URL]...\n"
+    "\n"
+    "Reports every mistake in a policy. Given names or URLs, it prints what the sidecar would decide about\n"
+    "each, and by which rule. It sends nothing, so it cannot know if a name resolves to a private address.\n"
+    "\n" POLICY_SOURCE_HELP "  --json             print the verdicts as one array of objects\n"
+    "  --help, --version\n"
+    "\n"
+    "Examples:\n"
+    "  postern check --config postern.yaml\n"
+    "  postern check --config postern.yaml pypi.org http://example.org/ github.com:22\n"
+    "\n"
+    "Exit status: 0 valid and all allowed, 1 something is denied, 2 a mistake in the policy or the "
+    "arguments.\n";
+
+struct finding {
+    struct slice host;
+    uint16_t port;
+    struct refusal refusal;
+    const struct ruleset_entry *rule;
+};
+
+/* A bare name stands for HTTPS, and name:port for a CONNECT to it. `target` backs the finding's host. */
+static struct finding examine(const struct policy *policy, struct slice text, struct target *target)
+{
+    struct url url;
+    bool is_url = target_split_url(text, &url);
+    bool is_http = is_url && (slice_is(url.scheme, "http") || slice_is(url.scheme, "ws"));
+    bool is_tls = is_url && (slice_is(url.scheme, "https") || slice_is(url.scheme, "wss"));
+
+    /* A client keeps a URL's password to itself. */
+    struct slice authority = slice_tail(is_url ? url.authority : slice_cut(&text, '/'), '@');
+    const char *fault = target_parse_unicode(authority, is_http ? PORT_HTTP : PORT_HTTPS, target);
+    struct finding finding = {
+        .host = target->host.length > 0 ? hostname_slice(&target->host) : target->written,
+        .port = is_url && !is_http && !is_tls && !slice_has(authority, ':') ? 0 : target->port,
+    };
+    if (fault) {
+        finding.refusal = refusal_of(REASON_BAD_REQUEST, fault);
+    } else if (policy->mode != POLICY_OPEN) {
+        enum protocol spoken = is_http ? PROTOCOL_HTTP : is_tls ? PROTOCOL_TLS : PROTOCOL_OTHER;
+        struct verdict verdict =
+            policy_decide(policy, target, is_url ? spoken : policy_tunnel_protocol(target->port));
+        finding.refusal.reason = verdict.reason;
+        finding.rule = verdict.rule;
+    }
+    finding.host = slice_first(finding.host, HOSTNAME_MAX);
+    return finding;
+}
+
+static void write_json(const struct finding *finding, struct writer *line)
+{
+    writer_format(line, "{\"decision\":\"%s\",\"host\":", finding->refusal.reason ? "deny" : "allow");
+    writer_json_string(line, finding->host);
+    if (finding->port)
+        writer_format(line, ",\"port\":%u", finding->port);
+    if (finding->refusal.reason)
+        writer_format(line, ",\"reason\":\"%s\"", reason_facts(finding->refusal.reason)->word);
+    if (finding->rule)
+        writer_format(line, ",\"rule\":\"%s\"", finding->rule->text);
+    if (finding->rule && finding->rule->line)
+        writer_format(line, ",\"line\":%u", finding->rule->line);
+    writer_char(line, '}');
+}
+
+static void write_words(const struct finding *finding, struct writer *line)
+{
+    const char *no_colour = getenv("NO_COLOR");
+    bool is_denied = finding->refusal.reason != REASON_NONE;
+
+    if (isatty(STDOUT_FILENO) && !(no_colour && no_colour[0]))
+        writer_text(line, is_denied ? "\033[31mdeny\033[0m   " : "\033[32mallow\033[0m  ");
+    else
+        writer_text(line, is_denied ? "deny   " : "allow  ");
+    writer_printable(line, finding->host);
+    if (finding->port)
+        writer_format(line, ":%u", finding->port);
+    writer_text(line, "  ");
+    if (is_denied)
+        writer_format(line, "%s: ", reason_facts(finding->refusal.reason)->word);
+
+    if (finding->rule && finding->rule->line)
+        writer_format(line, "rule %s (line %u)", finding->rule->text, finding->rule->line);
+    else if (finding->rule)
+        writer_format(line, "rule %s (--allow)", finding->rule->text);
+    else
+        writer_text(line,
+                    is_denied ? reason_cause(finding->refusal) : "the mode is open: nothing is checked");
+    writer_char(line, '\n');
+}
+
+static int print_verdicts(const struct policy *policy, struct flag_list names, bool as_json)
+{
+    int status = EXIT_SUCCESS;
+
+    if (as_json)
+        putchar('[');
+    for (size_t i = 0; i < names.count; i++) {
+        char text[4 * KIB];
+        struct writer line = WRITER_OVER(text);
+        struct target target;
+        struct finding finding = examine(policy, slice_trim(slice_of(names.items[i])), &target);
+
+        if (as_json) {
+            writer_text(&line, i > 0 ? "," : "");
+            write_json(&finding, &line);
+        } else {
+            write_words(&finding, &line);
+        }
+        fwrite(line.data, 1, line.length, stdout);
+        if (finding.refusal.reason)
+            status = EXIT_DENIED;
+    }
+    if (as_json)
+        puts("]");
+    return status;
+}
+
+static int print_summary(const struct policy *policy)
+{
+    struct digest digest;
+
+    if (!digest_policy(policy, &digest)) {
+        message("out of memory");
+        return EXIT_USAGE;
+    }
+    bool allows_nothing =
+        policy->mode == POLICY_ISOLATED || (policy->mode != POLICY_OPEN && !policy->allow.count);
+    printf("valid: mode %s, %zu allow and %zu deny rules%s\ndigest: %s\n", policy_mode_words[policy->mode],
+           policy->allow.count, policy->deny.count, allows_nothing ? "; nothing is allowed" : "",
+           digest.text);
+    return EXIT_SUCCESS;
+}
+
+static int check(const struct policy_source *source, struct flag_list names, bool as_json)
+{
+    struct policy policy;
+
+    if (policy_source_is_empty(source)) {
+        message("there is no policy to check: give --config FILE, or set POSTERN_CONFIG");
+        return EXIT_USAGE;
+    }
+    if (!policy_source_load(source, &policy))
+        return EXIT_USAGE;
+    if (policy.mode == POLICY_OPEN)
+        message("warning: mode: open has no sidecar, so no rule applies and nothing is logged");
+
+    int status =
+        names.count > 0 || as_json ? print_verdicts(&policy, names, as_json) : print_summary(&policy);
+    policy_free(&policy);
+    return status;
+}
+
+int command_check(int argc, char **argv)
+{
+    struct policy_source source = {0};
+    struct flag_list names = {0};
+    bool as_json = false;
+    const struct flag flags[] = {POLICY_SOURCE_FLAGS(&source), {"json", .is_set = &as_json}, {0}};
+
+    enum flags_result parsed = flags_parse(argc, argv, flags, help, &names);
+    int status = parsed == FLAGS_RUN ? check(&source, names, as_json) : flags_exit_status(parsed);
+    policy_source_free(&source);
+    free(names.items);
+    return status;
+}

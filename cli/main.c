@@ -1,0 +1,85 @@
+#include "cli/commands.h"
+#include "common/flags.h"
+#include "common/message.h"
+#include "policy/spelling.h"
+
+#include <errno.h>
+#include <stdio.h>
+#include <string.h>
+
+static const struct command {
+    const char *name;
+    int (*run)(int argc, char **argv);
+    const char *summary;
+} commands[] = {
+    {"proxy", command_proxy, "run the sidecar alone, in the foreground"},
+    {"check", command_check, "check a policy, and say what it decides about names and URLs"},
+};
+
+static void print_help(FILE *to)
+{
+    fputs("Usage: postern COMMAND [ARGUMENTS]\n"
+          "\n"
+          "Postern gives a sandbox one guarded way out.\n"
+          "\n"
+          "Commands:\n",
+          to);
+    for (size_t i = 0; i < COUNT_OF(commands); i++)
+        fprintf(to, "  %-8s%s\n", commands[i].name, commands[i].summary);
+    fputs("\n"
+          "Examples:\n"
+          "  postern proxy --allow pypi.org --allow '*.pythonhosted.org'\n"
+          "  postern check --config postern.yaml https://pypi.org/simple/\n"
+          "\n"
+          "`postern COMMAND --help` describes a command, and `postern --version` gives the version.\n",
+          to);
+}
+
+static int run_command(int argc, char **argv)
+{
+    static char program[32];
+    const char *names[COUNT_OF(commands) + 1] = {0};
+
+    for (size_t i = 0; i < COUNT_OF(commands); i++) {
+        names[i] = commands[i].name;
+        if (strcmp(argv[0], commands[i].name) == 0) {
+            snprintf(program, sizeof program, "postern %s", commands[i].name);
+            message_set_program(program);
+            return commands[i].run(argc, argv);
+        }
+    }
+    if (argv[0][0] == '-')
+        message("a command must come before %s: see postern --help", argv[0]);
+    else
+        message("unknown command \"%s\": did you mean \"%s\"? See postern --help", argv[0],
+                spelling_nearest(slice_of(argv[0]), names));
+    return EXIT_USAGE;
+}
+
+static int dispatch(int argc, char **argv)
+{
+    if (argc < 2) {
+        print_help(stderr);
+        return EXIT_USAGE;
+    }
+    if (strcmp(argv[1], "--help") == 0 || strcmp(argv[1], "-h") == 0 || strcmp(argv[1], "help") == 0) {
+        print_help(stdout);
+        return EXIT_SUCCESS;
+    }
+    if (strcmp(argv[1], "--version") == 0) {
+        flags_print_version();
+        return EXIT_SUCCESS;
+    }
+    return run_command(argc - 1, argv + 1);
+}
+
+int main(int argc, char **argv)
+{
+    int status = dispatch(argc, argv);
+
+    if (fflush(stdout) != 0 || ferror(stdout)) {
+        message("cannot write the output: %s", strerror(errno));
+        return EXIT_USAGE;
+    }
+    return status;
+}

@@ -1,0 +1,51 @@
+# The distribution's libraries, as lib::NAME. A program with the POSTERN_LINK_STATIC property gets the archives.
+
+find_package(PkgConfig REQUIRED)
+set(missing_archives "")
+
+# ARCHIVES lists what a static link needs, in order; "a|b" is one archive that goes by two names.
+function(import_library name module)
+    cmake_parse_arguments(PARSE_ARGV 2 import "" "" ARCHIVES)
+    pkg_check_modules(${name} QUIET ${module})
+    if(NOT ${name}_FOUND)
+        message(FATAL_ERROR "${module} is missing. `scripts/postern --version` installs it, or lists the packages.")
+    endif()
+
+    set(archives "")
+    foreach(archive IN LISTS import_ARCHIVES)
+        string(MAKE_C_IDENTIFIER "ARCHIVE_${archive}" path)
+        string(REGEX REPLACE "([^|]+)\\|?" "lib\\1.a;" files ${archive})
+        find_library(${path} NAMES ${files} HINTS ${${name}_LIBDIR})
+        if(${path})
+            list(APPEND archives ${${path}})
+        else()
+            set(missing_archives ${missing_archives} ${archive} PARENT_SCOPE)
+        endif()
+    endforeach()
+
+    add_library(lib::${name} INTERFACE IMPORTED)
+    target_include_directories(lib::${name} INTERFACE ${${name}_INCLUDE_DIRS})
+    target_link_libraries(lib::${name} INTERFACE
+        "$<IF:$<BOOL:$<TARGET_PROPERTY:POSTERN_LINK_STATIC>>,${archives},${${name}_LINK_LIBRARIES}>")
+endfunction()
+
+import_library(uv libuv>=1.43 ARCHIVES uv_a|uv)
+import_library(cares libcares>=1.18 ARCHIVES cares|cares_static)
+import_library(yaml yaml-0.1 ARCHIVES yaml)
+import_library(idn2 libidn2 ARCHIVES idn2 unistring)
+import_library(crypto libcrypto ARCHIVES crypto)
+include(${CMAKE_CURRENT_LIST_DIR}/Llhttp.cmake)
+
+# A static sidecar starts sooner, holds less memory, and needs nothing else in its image.
+function(link_statically_if_possible program)
+    find_library(ARCHIVE_c libc.a)
+    if(NOT ARCHIVE_c)
+        list(APPEND missing_archives c)
+    endif()
+    if(POSTERN_STATIC AND NOT POSTERN_SANITIZE AND missing_archives)
+        message(STATUS "${program} will be linked dynamically: there is no static ${missing_archives}")
+    elseif(POSTERN_STATIC AND NOT POSTERN_SANITIZE)
+        set_target_properties(${program} PROPERTIES POSTERN_LINK_STATIC ON)
+        target_link_options(${program} PRIVATE -static-pie -pthread)
+    endif()
+endfunction()

@@ -1,0 +1,124 @@
+# shellcheck shell=bash
+# What the scripts share: installing packages, and building. Progress goes to standard error.
+
+root=$(cd "$(dirname "${BASH_SOURCE[0]}")/../.." && pwd)
+
+# A need is a Debian package. "command=package" is met by that command too, wherever it came from.
+# shellcheck disable=SC2034
+build_needs=(cc=gcc make=make cmake=cmake pkg-config=pkg-config libc6-dev libuv1-dev libc-ares-dev libyaml-dev
+    libidn2-dev libunistring-dev libssl-dev)
+
+say() {
+    printf 'postern: %s\n' "$*" >&2
+}
+
+die() {
+    say "$*"
+    exit 125
+}
+
+has() {
+    command -v "$1" >/dev/null
+}
+
+is_debian_family() {
+    has apt-get && has dpkg-query
+}
+
+is_met() {
+    if [[ $1 == *=* ]]; then
+        PATH=$PATH:/usr/sbin:/sbin has "${1%%=*}"
+    else
+        [[ $(dpkg-query -W -f '${db:Status-Status}\n' "$1" 2>/dev/null) =~ (^|$'\n')installed ]]
+    fi
+}
+
+apt_knows() {
+    [[ $(apt-cache show --no-all-versions "$1" 2>/dev/null) == *Filename:* ]]
+}
+
+as_root() {
+    if ((EUID == 0)); then
+        "$@"
+    elif has sudo; then
+        sudo "$@"
+    else
+        die "this needs root, and there is no sudo. As root, run: $*"
+    fi
+}
+
+# Shows a command's output only if it fails.
+quietly() {
+    local output
+    output=$("$@" 2>&1 </dev/null) && return
+    printf '%s\n' "$output" >&2
+    return 1
+}
+
+update_package_lists() {
+    [[ -n ${lists_are_fresh-} ]] && return
+    say "updating the package lists$( ((EUID == 0)) || echo ', with sudo')"
+    # One broken source of the user's need not stop us: what is missing fails by name later.
+    quietly as_root apt-get update || true
+    lists_are_fresh=yes
+}
+
+install_missing() {
+    local need missing=()
+    if ! is_debian_family; then
+        say "this is not Debian or Ubuntu, so nothing is installed for you. It needs your system's equivalents of:"
+        printf '    %s\n' "${*##*=}" >&2
+        return
+    fi
+    for need; do
+        is_met "$need" || missing+=("${need##*=}")
+    done
+    ((${#missing[@]})) || return 0
+    if ((EUID != 0)) && ! has sudo; then
+        die "packages are missing, and there is no sudo. As root, run: apt-get install ${missing[*]}"
+    fi
+    say "installing ${missing[*]}"
+    update_package_lists
+    quietly as_root env DEBIAN_FRONTEND=noninteractive apt-get install -y --no-install-recommends "${missing[@]}" ||
+        die "could not install ${missing[*]}"
+}
+
+# Debian 13 has llhttp as a library. Before it, CMake unpacks the sources, and needs only the package lists.
+provide_llhttp() {
+    if pkg-config --exists libllhttp 2>/dev/null ||
+        [[ -e /usr/share/llhttp/llhttp.c || -e $root/build/packages/llhttp/usr/share/llhttp/llhttp.c ]]; then
+        return
+    fi
+    if ! is_debian_family; then
+        printf '    %s\n' libllhttp-dev >&2
+        return
+    fi
+    apt_knows libllhttp-dev || apt_knows node-llhttp || update_package_lists
+    if apt_knows libllhttp-dev; then
+        install_missing libllhttp-dev
+    else
+        unpack "$root/build/packages/llhttp" node-llhttp
+    fi
+}
+
+# Stale package lists name files that the mirror no longer has.
+unpack() {
+    "$root/scripts/unpack" "$@" && return
+    update_package_lists
+    "$root/scripts/unpack" "$@" || die "could not download ${*:2}"
+}
+
+# build NAME [CMAKE OPTION]... builds in build/NAME.
+build() {
+    local folder=$root/build/$1
+    shift
+    mkdir -p "$folder" || die "cannot write to $root/build"
+    (
+        flock 9
+        if [[ ! -e $folder/Makefile ]]; then
+            say "building in ${folder#"$PWD"/}"
+            quietly cmake -S "$root" -B "$folder" -G "Unix Makefiles" "$@" || exit
+        fi
+        quietly cmake --build "$folder" --parallel "$(nproc)"
+    ) 9>"$folder/.lock" || die "the build failed"
+}
