@@ -1,0 +1,1 @@
+"""The sealed network that tests and benchmarks run in. `enter` makes it; these modules fill it."""
