@@ -1,0 +1,81 @@
+"""A web server for real clients: static files over HTTP and HTTPS, under a certificate authority of its own."""
+
+import collections
+import http.server
+import socketserver
+import ssl
+import subprocess
+import threading
+
+Visit = collections.namedtuple("Visit", "host path")
+
+
+class Authority:
+    """Makes ca.pem, and a certificate that it has signed for `names`."""
+
+    def __init__(self, folder, names):
+        def request(name, *options):
+            subprocess.run(["openssl", "req", "-x509", "-newkey", "ec", "-pkeyopt", "ec_paramgen_curve:P-256",
+                            "-nodes", "-days", "2", "-subj", f"/CN=lab {name}", "-keyout", f"{name}.key",
+                            "-out", f"{name}.pem", *options], cwd=folder, check=True, capture_output=True)
+
+        request("ca", "-addext", "keyUsage=critical,keyCertSign")
+        request("site", "-CA", "ca.pem", "-CAkey", "ca.key", "-addext", "basicConstraints=CA:FALSE",
+                "-addext", "subjectAltName=" + ",".join(f"DNS:{name}" for name in names))
+        self.file = folder / "ca.pem"
+        self.site_file = folder / "site.pem"
+        self.context = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
+        self.context.load_cert_chain(self.site_file, folder / "site.key")
+
+
+class Handler(http.server.SimpleHTTPRequestHandler):
+    protocol_version = "HTTP/1.1"
+    disable_nagle_algorithm = True
+
+    def send_head(self):
+        self.server.site.visits.append(Visit(self.headers["Host"], self.path))
+        return super().send_head()
+
+    def do_PUT(self):
+        self.server.site.uploads[self.path] = self.rfile.read(int(self.headers["Content-Length"]))
+        self.send_response(204)
+        self.end_headers()
+
+    def log_message(self, *_):
+        pass
+
+
+class Server(socketserver.ThreadingTCPServer):
+    allow_reuse_address = daemon_threads = True
+    request_queue_size = 512
+
+    def __init__(self, site, address, context):
+        super().__init__(address, Handler)
+        self.site, self.context = site, context
+        threading.Thread(target=self.serve_forever, args=[0.01], daemon=True).start()
+
+    def finish_request(self, request, client_address):
+        try:
+            with self.context.wrap_socket(request, server_side=True) if self.context else request as stream:
+                Handler(stream, client_address, self, directory=self.site.folder)
+        except OSError:
+            pass  # clients hang up when they please
+
+
+class Site:
+    def __init__(self, folder, address, authority):
+        self.folder = folder
+        self.visits = []
+        self.uploads = {}
+        self._servers = [Server(self, (address, 80), None), Server(self, (address, 443), authority.context)]
+
+    def put(self, path, content):
+        file = self.folder / path
+        file.parent.mkdir(parents=True, exist_ok=True)
+        file.write_bytes(content.encode() if isinstance(content, str) else content)
+        return file
+
+    def close(self):
+        for server in self._servers:
+            server.shutdown()
+            server.server_close()
