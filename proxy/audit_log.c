@@ -12,8 +12,7 @@
 
 /* A full pipe is ordinary in a burst. It is a stall when what was queued this long ago is still there. */
 #define PATIENCE_MS 1000
-#define RETRY_SOON_MS 5
-#define RETRY_LATER_MS 100
+#define RETRY_MS 100
 
 static uint64_t queued_position(const struct audit_log *log)
 {
@@ -132,6 +131,14 @@ static void on_retry(uv_timer_t *timer)
     audit_log_flush(timer->data);
 }
 
+static void on_room(uv_poll_t *poll, int status, int events)
+{
+    (void)status;
+    (void)events;
+    uv_poll_stop(poll);
+    audit_log_flush(poll->data);
+}
+
 void audit_log_flush(struct audit_log *log)
 {
     int error;
@@ -148,8 +155,12 @@ void audit_log_flush(struct audit_log *log)
         wake_waiters(log);
     } while (!error && log->queue.data);
 
+    if (error == EAGAIN && log->can_poll)
+        uv_poll_start(&log->room, UV_WRITABLE, on_room);
     if (error)
-        uv_timer_start(&log->retry, on_retry, log->error ? RETRY_LATER_MS : RETRY_SOON_MS, 0);
+        uv_timer_start(&log->retry, on_retry, RETRY_MS, 0);
+    else
+        uv_timer_stop(&log->retry);
 }
 
 static void before_sleep(uv_prepare_t *prepare)
@@ -173,7 +184,8 @@ void audit_log_start(struct audit_log *log, uv_loop_t *loop, int fd, struct audi
     list_init(&log->waiters);
     uv_timer_init(loop, &log->retry);
     uv_prepare_init(loop, &log->before_sleep);
-    log->retry.data = log->before_sleep.data = log;
+    log->can_poll = uv_poll_init(loop, &log->room, fd) == 0;
+    log->retry.data = log->before_sleep.data = log->room.data = log;
     uv_prepare_start(&log->before_sleep, before_sleep);
 }
 

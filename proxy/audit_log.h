@@ -31,6 +31,8 @@ struct audit_log {
     struct link waiters;
     uv_prepare_t before_sleep;
     uv_timer_t retry;
+    uv_poll_t room; /* only a pipe, socket or terminal has one */
+    bool can_poll;
 };
 
 /* `fd` must not block, unless it is a regular file. */
@@ -47,8 +49,7 @@ enum audit_rank {
 /* Ends the record and queues it. False if it was only counted. */
 bool audit_log_add(struct audit_log *log, struct audit_record *record, enum audit_rank rank);
 
-/* Calls back, never at once, when all that is queued now has been written or the log has become unavailable.
- */
+/* Calls back, never at once, when all that is queued now is written or the log has become unavailable. */
 void audit_log_wait(struct audit_log *log, struct audit_waiter *waiter);
 
 bool audit_log_is_available(const struct audit_log *log);

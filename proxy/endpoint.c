@@ -129,8 +129,7 @@ ssize_t endpoint_receive(struct endpoint *endpoint, char *into, size_t size)
         return ENDPOINT_WAIT;
     ssize_t count = after_read(endpoint, recv(endpoint->fd, into, size, 0));
 
-    /* A short read has emptied the socket, and more bytes will bring another edge. A FIN's may have passed.
-     */
+    /* A short read has emptied the socket, and more bytes bring another edge. A FIN's may have passed. */
     if (count > 0 && (size_t)count < size && !endpoint->peer_has_closed)
         endpoint->is_readable = false;
     return count;

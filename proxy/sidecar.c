@@ -215,7 +215,11 @@ static void close_handle(uv_handle_t *handle, void *unused)
 static void release(struct sidecar *sidecar)
 {
     struct proxy *proxy = &sidecar->proxy;
+    sigset_t all;
 
+    /* Closing a signal's handle restores its default, and a second Ctrl-C would then spoil the status. */
+    sigfillset(&all);
+    sigprocmask(SIG_BLOCK, &all, NULL);
     listener_stop(&sidecar->listener);
     interfaces_stop(&proxy->interfaces);
     resolver_stop(&proxy->resolver);
