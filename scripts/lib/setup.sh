@@ -8,6 +8,16 @@ root=$(cd "$(dirname "${BASH_SOURCE[0]}")/../.." && pwd)
 build_needs=(cc=gcc make=make cmake=cmake pkg-config=pkg-config libc6-dev libuv1-dev libc-ares-dev libyaml-dev
     libidn2-dev libunistring-dev libssl-dev)
 
+# The distribution's Python, which has its packages, even where another comes first on PATH.
+# shellcheck disable=SC2034
+python=$(PATH=/usr/bin:$PATH command -v python3 || echo /usr/bin/python3)
+
+# Prints the comment at the top of the running script.
+show_usage() {
+    sed -n '1d; /^# /!q; s/^# //p' "$0"
+    exit
+}
+
 say() {
     printf 'postern: %s\n' "$*" >&2
 }
@@ -67,7 +77,7 @@ install_missing() {
     local need missing=()
     if ! is_debian_family; then
         say "this is not Debian or Ubuntu, so nothing is installed for you. It needs your system's equivalents of:"
-        printf '    %s\n' "${*##*=}" >&2
+        printf '    %s\n' "${@##*=}" >&2
         return
     fi
     for need; do
@@ -106,6 +116,30 @@ unpack() {
     "$root/scripts/unpack" "$@" && return
     update_package_lists
     "$root/scripts/unpack" "$@" || die "could not download ${*:2}"
+}
+
+# unpack_with_libraries FOLDER PACKAGE... also unpacks the libraries that they need and this machine lacks.
+unpack_with_libraries() {
+    local libraries
+    apt_knows "$2" || update_package_lists
+    mapfile -t libraries < <(apt-get install --simulate --no-install-recommends "${@:2}" |
+        awk '$1 == "Inst" && $2 ~ /^lib/ && $2 !~ /-perl$/ && $3 !~ /^\[/ { print $2 }')
+    unpack "$@" "${libraries[@]}"
+}
+
+# shellcheck disable=SC2034
+debian_keyring=/usr/share/keyrings/debian-archive-keyring.gpg
+
+# The mirror that this machine installs Debian from, if it has one.
+debian_mirror() {
+    # shellcheck disable=SC2016
+    apt-get indextargets --format '$(REPO_URI)' 'Label: Debian' | sed -n 1p
+}
+
+library_path() {
+    local triplet
+    triplet=$(cc -print-multiarch)
+    echo "$1/usr/lib/$triplet:$1/lib/$triplet:$1/usr/lib"
 }
 
 # build NAME [CMAKE OPTION]... builds in build/NAME.
