@@ -209,9 +209,10 @@ static void judge_head(struct connection *conn)
 }
 
 /* Returns whether there is more to judge. */
-static bool gather(struct connection *conn, size_t limit)
+static bool gather(struct connection *conn)
 {
-    enum flow_gathered gathered = flow_gather(&conn->up, limit);
+    _Static_assert(CLIENT_HELLO_MAX <= HTTP_HEAD_MAX, "the inbox must be able to hold either");
+    enum flow_gathered gathered = flow_gather(&conn->up, HTTP_HEAD_MAX);
 
     if (gathered == GATHERED_END)
         refuse(conn, REASON_CLIENT_CLOSED, NULL);
@@ -225,13 +226,12 @@ static bool gather(struct connection *conn, size_t limit)
 void admission_read(struct connection *conn)
 {
     enum connection_state state = conn->state;
-    bool is_hello = state == CONNECTION_READING_HELLO;
 
     /* Judging comes first: a client need not wait for the 200, so the inbox may hold it all already. */
     do {
-        if (is_hello)
+        if (state == CONNECTION_READING_HELLO)
             judge_hello(conn);
         else
             judge_head(conn);
-    } while (conn->state == state && gather(conn, is_hello ? CLIENT_HELLO_MAX : HTTP_HEAD_MAX));
+    } while (conn->state == state && gather(conn));
 }

@@ -102,7 +102,8 @@ static int open_tunnel(void)
     int fd = connect_to_proxy();
 
     if (plan.sends_connect)
-        exchange_heads(fd, "CONNECT " ORIGIN_NAME ":443 HTTP/1.1\r\nHost: " ORIGIN_NAME ":443\r\n\r\n", "200");
+        exchange_heads(fd, "CONNECT " ORIGIN_NAME ":443 HTTP/1.1\r\nHost: " ORIGIN_NAME ":443\r\n\r\n",
+                       "200");
     send_all(fd, plan.hello, sizeof plan.hello);
     discard(fd, plan.bytes);
     return fd;

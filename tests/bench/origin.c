@@ -56,8 +56,9 @@ static void answer_if_asked(struct visitor *visitor)
         memcpy(&visitor->unsent, visitor->request + HELLO_RANDOM_OFFSET, sizeof visitor->unsent);
     } else if (visitor->is_plain && memmem(visitor->request, visitor->received, "\r\n\r\n", 4)) {
         char head[128];
-        int size = snprintf(head, sizeof head, "HTTP/1.1 200 OK\r\nConnection: close\r\nContent-Length: %d\r\n\r\n",
-                            PLAIN_BODY_SIZE);
+        int size =
+            snprintf(head, sizeof head, "HTTP/1.1 200 OK\r\nConnection: close\r\nContent-Length: %d\r\n\r\n",
+                     PLAIN_BODY_SIZE);
         send(visitor->fd, head, (size_t)size, MSG_NOSIGNAL | MSG_MORE);
         visitor->unsent = PLAIN_BODY_SIZE;
         visitor->was_answered = true;
