@@ -42,7 +42,10 @@ static bool bind_and_listen(int fd, union socket_address *address)
     socklen_t size = socket_address_size(address);
     int on = 1;
 
-    /* Accepted sockets inherit TCP_NODELAY. The kernel lowers the backlog to its own limit. */
+    /* The client is next door. Where BBR is the default, its pacing timers would double a transfer's cost. */
+    setsockopt(fd, IPPROTO_TCP, TCP_CONGESTION, "reno", sizeof "reno" - 1);
+
+    /* Accepted sockets inherit these options. The kernel lowers the backlog to its own limit. */
     return setsockopt(fd, SOL_SOCKET, SO_REUSEADDR, &on, sizeof on) == 0 &&
            setsockopt(fd, IPPROTO_TCP, TCP_NODELAY, &on, sizeof on) == 0 &&
            bind(fd, &address->any, size) == 0 && listen(fd, INT_MAX) == 0 &&
