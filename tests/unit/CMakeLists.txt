@@ -1,0 +1,13 @@
+pkg_check_modules(cmocka REQUIRED IMPORTED_TARGET cmocka)
+
+add_library(unit_support STATIC support.c)
+target_link_libraries(unit_support PUBLIC proxy PkgConfig::cmocka)
+
+file(GLOB sources CONFIGURE_DEPENDS test_*.c)
+foreach(source IN LISTS sources)
+    get_filename_component(name ${source} NAME_WE)
+    add_executable(${name} ${source})
+    target_link_libraries(${name} PRIVATE unit_support)
+    target_compile_options(${name} PRIVATE -Wno-unused-parameter) # cmocka's state
+    add_test(NAME ${name} COMMAND ${name})
+endforeach()

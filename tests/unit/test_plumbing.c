@@ -1,0 +1,98 @@
+#include "common/audit_record.h"
+#include "common/reader.h"
+#include "common/socket_address.h"
+#include "tests/unit/support.h"
+
+TEST(reader_stays_failed_after_reading_past_its_end)
+{
+    struct reader reader = reader_of((struct slice)BYTES("\1\2\0\1x\5abc"));
+
+    assert_int_equal(reader_u16(&reader), 0x0102);
+    struct reader inner = reader_vector16(&reader);
+    assert_int_equal(reader_u16(&inner), 0);
+    assert_true(inner.failed && !reader.failed);
+    assert_true(reader_vector8(&reader).failed);
+    assert_int_equal(reader_u8(&reader), 0);
+    assert_false(reader_has_more(&reader) || reader_is_spent(&reader));
+}
+
+TEST(writer_leaves_out_what_does_not_fit_and_all_after_it)
+{
+    char text[4];
+    struct writer writer = WRITER_OVER(text);
+
+    writer_text(&writer, "abc");
+    writer_text(&writer, "de");
+    writer_char(&writer, 'f');
+    assert_true(writer.failed && slice_equals(writer_result(&writer), "abc"));
+}
+
+TEST(controls_are_escaped_for_a_terminal)
+{
+    char text[64];
+    struct writer writer = WRITER_OVER(text);
+
+    writer_printable(&writer, (struct slice)BYTES("ü\x1b[\0\x7f\xc2\x9b\n"));
+    assert_true(slice_equals(writer_result(&writer), "ü\\x1b[\\x00\\x7f\\xc2\\x9b\\x0a"));
+}
+
+TEST(record_is_one_line_of_ascii_json)
+{
+    struct audit_identity identity = {"job-7", "9f2c"};
+    struct audit_record record;
+
+    audit_record_begin(&record, &identity, (struct timespec){1767607200, 123999999}, "egress");
+    audit_record_number(&record, "conn", UINT64_MAX);
+    audit_record_bytes(&record, "sni", (struct slice)BYTES("\"\\\n\xff"));
+    assert_true(slice_equals(audit_record_end(&record),
+                             "{\"v\":1,\"time\":\"2026-01-05T10:00:00.123Z\",\"event\":\"egress\","
+                             "\"sandbox\":\"job-7\",\"instance\":\"9f2c\",\"conn\":18446744073709551615,"
+                             "\"sni\":\"\\\"\\\\x5c\\\\x0a\\\\xff\"}\n"));
+}
+
+TEST(record_has_room_for_two_hostile_values)
+{
+    static const char zeros[70000];
+    struct audit_record record;
+
+    audit_record_begin(&record, &(struct audit_identity){"job-7"}, (struct timespec){0}, "egress");
+    audit_record_bytes(&record, "target", (struct slice){zeros, sizeof zeros});
+    audit_record_bytes(&record, "sni", (struct slice){zeros, sizeof zeros});
+    assert_in_range(audit_record_end(&record).length, 2550, AUDIT_LINE_MAX - 1024);
+}
+
+TEST(socket_address_is_numeric_with_an_optional_port)
+{
+    static const char *const rows[][2] = {
+        {"127.0.0.1:80", "127.0.0.1:80"},
+        {"localhost", "127.0.0.1:53"},
+        {"[::1]:0", "[::1]:0"},
+        {"::1", "[::1]:53"},
+        {"a.example:80", NULL},
+        {"127.1", NULL},
+        {"127.0.0.1:65536", NULL},
+        {"[", NULL},
+        {"", NULL},
+    };
+    union socket_address address;
+
+    for (size_t i = 0; i < COUNT_OF(rows); i++) {
+        struct slice row = slice_of(rows[i][0]);
+        CHECK(socket_address_parse(rows[i][0], 53, &address) == (rows[i][1] != NULL), row);
+        CHECK(!rows[i][1] || strcmp(socket_address_format(&address).text, rows[i][1]) == 0, row);
+    }
+}
+
+int main(void)
+{
+    const struct CMUnitTest tests[] = {
+        cmocka_unit_test(reader_stays_failed_after_reading_past_its_end),
+        cmocka_unit_test(writer_leaves_out_what_does_not_fit_and_all_after_it),
+        cmocka_unit_test(controls_are_escaped_for_a_terminal),
+        cmocka_unit_test(record_is_one_line_of_ascii_json),
+        cmocka_unit_test(record_has_room_for_two_hostile_values),
+        cmocka_unit_test(socket_address_is_numeric_with_an_optional_port),
+    };
+
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}
