@@ -3,6 +3,7 @@
 #include <stdarg.h>
 #include <stdio.h>
 #include <string.h>
+#include <unistr.h>
 
 void writer_slice(struct writer *writer, struct slice bytes)
 {
@@ -47,18 +48,16 @@ void writer_format(struct writer *writer, const char *format, ...)
 
 void writer_printable(struct writer *writer, struct slice text)
 {
-    for (size_t i = 0; i < text.length; i++) {
-        uint8_t byte = (uint8_t)text.data[i];
-        uint8_t next = i + 1 < text.length ? (uint8_t)text.data[i + 1] : 0;
+    while (text.length > 0) {
+        ucs4_t character;
+        int size = u8_mbtoucr(&character, (const uint8_t *)text.data, text.length);
+        bool is_plain = size > 0 && character >= ' ' && (character < 0x7f || character > 0x9f);
 
-        if (byte == 0xc2 && next >= 0x80 && next <= 0x9f) { /* U+0080 to U+009F are controls too */
-            writer_format(writer, "\\xc2\\x%02x", next);
-            i++;
-        } else if (byte < ' ' || byte == 0x7f) {
-            writer_format(writer, "\\x%02x", byte);
-        } else {
-            writer_char(writer, text.data[i]);
-        }
+        if (is_plain)
+            writer_slice(writer, slice_first(text, (size_t)size));
+        else
+            writer_format(writer, "\\x%02x", (uint8_t)text.data[0]);
+        text = slice_after(text, is_plain ? (size_t)size : 1);
     }
 }
 

@@ -18,7 +18,7 @@ void writer_char(struct writer *writer, char byte);
 void writer_number(struct writer *writer, uint64_t number);
 PRINTF_LIKE(2) void writer_format(struct writer *writer, const char *format, ...);
 
-/* For a terminal: control characters become \xNN. Other UTF-8 stays readable. */
+/* For a terminal: control characters and broken UTF-8 become \xNN. Other text stays readable. */
 void writer_printable(struct writer *writer, struct slice text);
 
 /*

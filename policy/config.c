@@ -128,10 +128,10 @@ bool config_text(struct config *config, const struct setting *setting, struct sl
     const char *content = value->text.data;
     if (content[0] == '$') {
         content = config->lookup(content + 1);
-        if (!content) {
+        if (!content || slice_trim(slice_of(content)).length == 0) {
             problems_add(config->problems, value->place,
-                         "the environment variable %.*s is not set: set it, or write the value here",
-                         EXCERPT(slice_after(value->text, 1)));
+                         "the environment variable %.*s is %s: set it, or write the value here",
+                         EXCERPT(slice_after(value->text, 1)), content ? "empty" : "not set");
             return false;
         }
     }

@@ -97,7 +97,8 @@ static bool fill_scalar(struct builder *builder, const yaml_event_t *event, stru
     node->text = (struct slice){text, event->data.scalar.length};
     char *start = text + slice_span(node->text, " ");
     if (builder->has_stand_ins && start[0] == STAR_STAND_IN && start[1] == '.') {
-        start[0] = '*';
+        for (char *star = start; star; star = strchr(star, STAR_STAND_IN))
+            *star = '*';
         if (is_plain)
             problems_add(builder->problems, node->place, "a wildcard must be quoted in YAML: write \"%.*s\"",
                          EXCERPT(node->text));

@@ -1,6 +1,7 @@
 #include "policy/policy_file.h"
 
 #include "policy/spelling.h"
+#include "policy/syntax_error.h"
 
 #include <stdio.h>
 
@@ -119,7 +120,8 @@ static bool read_network(struct config *config, const struct setting *block, str
     config_flag(config, &found[SYNTHETIC_DNS], &policy->synthetic_dns);
     read_image(config, &found[IMAGE], policy);
     read_limits(config, &found[LIMITS], &policy->limits);
-    return found[MODE].value && found[MODE].value->kind != NODE_NULL;
+    return found[MODE].value && found[MODE].value->kind != NODE_NULL &&
+           slice_trim(found[MODE].value->text).length > 0;
 }
 
 static bool is_slip_of(struct slice key, const char *word)
@@ -137,12 +139,13 @@ static void notice_stray(struct config *config, const struct setting *stranger, 
     const char *inner = spelling_nearest(key, network_keys);
 
     (void)names;
-    if (stranger->value->has_anchor)
+    if (syntax_error_report_no_break_space(key, config->problems, stranger->key->place) ||
+        stranger->value->has_anchor)
         return;
     if (is_slip_of(key, top_keys[NETWORK]))
         config_refuse_stranger(config, stranger, top_keys);
-    else if (slice_is(key, inner) || is_slip_of(key, network_keys[ALLOW]) ||
-             is_slip_of(key, network_keys[DENY]))
+    else if (slice_is(key, inner) || is_slip_of(slice_tail(key, '_'), "domains") ||
+             is_slip_of(key, network_keys[ALLOW]) || is_slip_of(key, network_keys[DENY]))
         problems_add(config->problems, stranger->key->place,
                      "\"%s\" belongs in the network block: indent it under \"network:\"", inner);
 }

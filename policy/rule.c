@@ -1,5 +1,6 @@
 #include "policy/rule.h"
 
+#include "policy/syntax_error.h"
 #include "policy/target.h"
 
 /* The host in a URL, a "host:port" or a "host/path". */
@@ -30,7 +31,11 @@ static void explain(struct slice text, enum hostname_status status, struct probl
     struct slice host = host_within(text);
     struct slice name = slice_starts_with(text, "*.") ? slice_after(text, 2) : text;
 
-    if (status == HOSTNAME_IP_LITERAL || is_address(text))
+    if (syntax_error_report_no_break_space(text, problems, place))
+        return;
+    if (slice_starts_with(text, "\u201c") || slice_starts_with(text, "\u2018"))
+        problems_add(problems, place, "%.*s has curly quotes: type straight ones", EXCERPT(text));
+    else if (status == HOSTNAME_IP_LITERAL || is_address(text))
         problems_add(problems, place, "\"%.*s\" is an address, and rules are names: write the host's name",
                      EXCERPT(text));
     else if (slice_span(text, "*.") == text.length && slice_has(text, '*'))

@@ -37,6 +37,34 @@ static struct place place_of_offset(struct slice bytes, size_t offset)
     return place;
 }
 
+bool syntax_error_report_no_break_space(struct slice text, struct problems *problems, struct place place)
+{
+    static const char *const spaces[] = {"\u00a0", "\u2002", "\u2003", "\u2009",
+                                         "\u200b", "\u202f", "\u3000"};
+
+    for (size_t i = 0; i < COUNT_OF(spaces); i++) {
+        if (memmem(text.data, text.length, spaces[i], strlen(spaces[i]))) {
+            problems_add(problems, place, "this line has a no-break space or its like: type plain spaces");
+            return true;
+        }
+    }
+    return false;
+}
+
+/* What comes along when a policy is copied from a web page or a chat. */
+static bool report_pasted_text(struct slice bytes, struct place place, struct problems *problems)
+{
+    struct slice line = slice_of("");
+
+    for (uint32_t number = 0; number < place.line; number++)
+        line = slice_cut(&bytes, '\n');
+    if (!slice_starts_with(slice_trim(line), "```"))
+        return syntax_error_report_no_break_space(line, problems, place);
+    problems_add(problems, place,
+                 "``` is a Markdown fence, not YAML: remove it, and the one at the other end");
+    return true;
+}
+
 void syntax_error_report(const yaml_parser_t *parser, struct slice bytes, struct problems *problems)
 {
     const char *problem = parser->problem ? parser->problem : "out of memory";
@@ -59,6 +87,7 @@ void syntax_error_report(const yaml_parser_t *parser, struct slice bytes, struct
     /* What was left open is noticed lines later, but mended where it began. */
     bool was_left_open =
         strstr(context, "quoted") || strstr(context, "flow") || strstr(context, "simple key");
-    problems_add(problems, syntax_error_place(was_left_open ? parser->context_mark : parser->problem_mark),
-                 "invalid YAML (%s): %s", problem, cures[row].cure);
+    struct place place = syntax_error_place(was_left_open ? parser->context_mark : parser->problem_mark);
+    if (!report_pasted_text(bytes, place, problems))
+        problems_add(problems, place, "invalid YAML (%s): %s", problem, cures[row].cure);
 }

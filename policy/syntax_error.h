@@ -10,5 +10,8 @@ struct place syntax_error_place(yaml_mark_t mark);
 /* Whether the parser stopped at a "*" that starts no alias, as an unquoted wildcard does. */
 bool syntax_error_is_bad_alias(const yaml_parser_t *parser);
 
+/* YAML takes a no-break space for a letter. Returns whether `text` has one. */
+bool syntax_error_report_no_break_space(struct slice text, struct problems *problems, struct place place);
+
 /* `bytes` is the parser's input. */
 void syntax_error_report(const yaml_parser_t *parser, struct slice bytes, struct problems *problems);

@@ -32,8 +32,8 @@ TEST(controls_are_escaped_for_a_terminal)
     char text[64];
     struct writer writer = WRITER_OVER(text);
 
-    writer_printable(&writer, (struct slice)BYTES("ü\x1b[\0\x7f\xc2\x9b\n"));
-    assert_true(slice_equals(writer_result(&writer), "ü\\x1b[\\x00\\x7f\\xc2\\x9b\\x0a"));
+    writer_printable(&writer, (struct slice)BYTES("ü\x1b[\0\x7f\xc2\x9b\n\x9b"));
+    assert_true(slice_equals(writer_result(&writer), "ü\\x1b[\\x00\\x7f\\xc2\\x9b\\x0a\\x9b"));
 }
 
 TEST(record_is_one_line_of_ascii_json)

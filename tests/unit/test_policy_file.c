@@ -10,6 +10,8 @@ static struct problems problems;
 
 static const char *look_up(const char *name)
 {
+    if (strcmp(name, "EMPTY") == 0)
+        return "";
     return strcmp(name, "MIRROR") == 0 ? "a.example" : NULL;
 }
 
@@ -108,6 +110,12 @@ TEST(mistake_is_reported_once_with_its_line_and_cure)
         {CLEAN "    - \"c.example\n", 5, "close the quote"},
         {CLEAN "    - b\xfc.example\n", 5, "save the file as UTF-8"},
         {CLEAN "\tech: deny\n", 5, "not tabs"},
+        {"```yaml\n" CLEAN "```\n", 1, "Markdown fence"},
+        {CLEAN "\u00a0\u00a0deny_domains: [c.example]\n", 5, "no-break space"},
+        {CLEAN "  ech:\u00a0deny\n  mode: isolated\n", 5, "no-break space"},
+        {CLEAN "\u3000mode: isolated\n", 5, "no-break space"},
+        {CLEAN "blocked_domains: [c.example]\n", 5, "indent it under"},
+        {CLEAN "  deny_domains: [$EMPTY]\n", 5, "EMPTY is empty"},
         {CLEAN "  allow_domains: []\n", 5, "\"allow_domains\" is repeated (first on line 2)"},
         {CLEAN "  denied_domains: []\n", 5, "did you mean \"deny_domains\""},
         {CLEAN "  deny_domains: c.example\n", 5, "must be a list"},

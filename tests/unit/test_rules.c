@@ -29,6 +29,8 @@ TEST(what_is_not_a_rule_is_refused_with_its_cure)
         {"*.com.", "top-level domain"},
         {".a.example", "write \"*.a.example\""},
         {"a.example, b.example", "an entry of its own"},
+        {"\u201c*.a.example\u201d", "curly quotes"},
+        {"a.example\u00a0", "no-break space"},
         {"a..example", "stray dot"},
         {"", "empty"},
     };
