@@ -19,9 +19,11 @@ include(cmake/Libraries.cmake)
 add_subdirectory(policy)
 add_subdirectory(common)
 add_subdirectory(proxy)
+add_subdirectory(sandbox)
+add_subdirectory(docker)
 add_subdirectory(cli)
 
-install(TARGETS postern postern-proxy)
+install(TARGETS postern postern-init postern-proxy)
 
 if(BUILD_TESTING)
     enable_testing()

@@ -151,7 +151,7 @@ static int check(const struct policy_source *source, struct flag_list names, boo
         message("there is no policy to check: give --config FILE, or set POSTERN_CONFIG");
         return EXIT_USAGE;
     }
-    if (!policy_source_load(source, &policy))
+    if (!policy_source_load(source, &policy, &(struct policy_file_notes){0}))
         return EXIT_USAGE;
     if (policy.mode == POLICY_OPEN)
         message("warning: mode: open has no sidecar, so no rule applies and nothing is logged");

@@ -46,7 +46,7 @@ int command_proxy(int argc, char **argv)
     enum flags_result parsed = options_parse(argc, argv, &options);
 
     if (parsed == FLAGS_RUN)
-        become_sidecar(argc, argv, !policy_source_is_empty(&options.source));
-    policy_source_free(&options.source);
+        become_sidecar(argc, argv, options.has_channel || !policy_source_is_empty(&options.source));
+    options_free(&options);
     return parsed == FLAGS_RUN ? EXIT_FAILURE : flags_exit_status(parsed);
 }

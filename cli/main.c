@@ -1,17 +1,29 @@
 #include "cli/commands.h"
+#include "cli/demo/client.h"
 #include "common/flags.h"
 #include "common/message.h"
 #include "policy/spelling.h"
 
 #include <errno.h>
+#include <fcntl.h>
+#include <signal.h>
 #include <stdio.h>
 #include <string.h>
+#include <unistd.h>
 
 static const struct command {
     const char *name;
     int (*run)(int argc, char **argv);
     const char *summary;
 } commands[] = {
+    {"demo", command_demo, "take a short tour; it needs no internet"},
+    {"run", command_run, "run one command in a fresh sandbox"},
+    {"up", command_up, "start a sandbox that lasts"},
+    {"exec", command_exec, "run a command in it"},
+    {"ls", command_ls, "list the sandboxes"},
+    {"down", command_down, "end a sandbox"},
+    {"gc", command_gc, "remove what a crash or a reboot has left"},
+    {"doctor", command_doctor, "check that sandboxes work here, and say what would help"},
     {"proxy", command_proxy, "run the sidecar alone, in the foreground"},
     {"check", command_check, "check a policy, and say what it decides about names and URLs"},
 };
@@ -28,7 +40,7 @@ static void print_help(FILE *to)
         fprintf(to, "  %-8s%s\n", commands[i].name, commands[i].summary);
     fputs("\n"
           "Examples:\n"
-          "  postern proxy --allow pypi.org --allow '*.pythonhosted.org'\n"
+          "  postern run --allow pypi.org --allow '*.pythonhosted.org' -- pip download requests\n"
           "  postern check --config postern.yaml https://pypi.org/simple/\n"
           "\n"
           "`postern COMMAND --help` describes a command, and `postern --version` gives the version.\n",
@@ -75,6 +87,16 @@ static int dispatch(int argc, char **argv)
 
 int main(int argc, char **argv)
 {
+    if (argc > 0 && slice_equals(slice_tail(slice_of(argv[0]), '/'), CLIENT_NAME))
+        return client_main(argv + 1);
+
+    /* A caller can hand down both faults: a closed stream, and children that cannot be waited for. */
+    for (int fd = STDIN_FILENO; fd <= STDERR_FILENO; fd++) {
+        if (fcntl(fd, F_GETFD) < 0 && open("/dev/null", O_RDONLY) != fd)
+            return EXIT_USAGE;
+    }
+    signal(SIGCHLD, SIG_DFL);
+
     int status = dispatch(argc, argv);
 
     if (fflush(stdout) != 0 || ferror(stdout)) {

@@ -19,7 +19,7 @@ void audit_record_begin(struct audit_record *record, const struct audit_identity
                   utc.tm_min, utc.tm_sec, time.tv_nsec / 1000000);
     audit_record_text(record, "event", event);
     audit_record_text(record, "sandbox", identity->sandbox);
-    audit_record_text(record, "instance", identity->instance);
+    audit_record_text(record, "instance", identity->instance.text);
 }
 
 void audit_record_bytes(struct audit_record *record, const char *key, struct slice value)

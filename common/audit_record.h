@@ -1,6 +1,7 @@
 /* One line of the audit log: a JSON object in ASCII. docs/audit.md describes the fields. */
 #pragma once
 
+#include "common/random_id.h"
 #include "common/writer.h"
 
 #include <time.h>
@@ -13,9 +14,11 @@
 /* A longer value is cut. With it, a record always has room for two values from the peer. */
 #define AUDIT_VALUE_MAX 255
 
+#define SANDBOX_ID_MAX 128
+
 struct audit_identity {
-    const char *sandbox;
-    char instance[33];
+    char sandbox[SANDBOX_ID_MAX + 1];
+    struct random_id instance;
 };
 
 struct audit_record {

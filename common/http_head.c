@@ -120,7 +120,16 @@ struct refusal http_head_parse(struct slice bytes, enum http_direction direction
     head->field_count = 0;
     llhttp_init(&parser, direction == HTTP_HEAD_OF_REQUEST ? HTTP_REQUEST : HTTP_RESPONSE, &settings);
     parser.data = &collector;
-    llhttp_errno_t error = llhttp_execute(&parser, bytes.data, bytes.length);
+    llhttp_errno_t error = HPE_OK;
+
+    /* The request line is judged by our caller: llhttp's list of methods differs between its versions. */
+    if (direction == HTTP_HEAD_OF_REQUEST) {
+        struct slice plain = slice_of("GET / HTTP/1.1\r\n");
+        error = llhttp_execute(&parser, plain.data, plain.length);
+        slice_cut(&bytes, '\n');
+    }
+    if (error == HPE_OK)
+        error = llhttp_execute(&parser, bytes.data, bytes.length);
     if (collector.has_too_many)
         return refusal_of(REASON_HEAD_TOO_LARGE, "the head has more than 256 fields");
 

@@ -43,7 +43,7 @@ enum http_direction {
     HTTP_HEAD_OF_RESPONSE,
 };
 
-/* Takes a head from http_scan_head. */
+/* Takes a head from http_scan_head. It does not look at a request line. */
 MUST_USE struct refusal http_head_parse(struct slice bytes, enum http_direction direction,
                                         struct http_head *head);
 

@@ -4,7 +4,7 @@ static bool is_valid_path(struct slice path)
 {
     for (size_t i = 0; i < path.length; i++) {
         uint8_t byte = (uint8_t)path.data[i];
-        if (byte <= ' ' || byte > '~' || byte == '#')
+        if (byte <= ' ' || byte == 0x7f || byte == '#')
             return false;
     }
     return true;
@@ -110,7 +110,21 @@ struct refusal http_request_check_host(const struct http_request *request, const
         return refusal_of(REASON_BAD_REQUEST, "a request needs exactly one Host header");
     if (slice_span_until(value, "/?#") < value.length || target_parse(value, PORT_HTTP, &named) != NULL)
         return refusal_of(REASON_HOST_MISMATCH, "the Host header is not a host name");
-    return compare(&named, host, claimed);
+    struct refusal refusal = compare(&named, host, claimed);
+    if (refusal.reason)
+        *claimed = value; /* with its port, which may be all that differs */
+    return refusal;
+}
+
+/* curl sends UTF-8 as it is, and some servers would take a part of it for a space. */
+static void write_path(struct slice path, struct writer *writer)
+{
+    for (size_t i = 0; i < path.length; i++) {
+        if ((uint8_t)path.data[i] > 0x7f)
+            writer_format(writer, "%%%02X", (uint8_t)path.data[i]);
+        else
+            writer_char(writer, path.data[i]);
+    }
 }
 
 void http_request_write(const struct http_request *request, const struct hostname *host,
@@ -120,7 +134,7 @@ void http_request_write(const struct http_request *request, const struct hostnam
 
     writer_slice(writer, request->method);
     writer_text(writer, lacks_slash ? " /" : " ");
-    writer_slice(writer, request->path);
+    write_path(request->path, writer);
     writer_text(writer, request->expectation.is_1_0 ? " HTTP/1.0\r\nHost: " : " HTTP/1.1\r\nHost: ");
     writer_slice(writer, hostname_slice(host));
     writer_text(writer, "\r\n");

@@ -1,7 +1,6 @@
 #include "common/policy_source.h"
 
 #include "common/message.h"
-#include "policy/policy_file.h"
 
 #include <errno.h>
 #include <limits.h>
@@ -64,9 +63,9 @@ static bool report(const char *origin, struct problems *problems)
     return count == 0;
 }
 
-static bool apply_file(const char *path, bool has_mode_flag, struct policy *policy, struct problems *problems)
+static bool apply_file(const char *path, bool has_mode_flag, struct policy *policy,
+                       struct policy_file_notes *notes, struct problems *problems)
 {
-    struct policy_file_notes notes;
     size_t length = 0;
     char *bytes = read_file(path, &length);
 
@@ -75,9 +74,9 @@ static bool apply_file(const char *path, bool has_mode_flag, struct policy *poli
         return false;
     }
     bool is_valid =
-        policy_file_parse((struct slice){bytes, length}, look_up_variable, policy, &notes, problems);
+        policy_file_parse((struct slice){bytes, length}, look_up_variable, policy, notes, problems);
     free(bytes);
-    if (is_valid && notes.is_deerflow_without_mode && !has_mode_flag)
+    if (is_valid && notes->is_deerflow_without_mode && !has_mode_flag)
         message_from(path, "sandbox.network has no mode: DeerFlow would leave the network open, but Postern "
                            "uses allowlist");
     return report(path, problems);
@@ -95,7 +94,8 @@ static bool apply_mode(const char *word, struct policy *policy)
     return false;
 }
 
-bool policy_source_load(const struct policy_source *source, struct policy *policy)
+bool policy_source_load(const struct policy_source *source, struct policy *policy,
+                        struct policy_file_notes *notes)
 {
     const char *path = policy_source_path(source);
     struct problems *problems = calloc(1, sizeof *problems);
@@ -105,7 +105,7 @@ bool policy_source_load(const struct policy_source *source, struct policy *polic
         return false;
     }
     policy_init(policy);
-    bool is_valid = !path || apply_file(path, source->mode != NULL, policy, problems);
+    bool is_valid = !path || apply_file(path, source->mode != NULL, policy, notes, problems);
     for (size_t i = 0; i < source->allow.count; i++)
         policy_add_rule(policy, &policy->allow, slice_of(source->allow.items[i]), problems,
                         (struct place){0});

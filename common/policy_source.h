@@ -2,7 +2,7 @@
 #pragma once
 
 #include "common/flags.h"
-#include "policy/policy.h"
+#include "policy/policy_file.h"
 
 struct policy_source {
     const char *config;
@@ -28,6 +28,7 @@ const char *policy_source_path(const struct policy_source *source);
 bool policy_source_is_empty(const struct policy_source *source);
 
 /* Tells the operator of every mistake. On success the caller frees the policy. */
-MUST_USE bool policy_source_load(const struct policy_source *source, struct policy *policy);
+MUST_USE bool policy_source_load(const struct policy_source *source, struct policy *policy,
+                                 struct policy_file_notes *notes);
 
 void policy_source_free(struct policy_source *source);

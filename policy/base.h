@@ -10,5 +10,15 @@
 /* For states that no input can cause. Unlike assert(), it stays in release builds. */
 #define INVARIANT(condition) ((condition) ? (void)0 : abort())
 
+/* For the system's calls that take a writable pointer and only read through it. */
+static inline void *unconst(const void *pointer)
+{
+    return (union {
+               const void *given;
+               void *wanted;
+           }){pointer}
+        .wanted;
+}
+
 #define KIB ((size_t)1024)
 #define MIB (1024 * KIB)

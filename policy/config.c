@@ -26,10 +26,29 @@ static bool has_value(struct config *config, const struct setting *setting)
     return setting->value->kind != NODE_NULL;
 }
 
+static void list_choices(const char *const *words, char *choices, size_t size)
+{
+    choices[0] = '\0';
+    for (size_t i = 0; words[i]; i++) {
+        size_t used = strlen(choices);
+        const char *separator = words[i + 1] ? ", " : " or ";
+        snprintf(choices + used, size - used, "%s%s", i == 0 ? "" : separator, words[i]);
+    }
+}
+
 void config_refuse_stranger(struct config *config, const struct setting *stranger, const char *const *names)
 {
-    problems_add(config->problems, stranger->key->place, "unknown key \"%.*s\": did you mean \"%s\"?",
-                 EXCERPT(stranger->key->text), spelling_nearest(stranger->key->text, names));
+    struct slice key = stranger->key->text;
+    const char *nearest = spelling_nearest(key, names);
+    char choices[256];
+
+    list_choices(names, choices, sizeof choices);
+    if (spelling_is_near(key, nearest))
+        problems_add(config->problems, stranger->key->place, "unknown key \"%.*s\": did you mean \"%s\"?",
+                     EXCERPT(key), nearest);
+    else
+        problems_add(config->problems, stranger->key->place, "unknown key \"%.*s\": write %s", EXCERPT(key),
+                     choices);
 }
 
 static void take_setting(struct block_reader *reader, struct setting setting)
@@ -126,6 +145,10 @@ bool config_text(struct config *config, const struct setting *setting, struct sl
         return false;
     }
     const char *content = value->text.data;
+    if (slice_starts_with(value->text, "${")) {
+        problems_add(config->problems, value->place, "a variable has no braces here: write it like $NAME");
+        return false;
+    }
     if (content[0] == '$') {
         content = config->lookup(content + 1);
         if (!content || slice_trim(slice_of(content)).length == 0) {
@@ -142,13 +165,9 @@ bool config_text(struct config *config, const struct setting *setting, struct sl
 static void refuse_word(struct config *config, const struct setting *setting, struct slice text,
                         const char *const *words)
 {
-    char choices[128] = "";
+    char choices[128];
 
-    for (size_t i = 0; words[i]; i++) {
-        size_t used = strlen(choices);
-        const char *separator = words[i + 1] ? ", " : " or ";
-        snprintf(choices + used, sizeof choices - used, "%s%s", i == 0 ? "" : separator, words[i]);
-    }
+    list_choices(words, choices, sizeof choices);
     problems_add(config->problems, setting->value->place, "%s cannot be \"%.*s\": write %s", setting->name,
                  EXCERPT(text), choices);
 }

@@ -34,11 +34,31 @@ static bool add_rules(SHA256_CTX *hash, const char *key, const struct ruleset *s
     return true;
 }
 
+static struct digest finish(SHA256_CTX *hash)
+{
+    unsigned char sum[SHA256_DIGEST_LENGTH];
+    struct digest digest;
+    char *end = stpcpy(digest.text, "sha256:");
+
+    SHA256_Final(sum, hash);
+    for (size_t i = 0; i < sizeof sum; i++)
+        snprintf(end + 2 * i, 3, "%02x", sum[i]);
+    return digest;
+}
+
+struct digest digest_bytes(struct slice bytes)
+{
+    SHA256_CTX hash;
+
+    SHA256_Init(&hash);
+    SHA256_Update(&hash, bytes.data, bytes.length);
+    return finish(&hash);
+}
+
 /* Stored digests must outlast releases: add a new key only when its value is not the default. */
 bool digest_policy(const struct policy *policy, struct digest *digest)
 {
     SHA256_CTX hash;
-    unsigned char sum[SHA256_DIGEST_LENGTH];
 
     SHA256_Init(&hash);
     add_text(&hash, "mode", policy_mode_words[policy->mode]);
@@ -55,10 +75,6 @@ bool digest_policy(const struct policy *policy, struct digest *digest)
     add_number(&hash, "head_timeout", policy->limits.head_timeout);
     add_number(&hash, "connect_timeout", policy->limits.connect_timeout);
     add_number(&hash, "idle_timeout", policy->limits.idle_timeout);
-    SHA256_Final(sum, &hash);
-
-    char *end = stpcpy(digest->text, "sha256:");
-    for (size_t i = 0; i < sizeof sum; i++)
-        snprintf(end + 2 * i, 3, "%02x", sum[i]);
+    *digest = finish(&hash);
     return true;
 }

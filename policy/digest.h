@@ -9,3 +9,5 @@ struct digest {
 
 /* False when memory runs out. */
 MUST_USE bool digest_policy(const struct policy *policy, struct digest *digest);
+
+struct digest digest_bytes(struct slice bytes);

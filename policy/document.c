@@ -11,7 +11,7 @@
 
 struct anchor {
     const char *name; /* stored right after this struct */
-    const struct node *node;
+    struct node *node;
 };
 
 struct builder {
@@ -53,7 +53,6 @@ static bool define_anchor(struct builder *builder, const yaml_char_t *name, stru
     if (!slot)
         return out_of_memory(builder, node->place);
     (*slot)->node = node;
-    node->has_anchor = true;
     return true;
 }
 
@@ -68,7 +67,8 @@ static void resolve_alias(struct builder *builder, const yaml_char_t *name, stru
                      EXCERPT(slice_of(wanted.name)));
         return;
     }
-    const struct node *anchored = (*slot)->node;
+    struct node *anchored = (*slot)->node;
+    anchored->is_referred_to = true;
     node->kind = anchored->kind;
     node->has_foreign_tag = anchored->has_foreign_tag;
     node->text = anchored->text;

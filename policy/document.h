@@ -17,7 +17,7 @@ enum node_kind {
 /* An alias is a node of its own, in its own place, that shares its anchor's text and children. */
 struct node {
     enum node_kind kind;
-    bool has_anchor;
+    bool is_referred_to;  /* by an alias */
     bool has_foreign_tag; /* such as !include, which changes the meaning in ways that we cannot know */
     struct place place;
     struct slice text;    /* terminated, but may hold NULs */

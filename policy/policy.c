@@ -44,6 +44,12 @@ void policy_add_rule(struct policy *policy, struct ruleset *set, struct slice te
         problems_add(problems, place, "more than 100,000 rules: cover names that share a domain with \"*.\"");
 }
 
+bool policy_is_image_name(struct slice text)
+{
+    return text.length > 0 && text.length < POLICY_IMAGE_SIZE && text.data[0] != '-' &&
+           slice_span(text, ASCII_ALPHANUMERICS "._-/:@") == text.length;
+}
+
 enum protocol policy_tunnel_protocol(uint16_t port)
 {
     if (port == PORT_HTTPS)

@@ -6,6 +6,7 @@
 #include "policy/target.h"
 
 #define POLICY_RULES_MAX 100000
+#define POLICY_IMAGE_SIZE 512
 
 enum policy_mode {
     POLICY_ALLOWLIST,
@@ -46,7 +47,7 @@ struct policy {
     uint32_t approval_wait;
     enum policy_ech ech;
     bool synthetic_dns;
-    char proxy_image[512];
+    char proxy_image[POLICY_IMAGE_SIZE];
     struct policy_limits limits;
 };
 
@@ -75,6 +76,9 @@ void policy_free(struct policy *policy);
 /* Adds `text` to `set`, which is one of the policy's two, or reports why not. */
 void policy_add_rule(struct policy *policy, struct ruleset *set, struct slice text, struct problems *problems,
                      struct place place);
+
+/* Whether the text can be a container image's name, and cannot be a flag. */
+bool policy_is_image_name(struct slice text);
 
 /* The protocol that a CONNECT to this port has to carry. */
 enum protocol policy_tunnel_protocol(uint16_t port);

@@ -4,16 +4,18 @@
 #include "policy/syntax_error.h"
 
 #include <stdio.h>
+#include <string.h>
 
 /* Under `sandbox`, the list stops before SANDBOX. */
 enum {
     NETWORK,
     VERSION,
+    SANDBOX_IMAGE,
     SANDBOX,
     OUTER_KEY_COUNT
 };
-static const char *const top_keys[] = {"network", "version", "sandbox", NULL};
-static const char *const sandbox_keys[] = {"network", "version", NULL};
+static const char *const top_keys[] = {"network", "version", "image", "sandbox", NULL};
+static const char *const sandbox_keys[] = {"network", "version", "image", NULL};
 
 enum {
     ALLOW,
@@ -65,19 +67,18 @@ static void read_rules(struct config *config, const struct setting *list, struct
     }
 }
 
-static void read_image(struct config *config, const struct setting *setting, struct policy *policy)
+static void read_image(struct config *config, const struct setting *setting, char image[POLICY_IMAGE_SIZE])
 {
     struct slice text;
 
     if (!config_text(config, setting, &text))
         return;
-    if (text.length >= sizeof policy->proxy_image ||
-        slice_span(text, ASCII_ALPHANUMERICS "._-/:@") < text.length || text.data[0] == '-')
+    if (!policy_is_image_name(text))
         problems_add(config->problems, setting->value->place,
                      "\"%.*s\" is not an image's name: write it like name:tag or name@sha256:...",
                      EXCERPT(text));
     else
-        snprintf(policy->proxy_image, sizeof policy->proxy_image, "%.*s", SLICE_ARGS(text));
+        snprintf(image, POLICY_IMAGE_SIZE, "%.*s", SLICE_ARGS(text));
 }
 
 static void read_limits(struct config *config, const struct setting *block, struct policy_limits *limits)
@@ -92,6 +93,23 @@ static void read_limits(struct config *config, const struct setting *block, stru
     config_number(config, &found[IDLE_TIMEOUT], 1, 7 * 24 * 3600, &limits->idle_timeout);
 }
 
+/* By spelling alone, "blocked_domains" is nearest to the list that does the opposite. */
+static const char *list_meant_by(struct slice key)
+{
+    static const struct {
+        const char *start;
+        unsigned key;
+    } synonyms[] = {{"den", DENY},      {"block", DENY},  {"black", DENY},
+                    {"disallow", DENY}, {"forbid", DENY}, {"exclude", DENY},
+                    {"allow", ALLOW},   {"white", ALLOW}, {"domains", ALLOW}};
+
+    for (size_t i = 0; i < COUNT_OF(synonyms); i++) {
+        if (slice_is(slice_first(key, strlen(synonyms[i].start)), synonyms[i].start))
+            return network_keys[synonyms[i].key];
+    }
+    return NULL;
+}
+
 static void refuse_network_stranger(struct config *config, const struct setting *stranger,
                                     const char *const *names)
 {
@@ -100,6 +118,9 @@ static void refuse_network_stranger(struct config *config, const struct setting 
     if (slice_equals(stranger->key->text, limit))
         problems_add(config->problems, stranger->key->place,
                      "\"%s\" belongs in the limits block: indent it under \"limits:\"", limit);
+    else if (list_meant_by(stranger->key->text))
+        problems_add(config->problems, stranger->key->place, "unknown key \"%.*s\": did you mean \"%s\"?",
+                     EXCERPT(stranger->key->text), list_meant_by(stranger->key->text));
     else
         config_refuse_stranger(config, stranger, names);
 }
@@ -118,7 +139,7 @@ static bool read_network(struct config *config, const struct setting *block, str
     config_number(config, &found[WAIT], 0, 3600, &policy->approval_wait);
     policy->ech = config_word(config, &found[ECH], policy_ech_words, policy->ech);
     config_flag(config, &found[SYNTHETIC_DNS], &policy->synthetic_dns);
-    read_image(config, &found[IMAGE], policy);
+    read_image(config, &found[IMAGE], policy->proxy_image);
     read_limits(config, &found[LIMITS], &policy->limits);
     return found[MODE].value && found[MODE].value->kind != NODE_NULL &&
            slice_trim(found[MODE].value->text).length > 0;
@@ -131,20 +152,22 @@ static bool is_slip_of(struct slice key, const char *word)
 
 /*
  * Keys outside `network` may be another program's, and are ignored. But a deny list or a mode that has lost
- * its indentation must not be dropped in silence. A key whose value has an anchor is there to be referred to.
+ * its indentation must not be dropped in silence. A key that an alias refers to is there for that.
  */
 static void notice_stray(struct config *config, const struct setting *stranger, const char *const *names)
 {
     struct slice key = stranger->key->text;
-    const char *inner = spelling_nearest(key, network_keys);
+    const char *inner = list_meant_by(key) ? list_meant_by(key) : spelling_nearest(key, network_keys);
+    bool is_deny_list =
+        inner == network_keys[DENY] && list_meant_by(key) && stranger->value->kind == NODE_SEQUENCE;
 
     (void)names;
     if (syntax_error_report_no_break_space(key, config->problems, stranger->key->place) ||
-        stranger->value->has_anchor)
+        stranger->value->is_referred_to)
         return;
     if (is_slip_of(key, top_keys[NETWORK]))
         config_refuse_stranger(config, stranger, top_keys);
-    else if (slice_is(key, inner) || is_slip_of(slice_tail(key, '_'), "domains") ||
+    else if (slice_is(key, inner) || is_deny_list || is_slip_of(slice_tail(key, '_'), "domains") ||
              is_slip_of(key, network_keys[ALLOW]) || is_slip_of(key, network_keys[DENY]))
         problems_add(config->problems, stranger->key->place,
                      "\"%s\" belongs in the network block: indent it under \"network:\"", inner);
@@ -158,8 +181,8 @@ static void read_version(struct config *config, const struct setting *setting)
     if (config_text(config, setting, &text) &&
         !(slice_to_number(text, POLICY_FILE_VERSION, &version) && version))
         problems_add(config->problems, setting->value->place,
-                     "this Postern reads format version %d, not \"%.*s\": upgrade it, or correct the version",
-                     POLICY_FILE_VERSION, EXCERPT(text));
+                     "this Postern reads format version %d, not \"%.*s\": upgrade it, or write version: %d",
+                     POLICY_FILE_VERSION, EXCERPT(text), POLICY_FILE_VERSION);
 }
 
 static void read_document(struct config *config, const struct document *document, struct policy *policy,
@@ -179,6 +202,7 @@ static void read_document(struct config *config, const struct document *document
     bool is_deerflow = top[SANDBOX].key && !top[NETWORK].key;
     const struct setting *ours = is_deerflow ? sandbox : top;
     read_version(config, &ours[VERSION]);
+    read_image(config, &ours[SANDBOX_IMAGE], notes->image);
     bool has_mode = read_network(config, &ours[NETWORK], policy);
     notes->is_deerflow_without_mode = is_deerflow && !has_mode;
 

@@ -6,7 +6,9 @@
 
 #define POLICY_FILE_VERSION 1
 
+/* What the file says beside the policy. */
 struct policy_file_notes {
+    char image[POLICY_IMAGE_SIZE];
     bool is_deerflow_without_mode; /* DeerFlow would read that as open, and we do not: tell the operator */
 };
 

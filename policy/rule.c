@@ -24,6 +24,14 @@ static bool is_address(struct slice text)
            hostname_parse(host_within(text), &unused) == HOSTNAME_IP_LITERAL;
 }
 
+static bool is_on_one_label(struct slice host)
+{
+    size_t front = slice_span(host, "*.");
+
+    return front > 0 && front < host.length && host.data[front - 1] == '.' &&
+           !slice_has(slice_after(host, front), '.');
+}
+
 /* Guesses what was meant by text that is not a name. */
 static void explain(struct slice text, enum hostname_status status, struct problems *problems,
                     struct place place)
@@ -38,10 +46,13 @@ static void explain(struct slice text, enum hostname_status status, struct probl
     else if (status == HOSTNAME_IP_LITERAL || is_address(text))
         problems_add(problems, place, "\"%.*s\" is an address, and rules are names: write the host's name",
                      EXCERPT(text));
-    else if (slice_span(text, "*.") == text.length && slice_has(text, '*'))
+    else if (slice_span(host, "*.") == host.length && slice_has(host, '*'))
         problems_add(problems, place, "a lone \"*\" would match every name: list the names that are needed");
     else if (slice_span_until(text, " \t\n,;") < text.length)
         problems_add(problems, place, "\"%.*s\" is more than one word: give each name an entry of its own",
+                     EXCERPT(text));
+    else if (is_on_one_label(host))
+        problems_add(problems, place, "\"%.*s\" would match a whole top-level domain: name a domain",
                      EXCERPT(text));
     else if (slice_has(text, '/') && host.length > 0)
         problems_add(problems, place, "a rule is a name, not a URL: write \"%.*s\"", EXCERPT(host));

@@ -39,6 +39,11 @@ static size_t remoteness(struct slice typed, const char *word)
     return is_related || distance <= 2 ? distance : COMPARED_MAX + distance;
 }
 
+bool spelling_is_near(struct slice typed, const char *word)
+{
+    return remoteness(typed, word) < COMPARED_MAX;
+}
+
 const char *spelling_nearest(struct slice typed, const char *const *words)
 {
     const char *nearest = words[0];

@@ -22,7 +22,7 @@ static void on_recorded(struct audit_waiter *waiter, bool is_written)
         refuse(conn, REASON_AUDIT_UNAVAILABLE, NULL);
 }
 
-static void allow(struct connection *conn)
+void admission_allow(struct connection *conn)
 {
     struct audit_log *log = &conn->proxy->log;
 
@@ -47,7 +47,7 @@ static void judge_hello(struct connection *conn)
     else if (refusal.reason)
         connection_end(conn, refusal, NULL);
     else if (hello.is_whole)
-        allow(conn);
+        admission_allow(conn);
 }
 
 /* Checks Host, and queues our own head in place of the client's. False if the connection was refused. */
@@ -63,7 +63,11 @@ static bool stage_request(struct connection *conn, const struct http_request *re
         return false;
     }
     http_request_write(request, &conn->host, &head);
-    if (head.failed || !flow_replace(&conn->up, conn->head_scan.scanned, writer_result(&head))) {
+    if (head.failed) {
+        refuse(conn, REASON_HEAD_TOO_LARGE, NULL);
+        return false;
+    }
+    if (!flow_replace(&conn->up, conn->head_scan.scanned, writer_result(&head))) {
         refuse(conn, REASON_OVERLOADED, NULL);
         return false;
     }
@@ -105,7 +109,7 @@ static void on_dialled(void *owner, const struct dial_outcome *outcome)
     if (conn->is_connect)
         open_tunnel(conn);
     else
-        allow(conn);
+        admission_allow(conn);
 }
 
 /* One bad address refuses the name, even beside good ones. */
@@ -161,10 +165,27 @@ static struct evidence note_request(struct connection *conn, const struct http_r
     return target->host.length == 0 ? (struct evidence){.malformed = target->written} : (struct evidence){0};
 }
 
+/* The instance tells the probe that this sidecar is its own. */
+static void answer_probe(struct connection *conn)
+{
+    char text[128];
+    struct writer answer = WRITER_OVER(text);
+
+    conn->proxy->awaits_probe = false;
+    conn->is_probe = true;
+    writer_format(&answer, "HTTP/1.1 204 %s\r\n\r\n", conn->proxy->log.identity.instance.text);
+    endpoint_send(conn->client, writer_result(&answer));
+    connection_end(conn, NO_REFUSAL, NULL);
+}
+
 static void judge_request(struct connection *conn, const struct http_request *request, struct refusal refusal)
 {
     struct evidence evidence = note_request(conn, request);
 
+    if (conn->proxy->awaits_probe && slice_equals(request->path, "*")) {
+        answer_probe(conn);
+        return;
+    }
     if (!refusal.reason && request->form == HTTP_FORM_ORIGIN)
         refusal = refusal_of(REASON_BAD_REQUEST, "this is a proxy, and the request has no http:// URL");
     if (refusal.reason) {
@@ -198,6 +219,10 @@ static void judge_head(struct connection *conn)
         connection_end(conn, refusal, NULL);
     if (head.length == 0)
         return;
+    if (conn->published) {
+        inbound_judge(conn, head);
+        return;
+    }
     refusal = http_request_parse(head, &request);
     conn->expectation = request.expectation;
     if (conn->state == CONNECTION_READING_HEAD)
@@ -205,7 +230,7 @@ static void judge_head(struct connection *conn)
     else if (refusal.reason)
         connection_end(conn, refusal, NULL);
     else if (stage_request(conn, &request))
-        allow(conn);
+        admission_allow(conn);
 }
 
 /* Returns whether there is more to judge. */

@@ -9,3 +9,6 @@
 
 /* For the states that read from the client. The other steps follow from their own callbacks. */
 void admission_read(struct connection *conn);
+
+/* The last step: writes the record, and then starts the relay. */
+void admission_allow(struct connection *conn);

@@ -1,5 +1,6 @@
 #include "proxy/audit_log.h"
 
+#include "common/audit_file.h"
 #include "common/message.h"
 
 #include <errno.h>
@@ -12,11 +13,17 @@
 
 /* A full pipe is ordinary in a burst. It is a stall when what was queued this long ago is still there. */
 #define PATIENCE_MS 1000
+#define RECEIPT_PATIENCE_MS 5000 /* a receipt may have to cross a busy Docker engine */
 #define RETRY_MS 100
 
 static uint64_t queued_position(const struct audit_log *log)
 {
     return log->written + pool_bytes(&log->queue).length;
+}
+
+static uint64_t safe_position(const struct audit_log *log)
+{
+    return log->needs_receipts ? log->receipted : log->written;
 }
 
 void audit_log_begin(const struct audit_log *log, struct audit_record *record, const char *event)
@@ -37,6 +44,18 @@ bool audit_log_add(struct audit_log *log, struct audit_record *record, enum audi
     return false;
 }
 
+void audit_log_add_line(struct audit_log *log, struct slice line)
+{
+    if (!pool_append(&log->pool, &log->queue, line))
+        log->lost++;
+}
+
+void audit_log_take_receipt(struct audit_log *log, uint64_t position)
+{
+    log->receipted = position < log->written ? position : log->written;
+    audit_log_flush(log);
+}
+
 void audit_log_wait(struct audit_log *log, struct audit_waiter *waiter)
 {
     waiter->position = queued_position(log);
@@ -48,34 +67,17 @@ bool audit_log_is_available(const struct audit_log *log)
     return log->error == 0;
 }
 
-static struct slice whole_lines(struct slice bytes)
-{
-    return slice_first(bytes, bytes.length - slice_tail(bytes, '\n').length);
-}
-
-/* A disk that fills in mid-line leaves a part of it. Returns how much of `done` stays in the file. */
-static size_t take_back_torn_line(int fd, struct slice done)
-{
-    size_t whole = whole_lines(done).length;
-    off_t end = lseek(fd, 0, SEEK_CUR) - (off_t)(done.length - whole);
-
-    return ftruncate(fd, end) == 0 && lseek(fd, end, SEEK_SET) == end ? whole : done.length;
-}
-
 /* Returns 0 once the queue is empty, or why it is not. */
 static int write_queue(struct audit_log *log)
 {
     for (struct slice queue; (queue = pool_bytes(&log->queue)).length > 0;) {
-        struct slice batch = log->is_file ? queue : whole_lines(slice_first(queue, AUDIT_LINE_MAX));
-        ssize_t result = write(log->fd, batch.data, batch.length);
+        struct slice batch = audit_file_whole_lines(slice_first(queue, AUDIT_LINE_MAX));
+        ssize_t result =
+            log->is_file ? audit_file_append(log->fd, queue) : write(log->fd, batch.data, batch.length);
         if (result < 0)
             return errno;
 
         size_t count = (size_t)result;
-        if (log->is_file && count < batch.length)
-            count = take_back_torn_line(log->fd, slice_first(batch, count));
-        if (count == 0)
-            return ENOSPC;
         log->written += count;
         pool_consume(&log->pool, &log->queue, count);
     }
@@ -96,9 +98,9 @@ static bool is_overdue(struct audit_log *log)
 {
     uint64_t now = uv_now(log->retry.loop);
 
-    if (log->written >= log->overdue_position) {
+    if (safe_position(log) >= log->overdue_position) {
         log->overdue_position = queued_position(log);
-        log->overdue_at = now + PATIENCE_MS;
+        log->overdue_at = now + (log->needs_receipts ? RECEIPT_PATIENCE_MS : PATIENCE_MS);
     }
     return now >= log->overdue_at;
 }
@@ -117,7 +119,7 @@ static void wake_waiters(struct audit_log *log)
 {
     while (!list_is_empty(&log->waiters)) {
         struct audit_waiter *waiter = CONTAINER_OF(log->waiters.next, struct audit_waiter, link);
-        bool is_written = waiter->position <= log->written;
+        bool is_written = waiter->position <= safe_position(log);
 
         if (!is_written && !log->error)
             return;
@@ -150,14 +152,16 @@ void audit_log_flush(struct audit_log *log)
             confess_losses(log);
             error = write_queue(log);
         }
-        if (error != EAGAIN || is_overdue(log))
-            set_error(log, error);
+        int delay = !error && safe_position(log) < log->written ? EAGAIN : error;
+        if (delay != EAGAIN || is_overdue(log))
+            set_error(log, delay);
         wake_waiters(log);
     } while (!error && log->queue.data);
 
     if (error == EAGAIN && log->can_poll)
         uv_poll_start(&log->room, UV_WRITABLE, on_room);
-    if (error)
+    log->is_stuck = error != 0;
+    if (safe_position(log) < queued_position(log))
         uv_timer_start(&log->retry, on_retry, RETRY_MS, 0);
     else
         uv_timer_stop(&log->retry);
@@ -167,7 +171,7 @@ static void before_sleep(uv_prepare_t *prepare)
 {
     struct audit_log *log = prepare->data;
 
-    if (log->queue.data && !uv_is_active((uv_handle_t *)&log->retry))
+    if (log->queue.data && !log->is_stuck)
         audit_log_flush(log);
 }
 

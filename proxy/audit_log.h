@@ -20,10 +20,13 @@ struct audit_waiter {
 struct audit_log {
     int fd;
     bool is_file;
+    bool is_stuck;       /* the last write failed */
+    bool needs_receipts; /* a record counts as written only once the reader says so */
     struct audit_identity identity;
     struct pool pool;
     struct buffer queue;
-    uint64_t written;          /* bytes, since the start */
+    uint64_t written; /* bytes, since the start */
+    uint64_t receipted;
     uint64_t lost;             /* records, since the last one that said so */
     int error;                 /* why the log is unavailable, or 0 */
     uint64_t overdue_position; /* a slow reader must get this far... */
@@ -48,6 +51,12 @@ enum audit_rank {
 
 /* Ends the record and queues it. False if it was only counted. */
 bool audit_log_add(struct audit_log *log, struct audit_record *record, enum audit_rank rank);
+
+/* Queues a message of the channel behind the records. */
+void audit_log_add_line(struct audit_log *log, struct slice line);
+
+/* The reader has stored all that was written up to `position`. */
+void audit_log_take_receipt(struct audit_log *log, uint64_t position);
 
 /* Calls back, never at once, when all that is queued now is written or the log has become unavailable. */
 void audit_log_wait(struct audit_log *log, struct audit_waiter *waiter);

@@ -103,7 +103,9 @@ void connection_end(struct connection *conn, struct refusal refusal, const struc
         return;
     if (!evidence)
         evidence = &no_evidence;
-    if (conn->state < CONNECTION_AUDITING)
+    if (conn->is_probe)
+        records_probe(conn);
+    else if (conn->state < CONNECTION_AUDITING)
         records_deny(conn, refusal, evidence);
     else
         records_close(conn, refusal);
@@ -238,7 +240,7 @@ void connection_on_ready(struct endpoint *endpoint)
     connection_advance(endpoint->owner);
 }
 
-void connection_accept(struct proxy *proxy, int fd)
+void connection_accept(struct proxy *proxy, int fd, const struct published_port *published)
 {
     struct connection *conn = calloc(1, sizeof *conn);
     struct endpoint *client = endpoint_open(&proxy->poller, fd, connection_on_ready, conn);
@@ -253,6 +255,8 @@ void connection_accept(struct proxy *proxy, int fd)
     conn->proxy = proxy;
     conn->id = id;
     conn->client = client;
+    conn->published = published;
+    conn->port = published ? ntohs(published->service.ipv4.sin_port) : 0;
     conn->up = (struct flow){.pool = &proxy->pool, .source = client};
     conn->down = (struct flow){.pool = &proxy->pool, .sink = client};
     conn->opened_at = uv_now(&proxy->loop);

@@ -48,12 +48,14 @@ struct connection {
     struct endpoint *origin;
     struct flow up;
     struct flow down;
+    const struct published_port *published; /* for a visitor on its way in */
 
     /* What the client asked for, as far as it is known. */
     char method[HTTP_METHOD_MAX + 1];
     struct hostname host;
     uint16_t port;
     bool is_connect;
+    bool is_probe;
     bool has_ech;
     struct http_expectation expectation;
     bool origin_wants_body; /* even after its response */
@@ -85,7 +87,7 @@ struct evidence {
 };
 
 /* Takes over an accepted, non-blocking socket. */
-void connection_accept(struct proxy *proxy, int fd);
+void connection_accept(struct proxy *proxy, int fd, const struct published_port *published);
 
 /* Moves to a later state, and starts that state's deadline. */
 void connection_enter(struct connection *conn, enum connection_state state);

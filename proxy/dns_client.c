@@ -6,6 +6,17 @@
 #define FIRST_TIMEOUT_MS 1000
 #define TRIES 3
 
+/* Some resolvers drop AAAA questions, and c-ares waits for both kinds. So IPv4 is then asked for alone. */
+#define IPV4_ALONE_AFTER_MS 400
+
+struct lookup {
+    uv_timer_t timer; /* first, so that its address is the lookup's */
+    struct dns_client *client;
+    struct dns_question *question; /* NULL once it is answered */
+    struct hostname name;
+    unsigned open_queries;
+};
+
 struct watch {
     uv_poll_t poll; /* first, so that its address is the watch's */
     int fd;
@@ -73,9 +84,9 @@ static struct watch *add_watch(struct dns_client *client, int fd)
     return watch;
 }
 
-static void free_watch(uv_handle_t *poll)
+static void free_handle(uv_handle_t *handle)
 {
-    free(poll);
+    free(handle);
 }
 
 /* A socket that cannot be watched is never read, so its questions time out. */
@@ -91,7 +102,7 @@ static void on_socket_state(void *data, ares_socket_t fd, int wants_read, int wa
         uv_poll_start(&watch->poll, events, on_poll);
     } else if (watch) {
         list_remove(&watch->link);
-        uv_close((uv_handle_t *)&watch->poll, free_watch);
+        uv_close((uv_handle_t *)&watch->poll, free_handle);
     }
 }
 
@@ -202,33 +213,69 @@ static struct dns_answer collect(const struct ares_addrinfo *info, struct addres
     return answer;
 }
 
-static void on_result(void *data, int status, int timeouts, struct ares_addrinfo *info)
+static void settle(struct lookup *lookup, int status, struct ares_addrinfo *info, bool is_last_word)
 {
-    struct dns_question *question = data;
-    struct dns_client *client = question->client;
     struct address storage[DNS_ADDRESSES_MAX];
     struct dns_answer answer =
         status == ARES_SUCCESS && info ? collect(info, storage) : (struct dns_answer){0};
+    struct dns_question *question = lookup->question;
 
-    (void)timeouts;
     if (info)
         ares_freeaddrinfo(info);
     if (answer.addresses.count == 0 && !answer.failure)
         answer.failure = explain(status);
-    question->on_answer(question, &answer);
-    client->open_questions--; /* only now: the channel must not be replaced from its own callback */
+    if (question && (is_last_word || !answer.failure)) {
+        lookup->question = NULL;
+        question->on_answer(question, &answer);
+    }
+    if (--lookup->open_queries > 0)
+        return;
+    lookup->client->open_questions--; /* only now: the channel must not be replaced from its own callback */
+    uv_close((uv_handle_t *)&lookup->timer, free_handle);
+}
+
+static void on_both(void *lookup, int status, int timeouts, struct ares_addrinfo *info)
+{
+    (void)timeouts;
+    settle(lookup, status, info, true);
+}
+
+static void on_ipv4(void *lookup, int status, int timeouts, struct ares_addrinfo *info)
+{
+    (void)timeouts;
+    settle(lookup, status, info, false);
+}
+
+static void query(struct lookup *lookup, int family)
+{
+    /* Sorting would connect a UDP socket to each address before it has been checked. */
+    const struct ares_addrinfo_hints hints = {.ai_flags = ARES_AI_NOSORT, .ai_family = family};
+
+    lookup->open_queries++;
+    ares_getaddrinfo(lookup->client->channel, lookup->name.text, NULL, &hints,
+                     family == AF_INET ? on_ipv4 : on_both, lookup);
+    arm_timer(lookup->client);
+}
+
+static void on_slow(uv_timer_t *timer)
+{
+    query((struct lookup *)timer, AF_INET);
 }
 
 void dns_client_ask(struct dns_client *client, const struct hostname *name, struct dns_question *question)
 {
-    /* Sorting would connect a UDP socket to each address before it has been checked. */
-    const struct ares_addrinfo_hints hints = {.ai_flags = ARES_AI_NOSORT, .ai_family = AF_UNSPEC};
+    struct lookup *lookup = malloc(sizeof *lookup);
 
+    if (!lookup) {
+        question->on_answer(question, &(struct dns_answer){.failure = "the proxy is out of memory"});
+        return;
+    }
     follow_resolv_conf(client);
-    question->client = client;
+    *lookup = (struct lookup){.client = client, .question = question, .name = *name};
     client->open_questions++;
-    ares_getaddrinfo(client->channel, name->text, NULL, &hints, on_result, question);
-    arm_timer(client);
+    uv_timer_init(client->timer.loop, &lookup->timer);
+    uv_timer_start(&lookup->timer, on_slow, IPV4_ALONE_AFTER_MS, 0);
+    query(lookup, AF_UNSPEC);
 }
 
 void dns_client_stop(struct dns_client *client)

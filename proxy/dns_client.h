@@ -17,7 +17,6 @@ struct dns_answer {
 };
 
 struct dns_question {
-    struct dns_client *client;
     void (*on_answer)(struct dns_question *question, const struct dns_answer *answer);
 };
 

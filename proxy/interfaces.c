@@ -18,7 +18,7 @@ static void on_change(struct endpoint *endpoint)
 static bool refresh(struct interfaces *interfaces)
 {
     struct ifaddrs *all;
-    size_t capacity = 1;
+    size_t capacity = 1 + interfaces->hosts.count;
 
     if (getifaddrs(&all) != 0)
         return false;
@@ -27,7 +27,10 @@ static bool refresh(struct interfaces *interfaces)
 
     struct address *addresses = reallocarray(interfaces->addresses, capacity, sizeof *addresses);
     if (addresses) {
-        *interfaces = (struct interfaces){.changes = interfaces->changes, .addresses = addresses};
+        interfaces->addresses = addresses;
+        interfaces->is_stale = false;
+        for (interfaces->count = 0; interfaces->count < interfaces->hosts.count; interfaces->count++)
+            addresses[interfaces->count] = interfaces->hosts.items[interfaces->count];
         for (const struct ifaddrs *one = all; one; one = one->ifa_next) {
             if (one->ifa_addr && socket_address_ip(one->ifa_addr, &addresses[interfaces->count]))
                 interfaces->count++;
@@ -37,14 +40,14 @@ static bool refresh(struct interfaces *interfaces)
     return addresses != NULL;
 }
 
-bool interfaces_start(struct interfaces *interfaces, struct poller *poller)
+bool interfaces_start(struct interfaces *interfaces, struct poller *poller, struct address_list hosts)
 {
     struct sockaddr_nl groups = {.nl_family = AF_NETLINK,
                                  .nl_groups = RTMGRP_IPV4_IFADDR | RTMGRP_IPV6_IFADDR};
     int fd = socket(AF_NETLINK, SOCK_RAW | SOCK_NONBLOCK | SOCK_CLOEXEC, NETLINK_ROUTE);
 
-    *interfaces =
-        (struct interfaces){.changes = fd < 0 ? NULL : endpoint_open(poller, fd, on_change, interfaces)};
+    *interfaces = (struct interfaces){
+        .changes = fd < 0 ? NULL : endpoint_open(poller, fd, on_change, interfaces), .hosts = hosts};
     return interfaces->changes && bind(fd, (struct sockaddr *)&groups, sizeof groups) == 0 &&
            refresh(interfaces);
 }

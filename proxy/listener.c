@@ -3,6 +3,7 @@
 #include "proxy/connection.h"
 
 #include <errno.h>
+#include <fcntl.h>
 #include <limits.h>
 #include <netinet/tcp.h>
 #include <unistd.h>
@@ -25,7 +26,7 @@ static void on_ready(struct endpoint *endpoint)
         int fd = accept4(endpoint->fd, NULL, NULL, SOCK_NONBLOCK | SOCK_CLOEXEC);
 
         if (fd >= 0) {
-            connection_accept(listener->proxy, fd);
+            connection_accept(listener->proxy, fd, listener->published);
         } else if (errno == EAGAIN) {
             return;
         } else if (errno != ECONNABORTED) {
@@ -37,36 +38,39 @@ static void on_ready(struct endpoint *endpoint)
     endpoint_yield(endpoint);
 }
 
-static bool bind_and_listen(int fd, union socket_address *address)
+/* Returns the socket, or -1. */
+static int open_bound(const union socket_address *address)
 {
-    socklen_t size = socket_address_size(address);
-    int on = 1;
+    int fd = socket(address->any.sa_family, SOCK_STREAM | SOCK_CLOEXEC, 0);
 
-    /* The client is next door. Where BBR is the default, its pacing timers would double a transfer's cost. */
-    setsockopt(fd, IPPROTO_TCP, TCP_CONGESTION, "reno", sizeof "reno" - 1);
-
-    /* Accepted sockets inherit these options. The kernel lowers the backlog to its own limit. */
-    return setsockopt(fd, SOL_SOCKET, SO_REUSEADDR, &on, sizeof on) == 0 &&
-           setsockopt(fd, IPPROTO_TCP, TCP_NODELAY, &on, sizeof on) == 0 &&
-           bind(fd, &address->any, size) == 0 && listen(fd, INT_MAX) == 0 &&
-           getsockname(fd, &address->any, &size) == 0;
-}
-
-bool listener_start(struct listener *listener, struct proxy *proxy, const union socket_address *address)
-{
-    *listener = (struct listener){.proxy = proxy, .address = *address, .pause.data = listener};
-    uv_timer_init(&proxy->loop, &listener->pause);
-
-    int fd = socket(address->any.sa_family, SOCK_STREAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0);
-    if (fd < 0)
-        return false;
-    if (!bind_and_listen(fd, &listener->address)) {
+    if (fd >= 0 && (setsockopt(fd, SOL_SOCKET, SO_REUSEADDR, &(int){1}, sizeof(int)) != 0 ||
+                    bind(fd, &address->any, socket_address_size(address)) != 0)) {
         int error = errno;
         close(fd);
         errno = error;
-        return false;
+        return -1;
     }
-    listener->endpoint = endpoint_open(&proxy->poller, fd, on_ready, listener);
+    return fd;
+}
+
+bool listener_start(struct listener *listener, struct proxy *proxy, const union socket_address *address,
+                    const struct published_port *published)
+{
+    *listener = (struct listener){.proxy = proxy, .published = published, .pause.data = listener};
+    uv_timer_init(&proxy->loop, &listener->pause);
+
+    int fd = address ? open_bound(address) : CHANNEL_LISTENER_FD;
+    if (fd < 0)
+        return false;
+
+    /* Accepted sockets inherit these. The client is next door, and BBR's pacing would double its cost. */
+    setsockopt(fd, IPPROTO_TCP, TCP_CONGESTION, "reno", sizeof "reno" - 1);
+    setsockopt(fd, IPPROTO_TCP, TCP_NODELAY, &(int){1}, sizeof(int));
+
+    /* The kernel lowers the backlog to its own limit. */
+    if (fcntl(fd, F_SETFL, O_NONBLOCK) == 0 && listen(fd, INT_MAX) == 0 &&
+        getsockname(fd, &listener->address.any, &(socklen_t){sizeof listener->address}) == 0)
+        listener->endpoint = endpoint_open(&proxy->poller, fd, on_ready, listener);
     return listener->endpoint != NULL;
 }
 

@@ -1,18 +1,24 @@
 #include "common/message.h"
 #include "proxy/process.h"
+#include "proxy/setup.h"
 #include "proxy/sidecar.h"
 
-static int run(const struct options *options)
+static bool load_policy(struct options *options, struct policy *policy)
+{
+    if (options->has_channel)
+        return setup_read(options, policy);
+    if (!policy_source_is_empty(&options->source))
+        return policy_source_load(&options->source, policy, &(struct policy_file_notes){0});
+    message("there is no policy: give --config FILE or --allow NAME, or see %s --help", message_program());
+    return false;
+}
+
+static int run(struct options *options)
 {
     struct policy policy;
     int status = EXIT_USAGE;
 
-    if (policy_source_is_empty(&options->source)) {
-        message("there is no policy: give --config FILE or --allow NAME, or see %s --help",
-                message_program());
-        return EXIT_USAGE;
-    }
-    if (!policy_source_load(&options->source, &policy))
+    if (!load_policy(options, &policy))
         return EXIT_USAGE;
     if (policy.mode == POLICY_OPEN)
         message("mode: open means a network without a sidecar, so there is nothing to enforce: "
@@ -33,6 +39,6 @@ int main(int argc, char **argv)
 
     enum flags_result parsed = options_parse(argc, argv, &options);
     int status = parsed == FLAGS_RUN ? run(&options) : flags_exit_status(parsed);
-    policy_source_free(&options.source);
+    options_free(&options);
     return status;
 }

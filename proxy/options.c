@@ -6,7 +6,6 @@
 
 #define DEFAULT_PORT 3128
 #define DNS_PORT 53
-#define SANDBOX_ID_MAX 128
 
 static const char help_format[] =
     "[--config FILE] [--allow NAME]... [OPTIONS]\n"
@@ -18,6 +17,7 @@ static const char help_format[] =
     "  --audit FILE       append the audit log to FILE (default: standard output)\n"
     "  --sandbox-id ID    the sandbox's name in the log (default: default)\n"
     "  --dns ADDR         ask this name server, not those of /etc/resolv.conf\n"
+    "  --channel          for the launcher: take the policy and orders from standard input\n"
     "  --help, --version\n"
     "\n"
     "Examples:\n"
@@ -66,11 +66,13 @@ enum flags_result options_parse(int argc, char **argv, struct options *options)
 {
     const char *listen = NULL;
     const char *dns = NULL;
+    const char *id = NULL;
     const struct flag flags[] = {
         POLICY_SOURCE_FLAGS(&options->source),
         {"listen", .value = &listen},
         {"audit", .value = &options->audit_path},
-        {"sandbox-id", .value = &options->sandbox_id},
+        {"sandbox-id", .value = &id},
+        {"channel", .is_set = &options->has_channel},
         {"dns", .value = &dns},
         {0},
     };
@@ -81,13 +83,24 @@ enum flags_result options_parse(int argc, char **argv, struct options *options)
     enum flags_result result = flags_parse(argc, argv, flags, help, NULL);
     if (result != FLAGS_RUN)
         return result;
-    if (!options->sandbox_id)
-        options->sandbox_id = "default";
+    if (options->has_channel && argc > 2) {
+        message("--channel takes everything from standard input: give no other flag");
+        return FLAGS_WRONG;
+    }
+    id = id ? id : "default";
+    snprintf(options->identity.sandbox, sizeof options->identity.sandbox, "%s", id);
+    options->identity.instance = random_id();
     if (options->audit_path && slice_equals(slice_of(options->audit_path), "-"))
         options->audit_path = NULL;
 
     bool is_right = parse_listen(listen, &options->listen);
     is_right = parse_dns(dns, options) && is_right;
-    is_right = check_sandbox_id(slice_of(options->sandbox_id)) && is_right;
+    is_right = check_sandbox_id(slice_of(id)) && is_right;
     return is_right ? FLAGS_RUN : FLAGS_WRONG;
+}
+
+void options_free(struct options *options)
+{
+    policy_source_free(&options->source);
+    free(options->refused);
 }

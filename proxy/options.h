@@ -1,17 +1,39 @@
 /* The sidecar's command line, which `postern proxy` shares. */
 #pragma once
 
+#include "common/audit_record.h"
+#include "common/channel.h"
 #include "common/policy_source.h"
 #include "common/socket_address.h"
+
+struct published_port {
+    union socket_address listen;
+    union socket_address service;
+};
+
+struct relay_options {
+    char token[129];
+    bool gets_sockets; /* from CHANNEL_SOCKETS_FD */
+    size_t count;
+    struct published_port ports[PUBLISHED_PORTS_MAX];
+};
 
 struct options {
     struct policy_source source;
     union socket_address listen;
     const char *audit_path; /* NULL for standard output */
-    const char *sandbox_id;
+    struct audit_identity identity;
     bool has_dns;
     union socket_address dns;
+
+    /* Under the launcher. All but the first come from the channel. */
+    bool has_channel;
+    bool inherits_listener;
+    struct address *refused;
+    size_t refused_count;
+    struct relay_options relay;
 };
 
-/* Whatever the result, the caller frees `source`. */
+/* Whatever the result, the caller frees the options. */
 MUST_USE enum flags_result options_parse(int argc, char **argv, struct options *options);
+void options_free(struct options *options);

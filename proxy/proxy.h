@@ -3,6 +3,7 @@
 
 #include "proxy/audit_log.h"
 #include "proxy/dial.h"
+#include "proxy/inbound.h"
 #include "proxy/interfaces.h"
 #include "proxy/resolver.h"
 
@@ -22,6 +23,8 @@ struct proxy {
     struct resolver resolver;
     struct interfaces interfaces;
     struct dialler dialler;
+    struct inbound inbound;
+    bool awaits_probe; /* the launcher's, which comes before any workload */
     struct roster active;
     struct roster lingering; /* over and logged, but waiting for the client to close */
     uint64_t accepted;

@@ -14,10 +14,15 @@ static void add_refusal(struct audit_record *record, struct refusal refusal)
         audit_record_text(record, "detail", refusal.detail);
 }
 
-static void begin_egress(struct audit_record *record, const struct audit_log *log, uint64_t id,
-                         struct refusal refusal)
+static const char *direction(const struct connection *conn)
 {
-    audit_log_begin(log, record, "egress");
+    return conn->published ? "ingress" : "egress";
+}
+
+static void begin_decision(struct audit_record *record, const struct audit_log *log, const char *event,
+                           uint64_t id, struct refusal refusal)
+{
+    audit_log_begin(log, record, event);
     audit_record_number(record, "conn", id);
     audit_record_text(record, "decision", refusal.reason ? "deny" : "allow");
     add_refusal(record, refusal);
@@ -39,9 +44,10 @@ bool records_allow(const struct connection *conn)
 {
     struct audit_record record;
 
-    begin_egress(&record, &conn->proxy->log, conn->id, NO_REFUSAL);
+    begin_decision(&record, &conn->proxy->log, direction(conn), conn->id, NO_REFUSAL);
     add_request(&record, conn, hostname_slice(&conn->host));
-    audit_record_text(&record, "rule", conn->rule->text);
+    if (conn->rule)
+        audit_record_text(&record, "rule", conn->rule->text);
     return audit_log_add(&conn->proxy->log, &record, AUDIT_ORDINARY);
 }
 
@@ -49,7 +55,7 @@ void records_deny(const struct connection *conn, struct refusal refusal, const s
 {
     struct audit_record record;
 
-    begin_egress(&record, &conn->proxy->log, conn->id, refusal);
+    begin_decision(&record, &conn->proxy->log, direction(conn), conn->id, refusal);
     add_request(&record, conn,
                 evidence->literal.length > 0 ? evidence->literal : hostname_slice(&conn->host));
     if (refusal.reason == REASON_DENIED_BY_RULE)
@@ -68,8 +74,17 @@ void records_deny_unread(struct audit_log *log, uint64_t id, enum reason reason)
 {
     struct audit_record record;
 
-    begin_egress(&record, log, id, refusal_of(reason, NULL));
+    begin_decision(&record, log, "egress", id, refusal_of(reason, NULL));
     audit_log_add(log, &record, AUDIT_FLOODABLE);
+}
+
+void records_probe(const struct connection *conn)
+{
+    struct audit_record record;
+
+    audit_log_begin(&conn->proxy->log, &record, "probe");
+    audit_record_number(&record, "conn", conn->id);
+    audit_log_add(&conn->proxy->log, &record, AUDIT_ORDINARY);
 }
 
 void records_close(const struct connection *conn, struct refusal refusal)
@@ -80,7 +95,7 @@ void records_close(const struct connection *conn, struct refusal refusal)
 
     audit_log_begin(&conn->proxy->log, &record, "close");
     audit_record_number(&record, "conn", conn->id);
-    audit_record_text(&record, "host", conn->host.text);
+    add_if_any(&record, "host", hostname_slice(&conn->host));
     audit_record_number(&record, "port", conn->port);
     audit_record_number(&record, "bytes_up", conn->up.bytes_written);
     audit_record_number(&record, "bytes_down", conn->down.bytes_written);

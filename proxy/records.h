@@ -1,4 +1,4 @@
-/* A connection's audit records: one `egress`, and one `close` if that allowed it. */
+/* A connection's audit records: one `egress` or `ingress`, and one `close` if that allowed it. */
 #pragma once
 
 #include "proxy/connection.h"
@@ -10,5 +10,7 @@ void records_deny(const struct connection *conn, struct refusal refusal, const s
 
 /* For a socket that never became a connection. */
 void records_deny_unread(struct audit_log *log, uint64_t id, enum reason reason);
+
+void records_probe(const struct connection *conn);
 
 void records_close(const struct connection *conn, struct refusal refusal);

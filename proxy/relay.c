@@ -163,6 +163,10 @@ static void advance_exchange(struct connection *conn)
 
     if (!refusal.reason && conn->down.state == FLOW_HELD)
         refusal = await_response(conn);
+    if (refusal.reason == REASON_BAD_RESPONSE && conn->up.state == FLOW_SOURCE_BROKE) {
+        end(conn, PARTY_CLIENT, refusal_of(REASON_CLIENT_CLOSED, NULL));
+        return;
+    }
     if (refusal.reason) {
         end(conn, conn->origin->is_at_end ? PARTY_ORIGIN : PARTY_PROXY, refusal);
         return;
@@ -177,7 +181,7 @@ static void advance_exchange(struct connection *conn)
 void relay_start(struct connection *conn)
 {
     conn->up.sink = conn->down.source = conn->origin;
-    if (policy_tunnel_protocol(conn->port) == PROTOCOL_TLS) {
+    if (conn->published || policy_tunnel_protocol(conn->port) == PROTOCOL_TLS) {
         start_tunnel(conn);
         return;
     }

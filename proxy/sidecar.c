@@ -4,12 +4,12 @@
 #include "policy/digest.h"
 #include "proxy/connection.h"
 #include "proxy/listener.h"
+#include "proxy/orders.h"
 #include "proxy/process.h"
 
 #include <errno.h>
 #include <fcntl.h>
 #include <string.h>
-#include <sys/random.h>
 #include <unistd.h>
 
 #define DRAIN_MS 2000     /* for open connections, after a signal */
@@ -28,10 +28,12 @@ enum phase {
 struct sidecar {
     struct proxy proxy;
     struct listener listener;
+    struct listener published[PUBLISHED_PORTS_MAX];
+    struct orders orders;
     enum phase phase;
     uint64_t phase_ends_at;
     uv_timer_t stop_tick;
-    uv_signal_t signals[2];
+    uv_signal_t signals[3];
 };
 
 static size_t least(size_t one, size_t other)
@@ -77,29 +79,46 @@ static void on_stop_tick(uv_timer_t *timer)
         uv_stop(&proxy->loop);
 }
 
-/* A second signal ends the draining at once. */
-static void on_signal(uv_signal_t *handle, int number)
+static void stop_listening(struct sidecar *sidecar)
 {
-    struct sidecar *sidecar = handle->data;
+    listener_stop(&sidecar->listener);
+    for (size_t i = 0; i < COUNT_OF(sidecar->published); i++)
+        listener_stop(&sidecar->published[i]);
+}
 
-    (void)number;
+/* A second call ends the draining at once. */
+static void begin_stopping(struct sidecar *sidecar, uint64_t drain_ms)
+{
     if (sidecar->phase == PHASE_DRAINING)
         sidecar->phase_ends_at = 0;
     if (sidecar->phase != PHASE_SERVING)
         return;
-    listener_stop(&sidecar->listener);
+    stop_listening(sidecar);
     sidecar->phase = PHASE_DRAINING;
-    sidecar->phase_ends_at = uv_now(handle->loop) + DRAIN_MS;
+    sidecar->phase_ends_at = uv_now(&sidecar->proxy.loop) + drain_ms;
     uv_timer_start(&sidecar->stop_tick, on_stop_tick, 0, STOP_TICK_MS);
+}
+
+static void on_signal(uv_signal_t *handle, int number)
+{
+    (void)number;
+    begin_stopping(handle->data, DRAIN_MS);
+}
+
+static void on_channel_lost(struct orders *orders)
+{
+    begin_stopping(CONTAINER_OF(orders, struct sidecar, orders), 0);
 }
 
 static void catch_signals(struct sidecar *sidecar)
 {
-    static const int numbers[COUNT_OF(sidecar->signals)] = {SIGTERM, SIGINT};
+    static const int numbers[COUNT_OF(sidecar->signals)] = {SIGTERM, SIGINT, SIGHUP};
 
     uv_timer_init(&sidecar->proxy.loop, &sidecar->stop_tick);
     sidecar->stop_tick.data = sidecar;
     for (size_t i = 0; i < COUNT_OF(numbers); i++) {
+        if (numbers[i] == SIGHUP && signal(SIGHUP, SIG_IGN) == SIG_IGN)
+            continue; /* under nohup */
         uv_signal_init(&sidecar->proxy.loop, &sidecar->signals[i]);
         sidecar->signals[i].data = sidecar;
         uv_signal_start(&sidecar->signals[i], on_signal, numbers[i]);
@@ -114,15 +133,7 @@ static bool fail(const char *what, const char *cause)
 
 static bool start_log(struct proxy *proxy, const struct options *options)
 {
-    struct audit_identity identity = {.sandbox = options->sandbox_id};
-    unsigned char random[(sizeof identity.instance - 1) / 2];
-    struct writer instance = WRITER_OVER(identity.instance);
     int fd = STDOUT_FILENO;
-
-    if (getrandom(random, sizeof random, 0) != sizeof random)
-        return fail("get random bytes", strerror(errno));
-    for (size_t i = 0; i < sizeof random; i++)
-        writer_format(&instance, "%02x", random[i]);
 
     if (options->audit_path)
         fd = open(options->audit_path, O_WRONLY | O_APPEND | O_CREAT | O_NONBLOCK | O_NOCTTY | O_CLOEXEC,
@@ -134,17 +145,37 @@ static bool start_log(struct proxy *proxy, const struct options *options)
                 errno == ENXIO ? "nothing is reading from it" : strerror(errno));
         return false;
     }
-    audit_log_start(&proxy->log, &proxy->loop, fd, identity);
+    audit_log_start(&proxy->log, &proxy->loop, fd, options->identity);
+    proxy->log.needs_receipts = options->has_channel;
     return true;
 }
 
-static bool start_listening(struct sidecar *sidecar, const union socket_address *address)
+static bool start_listening(struct sidecar *sidecar, const struct options *options)
 {
-    if (listener_start(&sidecar->listener, &sidecar->proxy, address))
-        return true;
-    message("cannot listen on %s: %s. Choose another address with --listen",
-            socket_address_format(address).text, strerror(errno));
-    return false;
+    if (!listener_start(&sidecar->listener, &sidecar->proxy,
+                        options->inherits_listener ? NULL : &options->listen, NULL)) {
+        message("cannot listen on %s: %s. Choose another address with --listen",
+                socket_address_format(&options->listen).text, strerror(errno));
+        return false;
+    }
+    for (size_t i = 0; i < options->relay.count; i++) {
+        const struct published_port *port = &options->relay.ports[i];
+        if (!listener_start(&sidecar->published[i], &sidecar->proxy, &port->listen, port)) {
+            message("cannot publish on %s: %s", socket_address_format(&port->listen).text, strerror(errno));
+            return false;
+        }
+    }
+    return true;
+}
+
+static void record_published(struct audit_log *log, const struct listener *listener)
+{
+    struct audit_record record;
+
+    audit_log_begin(log, &record, "publish");
+    audit_record_number(&record, "port", ntohs(listener->published->service.ipv4.sin_port));
+    audit_record_text(&record, "listen", socket_address_format(&listener->address).text);
+    audit_log_add(log, &record, AUDIT_ORDINARY);
 }
 
 static bool record_start(struct sidecar *sidecar)
@@ -161,6 +192,8 @@ static bool record_start(struct sidecar *sidecar)
     audit_record_text(&record, "listen", socket_address_format(&sidecar->listener.address).text);
     audit_record_text(&record, "version", POSTERN_VERSION);
     audit_log_add(&proxy->log, &record, AUDIT_ORDINARY);
+    for (size_t i = 0; i < proxy->inbound.options->count; i++)
+        record_published(&proxy->log, &sidecar->published[i]);
     audit_log_flush(&proxy->log);
     return audit_log_is_available(&proxy->log);
 }
@@ -199,9 +232,13 @@ static bool start(struct sidecar *sidecar, const struct options *options)
         return fail("set up DNS", fault);
     if (!endpoint_start_poller(&proxy->poller, &proxy->loop))
         return fail("set up epoll", strerror(errno));
-    if (!interfaces_start(&proxy->interfaces, &proxy->poller))
+    if (!interfaces_start(&proxy->interfaces, &proxy->poller,
+                          (struct address_list){options->refused, options->refused_count}))
         return fail("list this machine's addresses over netlink", strerror(errno));
-    return start_listening(sidecar, &options->listen) && start_log(proxy, options) && record_start(sidecar);
+    if (!inbound_start(&proxy->inbound, &options->relay, &proxy->poller) ||
+        (options->has_channel && !orders_start(&sidecar->orders, proxy)))
+        return fail("use the launcher's descriptors", strerror(errno));
+    return start_listening(sidecar, options) && start_log(proxy, options) && record_start(sidecar);
 }
 
 static void close_handle(uv_handle_t *handle, void *unused)
@@ -220,7 +257,9 @@ static void release(struct sidecar *sidecar)
     /* Closing a signal's handle restores its default, and a second Ctrl-C would then spoil the status. */
     sigfillset(&all);
     sigprocmask(SIG_BLOCK, &all, NULL);
-    listener_stop(&sidecar->listener);
+    stop_listening(sidecar);
+    orders_stop(&sidecar->orders);
+    inbound_stop(&proxy->inbound);
     interfaces_stop(&proxy->interfaces);
     resolver_stop(&proxy->resolver);
     audit_log_free(&proxy->log);
@@ -231,7 +270,8 @@ static void release(struct sidecar *sidecar)
 
 static bool serve(struct sidecar *sidecar)
 {
-    announce(sidecar);
+    if (!sidecar->orders.input)
+        announce(sidecar);
     process_never_block_on(STDERR_FILENO);
     uv_run(&sidecar->proxy.loop, UV_RUN_DEFAULT);
 
@@ -243,7 +283,8 @@ static bool serve(struct sidecar *sidecar)
 
 int sidecar_run(const struct options *options, const struct policy *policy)
 {
-    struct sidecar sidecar = {.proxy.policy = policy};
+    struct sidecar sidecar = {.proxy = {.policy = policy, .awaits_probe = options->has_channel},
+                              .orders.on_lost = on_channel_lost};
     int error = uv_loop_init(&sidecar.proxy.loop);
 
     if (error) {

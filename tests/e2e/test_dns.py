@@ -18,8 +18,9 @@ def test_search_domains_are_never_tried(sidecar, dns, listen):
 
 
 def test_answer_is_kept_while_its_ttl_lasts(sidecar, dns, tls_origin):
-    for _ in range(5):
-        sidecar.tunnel("allowed.test", tls_origin)
+    sidecar.tunnel("allowed.test", tls_origin)
+    dns.add("allowed.test", rcode=SERVFAIL)
+    sidecar.tunnel("allowed.test", tls_origin)
     assert dns.lookups_of("allowed.test") == 1
 
 
@@ -71,6 +72,12 @@ def test_answer_after_the_deadline_connects_nobody(start, dns, tls_origin):
     dns.release()
     sidecar.tunnel("allowed.test", tls_origin)
     assert not tls_origin.has_visitor()
+
+
+def test_resolver_that_drops_ipv6_questions_does_not_use_up_the_deadline(start, dns, tls_origin):
+    dns.drops_ipv6 = True
+    start(limits={"connect_timeout": 5}).tunnel("allowed.test", tls_origin)
+    assert dns.names_asked() == {"allowed.test"}
 
 
 def test_missing_name_server_is_a_dns_failure(start):

@@ -71,9 +71,9 @@ def test_doubtful_head_never_reaches_the_origin(ask, http_origin, fields, reason
 
 
 def test_mismatch_is_logged_with_the_offending_host(ask, sidecar):
-    ask("GET", "Host: other.test\r\n\r\n")
+    ask("GET", "Host: allowed.test:8080\r\n\r\n")
     record = sidecar.record("egress")
-    assert (record["host"], record["http_host"]) == ("allowed.test", "other.test")
+    assert (record["host"], record["http_host"]) == ("allowed.test", "allowed.test:8080")
 
 
 @pytest.mark.parametrize("inner, reason", [
@@ -165,6 +165,16 @@ def test_upload_goes_on_after_an_early_success(ask, http_origin):
     assert client.read_head().status == 200
     client.send("dy")
     assert server.read_all().endswith(b"\r\n\r\nbody")
+
+
+def test_upload_that_is_given_up_is_not_blamed_on_the_origin(ask, sidecar, http_origin):
+    client = ask("PUT", f"{HOST}Content-Length: 4\r\n\r\nbo")
+    server = http_origin.accept()
+    server.read_head()
+    client.close()
+    assert server.read_all() == b"bo"
+    server.close()
+    assert [sidecar.record("close")[key] for key in ("ended_by", "reason")] == ["client", "client_closed"]
 
 
 def test_websocket_opens_only_after_the_origins_101(ask, http_origin):

@@ -23,6 +23,15 @@ def test_connections_stay_open_through_three_quiet_minutes(sidecar, tls_origin, 
     assert (client.read(4), waiting.read_head().status) == (b"late", 204)
 
 
+@pytest.mark.once
+def test_request_whose_client_has_gone_is_freed_by_keep_alive(sidecar, http_origin):
+    client = sidecar.send("GET http://allowed.test/ HTTP/1.0\r\n\r\n")
+    server = http_origin.accept()
+    server.read_head()
+    client.close()
+    assert not server.is_quiet(300) and sidecar.record("close")["ended_by"] == "client"
+
+
 def test_a_minute_of_mixed_and_broken_traffic_leaves_nothing_behind(sidecar, site):
     page = random.Random(5).randbytes(300_000)
     site.put("page", page)

@@ -45,6 +45,7 @@ class NameServer:
     def __init__(self, address=DNS_ADDRESS, port=53):
         self.entries = {}
         self.questions = []
+        self.drops_ipv6 = False
         self._held = None
         self._lock = threading.Lock()
         self._udp = socket.socket(socket.AF_INET, socket.SOCK_DGRAM)
@@ -69,7 +70,8 @@ class NameServer:
         return {question.name for question in self.questions}
 
     def lookups_of(self, name):
-        return self.questions.count(Question(name, A))
+        """A slow lookup asks for IPv4 twice, so the IPv6 questions are counted."""
+        return self.questions.count(Question(name, AAAA))
 
     def hold(self):
         self._held = []
@@ -102,6 +104,8 @@ class NameServer:
         query, client = self._udp.recvfrom(4096)
         with self._lock:
             answer = self._answer(query, UDP_MAX)
+            if self.drops_ipv6 and self.questions[-1].type == AAAA:
+                return
             if self._held is None:
                 self._udp.sendto(answer, client)
             else:

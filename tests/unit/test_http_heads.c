@@ -49,6 +49,7 @@ TEST(request_is_written_afresh_or_refused)
         {BYTES(GET "Connection: upgrade\r\nUpgrade: WebSocket\r\n\r\n"),
          OURS "Upgrade: websocket\r\nConnection: Upgrade\r\n\r\n"},
         {BYTES("OPTIONS * HTTP/1.0\r\n\r\n"), "OPTIONS * HTTP/1.0\r\nHost: a.example\r\n" END},
+        {BYTES("QUERY /?q=é HTTP/1.0\r\n\r\n"), "QUERY /?q=%C3%A9 HTTP/1.0\r\nHost: a.example\r\n" END},
         {BYTES(GET), "more"},
         {BYTES("GET http://b.example/ HTTP/1.1\r\nHost: a.example\r\n\r\n"), "host_mismatch"},
         {BYTES("GET / HTTP/1.1\r\nHost:\r\n\r\n"), "host_mismatch"},

@@ -38,7 +38,7 @@ TEST(controls_are_escaped_for_a_terminal)
 
 TEST(record_is_one_line_of_ascii_json)
 {
-    struct audit_identity identity = {"job-7", "9f2c"};
+    struct audit_identity identity = {"job-7", {"9f2c"}};
     struct audit_record record;
 
     audit_record_begin(&record, &identity, (struct timespec){1767607200, 123999999}, "egress");

@@ -26,6 +26,9 @@ TEST(what_is_not_a_rule_is_refused_with_its_cure)
         {"a.*.example", "a whole first label"},
         {"*.*.a.example", "a whole first label"},
         {"*.com", "top-level domain"},
+        {"*.com:443", "top-level domain"},
+        {".com", "top-level domain"},
+        {"https://*", "a lone \"*\""},
         {"*.com.", "top-level domain"},
         {".a.example", "write \"*.a.example\""},
         {"a.example, b.example", "an entry of its own"},
@@ -161,7 +164,8 @@ TEST(each_reason_keeps_its_word_and_status)
         "port_not_allowed 403, private_address 403, bad_request 400, host_mismatch 400, client_timeout 408, "
         "head_too_large 431, dns_failure 502, connect_failure 502, upstream_timeout 504, bad_response 502, "
         "overloaded 503, audit_unavailable 503, shutting_down 503, not_tls 400, sni_missing 403, "
-        "sni_mismatch 403, ech_denied 403, client_closed 400, idle_timeout 504, ";
+        "sni_mismatch 403, ech_denied 403, client_closed 400, idle_timeout 504, bad_token 403, service_down "
+        "502, ";
 
     for (enum reason reason = REASON_NONE + 1; reason < REASON_COUNT; reason++) {
         const struct reason_facts *facts = reason_facts(reason);

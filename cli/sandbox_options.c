@@ -1,0 +1,140 @@
+#include "cli/sandbox_options.h"
+
+#include "common/message.h"
+#include "sandbox/environment.h"
+#include "sandbox/path.h"
+#include "sandbox/state.h"
+
+#include <errno.h>
+#include <stdio.h>
+#include <string.h>
+#include <sys/stat.h>
+
+static bool read_policy(const struct sandbox_options *options, struct spec *spec)
+{
+    struct policy_file_notes notes = {0};
+
+    if (!policy_source_load(&options->source, &spec->policy, &notes))
+        return false;
+    if (options->is_non_interactive)
+        spec->policy.approval = APPROVAL_DENY;
+    spec->policy_path = policy_source_path(&options->source);
+    spec->image = options->image || !notes.image[0] ? options->image : keep_slice(slice_of(notes.image));
+    if (!spec->image || policy_is_image_name(slice_of(spec->image)))
+        return true;
+    message("\"%s\" is not an image's name: write it like name:tag or name@sha256:...", spec->image);
+    return false;
+}
+
+/* Only a local `run` keeps the folder's own path, so that what it prints and stores fits the host too. */
+static bool read_workspace(const struct sandbox_options *options, struct spec *spec)
+{
+    bool keeps_path = !spec->is_detached && !spec->image;
+    struct stat status;
+
+    spec->working_folder = WORKSPACE_TARGET;
+    if (!options->workspace)
+        return true;
+    if (stat(options->workspace, &status) == 0 && !S_ISDIR(status.st_mode)) {
+        message("the workspace %s is not a folder", options->workspace);
+        return false;
+    }
+    if (!mounts_add(&spec->mounts, options->workspace, keeps_path ? NULL : WORKSPACE_TARGET, MOUNT_WRITABLE))
+        return false;
+    spec->workspace = spec->mounts.items[0].source;
+    spec->working_folder = spec->mounts.items[0].target;
+    return true;
+}
+
+static bool read_home(const char *name, struct spec *spec)
+{
+    if (!name)
+        return true;
+    if (!state_check_name(name, "--home"))
+        return false;
+    spec->kept_home = keep_format("%s/homes/%s", state_folder(), name);
+    if (path_make_folder(spec->kept_home))
+        return true;
+    message("cannot make %s: %s", spec->kept_home, strerror(errno));
+    return false;
+}
+
+static bool read_user(const char *user, struct spec *spec)
+{
+    struct slice group = slice_of(user ? user : "");
+    struct slice id = slice_cut(&group, ':');
+    uint64_t uid;
+    uint64_t gid;
+
+    spec->user = user;
+    if (!user || strcmp(user, "root") == 0)
+        return true;
+    if (slice_to_number(id, INT32_MAX, &uid) && slice_to_number(group.length ? group : id, INT32_MAX, &gid)) {
+        spec->user = keep_format("%u:%u", (unsigned)uid, (unsigned)gid);
+        return true;
+    }
+    message("--user cannot be \"%s\": write root, or numbers like 1000:1000", user);
+    return false;
+}
+
+static bool read_port(const char *text, struct spec *spec)
+{
+    struct slice inside = slice_of(text);
+    struct slice outside = slice_has(inside, ':') ? slice_cut(&inside, ':') : slice_of("0");
+    uint64_t ports[2];
+
+    if (!slice_to_number(inside, UINT16_MAX, &ports[0]) || !ports[0] ||
+        !slice_to_number(outside, UINT16_MAX, &ports[1]))
+        message("--publish cannot be \"%s\": write the sandbox's port, like 8080, or the host's too, like "
+                "9000:8080",
+                text);
+    else if (spec->port_count == PUBLISHED_PORTS_MAX)
+        message("a sandbox can publish at most %d ports", PUBLISHED_PORTS_MAX);
+    else {
+        spec->ports[spec->port_count++] = (struct spec_port){(uint16_t)ports[0], (uint16_t)ports[1]};
+        return true;
+    }
+    return false;
+}
+
+static bool read_publish_address(const char *text, struct spec *spec)
+{
+    if (socket_address_parse(text ? text : "127.0.0.1", 0, &spec->publish_address) &&
+        !spec->publish_address.ipv4.sin_port)
+        return true;
+    message("--publish-address cannot be \"%s\": write an IP address of the host, without a port", text);
+    return false;
+}
+
+bool sandbox_options_to_spec(const struct sandbox_options *options, const char *name, struct spec *spec)
+{
+    spec->identity.instance = random_id();
+    snprintf(spec->identity.sandbox, sizeof spec->identity.sandbox, "%s",
+             name ? name : keep_format("run-%.8s", random_id().text));
+    spec->is_detached = name != NULL;
+    spec->audit_path = options->audit;
+    spec->has_tools = options->has_tools;
+
+    bool is_right = read_policy(options, spec) && read_workspace(options, spec);
+    for (size_t i = 0; i < options->mounts.count; i++)
+        is_right &= mounts_parse(&spec->mounts, options->mounts.items[i]);
+    for (size_t i = 0; i < options->variables.count; i++)
+        is_right &= environment_add_named(&spec->variables, options->variables.items[i]);
+    for (size_t i = 0; i < options->ports.count; i++)
+        is_right &= read_port(options->ports.items[i], spec);
+    is_right &= read_publish_address(options->publish_address, spec);
+    is_right &= read_user(options->user, spec);
+    if (options->audit && strcmp(options->audit, "-") == 0) {
+        message("--audit needs a file here, as standard output is the command's");
+        return false;
+    }
+    return is_right && read_home(options->home, spec);
+}
+
+void sandbox_options_free(struct sandbox_options *options)
+{
+    policy_source_free(&options->source);
+    free(options->mounts.items);
+    free(options->variables.items);
+    free(options->ports.items);
+}

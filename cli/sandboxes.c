@@ -1,0 +1,88 @@
+#include "cli/sandboxes.h"
+
+#include "common/message.h"
+#include "docker/backend.h"
+#include "sandbox/local/backend.h"
+#include "sandbox/state.h"
+
+#include <stdio.h>
+#include <string.h>
+
+const struct backend *sandboxes_backend_of_spec(const struct spec *spec)
+{
+    return spec->image ? &docker_backend : &local_backend;
+}
+
+const struct backend *sandboxes_backend_of_record(const json_t *record)
+{
+    return strcmp(json_text(record, "backend"), docker_backend.name) == 0 ? &docker_backend : &local_backend;
+}
+
+enum flags_result sandboxes_parse(int argc, char **argv, const struct flag *flags, const char *help,
+                                  const char **name, struct words *command)
+{
+    struct flag_list operands = {0};
+    size_t wanted = name != NULL;
+    int front = 0;
+
+    while (front < argc && strcmp(argv[front], "--") != 0)
+        front++;
+    for (int i = front + 1; i < argc; i++)
+        WORDS_ADD(command, argv[i]);
+
+    enum flags_result result = flags_parse(front, argv, flags, help, &operands);
+    if (operands.count > wanted) {
+        message("put -- in front of the command: %s %s-- %s ...", message_program(), name ? "NAME " : "",
+                operands.items[wanted]);
+        result = FLAGS_WRONG;
+    } else if (result == FLAGS_RUN && operands.count < wanted) {
+        message("the sandbox's name is missing: see %s --help", message_program());
+        result = FLAGS_WRONG;
+    } else if (result == FLAGS_RUN && name) {
+        *name = operands.items[0];
+        result = state_check_name(*name, "a sandbox's name") ? FLAGS_RUN : FLAGS_WRONG;
+    }
+    free(operands.items);
+    return result;
+}
+
+json_t *sandboxes_load(const char *name)
+{
+    json_t *record = NULL;
+
+    if (state_load(name, &record) && !record)
+        message("there is no sandbox named %s: `postern ls` lists them", name);
+    return record;
+}
+
+json_t *sandboxes_public_view(const json_t *record)
+{
+    static const char *const keys[] = {"name",   "instance",  "backend",   "mode",
+                                       "image",  "created",   "workspace", "audit",
+                                       "digest", "published", "token",     "supervisor"};
+    json_t *view = json_pack("{ss}", "status", state_status(record));
+
+    for (size_t i = 0; i < COUNT_OF(keys); i++) {
+        json_t *value = json_object_get(record, keys[i]);
+        json_object_set(view, keys[i], value ? value : json_null());
+    }
+    return view;
+}
+
+void sandboxes_print_json(const json_t *views)
+{
+    json_dumpf(views, stdout, JSON_INDENT(2) | JSON_ENSURE_ASCII);
+    putchar('\n');
+}
+
+void sandboxes_tell_published(const json_t *record)
+{
+    const json_t *published = json_object_get(record, "published");
+
+    for (size_t i = 0; i < json_array_size(published); i++) {
+        const json_t *one = json_array_get(published, i);
+        message("port %lld is at %s, with the header " RELAY_TOKEN_HEADER ": %s",
+                json_integer_value(json_object_get(one, "port")), json_text(one, "url"),
+                json_text(record, "token"));
+    }
+}

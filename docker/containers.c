@@ -1,0 +1,157 @@
+#include "docker/containers.h"
+
+#include "sandbox/environment.h"
+#include "sandbox/init/protocol.h"
+
+#include <string.h>
+#include <unistd.h>
+
+/* Above what the policy lets the sidecar hold: its log's queue, its rules, and the kernel's socket buffers.
+ */
+#define SIDECAR_EXTRA_MIB 192
+
+static bool is_open(const struct layout *layout)
+{
+    return layout->spec->policy.mode == POLICY_OPEN;
+}
+
+/* The engine would keep a second, unbounded copy of what they print. A health check would skip our filter. */
+static struct words create_command(const struct layout *layout, const char *role, const char *entry_point)
+{
+    struct words argv =
+        ENGINE_COMMAND("create", "--rm", "--interactive", "--name", layout_name_of(layout, role),
+                       "--cap-drop=ALL", "--security-opt=no-new-privileges", "--log-driver=none",
+                       "--no-healthcheck", "--entrypoint", entry_point);
+
+    layout_add_labels(layout, &argv, role);
+    return argv;
+}
+
+struct child containers_create_sidecar(const struct layout *layout)
+{
+    const struct spec *spec = layout->spec;
+    struct words argv = create_command(layout, "sidecar", IMAGE_SIDECAR_PATH);
+
+    WORDS_ADD(&argv, "--user=65532:65532", "--read-only", "--cpus=1", "--pids-limit=128",
+              keep_format("--memory=%um", spec->policy.limits.memory_mib + SIDECAR_EXTRA_MIB),
+              "--sysctl=net.ipv4.ip_forward=0", "--network", layout_name_of(layout, "outer"), "--ip",
+              layout->sidecar_outer);
+    for (size_t i = 0; i < spec->port_count; i++) {
+        char *outside = keep_slice(slice_of(spec_outside_address(spec, spec->ports[i].outside).text));
+        if (spec->ports[i].outside == 0)
+            strrchr(outside, ':')[1] = '\0';
+        WORDS_ADD(&argv, "--publish", keep_format("%s:%zu", outside, RELAY_FIRST_PORT + i));
+    }
+    WORDS_ADD(&argv, layout->sidecar_image.id, "--channel");
+    return engine_start(argv, (struct words){0});
+}
+
+/* The engine fills this volume from the image. It is how init gets into the workload's, wherever that runs.
+ */
+static const char *init_volume(const struct layout *layout)
+{
+    struct words fields = {0};
+
+    WORDS_ADD(&fields, "type=volume,target=" INIT_FOLDER);
+    words_add_all(&fields, layout->labels.items);
+    return words_join(fields, ",volume-label=");
+}
+
+struct child containers_create_holder(const struct layout *layout)
+{
+    const struct spec *spec = layout->spec;
+    struct words argv = create_command(layout, "holder", INIT_PATH);
+
+    WORDS_ADD(&argv, "--read-only", "--memory=32m", "--pids-limit=32", "--mount", init_volume(layout));
+    if (is_open(layout)) {
+        WORDS_ADD(&argv, "--network=none", layout->sidecar_image.id);
+        return engine_start(argv, (struct words){0});
+    }
+    /* Without --dns, older engines forward lookups from the host, even on an internal network. */
+    WORDS_ADD(&argv, "--user=0:0", "--cap-add=NET_ADMIN", "--cap-add=SETUID", "--cap-add=SETGID",
+              "--cap-add=SETPCAP", "--dns=127.0.0.1", "--network", layout_name_of(layout, "inner"), "--ip",
+              layout->holder_address, layout->sidecar_image.id, "hold", spec->identity.instance.text,
+              layout->sidecar_inner);
+    for (size_t i = 0; i < spec->port_count; i++)
+        WORDS_ADD(&argv, keep_format("%u", spec->ports[i].inside));
+    return engine_start(argv, (struct words){0});
+}
+
+/* --mount is a line of CSV. */
+static const char *quoted_field(const char *key, const char *value)
+{
+    struct words pieces = {0};
+
+    for (struct slice rest = slice_of(keep_format("%s=%s\"", key, value)); rest.length > 0;)
+        WORDS_ADD(&pieces, keep_slice(slice_cut(&rest, '"')));
+    return keep_format("\"%s\"", words_join(pieces, "\"\""));
+}
+
+static void add_mounts(const struct layout *layout, struct words *argv)
+{
+    const struct spec *spec = layout->spec;
+
+    WORDS_ADD(argv, "--volumes-from", keep_format("%s:ro", layout_name_of(layout, "holder")));
+    for (size_t i = 0; i < spec->mounts.count; i++) {
+        const struct mount *mount = &spec->mounts.items[i];
+        const char *source =
+            mount->access == MOUNT_HIDDEN ? "/dev/null" : host_path(&layout->host, mount->source);
+
+        WORDS_ADD(argv, "--mount",
+                  keep_format("type=bind,%s,%s%s", quoted_field("source", source),
+                              quoted_field("target", mount->target),
+                              mount->access == MOUNT_WRITABLE ? "" : ",readonly"));
+    }
+    if (!spec->workspace)
+        WORDS_ADD(argv, "--tmpfs", WORKSPACE_TARGET ":exec,mode=1777");
+    WORDS_ADD(argv, "--workdir", spec->working_folder);
+}
+
+static void add_user(const struct spec *spec, struct words *argv)
+{
+    bool is_root = spec->user && strcmp(spec->user, "root") == 0;
+
+    /* What images need to set up files and switch users at their start; never NET_RAW or NET_ADMIN. */
+    if (is_root)
+        WORDS_ADD(argv, "--user=0:0", "--cap-add=CHOWN", "--cap-add=FOWNER", "--cap-add=SETUID",
+                  "--cap-add=SETGID", "--cap-add=DAC_OVERRIDE");
+    else
+        WORDS_ADD(argv, "--user", spec->user ? spec->user : keep_format("%u:%u", getuid(), getgid()));
+    if (!is_root || spec->kept_home)
+        WORDS_ADD(argv, "--env=HOME=" SANDBOX_HOME);
+    if (!is_root && !spec->kept_home)
+        WORDS_ADD(argv, "--tmpfs", SANDBOX_HOME ":exec,mode=1777");
+}
+
+static void add_network(const struct layout *layout, struct words *argv)
+{
+    if (is_open(layout))
+        return;
+    struct words variables = environment_for_proxy(layout->sidecar_inner);
+
+    /* docker fills in each proxy variable that is not named from its config file, passwords and all. */
+    WORDS_ADD(argv, "--network", keep_format("container:%s", layout_name_of(layout, "holder")),
+              "--env=FTP_PROXY", "--env=ftp_proxy");
+    for (size_t i = 0; i < variables.count; i++)
+        WORDS_ADD(argv, "--env", variables.items[i]);
+}
+
+struct child containers_create_workload(const struct layout *layout)
+{
+    const struct spec *spec = layout->spec;
+    struct words argv = create_command(layout, "workload", INIT_PATH);
+
+    /* The engine refuses a limit above the cores that it has. */
+    WORDS_ADD(&argv, "--memory=2g", sysconf(_SC_NPROCESSORS_ONLN) > 1 ? "--cpus=2" : "--cpus=1",
+              "--pids-limit=512");
+    add_mounts(layout, &argv);
+    add_user(spec, &argv);
+    add_network(layout, &argv);
+    engine_name_variables(&argv, spec->variables);
+    WORDS_ADD(&argv, layout->workload_image.id, "idle",
+              is_open(layout) ? "open" : spec->identity.instance.text);
+    if (spec->is_detached)
+        words_add_all(&argv,
+                      spec->service.count > 0 ? spec->service.items : layout->workload_image.command.items);
+    return engine_start(argv, spec->variables);
+}

@@ -1,0 +1,46 @@
+/* The `docker` command, which brings the user's contexts and credentials. Each function says why it fails. */
+#pragma once
+
+#include "common/lines.h"
+#include "sandbox/child.h"
+
+#define LABEL "org.postern."
+
+#define ENGINE_COMMAND(...) engine_command((const char *const[]){__VA_ARGS__, NULL})
+
+struct engine {
+    unsigned long major_version;
+    const char *version;
+    bool is_desktop;
+};
+
+/* Must come before the rest. With a record, it chooses the engine that that sandbox is on. */
+MUST_USE bool engine_find(const json_t *record);
+
+/* Notes the chosen engine in a record. */
+void engine_describe(json_t *record);
+
+bool engine_is_remote(void);
+
+/* Two steps, so that other questions can be asked meanwhile. */
+struct child engine_ask_version(void);
+MUST_USE bool engine_read_version(struct child *asking, struct engine *engine);
+
+/* Commands hold this lock too, so that a sandbox counts as alive until the last one has ended. */
+void engine_share_lock(int fd);
+
+struct words engine_command(const char *const *arguments);
+
+/* The environment for `docker`, with these NAME=VALUE entries ready for engine_name_variables. */
+const char *const *engine_environment(struct words variables);
+void engine_name_variables(struct words *argv, struct words variables);
+
+/* Both outputs are captured. */
+struct child engine_start(struct words argv, struct words variables);
+struct child_result engine_run(struct words argv);
+
+/* Its output; or NULL, and says that Docker could not do `what`. */
+const char *engine_finish(struct child *child, const char *what);
+
+/* Starts a container, with one socket for its standard input and output. */
+struct child engine_attach(const char *container, int *streams);

@@ -1,0 +1,6 @@
+/* The caller's side of a command in a Docker sandbox. */
+#pragma once
+
+#include "sandbox/backend.h"
+
+int execute_in_docker(const json_t *record, const struct execution *execution);

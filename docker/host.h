@@ -1,0 +1,17 @@
+/* The machine that the engine runs on, which is not ours if the launcher is in a container. */
+#pragma once
+
+#include "docker/engine.h"
+
+struct host {
+    struct words addresses;
+    struct words taken;  /* IPv4 ranges, as A/N */
+    bool is_around_us;   /* the launcher is in one of this engine's containers */
+    struct words shared; /* then its mounts: {path here, path on the host, ...} */
+};
+
+/* Says why it fails. */
+MUST_USE bool host_survey(struct host *host, const char *sidecar_image);
+
+/* The engine's name for a path of ours. NULL, and says why, if it has none. */
+const char *host_path(const struct host *host, const char *path);

@@ -1,0 +1,24 @@
+/* The images of a sandbox. Each function says why it fails. */
+#pragma once
+
+#include "docker/engine.h"
+
+#define IMAGE_SIDECAR_PATH "/postern-proxy"
+
+struct image {
+    const char *name;
+    const char *id;
+    struct words command; /* its entry point and default arguments */
+    bool is_sidecar;
+    struct child inspecting;
+};
+
+/* Starts to look for it. */
+struct image image_look_up(const char *name);
+
+/* The name of the image that image_make_sidecar makes, from programs_digest. */
+const char *image_own_name(const char *programs);
+
+/* These finish the looking. The first pulls a missing image; the second makes it of our two programs. */
+MUST_USE bool image_get(struct image *image);
+MUST_USE bool image_make_sidecar(struct image *image);

@@ -1,0 +1,73 @@
+#include "proxy/orders.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <string.h>
+#include <unistd.h>
+
+static json_int_t number(const json_t *order, const char *key)
+{
+    return json_integer_value(json_object_get(order, key));
+}
+
+static bool obey(struct audit_log *log, struct slice line)
+{
+    json_t *order = json_loadb(line.data, line.length, 0, NULL);
+    bool is_understood = true;
+
+    if (strcmp(json_text(order, "type"), "written") == 0) {
+        audit_log_take_receipt(log, (uint64_t)number(order, "bytes"));
+    } else if (strcmp(json_text(order, "type"), "sync") == 0) {
+        char text[64];
+        struct writer answer = WRITER_OVER(text);
+        writer_format(&answer, "{\"type\":\"synced\",\"id\":%lld}\n", number(order, "id"));
+        audit_log_add_line(log, writer_result(&answer));
+    } else {
+        is_understood = false;
+    }
+    json_decref(order);
+    return is_understood;
+}
+
+/* Returns whether the channel is still good. */
+static bool read_orders(struct orders *orders)
+{
+    ssize_t count;
+
+    while ((count = lines_fill(&orders->lines, orders->input->fd)) > 0) {
+        for (struct slice line; (line = lines_peek(&orders->lines)).length > 0;) {
+            if (!obey(&orders->proxy->log, line))
+                return false;
+            lines_drop(&orders->lines, line);
+        }
+    }
+    return count < 0 && errno == EAGAIN;
+}
+
+static void on_ready(struct endpoint *input)
+{
+    struct orders *orders = input->owner;
+
+    if (read_orders(orders))
+        return;
+    orders_stop(orders);
+    orders->on_lost(orders);
+}
+
+bool orders_start(struct orders *orders, struct proxy *proxy)
+{
+    int fd = dup(STDIN_FILENO);
+
+    orders->proxy = proxy;
+    orders->lines.limit = 4 * KIB;
+    if (fd >= 0 && fcntl(fd, F_SETFL, O_NONBLOCK) == 0)
+        orders->input = endpoint_open(&proxy->poller, fd, on_ready, orders);
+    return orders->input != NULL;
+}
+
+void orders_stop(struct orders *orders)
+{
+    endpoint_close(orders->input);
+    orders->input = NULL;
+    lines_free(&orders->lines);
+}

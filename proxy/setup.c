@@ -1,0 +1,105 @@
+#include "proxy/setup.h"
+
+#include "common/lines.h"
+#include "common/message.h"
+#include "policy/policy_file.h"
+
+#include <stdio.h>
+#include <unistd.h>
+
+#define COPY_TEXT(into, text) ((size_t)snprintf(into, sizeof(into), "%s", text) < sizeof(into))
+
+static const char *no_variables(const char *name)
+{
+    (void)name;
+    return NULL;
+}
+
+static bool read_refused(const json_t *list, struct options *options)
+{
+    size_t count = json_array_size(list);
+
+    options->refused = calloc(count + 1, sizeof *options->refused);
+    for (size_t i = 0; options->refused && i < count; i++) {
+        const char *text = json_string_value(json_array_get(list, i));
+        union socket_address parsed;
+        if (!text || !socket_address_parse(text, 0, &parsed) ||
+            !socket_address_ip(&parsed.any, &options->refused[options->refused_count++]))
+            return false;
+    }
+    return options->refused != NULL;
+}
+
+static bool read_relay(json_t *relay, struct relay_options *options)
+{
+    const char *host = NULL;
+    const char *token;
+    json_t *ports;
+
+    if (json_unpack(relay, "{ss s?s so}", "token", &token, "host", &host, "ports", &ports) != 0 ||
+        json_array_size(ports) > PUBLISHED_PORTS_MAX || !token[0] || !COPY_TEXT(options->token, token))
+        return false;
+    options->gets_sockets = !host;
+    for (; options->count < json_array_size(ports); options->count++) {
+        struct published_port *published = &options->ports[options->count];
+        const char *listen;
+        int port;
+
+        if (json_unpack(json_array_get(ports, options->count), "{ss si}", "listen", &listen, "port", &port) ||
+            !socket_address_parse(listen, 0, &published->listen) ||
+            !socket_address_parse(host ? host : "127.0.0.1", (uint16_t)port, &published->service))
+            return false;
+    }
+    return true;
+}
+
+static bool read_fields(json_t *setup, struct options *options)
+{
+    const char *sandbox;
+    const char *instance;
+    const char *listen = NULL;
+    json_t *refuse;
+    json_t *relay = NULL;
+    int version;
+
+    if (json_unpack(setup, "{si ss ss so s?s s?o}", "v", &version, "name", &sandbox, "instance", &instance,
+                    "refuse", &refuse, "listen", &listen, "relay", &relay) != 0)
+        return false;
+    options->inherits_listener = !listen;
+    return version == CHANNEL_VERSION && COPY_TEXT(options->identity.sandbox, sandbox) &&
+           COPY_TEXT(options->identity.instance.text, instance) && read_refused(refuse, options) &&
+           (!listen || socket_address_parse(listen, 0, &options->listen)) &&
+           (!relay || read_relay(relay, &options->relay));
+}
+
+/* JSON is YAML, so the line is a policy file too. */
+static bool read_policy(struct slice line, struct policy *policy)
+{
+    struct problems *problems = calloc(1, sizeof *problems);
+    bool is_valid =
+        problems && policy_file_parse(line, no_variables, policy, &(struct policy_file_notes){0}, problems);
+
+    if (!is_valid)
+        message("cannot use the launcher's policy: %s", problems ? problems->kept[0].text : "out of memory");
+    free(problems);
+    return is_valid;
+}
+
+bool setup_read(struct options *options, struct policy *policy)
+{
+    struct lines input = {.limit = DOCUMENT_SIZE_MAX};
+    struct slice line = lines_await(&input, STDIN_FILENO, -1);
+    json_t *setup = json_loadb(line.data, line.length, 0, NULL);
+    bool is_valid = read_fields(setup, options);
+
+    json_decref(setup);
+    if (!is_valid)
+        message("standard input does not start with a setup line of version %d and at most 8 MiB",
+                CHANNEL_VERSION);
+    policy_init(policy);
+    is_valid = is_valid && read_policy(line, policy);
+    lines_free(&input);
+    if (!is_valid)
+        policy_free(policy);
+    return is_valid;
+}

@@ -1,0 +1,7 @@
+/* The first message of the channel: all that a sidecar under the launcher is told. */
+#pragma once
+
+#include "proxy/options.h"
+
+/* Reads it from standard input into `options` and a fresh policy, or says why not. */
+MUST_USE bool setup_read(struct options *options, struct policy *policy);

@@ -1,0 +1,48 @@
+/* What a way of building sandboxes has to do. Each function says why it fails. */
+#pragma once
+
+#include "sandbox/sidecar_link.h"
+#include "sandbox/spec.h"
+
+/* A sandbox, as its supervisor sees it. */
+struct sandbox {
+    const struct spec *spec;
+    json_t *record;
+    int alive_lock;
+    struct sidecar_link sidecar;
+    int lifeline; /* readable once the sandbox has ended */
+    int door;     /* takes DOOR_COMMAND, if commands enter that way; else -1 */
+};
+
+struct execution {
+    struct words command;
+    struct words variables;
+    bool has_terminal;
+    int signals; /* a signalfd with those to pass on, and SIGWINCH and SIGCHLD */
+};
+
+struct backend {
+    const char *name;
+
+    /* Checks what it can without making the sandbox, and adds its own mounts and parts to the spec. */
+    bool (*prepare)(struct spec *spec);
+
+    /* Adds to a new record what `execute` and `remove_remains` will need. May be NULL. */
+    void (*describe)(json_t *record);
+
+    /* In the supervisor. `stop` follows even a failed start, and returns whether nothing is left. */
+    bool (*start)(struct sandbox *sandbox);
+    bool (*stop)(struct sandbox *sandbox);
+
+    /* Returns the command's exit status. */
+    int (*execute)(const json_t *record, const struct execution *execution);
+
+    /* For a sandbox whose supervisor is gone. May be NULL. */
+    bool (*remove_remains)(const json_t *record);
+};
+
+/* Records where the spec's port of this index can be reached, as ADDRESS:PORT. */
+void backend_note_published(struct sandbox *sandbox, size_t index, const char *address);
+
+/* Ends the link, and passes on a sidecar's complaints. */
+void backend_end_sidecar(struct sandbox *sandbox);

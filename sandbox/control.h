@@ -1,0 +1,22 @@
+/* A supervisor's private socket. A request is one byte, and its answer is another. */
+#pragma once
+
+#include "common/lines.h"
+
+enum control_request {
+    CONTROL_COMMAND = 'c', /* with a socket, which goes to the sandbox's door */
+    CONTROL_SYNC = 's',    /* answered once the log has every record that is due */
+    CONTROL_DOWN = 'd',
+};
+
+enum control_answer {
+    CONTROL_NO_ANSWER,
+    CONTROL_DONE = 'y',
+    CONTROL_FAILED = 'n',
+};
+
+/* -1 with errno set. */
+int control_listen(const char *path);
+
+/* `fd` may be -1. */
+enum control_answer control_ask(const json_t *record, enum control_request request, int fd);

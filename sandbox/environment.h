@@ -1,0 +1,13 @@
+/* A sandbox's variables, as lists of NAME=VALUE in which a later entry wins. */
+#pragma once
+
+#include "sandbox/keep.h"
+
+/* What --env gives: NAME=VALUE, or NAME for the caller's value. Says why it fails. */
+MUST_USE bool environment_add_named(struct words *variables, const char *text);
+
+/* TERM and LANG, where the caller has them. */
+struct words environment_inherited(void);
+
+/* What steers each kind of client to the sidecar at this address. */
+struct words environment_for_proxy(const char *address);

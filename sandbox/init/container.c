@@ -1,0 +1,138 @@
+#include "sandbox/init/command.h"
+#include "sandbox/init/confine.h"
+#include "sandbox/init/probe.h"
+#include "sandbox/init/report.h"
+#include "sandbox/init/roles.h"
+#include "sandbox/init/seal.h"
+
+#include <arpa/inet.h>
+#include <fcntl.h>
+#include <poll.h>
+#include <signal.h>
+#include <stdio.h>
+#include <string.h>
+#include <sys/un.h>
+#include <unistd.h>
+
+#define SIGNAL_TRIES 300
+
+/* An abstract socket is known only within its network namespace. Returns it, bound or connected, or -1. */
+static int meet_at(const char *name, bool binds)
+{
+    struct sockaddr_un address = {AF_UNIX};
+    int fd = socket(AF_UNIX, SOCK_DGRAM | SOCK_CLOEXEC, 0);
+
+    snprintf(address.sun_path + 1, sizeof address.sun_path - 1, "postern-%s", name);
+    if ((binds ? bind(fd, (struct sockaddr *)&address, sizeof address)
+               : connect(fd, (struct sockaddr *)&address, sizeof address)) == 0)
+        return fd;
+    close(fd);
+    return -1;
+}
+
+/* Standard input ends when the supervisor does, however it does. */
+static int outlast_input(int signals)
+{
+    struct pollfd sources[] = {{STDIN_FILENO, POLLIN}, {signals, POLLIN}};
+
+    do {
+        poll(sources, COUNT_OF(sources), -1);
+        if (sources[1].revents)
+            command_reap(signals);
+    } while (!sources[0].revents);
+    return EXIT_SUCCESS;
+}
+
+int container_hold(char **arguments)
+{
+    struct in_addr sidecar = {inet_addr(arguments[1])};
+    uint16_t published[64];
+    size_t count = 0;
+
+    for (; arguments[2 + count] && count < COUNT_OF(published); count++)
+        published[count] = (uint16_t)strtoul(arguments[2 + count], NULL, 10);
+    seal_namespace(sidecar, published, count);
+    confine_drop_privileges();
+    confine_self();
+    if (meet_at(arguments[0], true) < 0)
+        report_fatal("namespace", "mark it");
+    report_pause();
+    probe_sealed(arguments[0], sidecar);
+    report_end();
+    return outlast_input(command_catch_signals());
+}
+
+static void adopt_variables(void)
+{
+    const size_t prefix_length = sizeof VARIABLE_PREFIX - 1;
+    size_t count = 0;
+
+    while (environ[count])
+        count++;
+    char **given = calloc(count + 1, sizeof *given);
+    if (!given)
+        exit(EXIT_POSTERN_FAILED);
+    memcpy(given, environ, count * sizeof *given);
+    clearenv();
+    for (size_t i = 0; i < count; i++) {
+        if (strncmp(given[i], VARIABLE_PREFIX, prefix_length) != 0)
+            putenv(given[i]);
+    }
+    for (size_t i = 0; i < count; i++) {
+        if (strncmp(given[i], VARIABLE_PREFIX, prefix_length) == 0)
+            putenv(given[i] + prefix_length);
+    }
+    free(given);
+}
+
+int container_idle(char **arguments)
+{
+    int signals = command_catch_signals();
+
+    confine_self();
+    probe_powers();
+    if (strcmp(arguments[0], "open") != 0) {
+        if (meet_at(arguments[0], false) < 0)
+            report_failure("namespace", "the workload's container is not in the sealed one");
+        else
+            report_ok("namespace", "the workload's container is in the sealed one");
+    }
+    report_pause();
+    adopt_variables();
+    command_start_service(arguments + 1);
+    report_end();
+    return outlast_input(signals);
+}
+
+int container_command(char **arguments)
+{
+    int signals = command_catch_signals();
+    int client = meet_at(arguments[0], true);
+    struct command command = {arguments + 1, {0, 1, 2}, .takes_terminal = isatty(STDIN_FILENO)};
+
+    confine_self();
+    adopt_variables();
+
+    /* The command can take the terminal only once this session has let it go, which sends a SIGHUP. */
+    if (command.takes_terminal && ioctl(STDIN_FILENO, TIOCNOTTY) == 0) {
+        sigset_t all;
+        sigfillset(&all);
+        while (sigtimedwait(&all, NULL, &(struct timespec){0}) > 0)
+            continue;
+    }
+    return command_run(&command, signals, client).status;
+}
+
+/* A signal can be due before its command has started. */
+int container_signal(char **arguments)
+{
+    int number = (int)strtol(arguments[1], NULL, 10);
+
+    for (int i = 0; i < SIGNAL_TRIES; i++) {
+        int fd = meet_at(arguments[0], false);
+        if (fd >= 0)
+            return send(fd, &number, sizeof number, MSG_DONTWAIT) == sizeof number ? 0 : EXIT_POSTERN_FAILED;
+        poll(NULL, 0, 10);
+    }
+    return EXIT_POSTERN_FAILED;
+}

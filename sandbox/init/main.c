@@ -1,0 +1,26 @@
+/* postern-init: the first process in a sandbox. It is static, so that it runs in any image. */
+#include "policy/base.h"
+#include "sandbox/init/protocol.h"
+#include "sandbox/init/roles.h"
+
+#include <stdio.h>
+#include <string.h>
+
+static const struct {
+    const char *name;
+    int least_arguments;
+    int (*play)(char **arguments);
+} roles[] = {
+    {"local", 2, local_main},          {"hold", 2, container_hold},     {"idle", 1, container_idle},
+    {"command", 2, container_command}, {"signal", 2, container_signal}, {"survey", 0, survey_main},
+};
+
+int main(int argc, char **argv)
+{
+    for (size_t i = 0; i < COUNT_OF(roles); i++) {
+        if (argc >= 2 + roles[i].least_arguments && strcmp(argv[1], roles[i].name) == 0)
+            return roles[i].play(argv + 2);
+    }
+    fputs("postern-init " POSTERN_VERSION " is a part of `postern run`, and is not run by hand.\n", stderr);
+    return EXIT_POSTERN_FAILED;
+}

@@ -1,0 +1,16 @@
+/*
+ * The proof, made from inside before any workload starts: the sidecar answers, and nothing else can be sent.
+ * It sends only to the launcher's own sidecar and canary, and otherwise reads the kernel's state.
+ */
+#pragma once
+
+#include <netinet/in.h>
+
+/* For a namespace with only loopback. The launcher listens on `canary_port` of the host's, by TCP and UDP. */
+void probe_unplugged(const char *instance, uint16_t canary_port);
+
+/* For a sealed namespace. The canary is another port of the sidecar's address. */
+void probe_sealed(const char *instance, struct in_addr sidecar);
+
+/* What this process could do to get round either. */
+void probe_powers(void);

@@ -1,0 +1,49 @@
+/*
+ * How the launcher and postern-init talk.
+ *
+ * Init reports on standard output, a line for each check: "ok NAME: words" or "failed NAME: words". The line
+ * "pause" says that it waits for a byte on standard input, and "end" that the report is whole.
+ */
+#pragma once
+
+#include <stdbool.h>
+#include <stdint.h>
+#include <sys/ioctl.h>
+
+#define INIT_FOLDER "/.postern"
+#define INIT_PATH INIT_FOLDER "/postern-init"
+#define SIDECAR_PORT 3128
+#define SERVICE_LOG "/tmp/service.log"
+
+/* In a container, init turns POSTERN_SET_NAME into NAME. So no value is in an argv, or steers `docker`. */
+#define VARIABLE_PREFIX "POSTERN_SET_"
+
+/* The exit statuses that a shell uses too. */
+enum {
+    EXIT_POSTERN_FAILED = 125,
+    EXIT_CANNOT_RUN = 126,
+    EXIT_NOT_FOUND = 127,
+    EXIT_SIGNAL_BASE = 128,
+};
+
+/*
+ * A local init takes packets on standard input. Each is one byte and one descriptor. A strings file holds
+ * NAME=VALUE strings, an empty one, and a command's words, each with its NUL.
+ */
+enum {
+    DOOR_SETUP = 's',   /* a strings file: the sandbox's variables, and its service if it has one */
+    DOOR_COMMAND = 'c', /* a socket, on which a command_request follows */
+};
+#define INIT_SOCKETS_FD 3 /* init keeps this stocked with fresh sockets, for the sidecar's relay */
+
+/* It comes with a strings file and, without a terminal, three streams. Each later packet is a signal's
+ * number. */
+struct command_request {
+    bool wants_terminal; /* then the first answer is one byte, with the terminal's master */
+    struct winsize size;
+};
+
+struct command_result {
+    int32_t status;
+    int32_t exec_error;
+};

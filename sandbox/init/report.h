@@ -1,0 +1,17 @@
+/* Init's report to the launcher, in the form that protocol.h describes. */
+#pragma once
+
+#include "policy/base.h"
+
+#include <stdbool.h>
+
+void report_ok(const char *check, const char *words);
+
+/* Nothing may run in a sandbox whose report has a failure, so report_pause and report_end then exit. */
+PRINTF_LIKE(2) void report_failure(const char *check, const char *format, ...);
+
+/* For a step that nothing can follow. Adds errno's text. */
+_Noreturn void report_fatal(const char *check, const char *what);
+
+void report_pause(void);
+void report_end(void);

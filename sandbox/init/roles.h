@@ -1,0 +1,20 @@
+/* The parts that postern-init plays. Each takes the arguments after its name, and returns the exit status. */
+#pragma once
+
+/* INSTANCE CANARY_PORT: PID 1 of a local sandbox, which also starts each command. */
+int local_main(char **arguments);
+
+/* INSTANCE SIDECAR [PUBLISHED_PORT]...: seals a container's network namespace, proves it, and holds it. */
+int container_hold(char **arguments);
+
+/* INSTANCE|open [SERVICE]...: PID 1 of the workload's container. */
+int container_idle(char **arguments);
+
+/* TOKEN COMMAND...: what `docker exec` runs. */
+int container_command(char **arguments);
+
+/* TOKEN NUMBER: signals that command, which `docker exec` would not. */
+int container_signal(char **arguments);
+
+/* Prints "address A" for each of this namespace's addresses, and "taken A/N" for each IPv4 range in use. */
+int survey_main(char **arguments);

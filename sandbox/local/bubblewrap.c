@@ -1,0 +1,60 @@
+#include "sandbox/local/bubblewrap.h"
+
+#include "common/message.h"
+#include "sandbox/path.h"
+
+#include <stdio.h>
+#include <string.h>
+
+const char *bubblewrap_find(void)
+{
+    const char *path = path_find_program("bwrap");
+
+    if (!path)
+        message("bubblewrap is missing: install it (sudo apt-get install bubblewrap), or use Docker with "
+                "--image");
+    return path;
+}
+
+struct words bubblewrap_command(void)
+{
+    struct words argv = {0};
+
+    WORDS_ADD(&argv, bubblewrap_find(), "--unshare-user", "--unshare-pid", "--unshare-ipc", "--unshare-uts",
+              "--unshare-cgroup-try", "--cap-drop", "ALL", "--new-session", "--die-with-parent",
+              "--as-pid-1");
+    return argv;
+}
+
+static bool setting_is(const char *name, const char *value)
+{
+    FILE *file = fopen(keep_format("/proc/sys/%s", name), "re");
+    char line[32];
+
+    if (!file)
+        return false;
+    bool is_equal = fgets(line, sizeof line, file) && slice_equals(slice_trim(slice_of(line)), value);
+    fclose(file);
+    return is_equal;
+}
+
+const char *bubblewrap_cure(const char *error)
+{
+    if (strstr(error, "Unknown option"))
+        return "This bubblewrap is too old: update the package.";
+    if (strstr(error, "mount proc"))
+        return "A container hides parts of /proc, and so forbids a new one: use Docker with --image, or "
+               "start this "
+               "container with --security-opt systempaths=unconfined.";
+    if (!strstr(error, "namespace") && !strstr(error, "uid map") && !strstr(error, "loopback"))
+        return NULL;
+    if (setting_is("user/max_user_namespaces", "0"))
+        return "User namespaces are turned off: sudo sysctl user.max_user_namespaces=15000";
+    if (setting_is("kernel/unprivileged_userns_clone", "0"))
+        return "User namespaces are turned off: sudo sysctl kernel.unprivileged_userns_clone=1";
+    if (setting_is("kernel/apparmor_restrict_unprivileged_userns", "1"))
+        return "AppArmor keeps user namespaces from this program: give it a profile with the rule "
+               "\"userns,\", or "
+               "run: sudo sysctl kernel.apparmor_restrict_unprivileged_userns=0";
+    return "This system refuses new namespaces, as containers often do: use Docker with --image.";
+}

@@ -1,0 +1,128 @@
+#include "sandbox/local/execute.h"
+
+#include "common/message.h"
+#include "common/packet.h"
+#include "sandbox/control.h"
+#include "sandbox/init/protocol.h"
+#include "sandbox/local/streams.h"
+#include "sandbox/path.h"
+
+#include <errno.h>
+#include <signal.h>
+#include <string.h>
+#include <sys/mman.h>
+#include <sys/signalfd.h>
+#include <unistd.h>
+
+static bool write_strings(int fd, struct words strings)
+{
+    for (size_t i = 0; i < strings.count; i++) {
+        size_t size = strlen(strings.items[i]) + 1;
+        if (write(fd, strings.items[i], size) != (ssize_t)size)
+            return false;
+    }
+    return true;
+}
+
+int execute_strings_file(struct words variables, struct words command)
+{
+    int fd = memfd_create("strings", MFD_CLOEXEC);
+
+    if (write_strings(fd, variables) && write(fd, "", 1) == 1 && write_strings(fd, command))
+        return fd;
+    close(fd);
+    return -1;
+}
+
+static bool send_request(int keeper, const struct execution *execution, struct streams *streams)
+{
+    struct command_request request = {.wants_terminal = execution->has_terminal};
+    int fds[1 + STREAM_COUNT] = {execute_strings_file(execution->variables, execution->command)};
+    size_t count = request.wants_terminal ? 1 : COUNT_OF(fds);
+    int master = -1;
+
+    if (request.wants_terminal)
+        ioctl(STDIN_FILENO, TIOCGWINSZ, &request.size);
+    else if (!streams_open_pipes(streams, &fds[1]))
+        return false;
+    bool is_sent = packet_send(keeper, &request, sizeof request, fds, count);
+    for (size_t i = 0; i < count; i++)
+        close(fds[i]);
+    if (is_sent && request.wants_terminal)
+        packet_receive(keeper, &(char){0}, 1, &master, 1);
+    if (master >= 0)
+        streams_open_terminal(streams, master);
+    return is_sent && request.wants_terminal == (master >= 0);
+}
+
+static void pass_on_signal(int signals, int keeper, const struct streams *streams)
+{
+    struct signalfd_siginfo info;
+
+    if (read(signals, &info, sizeof info) != sizeof info || info.ssi_signo == SIGCHLD)
+        return;
+    if (info.ssi_signo == SIGWINCH)
+        streams_pass_on_size(streams);
+    else
+        send(keeper, &(int){(int)info.ssi_signo}, sizeof(int), MSG_NOSIGNAL | MSG_DONTWAIT);
+}
+
+static bool await_result(int keeper, int signals, struct streams *streams, struct command_result *result)
+{
+    struct pollfd sources[2 + STREAM_COUNT] = {{keeper, POLLIN}, {signals, POLLIN}};
+
+    while (!sources[0].revents) {
+        streams_prepare_poll(streams, &sources[2]);
+        poll(sources, COUNT_OF(sources), -1);
+        streams_advance(streams, &sources[2]);
+        if (sources[1].revents)
+            pass_on_signal(signals, keeper, streams);
+    }
+    streams_close(streams);
+
+    /* A signal that the keeper never read shows as one reset, in front of its answer. */
+    ssize_t count = recv(keeper, result, sizeof *result, 0);
+    if (count < 0 && errno == ECONNRESET)
+        count = recv(keeper, result, sizeof *result, 0);
+    return count == sizeof *result;
+}
+
+static void explain_hidden(const json_t *record, const char *name)
+{
+    const char *found = strchr(name, '/') ? path_real(name) : path_find_program(name);
+    bool has_tools = json_object_get(json_object_get(record, "parts"), "tools") != NULL;
+
+    if (!found)
+        return;
+    const char *folder = path_parent(path_real(found) ? path_real(found) : found);
+    if (has_tools || strchr(name, '/'))
+        message("the sandbox does not see %s, or its interpreter: try --mount %s:%s:ro", found, folder,
+                folder);
+    else
+        message("the sandbox does not see %s: add --tools, which mounts the tools on your PATH read-only",
+                found);
+}
+
+int execute_locally(const json_t *record, const struct execution *execution)
+{
+    static struct streams streams;
+    struct command_result result;
+    int keeper;
+    int theirs;
+
+    child_socket_pair(SOCK_SEQPACKET, &keeper, &theirs);
+    bool has_entered = control_ask(record, CONTROL_COMMAND, theirs) == CONTROL_DONE;
+    close(theirs);
+    has_entered = has_entered && send_request(keeper, execution, &streams);
+    bool has_ended = has_entered && await_result(keeper, execution->signals, &streams, &result);
+    close(keeper);
+
+    if (!has_ended) {
+        message(has_entered ? "the sandbox ended before the command did"
+                            : "the sandbox did not take the command");
+        return EXIT_POSTERN_FAILED;
+    }
+    if (result.exec_error == ENOENT)
+        explain_hidden(record, execution->command.items[0]);
+    return result.status;
+}

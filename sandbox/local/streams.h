@@ -1,0 +1,41 @@
+/*
+ * Joins a command in a local sandbox to the caller's standard streams. Only a pipe is handed over as it is: a
+ * terminal could be typed into, a file reopened for writing, and a socket connected elsewhere.
+ */
+#pragma once
+
+#include "policy/base.h"
+
+#include <poll.h>
+#include <stdbool.h>
+#include <termios.h>
+
+#define STREAM_COUNT 3
+
+/* Copies from one descriptor to another. `from` is -1 when there is nothing (more) to do. */
+struct stream {
+    int from;
+    int to;
+    size_t start;
+    size_t end;
+    char bytes[32 * KIB];
+};
+
+struct streams {
+    struct stream each[STREAM_COUNT];
+    int terminal; /* the master of the sandbox's, or -1 */
+    struct termios settings;
+};
+
+/* Fills `theirs` with the command's three descriptors, which the caller closes. False with errno set. */
+MUST_USE bool streams_open_pipes(struct streams *streams, int theirs[STREAM_COUNT]);
+
+/* Takes over the master, and makes the caller's terminal raw. */
+void streams_open_terminal(struct streams *streams, int master);
+void streams_pass_on_size(const struct streams *streams);
+
+void streams_prepare_poll(const struct streams *streams, struct pollfd wanted[STREAM_COUNT]);
+void streams_advance(struct streams *streams, const struct pollfd ready[STREAM_COUNT]);
+
+/* Passes on what the command has written, and restores the terminal. */
+void streams_close(struct streams *streams);

@@ -1,0 +1,164 @@
+#include "sandbox/local/view.h"
+
+#include "common/message.h"
+#include "sandbox/path.h"
+#include "sandbox/state.h"
+
+#include <dirent.h>
+#include <errno.h>
+#include <fcntl.h>
+#include <stdio.h>
+#include <string.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+static const char *const system_folders[] = {"/usr",   "/bin",    "/sbin", "/lib", "/lib32",
+                                             "/lib64", "/libx32", "/etc",  "/opt"};
+
+/* Where keys are kept, and how deep to look. All of /usr and /opt would take seconds. */
+static const struct {
+    const char *folder;
+    unsigned depth;
+} key_places[] = {{"/etc", 16}, {"/usr/local/etc", 16}, {"/opt", 2}};
+
+bool view_is_system(const char *path)
+{
+    for (size_t i = 0; i < COUNT_OF(system_folders); i++) {
+        if (path_is_within(path, system_folders[i]))
+            return true;
+    }
+    return false;
+}
+
+const char *view_home(void)
+{
+    const char *home = getenv("HOME");
+    const char *real = home && home[0] == '/' ? path_real(home) : NULL;
+
+    return real && strcmp(real, "/") != 0 ? real : SANDBOX_HOME;
+}
+
+/* A read-only mount does not stop connect(2), so the sockets that the host has bound are covered. */
+static struct words host_sockets(void)
+{
+    struct words paths = {0};
+    FILE *table = fopen("/proc/net/unix", "re");
+    char line[512];
+
+    while (table && fgets(line, sizeof line, table)) {
+        const char *path = strstr(line, " /");
+        const char *real = path ? path_real(keep_slice(slice_trim(slice_of(path)))) : NULL;
+        bool is_new = real != NULL;
+
+        for (size_t i = 0; is_new && i < paths.count; i++)
+            is_new = strcmp(paths.items[i], real) != 0;
+        if (is_new)
+            WORDS_ADD(&paths, real);
+    }
+    if (table)
+        fclose(table);
+    return paths;
+}
+
+static void cover_sockets(struct words *argv, struct words sockets, const char *source, const char *target)
+{
+    for (size_t i = 0; i < sockets.count; i++) {
+        if (path_is_within(path_parent(sockets.items[i]), source))
+            WORDS_ADD(argv, "--ro-bind", "/dev/null", path_moved(sockets.items[i], source, target));
+    }
+}
+
+/* The sandbox has the caller's uid and groups, so it could read what only they may. For root that is all. */
+static void cover_keys(struct words *argv, const char *folder, unsigned depth)
+{
+    DIR *listing = depth > 0 ? opendir(folder) : NULL;
+
+    for (const struct dirent *entry; listing && (entry = readdir(listing));) {
+        struct stat status;
+        if (entry->d_type == DT_LNK || strcmp(entry->d_name, ".") == 0 || strcmp(entry->d_name, "..") == 0 ||
+            fstatat(dirfd(listing), entry->d_name, &status, AT_SYMLINK_NOFOLLOW) != 0)
+            continue;
+        bool is_folder = S_ISDIR(status.st_mode);
+        bool is_public = status.st_mode & (is_folder ? S_IXOTH : S_IROTH);
+        if (is_public && !is_folder)
+            continue;
+
+        const char *path = keep_format("%s/%s", folder, entry->d_name);
+        if (is_public)
+            cover_keys(argv, path, depth - 1);
+        else if (is_folder && access(path, X_OK) == 0)
+            WORDS_ADD(argv, "--tmpfs", path);
+        else if (!is_folder && access(path, R_OK) == 0)
+            WORDS_ADD(argv, "--ro-bind", "/dev/null", path);
+    }
+    if (listing)
+        closedir(listing);
+}
+
+static void add_system(struct words *argv, struct words sockets)
+{
+    struct words private = state_private_folders();
+
+    for (size_t i = 0; i < COUNT_OF(system_folders); i++) {
+        const char *folder = system_folders[i];
+        const char *real = path_real(folder);
+        if (real && strcmp(real, folder) != 0 && view_is_system(real)) {
+            WORDS_ADD(argv, "--symlink", real, folder);
+        } else if (real) {
+            WORDS_ADD(argv, "--ro-bind", real, folder);
+            cover_sockets(argv, sockets, real, folder);
+        }
+    }
+    for (size_t i = 0; i < COUNT_OF(key_places); i++) {
+        const char *real = path_real(key_places[i].folder);
+        if (real && view_is_system(real))
+            cover_keys(argv, real, key_places[i].depth);
+    }
+    for (size_t i = 0; i < private.count; i += 2) {
+        if (view_is_system(private.items[i]))
+            WORDS_ADD(argv, "--tmpfs", private.items[i]);
+    }
+    /* bwrap leaves /proc/sys writable in some versions, and root's uid needs no capability to write there. */
+    WORDS_ADD(argv, "--proc", "/proc", "--ro-bind", "/proc/sys", "/proc/sys", "--dev", "/dev",
+              "--ro-bind-try", "/sys/devices/system/cpu", "/sys/devices/system/cpu", "--tmpfs", "/tmp",
+              "--tmpfs", "/var/tmp", "--tmpfs", "/run", "--symlink", "/run", "/var/run", "--tmpfs",
+              view_home());
+}
+
+/* Another sandbox on the same folder could put a link in the way between our checks and the mount. */
+static int open_unmoved(const char *source)
+{
+    int fd = open(source, O_PATH | O_CLOEXEC);
+    const char *opened = fd >= 0 ? path_real(keep_format("/proc/self/fd/%d", fd)) : NULL;
+
+    if (opened && strcmp(opened, source) == 0)
+        return fd;
+    message("cannot mount %s: %s", source, opened ? "it has just been replaced" : strerror(errno));
+    close(fd);
+    return -1;
+}
+
+bool view_build(const struct spec *spec, struct words *argv, int *fds, size_t *fd_count)
+{
+    struct words sockets = host_sockets();
+
+    add_system(argv, sockets);
+    if (!spec->workspace)
+        WORDS_ADD(argv, "--tmpfs", spec->working_folder);
+    for (size_t i = 0; i < spec->mounts.count; i++) {
+        const struct mount *mount = &spec->mounts.items[i];
+        if (mount->access == MOUNT_HIDDEN) {
+            WORDS_ADD(argv, "--ro-bind", "/dev/null", mount->target);
+            continue;
+        }
+        int fd = open_unmoved(mount->source);
+        if (fd < 0)
+            return false;
+        WORDS_ADD(argv, mount->access == MOUNT_WRITABLE ? "--bind-fd" : "--ro-bind-fd",
+                  keep_format("%zu", *fd_count), mount->target);
+        fds[(*fd_count)++] = fd;
+        cover_sockets(argv, sockets, mount->source, mount->target);
+    }
+    WORDS_ADD(argv, "--chdir", spec->working_folder);
+    return true;
+}

@@ -1,0 +1,12 @@
+/* The files that a local sandbox sees, as bwrap's arguments. */
+#pragma once
+
+#include "sandbox/spec.h"
+
+/* The caller's own path, so that tools that remember it keep working. What is there is fresh. */
+const char *view_home(void);
+
+bool view_is_system(const char *path);
+
+/* Appends to `argv`, and to `fds` a descriptor for each mount, which the caller closes. Says why it fails. */
+MUST_USE bool view_build(const struct spec *spec, struct words *argv, int *fds, size_t *fd_count);

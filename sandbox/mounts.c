@@ -1,0 +1,290 @@
+#include "sandbox/mounts.h"
+
+#include "common/message.h"
+#include "sandbox/init/protocol.h"
+#include "sandbox/path.h"
+#include "sandbox/state.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <limits.h>
+#include <string.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#define LINKS_MAX 40
+
+void mounts_append(struct mounts *mounts, struct mount mount)
+{
+    mounts->items = keep_growing(mounts->items, mounts->count, sizeof mount);
+    mounts->items[mounts->count++] = mount;
+}
+
+static struct mount *find_target(const struct mounts *mounts, const char *target)
+{
+    for (size_t i = 0; i < mounts->count; i++) {
+        if (strcmp(mounts->items[i].target, target) == 0)
+            return &mounts->items[i];
+    }
+    return NULL;
+}
+
+static bool check_source(const char *source)
+{
+    struct words private = state_private_folders();
+
+    for (size_t i = 0; i < private.count; i += 2) {
+        if (path_is_within(private.items[i], source)) {
+            message("cannot mount %s: it %s %s, with its keys and sockets. Choose a project's folder, with "
+                    "--workspace or by changing into it",
+                    source, strcmp(private.items[i], source) == 0 ? "is" : "contains", private.items[i + 1]);
+            return false;
+        }
+    }
+    if (!path_is_within(source, state_folder()) && !path_is_within(source, state_socket_folder()))
+        return true;
+    message("cannot mount %s: it is a part of Postern's state, which no sandbox may reach", source);
+    return false;
+}
+
+static bool check_target(const struct mounts *mounts, const char *target, bool is_own_path)
+{
+    static const char *const needed[] = {INIT_FOLDER, "/proc", "/dev"};
+    static const char *const shared[] = {"/tmp", "/var/tmp", "/usr", "/etc", "/opt"};
+
+    for (size_t i = 0; i < COUNT_OF(needed); i++) {
+        if (path_is_within(needed[i], target) || path_is_within(target, INIT_FOLDER)) {
+            message("cannot mount on %s: the sandbox needs that place. Choose another", target);
+            return false;
+        }
+    }
+    for (size_t i = 0; is_own_path && i < COUNT_OF(shared); i++) {
+        if (path_is_within(shared[i], target)) {
+            message("%s is the system's, and cannot be the workspace: choose a project's folder", target);
+            return false;
+        }
+    }
+    if (!find_target(mounts, target))
+        return true;
+    message("two mounts have the target %s: keep one", target);
+    return false;
+}
+
+bool mounts_add(struct mounts *mounts, const char *source, const char *target, enum mount_access access)
+{
+    const char *real = path_real(source);
+
+    if (!real) {
+        message("cannot mount \"%s\": %s", source, strerror(errno));
+        return false;
+    }
+    struct mount mount = {real, path_tidy(target ? target : real), access};
+    if (!check_source(real) || !check_target(mounts, mount.target, !target))
+        return false;
+    mounts_append(mounts, mount);
+    return true;
+}
+
+bool mounts_parse(struct mounts *mounts, const char *text)
+{
+    struct slice mode = slice_of(text);
+    struct slice source = slice_cut(&mode, ':');
+    struct slice target = slice_cut(&mode, ':');
+    bool is_read_only = slice_equals(mode, "ro");
+
+    if (source.length > 0 && slice_starts_with(target, "/") &&
+        (is_read_only || mode.length == 0 || slice_equals(mode, "rw")))
+        return mounts_add(mounts, keep_slice(source), keep_slice(target),
+                          is_read_only ? MOUNT_READ_ONLY : MOUNT_WRITABLE);
+    message("--mount cannot be \"%s\": write SRC:DST or SRC:DST:ro, where DST starts with /", text);
+    return false;
+}
+
+/* The mount that was asked for and shows at this place in the sandbox, leaving `except` aside. */
+static const struct mount *showing_at(const struct mounts *mounts, const char *target,
+                                      const struct mount *except)
+{
+    const struct mount *deepest = NULL;
+
+    for (size_t i = 0; i < mounts->count; i++) {
+        const struct mount *mount = &mounts->items[i];
+        if (mount != except && !mount->is_guard && path_is_within(target, mount->target) &&
+            (!deepest || path_is_within(mount->target, deepest->target)))
+            deepest = mount;
+    }
+    return deepest;
+}
+
+static bool can_be_replaced(const struct mounts *mounts, const char *path)
+{
+    for (size_t i = 0; i < mounts->count; i++) {
+        const struct mount *mount = &mounts->items[i];
+        if (mount->access == MOUNT_WRITABLE && path_is_within(path_parent(path), mount->source))
+            return true;
+    }
+    return false;
+}
+
+/* Makes `path` a mount of its own wherever it shows. Even a writable one can then not be renamed or removed.
+ */
+static void cover(struct mounts *mounts, const char *path, enum mount_access access)
+{
+    for (size_t i = 0; i < mounts->count; i++) {
+        struct mount outer = mounts->items[i];
+        if (outer.is_guard || !path_is_within(path, outer.source) ||
+            (outer.access != MOUNT_WRITABLE && access != MOUNT_HIDDEN))
+            continue;
+        const char *target = path_moved(path, outer.source, outer.target);
+        if (showing_at(mounts, target, NULL) != &mounts->items[i])
+            continue;
+        struct mount *present = find_target(mounts, target);
+        if (!present)
+            mounts_append(mounts, (struct mount){path, target, access, .is_guard = true});
+        else if (present->access < access)
+            present->access = access;
+    }
+}
+
+/* Covers a file and each folder on the way to it. Returns NULL, or a link that the sandbox could redirect. */
+static const char *protect(struct mounts *mounts, const char *path, enum mount_access access)
+{
+    const char *at = path[0] == '/' ? "/" : path_real(".");
+    struct slice rest = slice_of(path);
+
+    if (!at)
+        return path;
+    for (const char *above = at; above[1]; above = path_parent(above))
+        cover(mounts, above, MOUNT_WRITABLE);
+    for (int links = 0; rest.length > 0;) {
+        struct slice name = slice_cut(&rest, '/');
+        const char *next = path_tidy(keep_format("%s/%.*s", at, SLICE_ARGS(name)));
+        char link[PATH_MAX] = "";
+
+        if (readlink(next, link, sizeof link - 1) < 0) {
+            at = next;
+            cover(mounts, at, MOUNT_WRITABLE);
+        } else if (can_be_replaced(mounts, next) || ++links > LINKS_MAX) {
+            return next;
+        } else {
+            at = link[0] == '/' ? "/" : at;
+            rest = slice_of(keep_format("%s/%.*s", link, SLICE_ARGS(rest)));
+        }
+    }
+    cover(mounts, at, access);
+    return NULL;
+}
+
+static bool shares_a_device(const struct mounts *mounts, dev_t device)
+{
+    for (size_t i = 0; i < mounts->count; i++) {
+        struct stat status;
+        if (mounts->items[i].access == MOUNT_WRITABLE && stat(mounts->items[i].source, &status) == 0 &&
+            status.st_dev == device)
+            return true;
+    }
+    return false;
+}
+
+static bool protect_file(struct mounts *mounts, const char *path, enum mount_access access, const char *what)
+{
+    struct stat status;
+
+    if (!path || stat(path, &status) != 0 || !S_ISREG(status.st_mode) || status.st_nlink == 0)
+        return true; /* a pipe, say, which has no name to guard */
+    const char *link = protect(mounts, path, access);
+    if (link)
+        message("cannot protect %s %s: the sandbox could redirect the symbolic link %s. Give the file's real "
+                "path",
+                what, path, link);
+    else if (status.st_nlink > 1 && shares_a_device(mounts, status.st_dev))
+        message(
+            "cannot protect %s %s: it has another name (a hard link), which the sandbox might reach. Use a "
+            "copy",
+            what, path);
+    else
+        return true;
+    return false;
+}
+
+/* The host's git runs what these two say. Missing ones are made, or the sandbox could make them. */
+static bool protect_git(struct mounts *mounts, const char *folder)
+{
+    const char *git = strcmp(strrchr(folder, '/'), "/.git") == 0 ? folder : keep_format("%s/.git", folder);
+    const char *parts[] = {keep_format("%s/hooks", git), keep_format("%s/config", git)};
+    struct stat status;
+
+    if (lstat(git, &status) != 0)
+        return true;
+    if (S_ISLNK(status.st_mode)) {
+        message("cannot protect %s: it is a symbolic link. Mount the folder read-only, or replace the link",
+                git);
+        return false;
+    }
+    bool is_whole = S_ISDIR(status.st_mode) && (mkdir(parts[0], 0777) == 0 || errno == EEXIST) &&
+                    (mknod(parts[1], S_IFREG | 0666, 0) == 0 || errno == EEXIST);
+    for (size_t i = 0; is_whole && i < COUNT_OF(parts); i++) {
+        if (!protect(mounts, parts[i], MOUNT_READ_ONLY))
+            continue;
+        message("%s is a symbolic link, so all of %s is read-only in the sandbox", parts[i], git);
+        cover(mounts, git, MOUNT_READ_ONLY);
+        if (path_real(parts[i]))
+            protect(mounts, path_real(parts[i]), MOUNT_READ_ONLY);
+    }
+    if (!is_whole)
+        cover(mounts, git, MOUNT_READ_ONLY);
+    return true;
+}
+
+/* A link that an earlier sandbox left could have the mount point made somewhere else on the host. */
+static bool check_mount_point(const struct mounts *mounts, const struct mount *mount)
+{
+    const struct mount *outer = mount->is_guard ? NULL : showing_at(mounts, mount->target, mount);
+    struct stat status;
+
+    if (!outer)
+        return true;
+    for (const char *path = path_moved(mount->target, outer->target, outer->source);
+         strcmp(path, outer->source) != 0; path = path_parent(path)) {
+        if (lstat(path, &status) == 0 && S_ISLNK(status.st_mode)) {
+            message("cannot mount on %s: %s is a symbolic link. Remove it", mount->target, path);
+            return false;
+        }
+    }
+    return true;
+}
+
+static int compare_targets(const void *one, const void *other)
+{
+    return strcmp(((const struct mount *)one)->target, ((const struct mount *)other)->target);
+}
+
+/* A folder that was only pinned must not open up one that is read-only. */
+static void inherit_read_only(struct mounts *mounts, struct mount *inner)
+{
+    for (const struct mount *outer = mounts->items; outer < inner; outer++) {
+        if (inner->is_guard && inner->access == MOUNT_WRITABLE && outer->access == MOUNT_READ_ONLY &&
+            path_is_within(inner->target, outer->target) && path_is_within(inner->source, outer->source))
+            inner->access = MOUNT_READ_ONLY;
+    }
+}
+
+bool mounts_guard(struct mounts *mounts, const char *policy_path, const char *audit_path)
+{
+    for (size_t i = 0, asked = mounts->count; i < asked; i++) {
+        if (!check_mount_point(mounts, &mounts->items[i]) ||
+            (mounts->items[i].access == MOUNT_WRITABLE && !protect_git(mounts, mounts->items[i].source)))
+            return false;
+    }
+    if (!protect_file(mounts, policy_path, MOUNT_READ_ONLY, "the policy file") ||
+        !protect_file(mounts, audit_path, MOUNT_HIDDEN, "the audit log"))
+        return false;
+    if (mounts->count > MOUNTS_MAX) {
+        message("there are more than %d mounts: mount a folder that holds several of them", MOUNTS_MAX);
+        return false;
+    }
+    if (mounts->count > 0)
+        qsort(mounts->items, mounts->count, sizeof *mounts->items, compare_targets);
+    for (size_t i = 0; i < mounts->count; i++)
+        inherit_read_only(mounts, &mounts->items[i]);
+    return true;
+}

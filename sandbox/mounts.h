@@ -1,0 +1,42 @@
+/* What a sandbox sees of the host's files, and what stays out of its hands within that. */
+#pragma once
+
+#include "sandbox/keep.h"
+
+#define MOUNTS_MAX 200
+
+/* From the least guarded to the most. */
+enum mount_access {
+    MOUNT_WRITABLE,
+    MOUNT_READ_ONLY,
+    MOUNT_HIDDEN, /* a file with /dev/null in its place */
+};
+
+struct mount {
+    const char *source; /* canonical */
+    const char *target;
+    enum mount_access access;
+    bool is_guard; /* ours, inside one that was asked for */
+};
+
+/* All zeros is empty. Each function says why it fails. */
+struct mounts {
+    struct mount *items;
+    size_t count;
+};
+
+/* For what the operator names. A NULL target is the source's own path. */
+MUST_USE bool mounts_add(struct mounts *mounts, const char *source, const char *target,
+                         enum mount_access access);
+
+/* SRC:DST[:ro] */
+MUST_USE bool mounts_parse(struct mounts *mounts, const char *text);
+
+/* Without mounts_add's checks, for a source that Postern chose. */
+void mounts_append(struct mounts *mounts, struct mount mount);
+
+/*
+ * The last step. Makes git's hooks and config, and the policy file, read-only wherever they could be written,
+ * hides the log, and puts parents before children. Either path may be NULL.
+ */
+MUST_USE bool mounts_guard(struct mounts *mounts, const char *policy_path, const char *audit_path);

@@ -1,0 +1,14 @@
+/* postern-proxy and postern-init: beside this program and never from PATH, so that all are of one version. */
+#pragma once
+
+#include "policy/digest.h"
+#include "sandbox/keep.h"
+
+/* NULL, and says why, if it is missing. */
+const char *programs_find(const char *name);
+
+/* The shared libraries that the sidecar loads, with their loader; none if it is static. */
+struct words programs_sidecar_libraries(const char *sidecar);
+
+/* Of both programs. NULL, and says why, if one cannot be read. */
+const char *programs_digest(void);

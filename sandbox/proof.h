@@ -1,0 +1,27 @@
+/* Reads a postern-init's report, and lets it go on only while every check holds. */
+#pragma once
+
+#include "common/lines.h"
+#include "sandbox/child.h"
+
+/* A running postern-init, or the `docker` command that is attached to it. Set the first three. */
+struct proof {
+    struct child child;
+    int input;  /* its standard input; all zeros is no init */
+    int report; /* its standard output, which may be the same socket */
+    struct lines lines;
+    const char *errors; /* after a failure: what the child said, if no check explains it */
+};
+
+/* Reads up to "pause" or "end". Says which checks failed; with `shows_checks` it lists the others too. */
+MUST_USE bool proof_await(struct proof *proof, const char *mark, bool shows_checks);
+
+/* Ends a pause. */
+void proof_resume(struct proof *proof);
+
+/* Closes its input, which makes it exit. Both are safe to repeat. */
+void proof_dismiss(struct proof *proof);
+struct child_result proof_finish(struct proof *proof);
+
+/* One line of `postern doctor`'s list. */
+void proof_show(bool holds, const char *text);

@@ -1,0 +1,43 @@
+/* The supervisor's end of the channel: it sets the sidecar up, and writes its records to the audit log. */
+#pragma once
+
+#include "common/lines.h"
+#include "sandbox/child.h"
+#include "sandbox/spec.h"
+
+struct sidecar_link {
+    int fd; /* -1 while there is no sidecar */
+    struct child child;
+    int audit_fd;
+    struct lines input;
+    uint64_t taken;  /* bytes of its output that have been dealt with */
+    uint64_t synced; /* the last sync that it has answered */
+    json_t *listens; /* the addresses in its `publish` records */
+    bool has_started;
+};
+
+enum sidecar_link_state {
+    SIDECAR_LINK_OPEN,
+    SIDECAR_LINK_STUCK, /* the log takes nothing: call again later, without reading */
+    SIDECAR_LINK_ENDED,
+};
+
+struct sidecar_link sidecar_link_of(int audit_fd);
+
+/* The setup message, for the backend to complete. The relay has a token, and no ports yet. */
+json_t *sidecar_link_setup(const struct spec *spec, const char *token);
+void sidecar_link_add_port(json_t *setup, const char *listen, uint16_t inside);
+
+/* With `fd` and `child` set: takes over `setup`, and waits until the sidecar listens. Says why it fails. */
+MUST_USE bool sidecar_link_begin(struct sidecar_link *link, json_t *setup);
+
+/* Reads once, unless lines are waiting, and logs them. */
+enum sidecar_link_state sidecar_link_advance(struct sidecar_link *link);
+
+bool sidecar_link_ask_sync(struct sidecar_link *link, uint64_t id);
+
+/* Tells the sidecar to stop. */
+void sidecar_link_hang_up(struct sidecar_link *link);
+
+/* Hangs up, logs the last records, and waits for the child. Safe to repeat. */
+struct child_result sidecar_link_end(struct sidecar_link *link);

@@ -1,0 +1,108 @@
+#include "sandbox/spec.h"
+
+#include "common/lines.h"
+#include "common/message.h"
+#include "policy/digest.h"
+
+#include <string.h>
+
+void spec_add_part(struct spec *spec, const char *name, const char *value)
+{
+    if (!spec->parts)
+        spec->parts = json_object();
+    if (value && value[0])
+        INVARIANT(json_object_set_new(spec->parts, name, json_string(keep_printable(value))) == 0);
+}
+
+static const char *digest_text(const char *text)
+{
+    struct digest digest = digest_bytes(slice_of(text));
+
+    return keep_slice(slice_of(digest.text));
+}
+
+struct address_text spec_outside_address(const struct spec *spec, uint16_t port)
+{
+    union socket_address address = spec->publish_address;
+
+    address.ipv4.sin_port = htons(port);
+    return socket_address_format(&address);
+}
+
+void spec_add_common_parts(struct spec *spec)
+{
+    struct words mounts = {0};
+    struct words ports = {0};
+    struct digest policy;
+
+    INVARIANT(digest_policy(&spec->policy, &policy));
+    spec_add_part(spec, "mode", policy_mode_words[spec->policy.mode]);
+    spec_add_part(spec, "policy", policy.text);
+    spec_add_part(spec, "audit log", spec->audit_path);
+    spec_add_part(spec, "user", spec->user);
+    spec_add_part(spec, "tools", spec->has_tools ? "yes" : NULL);
+
+    /* Guards are left out: a repository that the sandbox has made since must not turn it into another. */
+    for (size_t i = 0; i < spec->mounts.count; i++) {
+        const struct mount *mount = &spec->mounts.items[i];
+        if (!mount->is_guard)
+            WORDS_ADD(&mounts, keep_format("%s:%s%s", mount->source, mount->target,
+                                           mount->access == MOUNT_WRITABLE ? "" : ":ro"));
+    }
+    spec_add_part(spec, "mounts", words_join(mounts, " "));
+    for (size_t i = 0; i < spec->port_count; i++)
+        WORDS_ADD(&ports, keep_format("%s:%u", spec_outside_address(spec, spec->ports[i].outside).text,
+                                      spec->ports[i].inside));
+    spec_add_part(spec, "published ports", words_join(ports, " "));
+
+    /* Values and arguments can be secrets, so only their digests are stored. */
+    for (size_t i = 0; i < spec->variables.count; i++) {
+        struct slice value = slice_of(spec->variables.items[i]);
+        struct slice name = slice_cut(&value, '=');
+        spec_add_part(spec, keep_format("variable %.*s", SLICE_ARGS(name)),
+                      digest_text(spec->variables.items[i]));
+    }
+    if (spec->service.count > 0)
+        spec_add_part(spec, "command", digest_text(words_join(spec->service, "\x1f")));
+}
+
+const char *spec_digest(const struct spec *spec)
+{
+    char *canonical = json_dumps(spec->parts, JSON_COMPACT | JSON_SORT_KEYS);
+
+    INVARIANT(canonical != NULL);
+    const char *digest = digest_text(canonical);
+    free(canonical);
+    return digest;
+}
+
+static const char *shown(const json_t *parts, const char *name)
+{
+    const char *value = json_text(parts, name);
+
+    if (slice_starts_with(slice_of(value), "sha256:"))
+        return keep_format("%.19s", value);
+    return value[0] ? value : "none";
+}
+
+void spec_tell_differences(const struct spec *spec, const json_t *record)
+{
+    json_t *before = json_object_get(record, "parts");
+    json_t *both = json_copy(spec->parts);
+    const char *name;
+    json_t *value;
+
+    json_object_update_missing(both, before);
+    json_object_foreach (both, name, value) {
+        if (strcmp(json_text(before, name), json_text(spec->parts, name)) != 0)
+            message_from(keep_format("  %s", name), "has %s, wanted %s", shown(before, name),
+                         shown(spec->parts, name));
+    }
+    json_decref(both);
+}
+
+void spec_free(struct spec *spec)
+{
+    policy_free(&spec->policy);
+    json_decref(spec->parts);
+}

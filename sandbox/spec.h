@@ -1,0 +1,57 @@
+/* What a sandbox is to be, and the digest by which two of them are compared. */
+#pragma once
+
+#include "common/audit_record.h"
+#include "common/channel.h"
+#include "common/socket_address.h"
+#include "sandbox/mounts.h"
+
+#define WORKSPACE_TARGET "/workspace"
+#define SANDBOX_HOME "/home/sandbox" /* where the caller's own path will not do */
+
+struct spec_port {
+    uint16_t inside;
+    uint16_t outside; /* 0 for any */
+};
+
+/* An option that was not given is NULL, false or empty. */
+struct spec {
+    struct audit_identity identity;
+    bool is_detached; /* it outlives the command that started it */
+    bool shows_checks;
+
+    struct policy policy;
+    const char *policy_path;
+    const char *audit_path;
+    const char *image;
+    const char *user;
+
+    struct mounts mounts;
+    const char *workspace; /* on the host */
+    const char *working_folder;
+    const char *kept_home; /* on the host */
+    bool has_tools;
+    struct words variables;
+    struct words service;
+
+    struct spec_port ports[PUBLISHED_PORTS_MAX];
+    size_t port_count;
+    union socket_address publish_address;
+
+    json_t *parts; /* all that counts in the digest, each under a name for people */
+};
+
+void spec_add_part(struct spec *spec, const char *name, const char *value);
+
+/* Adds the parts that every backend has. */
+void spec_add_common_parts(struct spec *spec);
+
+const char *spec_digest(const struct spec *spec);
+
+/* Where a port is published on the host. */
+struct address_text spec_outside_address(const struct spec *spec, uint16_t port);
+
+/* Tells the operator of each part that differs from those in a record. */
+void spec_tell_differences(const struct spec *spec, const json_t *record);
+
+void spec_free(struct spec *spec);

@@ -1,0 +1,235 @@
+#include "sandbox/supervisor.h"
+
+#include "common/list.h"
+#include "common/message.h"
+#include "common/packet.h"
+#include "sandbox/control.h"
+#include "sandbox/init/protocol.h"
+#include "sandbox/state.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <string.h>
+#include <sys/signalfd.h>
+#include <unistd.h>
+#include <uv.h>
+
+#define LOG_RETRY_MS 100
+
+struct supervisor {
+    uv_loop_t loop;
+    struct sandbox *sandbox;
+    uv_poll_t control;
+    uv_poll_t channel;
+    uv_poll_t endings[3];
+    uv_timer_t log_retry;
+    int control_fd;
+    uint64_t syncs;
+    struct link callers;
+};
+
+struct caller {
+    uv_poll_t poll; /* first, so that its address is the caller's */
+    int fd;
+    uint64_t sync; /* the one that it waits for, or 0 */
+    struct link link;
+};
+
+static void set_status(struct sandbox *sandbox, const char *status)
+{
+    json_object_set_new(sandbox->record, "status", json_string(status));
+    state_save(sandbox->record);
+}
+
+static void free_caller(uv_handle_t *poll)
+{
+    free(poll);
+}
+
+static void answer(struct caller *caller, bool is_done)
+{
+    send(caller->fd, &(char){is_done ? CONTROL_DONE : CONTROL_FAILED}, 1, MSG_NOSIGNAL);
+    list_remove(&caller->link);
+    uv_close((uv_handle_t *)&caller->poll, free_caller);
+    close(caller->fd);
+}
+
+static void answer_syncs(struct supervisor *supervisor, uint64_t through, bool is_done)
+{
+    for (struct link *link = supervisor->callers.next; link != &supervisor->callers;) {
+        struct caller *caller = CONTAINER_OF(link, struct caller, link);
+        link = link->next;
+        if (caller->sync > 0 && caller->sync <= through)
+            answer(caller, is_done);
+    }
+}
+
+static void on_request(uv_poll_t *poll, int status, int events)
+{
+    struct supervisor *supervisor = poll->loop->data;
+    struct sandbox *sandbox = supervisor->sandbox;
+    struct caller *caller = (struct caller *)poll;
+    char request = 0;
+    int fd;
+
+    (void)status;
+    (void)events;
+    packet_receive(caller->fd, &request, 1, &fd, 1);
+    if (request == CONTROL_DOWN)
+        uv_stop(poll->loop);
+    if (request == CONTROL_COMMAND)
+        answer(caller, packet_send(sandbox->door, &(char){DOOR_COMMAND}, 1, &fd, 1));
+    else if (request == CONTROL_SYNC && !uv_is_active((uv_handle_t *)&supervisor->log_retry) &&
+             sidecar_link_ask_sync(&sandbox->sidecar, supervisor->syncs + 1))
+        caller->sync = ++supervisor->syncs;
+    else
+        answer(caller, request == CONTROL_DOWN);
+    if (fd >= 0)
+        close(fd);
+}
+
+static void on_caller(uv_poll_t *poll, int status, int events)
+{
+    struct supervisor *supervisor = poll->loop->data;
+    int fd = accept4(supervisor->control_fd, NULL, NULL, SOCK_NONBLOCK | SOCK_CLOEXEC);
+    struct caller *caller = fd >= 0 ? calloc(1, sizeof *caller) : NULL;
+
+    (void)status;
+    (void)events;
+    if (!caller || uv_poll_init(poll->loop, &caller->poll, fd) != 0) {
+        free(caller);
+        close(fd);
+        return;
+    }
+    caller->fd = fd;
+    list_append(&supervisor->callers, &caller->link);
+    uv_poll_start(&caller->poll, UV_READABLE, on_request);
+}
+
+static void on_channel(uv_poll_t *poll, int status, int events);
+
+static void on_log_retry(uv_timer_t *timer)
+{
+    struct supervisor *supervisor = timer->loop->data;
+
+    uv_poll_start(&supervisor->channel, UV_READABLE, on_channel);
+    on_channel(&supervisor->channel, 0, 0);
+}
+
+/* Without receipts the sidecar lets nothing new through, so a log that takes nothing closes the gate. */
+static void on_channel(uv_poll_t *poll, int status, int events)
+{
+    struct supervisor *supervisor = poll->loop->data;
+    struct sandbox *sandbox = supervisor->sandbox;
+    enum sidecar_link_state state = sidecar_link_advance(&sandbox->sidecar);
+
+    (void)events;
+    answer_syncs(supervisor, sandbox->sidecar.synced, true);
+    if (state == SIDECAR_LINK_OPEN && status == 0)
+        return;
+    answer_syncs(supervisor, UINT64_MAX, false);
+    uv_poll_stop(poll);
+    if (state != SIDECAR_LINK_ENDED) {
+        uv_timer_start(&supervisor->log_retry, on_log_retry, LOG_RETRY_MS, 0);
+        return;
+    }
+    uv_close((uv_handle_t *)poll, NULL);
+    struct child_result result = sidecar_link_end(&sandbox->sidecar);
+    message("the sidecar has stopped (status %d), so the sandbox is cut off. %s", result.status,
+            result.errors);
+    set_status(sandbox, "cut off");
+}
+
+static void on_ending(uv_poll_t *poll, int status, int events)
+{
+    (void)status;
+    (void)events;
+    uv_stop(poll->loop);
+}
+
+static void watch(struct supervisor *supervisor, uv_poll_t *poll, int fd, uv_poll_cb on_readable)
+{
+    if (fd >= 0)
+        INVARIANT(uv_poll_init(&supervisor->loop, poll, fd) == 0 &&
+                  uv_poll_start(poll, UV_READABLE, on_readable) == 0);
+}
+
+static void close_handle(uv_handle_t *handle, void *unused)
+{
+    (void)unused;
+    if (!uv_is_closing(handle))
+        uv_close(handle, NULL);
+}
+
+static void serve(struct sandbox *sandbox, int control_fd, int signals, int tether)
+{
+    struct supervisor supervisor = {.sandbox = sandbox, .control_fd = control_fd};
+
+    if (uv_loop_init(&supervisor.loop) != 0)
+        return;
+    supervisor.loop.data = &supervisor;
+    list_init(&supervisor.callers);
+    uv_timer_init(&supervisor.loop, &supervisor.log_retry);
+    watch(&supervisor, &supervisor.control, control_fd, on_caller);
+    watch(&supervisor, &supervisor.channel, sandbox->sidecar.fd, on_channel);
+    watch(&supervisor, &supervisor.endings[0], sandbox->lifeline, on_ending);
+    watch(&supervisor, &supervisor.endings[1], signals, on_ending);
+    watch(&supervisor, &supervisor.endings[2], tether, on_ending);
+    uv_run(&supervisor.loop, UV_RUN_DEFAULT);
+
+    while (!list_is_empty(&supervisor.callers))
+        answer(CONTAINER_OF(supervisor.callers.next, struct caller, link), false);
+    uv_walk(&supervisor.loop, close_handle, NULL);
+    uv_run(&supervisor.loop, UV_RUN_DEFAULT);
+    uv_loop_close(&supervisor.loop);
+}
+
+/* They wait until the start is over, so that what it made is known and can be removed. */
+static int defer_signals(void)
+{
+    sigset_t set;
+
+    signal(SIGPIPE, SIG_IGN);
+    signal(SIGXFSZ, SIG_IGN);
+    sigemptyset(&set);
+    sigaddset(&set, SIGTERM);
+    sigaddset(&set, SIGINT);
+    sigaddset(&set, SIGHUP);
+    sigprocmask(SIG_BLOCK, &set, NULL);
+    return signalfd(-1, &set, SFD_CLOEXEC);
+}
+
+/* Whoever reads the launcher's output must not be kept waiting for its end. */
+static bool let_go_of_streams(bool keeps_errors)
+{
+    int nothing = open("/dev/null", O_RDWR | O_CLOEXEC);
+
+    return dup2(nothing, STDIN_FILENO) >= 0 && dup2(nothing, STDOUT_FILENO) >= 0 &&
+           (keeps_errors || dup2(nothing, STDERR_FILENO) >= 0) && chdir("/") == 0;
+}
+
+int supervisor_run(struct sandbox *sandbox, const struct backend *backend, int tether)
+{
+    bool is_detached = sandbox->spec->is_detached;
+    int signals = defer_signals();
+    int control_fd = control_listen(json_text(sandbox->record, "control"));
+
+    if (control_fd < 0)
+        message("cannot listen at %s: %s", json_text(sandbox->record, "control"), strerror(errno));
+    bool has_started = control_fd >= 0 && backend->start(sandbox);
+    if (has_started) {
+        json_object_set_new(sandbox->record, "status", json_string("running"));
+        json_object_set_new(sandbox->record, "supervisor", json_integer(getpid()));
+        has_started = state_save(sandbox->record) && let_go_of_streams(!is_detached) &&
+                      send(tether, "r", 1, MSG_NOSIGNAL) == 1;
+    }
+    if (has_started)
+        serve(sandbox, control_fd, signals, is_detached ? -1 : tether);
+
+    close(control_fd);
+    set_status(sandbox, "stopping");
+    bool is_gone = control_fd < 0 || backend->stop(sandbox);
+    if (is_gone)
+        state_forget(sandbox->record);
+    return has_started && is_gone ? EXIT_SUCCESS : EXIT_POSTERN_FAILED;
+}

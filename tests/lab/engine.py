@@ -1,0 +1,93 @@
+"""A real Docker engine inside the lab, with its bridges and firewall rules confined there."""
+
+import io
+import os
+import pathlib
+import shutil
+import subprocess
+import tarfile
+import tempfile
+
+from lab import network
+from lab.peers import eventually
+
+PACKAGES = pathlib.Path(__file__).resolve().parents[2] / "build/packages"
+BUSYBOX = PACKAGES / "engine-old/bin/busybox"
+
+
+def files_of(*programs):
+    """The programs, and the shared libraries that they need."""
+    listing = subprocess.run(["ldd", *programs], capture_output=True, text=True).stdout
+    return {*map(str, programs), *(word for word in listing.split() if word[0] == "/" and word[-1] != ":")}
+
+
+class Engine:
+    def __init__(self, name):
+        """`name` is "old" or "new"."""
+        trees = [PACKAGES / f"engine-{name}", PACKAGES / "engine-old"]
+        path = [f"{tree}/usr/{folder}" for tree in trees for folder in ("bin", "sbin")]
+        self.folder = pathlib.Path(tempfile.mkdtemp(prefix=f"engine-{name}-"))
+        self.socket = pathlib.Path(f"/run/{name}.sock")
+        self.client = shutil.which("docker", path=":".join(path))
+        self.environment = {"PATH": ":".join([*path, os.environ["PATH"]]), "DOCKER_HOST": f"unix://{self.socket}"}
+
+        # An engine that sees the lab's resolver address looks for systemd's file.
+        pathlib.Path("/run/systemd/resolve").mkdir(parents=True, exist_ok=True)
+        pathlib.Path("/run/systemd/resolve/resolv.conf").write_text(f"nameserver {network.DNS_ADDRESS}\n")
+        (self.folder / "daemon.json").write_text('{}' if name == "new" else
+                                                 f'{{"deprecated-key-path": "{self.folder}/key.json"}}')
+        self.start()
+
+    def start(self):
+        run = self.socket.with_suffix("")
+        with open(self.folder / "log", "ab") as log:
+            self.process = subprocess.Popen(
+                ["dockerd", "--config-file", self.folder / "daemon.json", "--data-root", self.folder / "data",
+                 "--exec-root", run, "--pidfile", f"{run}.pid", "--host", self.environment["DOCKER_HOST"]],
+                env=self.environment, stdin=subprocess.DEVNULL, stdout=log, stderr=log)
+        eventually(self._answers)
+
+    def _answers(self):
+        assert self.process.poll() is None, (self.folder / "log").read_text()
+        return self.socket.exists() and self.run("version", check=False).returncode == 0
+
+    def run(self, *arguments, check=True, **options):
+        result = subprocess.run([self.client, *arguments], env={**self.environment, "HOME": str(self.folder)},
+                                capture_output=True, timeout=300, **options)
+        assert result.returncode == 0 or not check, result.stderr
+        return result
+
+    def words(self, *arguments):
+        return self.run(*arguments).stdout.decode().split()
+
+    def import_image(self, tag, files=(), changes=()):
+        """BusyBox, and files or folders of this machine at their own paths."""
+        data = io.BytesIO()
+        with tarfile.open(fileobj=data, mode="w", dereference=True) as archive:
+            archive.add(BUSYBOX, "bin/busybox")
+            for applet in set(subprocess.check_output([BUSYBOX, "--list"], text=True).split()) - {"busybox"}:
+                link = tarfile.TarInfo(f"bin/{applet}")
+                link.type, link.linkname = tarfile.SYMTYPE, "busybox"
+                archive.addfile(link)
+            tmp = tarfile.TarInfo("tmp")
+            tmp.type, tmp.mode = tarfile.DIRTYPE, 0o1777
+            archive.addfile(tmp)
+            for file in files:
+                archive.add(file)
+        self.run("import", *(f"--change={change}" for change in changes), "-", tag, input=data.getvalue())
+
+    def leftovers(self):
+        return (self.words("ps", "-aq") + self.words("network", "ls", "-q", "--filter", "type=custom") +
+                self.words("volume", "ls", "-q"))
+
+    def stop(self):
+        self.process.terminate()
+        self.process.wait(60)
+
+    def close(self):
+        if containers := self.words("ps", "-aq"):
+            self.run("rm", "--force", *containers, check=False)
+        self.run("network", "prune", "--force")
+        self.stop()
+        network.ip("link", "del", "docker0")
+        shutil.rmtree(self.folder, ignore_errors=True)
