@@ -7,6 +7,8 @@ import pytest
 
 from lab import network
 from lab.dns import NameServer
+from lab.engine import Engine, python_files
+from lab.operator import IMAGE, Operator, is_real_root
 from lab.peers import Origin
 from lab.sidecar import Sidecar, check_log
 from lab.web import Authority, Site
@@ -18,6 +20,7 @@ def pytest_addoption(parser):
     parser.addoption("--build", action="append", help="a CMake build folder to test; may be repeated")
     parser.addoption("--all", action="store_true", help="also run the tests marked heavy")
     parser.addoption("--long", action="store_true", help="also run the tests marked long")
+    parser.addoption("--no-skips", action="store_true", help="fail a test that cannot run here")
 
 
 def pytest_configure():
@@ -26,19 +29,38 @@ def pytest_configure():
 
 
 def pytest_generate_tests(metafunc):
-    if "programs" in metafunc.fixturenames:
-        builds = [pathlib.Path(each).resolve() for each in metafunc.config.getoption("build") or []]
-        builds = builds or [ROOT / "build/test"]
-        if metafunc.definition.get_closest_marker("once"):
-            builds = builds[:1]
+    builds = [pathlib.Path(each).resolve() for each in metafunc.config.getoption("build") or [ROOT / "build/test"]]
+    if metafunc.definition.get_closest_marker("once"):
+        builds = builds[:1]
+    if "backend" in metafunc.fixturenames:
+        # Docker is slow, so each engine meets one build.
+        cases = [("local", build) for build in builds] + [("old", builds[0]), ("new", builds[0])]
+        wanted = metafunc.definition.get_closest_marker("backends")
+        metafunc.parametrize("backend, programs", [
+            pytest.param(backend, build / "bin", id=f"{backend}-{build.name}",
+                         marks=[] if backend == "local" else [pytest.mark.heavy])
+            for backend, build in cases if not wanted or backend in wanted.args])
+    elif "programs" in metafunc.fixturenames:
         metafunc.parametrize("programs", [each / "bin" for each in builds], ids=[each.name for each in builds])
+
+
+def engine_of(item):
+    backend = item.callspec.params.get("backend") if hasattr(item, "callspec") else None
+    return backend if backend in ("old", "new") else ""
 
 
 def pytest_collection_modifyitems(config, items):
     unwanted = {marker for marker, flag in (("heavy", "all"), ("long", "long")) if not config.getoption(flag)}
     left_out = [item for item in items if any(map(item.get_closest_marker, unwanted))]
     config.hook.pytest_deselected(items=left_out)
-    items[:] = [item for item in items if item not in left_out]
+    items[:] = sorted((item for item in items if item not in left_out), key=engine_of)
+
+
+@pytest.hookimpl(hookwrapper=True)
+def pytest_runtest_makereport(item):
+    report = (yield).get_result()
+    if report.skipped and item.config.getoption("no_skips"):
+        report.outcome, report.longrepr = "failed", f"this test must not be skipped: {report.longrepr[2]}"
 
 
 @pytest.fixture
@@ -120,3 +142,39 @@ def start(programs, dns, tmp_path):
 def sidecar(start):
     """Allows allowed.test and *.wild.test, and denies denied.wild.test."""
     return start()
+
+
+@pytest.fixture(scope="session")
+def engines():
+    """One engine runs at a time, since each wants docker0 and the firewall for itself."""
+    running = []
+
+    def get(name):
+        if not is_real_root():
+            pytest.skip("A DOCKER ENGINE NEEDS ROOT, so the Docker backend was not tested: use sudo")
+        if running and running[0].name != name:
+            running.pop().close()
+        if not running:
+            running.append(Engine(name))
+            running[0].import_image(IMAGE, python_files())
+        return running[0]
+
+    yield get
+    for each in running:
+        each.close()
+
+
+@pytest.fixture
+def engine(backend, engines):
+    return None if backend == "local" else engines(backend)
+
+
+@pytest.fixture
+def postern(programs, engine, dns, cleanup):
+    """An operator who is not root."""
+    return cleanup.enter_context(contextlib.closing(Operator(programs, engine)))
+
+
+@pytest.fixture
+def root_postern(programs, engine, dns, cleanup):
+    return cleanup.enter_context(contextlib.closing(Operator(programs, engine, is_root=True)))

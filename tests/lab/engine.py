@@ -1,10 +1,14 @@
 """A real Docker engine inside the lab, with its bridges and firewall rules confined there."""
 
+import importlib.util
 import io
+import json
 import os
 import pathlib
 import shutil
 import subprocess
+import sys
+import sysconfig
 import tarfile
 import tempfile
 
@@ -19,6 +23,14 @@ def files_of(*programs):
     """The programs, and the shared libraries that they need."""
     listing = subprocess.run(["ldd", *programs], capture_output=True, text=True).stdout
     return {*map(str, programs), *(word for word in listing.split() if word[0] == "/" and word[-1] != ":")}
+
+
+def python_files():
+    """This Python, with its standard library and pip."""
+    folders = [sysconfig.get_path("stdlib"), importlib.util.find_spec("pip").submodule_search_locations[0]]
+    files = [file for folder in folders for file in pathlib.Path(folder).rglob("*")
+             if not {"test", "__pycache__"} & set(file.parts) and file.suffix != ".a"]
+    return {*map(str, files), *files_of(sys.executable, *(file for file in files if file.suffix == ".so"))}
 
 
 class Engine:
@@ -36,6 +48,7 @@ class Engine:
         pathlib.Path("/run/systemd/resolve/resolv.conf").write_text(f"nameserver {network.DNS_ADDRESS}\n")
         (self.folder / "daemon.json").write_text('{}' if name == "new" else
                                                  f'{{"deprecated-key-path": "{self.folder}/key.json"}}')
+        self.name = name
         self.start()
 
     def start(self):
@@ -61,7 +74,7 @@ class Engine:
         return self.run(*arguments).stdout.decode().split()
 
     def import_image(self, tag, files=(), changes=()):
-        """BusyBox, and files or folders of this machine at their own paths."""
+        """BusyBox, and files of this machine at their own paths."""
         data = io.BytesIO()
         with tarfile.open(fileobj=data, mode="w", dereference=True) as archive:
             archive.add(BUSYBOX, "bin/busybox")
@@ -72,7 +85,7 @@ class Engine:
             tmp = tarfile.TarInfo("tmp")
             tmp.type, tmp.mode = tarfile.DIRTYPE, 0o1777
             archive.addfile(tmp)
-            for file in files:
+            for file in filter(os.path.isfile, files):
                 archive.add(file)
         self.run("import", *(f"--change={change}" for change in changes), "-", tag, input=data.getvalue())
 
@@ -84,10 +97,18 @@ class Engine:
         self.process.terminate()
         self.process.wait(60)
 
-    def close(self):
+    def inspect(self, name):
+        return json.loads(self.run("inspect", name).stdout)[0]
+
+    def clear(self):
         if containers := self.words("ps", "-aq"):
-            self.run("rm", "--force", *containers, check=False)
+            self.run("rm", "--force", "--volumes", *containers, check=False)
         self.run("network", "prune", "--force")
+        if volumes := self.words("volume", "ls", "-q"):
+            self.run("volume", "rm", *volumes, check=False)
+
+    def close(self):
+        self.clear()
         self.stop()
         network.ip("link", "del", "docker0")
         shutil.rmtree(self.folder, ignore_errors=True)

@@ -26,7 +26,7 @@ def check_log(records):
     for record in records[1:-1]:
         stories[record["conn"]].append(record.get("decision", record["event"]))
     assert sorted(stories) == list(range(1, len(stories) + 1))
-    assert [story for story in stories.values() if story not in (["deny"], ["allow", "close"])] == []
+    assert [story for story in stories.values() if story not in (["probe"], ["deny"], ["allow", "close"])] == []
 
 
 class Sidecar:

@@ -1,0 +1,134 @@
+"""Nothing but the sidecar leads out, and a sandbox of which that cannot be proved does not start."""
+
+import socket
+import subprocess
+
+import pytest
+
+from lab.peers import is_readable
+
+PORT = 7777
+
+
+@pytest.fixture
+def canaries(listen, cleanup):
+    """On every address of the lab's host."""
+    udp = cleanup.enter_context(socket.socket(socket.AF_INET, socket.SOCK_DGRAM))
+    udp.bind(("0.0.0.0", PORT))
+    return listen("0.0.0.0", PORT).listener, udp
+
+
+def ways_out(postern, root, name, *addresses):
+    script = (root / "tests/lab/escape.py").read_text()
+    return set(postern("exec", name, "--", "/usr/bin/python3", "-", str(PORT), *addresses, input=script).stdout.split())
+
+
+def holder_of(engine):
+    [holder] = engine.words("ps", "-q", "--filter", "label=org.postern.role=holder")
+    return engine.inspect(holder)
+
+
+def test_no_way_round_the_sidecar_opens(postern, root, canaries, dns):
+    dns.add("leak.test", "11.0.0.1")
+    postern.up("box", "--allow", "allowed.test", *(["--user", "root"] if postern.engine else []))
+    assert ways_out(postern, root, "box", "11.0.0.1") == set()
+    assert not any(map(is_readable, canaries)) and "leak.test" not in dns.names_asked()
+
+
+@pytest.mark.backends("old", "new")
+def test_without_the_seal_the_same_attempts_do_reach_the_host(postern, engine, root, canaries):
+    postern.up("box")
+    subprocess.run(["nsenter", "-n", "-t", str(holder_of(engine)["State"]["Pid"]), "nft", "delete", "table", "inet",
+                    "postern"], check=True)
+    assert {"bound-udp", "dns"} <= ways_out(postern, root, "box", "11.0.0.1")
+    assert is_readable(canaries[1], 5) and not is_readable(canaries[0])
+
+
+def test_sandbox_cannot_reach_another_or_its_sidecar(postern, engine, site):
+    site.put("page", "hello")
+    postern.up("target", "--allow", "allowed.test", "--workspace", ".",
+               "--", "busybox", "httpd", "-f", "-p", str(PORT))
+    postern.write("index.html", "inside")
+    proxy = postern.inside("target", "echo $http_proxy").stdout.strip()
+    address = next(iter(holder_of(engine)["NetworkSettings"]["Networks"].values()))["IPAddress"] if engine else "127.0.0.1"
+    direct = f"http_proxy= timeout 2 busybox wget -q -O - http://{address}:{PORT}/"
+    borrowed = f"http_proxy={proxy} timeout 2 busybox wget -q -O - http://allowed.test/page"
+
+    assert postern.inside("target", f"{borrowed}; {direct}").stdout == "helloinside"
+    assert postern.sh(f"{borrowed}; {direct}; true").stdout == ""
+
+
+def failed_checks(result):
+    return [line.split("started. ")[1].split(":")[0] for line in result.stderr.splitlines() if "not tight" in line]
+
+
+@pytest.mark.backends("old", "new")
+def test_probe_catches_a_seal_that_is_taken_away(root_postern):
+    root_postern.wrap("docker", """
+        if [[ $1 == start && $4 == *-sidecar ]]; then
+            until nsenter -n -t "$("$real" inspect -f '{{.State.Pid}}' "${4%-sidecar}-holder")" \\
+                nft delete table inet postern 2>/dev/null; do sleep 0.05; done </dev/null
+        fi""")
+    assert failed_checks(root_postern.sh("touch ran", status=125)) == ["tcp", "udp", "bound udp", "dns"]
+    assert not (root_postern.project / "ran").exists()
+
+
+@pytest.mark.backends("old", "new")
+@pytest.mark.parametrize("change, check", [
+    ("--cap-add=NET_ADMIN/--cap-add=CHOWN", "seal"),
+    ("container:*/none", "namespace"),
+    ("--pids-limit=512/--cap-add=NET_RAW", "capabilities"),
+])
+def test_runtime_that_does_otherwise_than_asked_starts_nothing(postern, change, check):
+    postern.wrap("docker", f'set -- "${{@/{change}}}"')
+    assert failed_checks(postern.sh("touch ran", status=125)) == [check]
+    assert not (postern.project / "ran").exists()
+
+
+@pytest.mark.backends("local")
+def test_probe_catches_a_bubblewrap_that_shares_the_network(postern):
+    postern.wrap("bwrap", 'set -- "${@/--unshare-net/--unshare-ipc}"')
+    assert failed_checks(postern.sh("touch ran", status=125))[:2] == ["tcp", "udp"]
+    assert not (postern.project / "ran").exists()
+
+
+def test_doctor_lists_the_checks_and_leaves_nothing(postern, dns):
+    lines = postern("doctor").stdout.splitlines()
+    checks = {line[8:].split(":")[0] for line in lines if line.startswith("ok ")}
+    assert {"sidecar", "tcp", "udp", "bound udp", "dns", "ipv6", "vsock", "capabilities"} <= checks
+    assert dns.questions == [] and postern.records("start") == []
+
+
+@pytest.mark.backends("local")
+def test_doctor_names_the_cure_for_user_namespaces_that_are_off(root_postern):
+    result = subprocess.run(["unshare", "-Ur", "sh", "-c", 'echo 0 >/proc/sys/user/max_user_namespaces; exec "$0" doctor',
+                             root_postern.bin / "postern"], env=root_postern.environment, capture_output=True, text=True)
+    assert result.returncode == 1 and "FAILED" in result.stdout
+    assert "sysctl user.max_user_namespaces=" in result.stderr
+
+
+@pytest.mark.backends("local")
+def test_doctor_names_apparmor_when_that_is_what_stops_bubblewrap(root_postern):
+    root_postern.wrap("bwrap", "echo 'bwrap: loopback: Failed RTM_NEWADDR: Operation not permitted' >&2; exit 1")
+    like_ubuntu = ("mount -t tmpfs none /proc/sys/kernel; "
+                   "echo 1 >/proc/sys/kernel/apparmor_restrict_unprivileged_userns")
+    result = subprocess.run(["unshare", "-m", "sh", "-c", f'{like_ubuntu}; exec "$0" doctor', root_postern.bin / "postern"],
+                            env=root_postern.environment, capture_output=True, text=True)
+    assert result.returncode == 1 and "AppArmor" in result.stderr and "userns," in result.stderr
+
+
+@pytest.mark.backends("local")
+def test_doctor_names_what_is_missing(postern):
+    postern.write(postern.bin / "docker", "#!/bin/sh\necho 'Cannot connect to the Docker daemon' >&2; exit 1", 0o755)
+    assert "no Docker engine answers" in postern("doctor", "--image", "x", status=1).stderr
+    (postern.bin / "postern-init").unlink()
+    assert "installed beside postern" in postern("doctor", status=1).stderr
+
+
+@pytest.mark.backends("local")
+def test_demo_takes_its_whole_tour_without_the_hosts_network(postern, dns):
+    output = postern("demo").stdout
+    for words in ("Hello from the demo", '"reason":"not_allowed"', '"reason":"private_address"',
+                  '"sni":"tracker.test"', "Network is unreachable"):
+        assert words in output
+    assert dns.questions == [] and not postern.state.exists()

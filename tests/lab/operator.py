@@ -1,0 +1,113 @@
+"""A person who runs `postern`, with a home, a state folder and a project of their own."""
+
+import json
+import os
+import pathlib
+import shutil
+import subprocess
+import tempfile
+
+from lab.sidecar import parse_log
+
+IMAGE = "lab/tools"
+ORDINARY_ID = 4242
+SYSTEM_PATH = "/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin"
+
+
+def is_real_root():
+    return pathlib.Path("/proc/self/uid_map").read_text().split()[2] != "1"
+
+
+class Operator:
+    """Not root, unless `is_root`. With an engine, the sandboxes are on Docker."""
+
+    def __init__(self, programs, engine=None, is_root=False):
+        self.engine = engine
+        self.uid = 0 if is_root else ORDINARY_ID
+        self.folder = pathlib.Path(tempfile.mkdtemp(prefix="operator-", dir="/tmp"))
+        self.home, self.project, self.bin = (self.folder / name for name in ("home", "project", "bin"))
+        self.state = self.home / ".local/state/postern"
+        for folder in self.home, self.project, self.bin:
+            folder.mkdir()
+        for name in "postern", "postern-init", "postern-proxy":
+            shutil.copy(programs / name, self.bin)
+        self.environment = {"HOME": str(self.home), "PATH": f"{self.bin}:{SYSTEM_PATH}", "LANG": "C.UTF-8"}
+        if engine:
+            shutil.copy(engine.client, self.bin / "docker")
+            self.environment["DOCKER_HOST"] = engine.environment["DOCKER_HOST"]
+            os.chown(engine.socket, 0, ORDINARY_ID)
+        self.backend_flags = ["--image", IMAGE] if engine else []
+        self._processes = []
+
+    def _disguise(self):
+        if self.uid == 0:
+            return []
+        if not is_real_root():
+            return ["unshare", f"--map-user={self.uid}", f"--map-group={self.uid}"]
+        subprocess.run(["chown", "-hR", f"{self.uid}:{self.uid}", self.folder], stderr=subprocess.DEVNULL)
+        return ["setpriv", f"--reuid={self.uid}", f"--regid={self.uid}", "--clear-groups"]
+
+    def start(self, *arguments, **options):
+        """`run`, `up` and `doctor` get this operator's backend."""
+        flags = self.backend_flags if arguments[0] in ("run", "up", "doctor") and "--image" not in arguments else []
+        command = [*self._disguise(), self.bin / "postern", arguments[0], *flags, *arguments[1:]]
+        options = {"stdin": subprocess.DEVNULL, "stdout": subprocess.PIPE, "stderr": subprocess.PIPE, "text": True,
+                   "cwd": self.project, **options}
+        self._processes.append(subprocess.Popen(command, env=self.environment, **options))
+        return self._processes[-1]
+
+    def __call__(self, *arguments, status=0, input=None, **options):
+        process = self.start(*arguments, **options, **({} if input is None else {"stdin": subprocess.PIPE}))
+        output, errors = process.communicate(input, timeout=180)
+        assert status in (None, process.returncode), (process.returncode, output, errors)
+        assert "Sanitizer" not in str(errors) and "runtime error" not in str(errors), errors
+        return subprocess.CompletedProcess(arguments, process.returncode, output, errors)
+
+    def sh(self, script, *flags, **options):
+        """Runs a script in a fresh sandbox."""
+        return self("run", *flags, "--", "sh", "-c", script, **options)
+
+    def up(self, name, *arguments):
+        [sandbox] = json.loads(self("up", name, "--json", *arguments).stdout)
+        return sandbox
+
+    def inside(self, name, script, **options):
+        return self("exec", name, "--", "sh", "-c", script, **options)
+
+    def statuses(self):
+        return {each["name"]: each["status"] for each in json.loads(self("ls", "--json").stdout)}
+
+    def records(self, event):
+        """From all of this operator's logs."""
+        records = [each for log in (self.state / "logs").iterdir() for each in parse_log(log.read_bytes())]
+        return [each for each in records if each["event"] == event]
+
+    def write(self, path, text, mode=0o644):
+        file = self.project / path
+        file.parent.mkdir(parents=True, exist_ok=True)
+        file.write_text(text)
+        file.chmod(mode)
+        return file
+
+    def wrap(self, program, script):
+        """Puts a shell script in the place of `docker` or `bwrap`. $real is the program."""
+        real = self.bin / f"real-{program}"
+        if not real.exists():
+            shutil.copy(shutil.which(program, path=self.environment["PATH"]), real)
+        (self.bin / program).unlink(missing_ok=True)
+        self.write(self.bin / program, f'#!/bin/bash\nreal={real}\n{script}\nexec "$real" "$@"\n', 0o755)
+
+    def close(self):
+        """Nothing may be left once every sandbox is down."""
+        try:
+            for process in self._processes:
+                process.kill()
+                process.wait()
+            if names := self.statuses():
+                self("down", *names, status=None)
+            assert self.statuses() == {}
+            assert not self.engine or self.engine.leftovers() == []
+        finally:
+            if self.engine:
+                self.engine.clear()
+            shutil.rmtree(self.folder, ignore_errors=True)
