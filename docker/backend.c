@@ -16,6 +16,7 @@ static struct layout layout;
 static struct proof holder;
 static struct proof workload;
 static bool has_started;
+static bool is_orderly; /* every container has ended as it should, and the engine has removed it */
 
 static bool check_options(const struct spec *spec)
 {
@@ -194,8 +195,7 @@ static bool start(struct sandbox *sandbox)
 /* The holder goes after the workload, so that its volume is free to go with it. */
 static bool stop(struct sandbox *sandbox)
 {
-    bool is_orderly = has_started && sandbox->sidecar.fd >= 0;
-
+    is_orderly = has_started && sandbox->sidecar.fd >= 0;
     if (!has_started) {
         proof_dismiss(&holder);
         proof_dismiss(&workload);
@@ -204,6 +204,14 @@ static bool stop(struct sandbox *sandbox)
     is_orderly &= proof_finish(&workload).status == 0;
     is_orderly &= proof_finish(&holder).status == 0;
     backend_end_sidecar(sandbox);
+
+    /* Two empty networks are left, which are slow to remove. A launcher's container might not outlast that.
+     */
+    return is_orderly && !layout.host.is_around_us;
+}
+
+static bool clear(struct sandbox *sandbox)
+{
     return (is_orderly && networks_remove(&layout)) || sweep_instance(json_text(sandbox->record, "instance"));
 }
 
@@ -218,6 +226,7 @@ const struct backend docker_backend = {
     .describe = engine_describe,
     .start = start,
     .stop = stop,
+    .clear = clear,
     .execute = execute_in_docker,
     .remove_remains = remove_remains,
 };

@@ -30,9 +30,14 @@ struct backend {
     /* Adds to a new record what `execute` and `remove_remains` will need. May be NULL. */
     void (*describe)(json_t *record);
 
-    /* In the supervisor. `stop` follows even a failed start, and returns whether nothing is left. */
+    /* In the supervisor. The other two follow even a failed start. */
     bool (*start)(struct sandbox *sandbox);
+
+    /* Ends every process. Returns whether `clear` may go on after the launcher has returned. */
     bool (*stop)(struct sandbox *sandbox);
+
+    /* Removes the rest, and returns whether nothing is left. May be NULL. */
+    bool (*clear)(struct sandbox *sandbox);
 
     /* Returns the command's exit status. */
     int (*execute)(const json_t *record, const struct execution *execution);

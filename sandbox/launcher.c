@@ -146,8 +146,11 @@ void launcher_finish(struct launch *launch)
 {
     int status;
 
+    shutdown(launch->tether, SHUT_WR);
+    bool must_wait = read(launch->tether, &(char){0}, 1) != 1;
     close(launch->tether);
-    if (launch->supervisor > 0 && waitpid(launch->supervisor, &status, 0) > 0 && WIFSIGNALED(status))
+    if (must_wait && launch->supervisor > 0 && waitpid(launch->supervisor, &status, 0) > 0 &&
+        WIFSIGNALED(status))
         message("the supervisor was ended by signal %d: `postern gc` removes what it left", WTERMSIG(status));
 }
 

@@ -228,7 +228,9 @@ int supervisor_run(struct sandbox *sandbox, const struct backend *backend, int t
 
     close(control_fd);
     set_status(sandbox, "stopping");
-    bool is_gone = control_fd < 0 || backend->stop(sandbox);
+    if (control_fd >= 0 && backend->stop(sandbox) && has_started && let_go_of_streams(false))
+        send(tether, "s", 1, MSG_NOSIGNAL);
+    bool is_gone = control_fd < 0 || !backend->clear || backend->clear(sandbox);
     if (is_gone)
         state_forget(sandbox->record);
     return has_started && is_gone ? EXIT_SUCCESS : EXIT_POSTERN_FAILED;

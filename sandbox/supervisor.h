@@ -5,6 +5,7 @@
 
 /*
  * Returns the exit status. It sends a byte on `tether` once the sandbox runs. If the other end is gone by
- * then, or goes later and the sandbox is not detached, it takes the sandbox down.
+ * then, or goes later and the sandbox is not detached, it takes the sandbox down. A second byte says that
+ * nothing runs any more, and that nobody need wait for the rest.
  */
 int supervisor_run(struct sandbox *sandbox, const struct backend *backend, int tether);

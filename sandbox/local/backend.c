@@ -175,7 +175,7 @@ static bool stop(struct sandbox *sandbox)
 {
     proof_finish(&init);
     backend_end_sidecar(sandbox);
-    return true;
+    return false;
 }
 
 const struct backend local_backend = {

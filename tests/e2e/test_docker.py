@@ -86,6 +86,7 @@ def test_deerflow_file_selects_the_image_and_its_own_command_starts(postern, eng
 
 def test_proxy_image_overrides_by_digest_and_a_stranger_is_refused(postern, engine):
     postern.sh("true")
+    eventually(lambda: postern.statuses() == {})
     own = engine.words("images", "-q", "--no-trunc", "postern-sidecar")[0]
     postern.write("../policy.yaml", f"network: {{proxy_image: '{own}'}}")
     postern.up("box", "--config", "../policy.yaml")
@@ -111,8 +112,8 @@ def test_taken_subnets_are_passed_over(postern, engine):
 def test_gc_clears_up_after_a_supervisor_killed_at_any_step(postern, engine, step):
     postern.wrap("docker", f'pattern="{step}*"; [[ $* != $pattern ]] || kill -9 $PPID')
     postern.sh("true", "--publish", "80", status=None)
+    eventually(lambda: list(postern.statuses().values()) == ["dead"])
     postern.wrap("docker", "")
-    assert eventually(lambda: list(postern.statuses().values()) == ["dead"])
     eventually(lambda: postern("gc") and postern.statuses() == {} and engine.leftovers() == [])
 
 
