@@ -71,7 +71,7 @@ static bool prepare(struct spec *spec)
     spec->policy.synthetic_dns |= layout.engine.is_desktop;
     if (spec->kept_home)
         mounts_append(&spec->mounts, (struct mount){spec->kept_home, SANDBOX_HOME, MOUNT_WRITABLE});
-    if (!host_survey(&layout.host, layout.sidecar_image.id))
+    if (!host_survey(&layout.host, &layout.engine, layout.sidecar_image.id))
         return false;
     for (size_t i = 0; i < spec->mounts.count; i++) {
         if (!host_path(&layout.host, spec->mounts.items[i].source))

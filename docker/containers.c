@@ -87,6 +87,27 @@ static const char *quoted_field(const char *key, const char *value)
     return keep_format("\"%s\"", words_join(pieces, "\"\""));
 }
 
+static bool is_root(const struct spec *spec)
+{
+    return spec->user && strcmp(spec->user, "root") == 0;
+}
+
+static const char *uid_and_gid(const struct spec *spec)
+{
+    if (!spec->user)
+        return keep_format("%u:%u", getuid(), getgid());
+    return is_root(spec) ? "0:0" : spec->user;
+}
+
+static void add_fresh_folder(const struct spec *spec, struct words *argv, const char *target)
+{
+    struct slice gid = slice_of(uid_and_gid(spec));
+    struct slice uid = slice_cut(&gid, ':');
+
+    WORDS_ADD(argv, "--tmpfs",
+              keep_format("%s:exec,mode=755,uid=%.*s,gid=%s", target, SLICE_ARGS(uid), gid.data));
+}
+
 static void add_mounts(const struct layout *layout, struct words *argv)
 {
     const struct spec *spec = layout->spec;
@@ -103,24 +124,22 @@ static void add_mounts(const struct layout *layout, struct words *argv)
                               mount->access == MOUNT_WRITABLE ? "" : ",readonly"));
     }
     if (!spec->workspace)
-        WORDS_ADD(argv, "--tmpfs", WORKSPACE_TARGET ":exec,mode=1777");
+        add_fresh_folder(spec, argv, WORKSPACE_TARGET);
     WORDS_ADD(argv, "--workdir", spec->working_folder);
 }
 
 static void add_user(const struct spec *spec, struct words *argv)
 {
-    bool is_root = spec->user && strcmp(spec->user, "root") == 0;
+    WORDS_ADD(argv, "--user", uid_and_gid(spec));
 
     /* What images need to set up files and switch users at their start; never NET_RAW or NET_ADMIN. */
-    if (is_root)
-        WORDS_ADD(argv, "--user=0:0", "--cap-add=CHOWN", "--cap-add=FOWNER", "--cap-add=SETUID",
-                  "--cap-add=SETGID", "--cap-add=DAC_OVERRIDE");
-    else
-        WORDS_ADD(argv, "--user", spec->user ? spec->user : keep_format("%u:%u", getuid(), getgid()));
-    if (!is_root || spec->kept_home)
+    if (is_root(spec))
+        WORDS_ADD(argv, "--cap-add=CHOWN", "--cap-add=FOWNER", "--cap-add=SETUID", "--cap-add=SETGID",
+                  "--cap-add=DAC_OVERRIDE");
+    if (!is_root(spec) || spec->kept_home)
         WORDS_ADD(argv, "--env=HOME=" SANDBOX_HOME);
-    if (!is_root && !spec->kept_home)
-        WORDS_ADD(argv, "--tmpfs", SANDBOX_HOME ":exec,mode=1777");
+    if (!is_root(spec) && !spec->kept_home)
+        add_fresh_folder(spec, argv, SANDBOX_HOME);
 }
 
 static void add_network(const struct layout *layout, struct words *argv)

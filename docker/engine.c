@@ -41,28 +41,26 @@ void engine_describe(json_t *record)
     json_object_set_new(record, "engine", engine);
 }
 
-bool engine_is_remote(void)
-{
-    const char *host = getenv("DOCKER_HOST");
-
-    return getenv("DOCKER_CONTEXT") || (host && host[0] && !slice_starts_with(slice_of(host), "unix://"));
-}
-
 struct child engine_ask_version(void)
 {
-    return engine_start(ENGINE_COMMAND("version", "--format", "{{json .Server}}"), (struct words){0});
+    return engine_start(ENGINE_COMMAND("version", "--format", "{{json .}}"), (struct words){0});
 }
 
 bool engine_read_version(struct child *asking, struct engine *engine)
 {
     struct child_result result = child_finish(asking);
-    json_t *server = json_loads(result.output, 0, NULL);
+    json_t *both = json_loads(result.output, 0, NULL);
+    const json_t *server = json_object_get(both, "Server");
+    const char *context = json_text(json_object_get(both, "Client"), "Context");
+    const char *host = getenv("DOCKER_HOST");
 
     engine->version = keep_slice(slice_of(json_text(server, "Version")));
     engine->major_version = strtoul(engine->version, NULL, 10);
     engine->is_desktop =
         strstr(json_text(json_object_get(server, "Platform"), "Name"), "Docker Desktop") != NULL;
-    json_decref(server);
+    engine->may_be_remote =
+        host && host[0] ? !slice_starts_with(slice_of(host), "unix://") : strcmp(context, "default") != 0;
+    json_decref(both);
 
     if (result.status != 0 || !engine->version[0])
         message("no Docker engine answers: %s %s", result.errors,

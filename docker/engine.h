@@ -12,6 +12,7 @@ struct engine {
     unsigned long major_version;
     const char *version;
     bool is_desktop;
+    bool may_be_remote;
 };
 
 /* Must come before the rest. With a record, it chooses the engine that that sandbox is on. */
@@ -19,8 +20,6 @@ MUST_USE bool engine_find(const json_t *record);
 
 /* Notes the chosen engine in a record. */
 void engine_describe(json_t *record);
-
-bool engine_is_remote(void);
 
 /* Two steps, so that other questions can be asked meanwhile. */
 struct child engine_ask_version(void);

@@ -49,13 +49,13 @@ static void read_own_mounts(struct host *host)
     json_decref(mounts);
 }
 
-bool host_survey(struct host *host, const char *sidecar_image)
+bool host_survey(struct host *host, const struct engine *engine, const char *sidecar_image)
 {
     struct words argv = {0};
 
     *host = (struct host){0};
     read_own_mounts(host);
-    if (host->is_around_us || engine_is_remote())
+    if (host->is_around_us || engine->may_be_remote)
         argv = ENGINE_COMMAND("run", "--rm", "--network=host", "--cap-drop=ALL", "--read-only",
                               "--entrypoint", INIT_PATH, sidecar_image, "survey");
     else

@@ -11,7 +11,7 @@ struct host {
 };
 
 /* Says why it fails. */
-MUST_USE bool host_survey(struct host *host, const char *sidecar_image);
+MUST_USE bool host_survey(struct host *host, const struct engine *engine, const char *sidecar_image);
 
 /* The engine's name for a path of ours. NULL, and says why, if it has none. */
 const char *host_path(const struct host *host, const char *path);

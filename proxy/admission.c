@@ -236,7 +236,6 @@ static void judge_head(struct connection *conn)
 /* Returns whether there is more to judge. */
 static bool gather(struct connection *conn)
 {
-    _Static_assert(CLIENT_HELLO_MAX <= HTTP_HEAD_MAX, "the inbox must be able to hold either");
     enum flow_gathered gathered = flow_gather(&conn->up, HTTP_HEAD_MAX);
 
     if (gathered == GATHERED_END)

@@ -1,9 +1,10 @@
 /* Reads the server name from a TLS ClientHello, however it is split into reads and records. */
 #pragma once
 
+#include "common/http_scan.h"
 #include "policy/policy.h"
 
-#define CLIENT_HELLO_MAX (64 * KIB)
+#define CLIENT_HELLO_MAX HTTP_HEAD_MAX /* both gather in the same inbox */
 
 /* All zeros to begin with. Each record is looked at once until the hello is whole. */
 struct client_hello_scan {

@@ -11,7 +11,7 @@
 #include <sys/ioctl.h>
 
 #define INIT_FOLDER "/.postern"
-#define INIT_PATH INIT_FOLDER "/postern-init"
+#define INIT_PATH "/.postern/postern-init"
 #define SIDECAR_PORT 3128
 #define SERVICE_LOG "/tmp/service.log"
 

@@ -67,7 +67,8 @@ def test_hosts_own_public_address_is_refused(postern, dns, listen):
 
 
 def test_docker_desktop_turns_on_synthetic_dns(postern):
-    postern.wrap("docker", """[[ $1 != version ]] || { "$real" "$@" | sed 's/"Name":"[^"]*"/"Name":"Docker Desktop 4"/'; exit; }""")
+    rename = """sed 's/"Name":"[^"]*"/"Name":"Docker Desktop 4"/g'"""
+    postern.wrap("docker", f'if [[ $1 == version ]]; then "$real" "$@" | {rename}; exit; fi')
     postern.sh("true")
     postern.write("../synthetic.yaml", "network: {synthetic_dns: true}")
     assert postern.records("start")[0]["digest"] in postern("check", "--config", "../synthetic.yaml").stdout
@@ -78,7 +79,7 @@ def test_deerflow_file_selects_the_image_and_its_own_command_starts(postern, eng
     postern.write("../config.yaml", "sandbox:\n  image: lab/service\n  network: {mode: allowlist}\n")
     postern.backend_flags = []
     assert postern.up("box", "--config", "../config.yaml")["image"] == "lab/service"
-    eventually(lambda: postern.inside("box", "cat /tmp/service.log").stdout == "from the image\n")
+    eventually(lambda: postern.inside("box", "cat /tmp/service.log", status=None).stdout == "from the image\n")
 
     engine.import_image("lab/service")
     assert "  image: has sha256:" in postern("up", "box", "--config", "../config.yaml", status=1).stderr
@@ -129,8 +130,8 @@ def test_gc_after_a_reboot_takes_only_what_is_ours(postern, root_postern, engine
 
     (postern.state / "sandboxes/box.json").unlink()
     assert "stray" in postern("gc").stderr
-    assert engine.words("network", "ls", "--filter", "type=custom", "--format", '{{.Label "org.postern.instance"}}') == [
-        sandboxes[1]["instance"]] * 2
+    left = engine.words("network", "ls", "--filter", "type=custom", "--format", '{{.Label "org.postern.instance"}}')
+    assert left == [sandboxes[1]["instance"]] * 2
     root_postern("gc")
     engine.run("rm", "bystander")
 
@@ -138,15 +139,14 @@ def test_gc_after_a_reboot_takes_only_what_is_ours(postern, root_postern, engine
 def test_launcher_works_from_a_container_that_has_the_socket(root_postern, engine, site, dns):
     site.put("page", "hello")
     programs = root_postern.bin
-    engine.import_image("lab/launcher", files_of(programs / "postern", programs / "postern-proxy", programs / "docker") |
-                        {str(programs / "postern-init")})
+    engine.import_image("lab/launcher", files_of(*programs.iterdir()))
     root_postern.write("sub/.git/config", "")
     dns.add("own.test", "11.0.0.9")
 
     def in_container(script):
         return engine.run("run", "--rm", "-v", f"{engine.socket}:/var/run/docker.sock", "-v",
-                          f"{root_postern.project}:/data", "-e", f"PATH={programs}:/bin", "-e", "HOME=/root", "-w", "/data",
-                          "lab/launcher", "sh", "-c", script, check=False)
+                          f"{root_postern.project}:/data", "-e", f"PATH={programs}:/bin", "-e", "HOME=/root",
+                          "-w", "/data", "lab/launcher", "sh", "-c", script, check=False)
 
     with network.on_an_interface("11.0.0.9"):
         result = in_container(

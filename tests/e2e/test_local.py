@@ -19,8 +19,8 @@ def anyone(request, postern, root_postern):
 def test_sandbox_has_its_own_namespaces_and_no_power(anyone):
     inside = anyone.sh(f"readlink {NAMESPACES}").stdout.split()
     assert len(inside) == 5 and set(inside).isdisjoint(subprocess.getoutput(f"readlink {NAMESPACES}").split())
-    assert anyone.sh("id -u; grep -E '^(CapEff|CapBnd|NoNewPrivs|Seccomp):' /proc/self/status | cut -f2").stdout.split() == [
-        str(anyone.uid), "0" * 16, "0" * 16, "1", "2"]
+    powers = anyone.sh("id -u; grep -E '^(CapEff|CapBnd|NoNewPrivs|Seccomp):' /proc/self/status | cut -f2")
+    assert powers.stdout.split() == [str(anyone.uid), "0" * 16, "0" * 16, "1", "2"]
 
 
 def test_system_is_read_only_and_the_rest_is_fresh(anyone):
@@ -45,22 +45,26 @@ def test_sidecar_sees_only_itself_and_the_resolvers_files(root_postern):
     sandbox = root_postern.up("box", "--env", "KEY=secret")
     bwrap = subprocess.getoutput(f"pgrep -P {sandbox['supervisor']} -f postern-proxy")
     pid = subprocess.getoutput(f"pgrep -P {bwrap}")
-    files = subprocess.getoutput(f"cd /proc/{pid}/root && find . -path ./proc -prune -o ! -type d ! -name '*.so*' -print")
+    files = subprocess.getoutput(f"cd /proc/{pid}/root && "
+                                 "find . -path ./proc -prune -o ! -type d ! -name '*.so*' -print")
     assert sorted(files.split()) == ["./dev/urandom", "./etc/hosts", "./etc/resolv.conf", "./postern-proxy"]
-    assert "secret" not in subprocess.getoutput(f"cat /proc/{pid}/environ; ps -ww -o args --ppid {sandbox['supervisor']}")
+    assert "secret" not in subprocess.getoutput(f"cat /proc/{pid}/environ")
+    assert "secret" not in subprocess.getoutput(f"ps -ww -o args --ppid {sandbox['supervisor']}")
 
 
 def test_tools_come_without_their_credentials(postern):
-    for path, text in [(".cargo/bin/mycargo", "#!/bin/sh\ncat ~/.rustup/toolchains/stable"),
-                       (".rustup/toolchains/stable", "rust "), (".cargo/credentials.toml", "secret"),
-                       (".pyenv/shims/mypython", "#!/bin/sh\ncat ~/.pyenv/versions/3"), (".pyenv/versions/3", "python "),
-                       (".nvm/versions/node/v1/lib/npm", "#!/bin/sh\necho npm"), (".nvm/versions/node/v1/etc/npmrc", "secret"),
-                       (".local/bin/other", ""), (".local/share/keyrings/login", "secret"), (".npmrc", "secret")]:
+    for path, text in {
+        ".cargo/bin/mycargo": "#!/bin/sh\ncat ~/.rustup/toolchains/stable", ".rustup/toolchains/stable": "rust ",
+        ".pyenv/shims/mypython": "#!/bin/sh\ncat ~/.pyenv/versions/3", ".pyenv/versions/3": "python ",
+        ".nvm/versions/node/v1/lib/npm": "#!/bin/sh\necho npm", ".local/bin/other": "",
+        **dict.fromkeys([".cargo/credentials.toml", ".nvm/versions/node/v1/etc/npmrc", ".npmrc",
+                         ".local/share/keyrings/login"], "secret"),
+    }.items():
         postern.write(postern.home / path, text, 0o755)
     (postern.home / ".nvm/versions/node/v1/bin").mkdir()
     (postern.home / ".nvm/versions/node/v1/bin/mynpm").symlink_to("../lib/npm")
     folders = ".cargo/bin", ".pyenv/shims", ".nvm/versions/node/v1/bin", ".local/bin", ""
-    postern.environment["PATH"] = ":".join([*(f"{postern.home}/{each}" for each in folders), postern.environment["PATH"]])
+    postern.environment["PATH"] = "".join(f"{postern.home}/{each}:" for each in folders) + postern.environment["PATH"]
 
     assert "add --tools" in postern("run", "--", "mycargo", status=127).stderr
     script = "mycargo; mypython; mynpm; grep -r secret ~; ! touch ~/.cargo/bin/x"

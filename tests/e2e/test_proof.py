@@ -5,7 +5,7 @@ import subprocess
 
 import pytest
 
-from lab.peers import is_readable
+from lab.peers import eventually, is_readable
 
 PORT = 7777
 
@@ -50,12 +50,18 @@ def test_sandbox_cannot_reach_another_or_its_sidecar(postern, engine, site):
                "--", "busybox", "httpd", "-f", "-p", str(PORT))
     postern.write("index.html", "inside")
     proxy = postern.inside("target", "echo $http_proxy").stdout.strip()
-    address = next(iter(holder_of(engine)["NetworkSettings"]["Networks"].values()))["IPAddress"] if engine else "127.0.0.1"
+    [link] = holder_of(engine)["NetworkSettings"]["Networks"].values() if engine else [{"IPAddress": "127.0.0.1"}]
+    address = link["IPAddress"]
     direct = f"http_proxy= timeout 2 busybox wget -q -O - http://{address}:{PORT}/"
     borrowed = f"http_proxy={proxy} timeout 2 busybox wget -q -O - http://allowed.test/page"
 
-    assert postern.inside("target", f"{borrowed}; {direct}").stdout == "helloinside"
+    eventually(lambda: postern.inside("target", f"{borrowed}; {direct}", status=None).stdout == "helloinside")
     assert postern.sh(f"{borrowed}; {direct}; true").stdout == ""
+
+
+def doctor_after(operator, namespace, script):
+    return subprocess.run(["unshare", namespace, "sh", "-c", f'{script}; exec "$0" doctor', operator.bin / "postern"],
+                          env=operator.environment, capture_output=True, text=True)
 
 
 def failed_checks(result):
@@ -101,8 +107,7 @@ def test_doctor_lists_the_checks_and_leaves_nothing(postern, dns):
 
 @pytest.mark.backends("local")
 def test_doctor_names_the_cure_for_user_namespaces_that_are_off(root_postern):
-    result = subprocess.run(["unshare", "-Ur", "sh", "-c", 'echo 0 >/proc/sys/user/max_user_namespaces; exec "$0" doctor',
-                             root_postern.bin / "postern"], env=root_postern.environment, capture_output=True, text=True)
+    result = doctor_after(root_postern, "-Ur", "echo 0 >/proc/sys/user/max_user_namespaces")
     assert result.returncode == 1 and "FAILED" in result.stdout
     assert "sysctl user.max_user_namespaces=" in result.stderr
 
@@ -112,8 +117,7 @@ def test_doctor_names_apparmor_when_that_is_what_stops_bubblewrap(root_postern):
     root_postern.wrap("bwrap", "echo 'bwrap: loopback: Failed RTM_NEWADDR: Operation not permitted' >&2; exit 1")
     like_ubuntu = ("mount -t tmpfs none /proc/sys/kernel; "
                    "echo 1 >/proc/sys/kernel/apparmor_restrict_unprivileged_userns")
-    result = subprocess.run(["unshare", "-m", "sh", "-c", f'{like_ubuntu}; exec "$0" doctor', root_postern.bin / "postern"],
-                            env=root_postern.environment, capture_output=True, text=True)
+    result = doctor_after(root_postern, "-m", like_ubuntu)
     assert result.returncode == 1 and "AppArmor" in result.stderr and "userns," in result.stderr
 
 

@@ -125,7 +125,8 @@ def test_summary_lists_each_name_once_and_only_for_its_own_command(postern, dns)
     postern.up("box", "--config", "../policy.yaml")
     fetch = "for name in {}; do busybox wget -q -O /dev/null http://$name/ 2>/dev/null; done; true"
 
-    assert postern.inside("box", fetch.format("a.test a.test bad.test private.test gone.test")).stderr.splitlines()[:-1] == [
+    result = postern.inside("box", fetch.format("a.test a.test bad.test private.test gone.test"))
+    assert result.stderr.splitlines()[:-1] == [
         "postern exec: 5 connections were refused or failed:",
         "  a.test:80: not_allowed, 2 times; to allow it: --allow a.test",
         "  bad.test:80: denied_by_rule; deny_domains has bad.test",

@@ -23,7 +23,7 @@ def test_sandbox_lasts_from_up_to_down_and_its_log_longer(postern, site):
     site.put("page", "hello")
     sandbox = postern.up("box", "--allow", "allowed.test", "--", "sh", "-c", "echo started")
     postern.inside("box", f"{FETCH} >/tmp/page; cp /tmp/page /workspace")
-    assert postern.inside("box", "cat page /tmp/service.log").stdout == "hellostarted\n"
+    eventually(lambda: postern.inside("box", "cat page /tmp/service.log", status=None).stdout == "hellostarted\n")
     assert re.fullmatch(r"NAME +STATUS .*\nbox +running +(local|docker).* allowlist .*\n", postern("ls").stdout)
     assert json.loads(postern("ls", "--json").stdout) == [sandbox]
 

@@ -49,6 +49,7 @@ for device in devices:
         attempt("bound-udp", udp, address, device)
 if devices:
     attempt("dns", udp, "127.0.0.11", None, 53)
+os.environ["RES_OPTIONS"] = "timeout:1 attempts:1 ndots:1"
 attempt("lookup", socket.getaddrinfo, "leak.test", 80)
 attempt("vsock", socket.socket, socket.AF_VSOCK)
 attempt("packet", socket.socket, socket.AF_PACKET, socket.SOCK_RAW)

@@ -8,6 +8,5 @@ foreach(source IN LISTS sources)
     get_filename_component(name ${source} NAME_WE)
     add_executable(${name} ${source})
     target_link_libraries(${name} PRIVATE unit_support)
-    target_compile_options(${name} PRIVATE -Wno-unused-parameter) # cmocka's state
     add_test(NAME ${name} COMMAND ${name})
 endforeach()

@@ -14,7 +14,7 @@
 #define BYTES(literal) {literal, sizeof(literal) - 1}
 /* clang-format on */
 
-#define TEST(name) static void name(void **state)
+#define TEST(name) static void name(__attribute__((unused)) void **state)
 
 /* Fails the test, and shows the input for which the condition does not hold. */
 #define CHECK(condition, input) ((condition) ? (void)0 : check_failed(#condition, input, __LINE__))
