@@ -34,7 +34,8 @@ static int execute(const json_t *record, struct words command, struct words vari
     if (strcmp(status, "cut off") == 0) {
         message("%s is cut off, as its sidecar has stopped: `postern up --replace` starts it afresh", name);
     } else if (strcmp(status, "running") != 0) {
-        message("%s is %s, and takes no command", name, status);
+        const char *cause = json_text(record, "cause_of_end");
+        message("%s is %s, and takes no command%s%s", name, status, cause[0] ? ": " : "", cause);
         return EXIT_POSTERN_FAILED;
     }
     off_t position = summary_position(record);

@@ -42,6 +42,8 @@ static void announce(const json_t *record, const char *how, bool as_json)
         return;
     }
     message("%s is %s. Use it with: postern exec %s -- COMMAND", name, how, name);
+    if (json_object_get(json_object_get(record, "parts"), "command"))
+        message("its command's output, and any failure to start it, is in " SERVICE_LOG " inside");
     sandboxes_tell_published(record);
 }
 
@@ -79,6 +81,8 @@ static bool up(struct spec *spec, struct wishes wishes)
     }
     bool is_free = !present || ((wishes.may_replace || !is_in_the_way(spec, present)) &&
                                 launcher_remove(present, sandboxes_backend_of_record(present)));
+    if (present && is_free && !wishes.as_json)
+        message("the earlier %s is down", spec->identity.sandbox);
     json_decref(present);
     if (!is_free || !launcher_start(spec, backend, &launch))
         return false;

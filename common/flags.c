@@ -71,9 +71,13 @@ static bool store(const struct flag *flag, const char *value)
 static void refuse_unknown(const char *argument, const struct tables *tables)
 {
     struct slice rest = slice_after(slice_of(argument), slice_span(slice_of(argument), "-"));
-    const char *nearest = spelling_nearest(slice_cut(&rest, '='), tables->names);
+    struct slice name = slice_cut(&rest, '=');
+    const char *nearest = spelling_nearest(name, tables->names);
 
-    message("unknown flag %s: did you mean --%s? See %s --help", argument, nearest, message_program());
+    if (spelling_is_near(name, nearest))
+        message("unknown flag %s: did you mean --%s? See %s --help", argument, nearest, message_program());
+    else
+        message("unknown flag %s: see %s --help", argument, message_program());
 }
 
 enum flags_result flags_parse(int argc, char **argv, const struct flag *flags, const char *help,

@@ -1,21 +1,48 @@
 #include "docker/execute.h"
 
+#include "common/message.h"
 #include "docker/layout.h"
+#include "sandbox/control.h"
 #include "sandbox/init/protocol.h"
 
 #include <signal.h>
 #include <sys/signalfd.h>
 #include <unistd.h>
 
-int execute_in_docker(const json_t *record, const struct execution *execution)
-{
-    const char *workload = layout_name(json_text(record, "name"), json_text(record, "instance"), "workload");
-    struct random_id token = random_id();
-    const int fds[] = {STDIN_FILENO, STDOUT_FILENO, STDERR_FILENO};
-    struct signalfd_siginfo info;
+/* A command in a container. The engine passes no signal on to it, and lets it outlive `docker exec`. */
+struct remote {
+    const char *workload;
+    struct random_id token;
+};
 
-    if (!engine_find(record))
-        return EXIT_POSTERN_FAILED;
+static void send_signal(const struct remote *remote, unsigned number)
+{
+    engine_run(ENGINE_COMMAND("exec", remote->workload, INIT_PATH, "signal", remote->token.text,
+                              keep_format("%u", number)));
+}
+
+/* A process that kills the command unless a byte arrives before the socket that is returned closes. */
+static int start_reaper(const struct remote *remote)
+{
+    int ours;
+    int theirs;
+
+    child_socket_pair(SOCK_STREAM, &ours, &theirs);
+    if (fork() != 0) {
+        close(theirs);
+        return ours;
+    }
+    setsid();
+    dup2(theirs, STDIN_FILENO);
+    closefrom(STDOUT_FILENO);
+    if (read(STDIN_FILENO, &(char){0}, 1) != 1)
+        send_signal(remote, SIGKILL);
+    _exit(EXIT_SUCCESS);
+}
+
+static struct child start_exec(const struct remote *remote, const struct execution *execution)
+{
+    const int fds[] = {STDIN_FILENO, STDOUT_FILENO, STDERR_FILENO};
 
     /* The keys that detach cannot be turned off, and the usual Ctrl-P is a shell's "previous line". */
     struct words argv =
@@ -23,16 +50,35 @@ int execute_in_docker(const json_t *record, const struct execution *execution)
     if (execution->has_terminal)
         WORDS_ADD(&argv, "--tty");
     engine_name_variables(&argv, execution->variables);
-    WORDS_ADD(&argv, workload, INIT_PATH, "command", token.text);
+    WORDS_ADD(&argv, remote->workload, INIT_PATH, "command", remote->token.text);
     words_add_all(&argv, execution->command.items);
+    return child_start(&(struct child_plan){argv, engine_environment(execution->variables), fds,
+                                            COUNT_OF(fds), .shares_terminal = execution->has_terminal,
+                                            .dies_with_us = true});
+}
 
-    struct child child =
-        child_start(&(struct child_plan){argv, engine_environment(execution->variables), fds, COUNT_OF(fds),
-                                         .shares_terminal = execution->has_terminal, .dies_with_us = true});
+int execute_in_docker(const json_t *record, const struct execution *execution)
+{
+    struct remote remote = {layout_name(json_text(record, "name"), json_text(record, "instance"), "workload"),
+                            random_id()};
+    struct signalfd_siginfo info;
+
+    if (!engine_find(record))
+        return EXIT_POSTERN_FAILED;
+    int reaper = start_reaper(&remote);
+    struct child child = start_exec(&remote, execution);
+
     while (!child_has_ended(&child) && read(execution->signals, &info, sizeof info) == sizeof info) {
         if (info.ssi_signo != SIGCHLD && info.ssi_signo != SIGWINCH)
-            engine_run(ENGINE_COMMAND("exec", workload, INIT_PATH, "signal", token.text,
-                                      keep_format("%u", info.ssi_signo)));
+            send_signal(&remote, info.ssi_signo);
     }
-    return child_finish(&child).status;
+    int status = child_finish(&child).status;
+    if (status != EXIT_SIGNAL_BASE + SIGPIPE) /* that may have been `docker`, and not the command */
+        send(reaper, "d", 1, MSG_NOSIGNAL);
+    close(reaper);
+
+    if (status != EXIT_SIGNAL_BASE + SIGKILL || control_ask(record, CONTROL_SYNC, -1) != CONTROL_NO_ANSWER)
+        return status;
+    message("the sandbox ended before the command did");
+    return EXIT_POSTERN_FAILED;
 }

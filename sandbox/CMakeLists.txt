@@ -1,8 +1,8 @@
 add_subdirectory(init)
 
 add_library(sandbox STATIC
-    backend.c child.c control.c environment.c keep.c launcher.c mounts.c path.c programs.c proof.c sidecar_link.c
-    spec.c state.c summary.c supervisor.c
+    backend.c child.c control.c environment.c guard_watch.c keep.c launcher.c mounts.c path.c programs.c proof.c
+    sidecar_link.c spec.c state.c summary.c supervisor.c
     local/backend.c local/bubblewrap.c local/execute.c local/streams.c local/tools.c local/view.c)
 target_link_libraries(sandbox PUBLIC common PRIVATE lib::uv)
 target_compile_definitions(sandbox PRIVATE

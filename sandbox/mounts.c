@@ -29,6 +29,15 @@ static struct mount *find_target(const struct mounts *mounts, const char *target
     return NULL;
 }
 
+static bool holds_engine_socket(const char *source)
+{
+    const char *host = getenv("DOCKER_HOST");
+    const char *socket =
+        host && slice_starts_with(slice_of(host), "unix://") ? path_real(host + strlen("unix://")) : NULL;
+
+    return strcmp(strrchr(source, '/'), "/docker.sock") == 0 || (socket && path_is_within(socket, source));
+}
+
 static bool check_source(const char *source)
 {
     struct words private = state_private_folders();
@@ -40,6 +49,10 @@ static bool check_source(const char *source)
                     source, strcmp(private.items[i], source) == 0 ? "is" : "contains", private.items[i + 1]);
             return false;
         }
+    }
+    if (holds_engine_socket(source)) {
+        message("cannot mount %s: Docker's socket would make the sandbox root on the host", source);
+        return false;
     }
     if (!path_is_within(source, state_folder()) && !path_is_within(source, state_socket_folder()))
         return true;
@@ -236,20 +249,24 @@ static bool protect_git(struct mounts *mounts, const char *folder)
 }
 
 /* A link that an earlier sandbox left could have the mount point made somewhere else on the host. */
-static bool check_mount_point(const struct mounts *mounts, const struct mount *mount)
+static bool make_mount_point(const struct mounts *mounts, const struct mount *mount)
 {
     const struct mount *outer = mount->is_guard ? NULL : showing_at(mounts, mount->target, mount);
     struct stat status;
 
     if (!outer)
         return true;
-    for (const char *path = path_moved(mount->target, outer->target, outer->source);
-         strcmp(path, outer->source) != 0; path = path_parent(path)) {
+    const char *point = path_moved(mount->target, outer->target, outer->source);
+    for (const char *path = point; strcmp(path, outer->source) != 0; path = path_parent(path)) {
         if (lstat(path, &status) == 0 && S_ISLNK(status.st_mode)) {
             message("cannot mount on %s: %s is a symbolic link. Remove it", mount->target, path);
             return false;
         }
     }
+    /* An engine would make it as root, and the operator could not remove it. */
+    if (outer->access == MOUNT_WRITABLE && stat(mount->source, &status) == 0 &&
+        path_make_folder(path_parent(point)))
+        (void)(S_ISDIR(status.st_mode) ? mkdir(point, 0777) : mknod(point, S_IFREG | 0666, 0));
     return true;
 }
 
@@ -271,7 +288,7 @@ static void inherit_read_only(struct mounts *mounts, struct mount *inner)
 bool mounts_guard(struct mounts *mounts, const char *policy_path, const char *audit_path)
 {
     for (size_t i = 0, asked = mounts->count; i < asked; i++) {
-        if (!check_mount_point(mounts, &mounts->items[i]) ||
+        if (!make_mount_point(mounts, &mounts->items[i]) ||
             (mounts->items[i].access == MOUNT_WRITABLE && !protect_git(mounts, mounts->items[i].source)))
             return false;
     }

@@ -3,8 +3,11 @@
 #include "common/lines.h"
 #include "common/message.h"
 #include "policy/digest.h"
+#include "sandbox/path.h"
 
 #include <string.h>
+
+#define RULES_SHOWN_MAX 20
 
 void spec_add_part(struct spec *spec, const char *name, const char *value)
 {
@@ -29,22 +32,40 @@ struct address_text spec_outside_address(const struct spec *spec, uint16_t port)
     return socket_address_format(&address);
 }
 
+/* The policy's digest covers these too. They are here so that a difference can be read. */
+static void add_rules(struct spec *spec, const char *name, const struct ruleset *set)
+{
+    struct words rules = {ruleset_sorted(set), set->count};
+
+    INVARIANT(rules.items != NULL);
+    spec_add_part(spec, name,
+                  set->count <= RULES_SHOWN_MAX ? words_join(rules, " ")
+                                                : keep_format("%zu rules", set->count));
+    free(rules.items);
+}
+
 void spec_add_common_parts(struct spec *spec)
 {
     struct words mounts = {0};
     struct words ports = {0};
     struct digest policy;
+    const char *policy_file = spec->policy_path ? path_real(spec->policy_path) : NULL;
 
     INVARIANT(digest_policy(&spec->policy, &policy));
     spec_add_part(spec, "mode", policy_mode_words[spec->policy.mode]);
     spec_add_part(spec, "policy", policy.text);
+    add_rules(spec, "allow_domains", &spec->policy.allow);
+    add_rules(spec, "deny_domains", &spec->policy.deny);
     spec_add_part(spec, "audit log", spec->audit_path);
     spec_add_part(spec, "user", spec->user);
     spec_add_part(spec, "tools", spec->has_tools ? "yes" : NULL);
 
-    /* Guards are left out: a repository that the sandbox has made since must not turn it into another. */
+    /* Git's guards are left out: a repository that the sandbox has made since must not turn it into another.
+     */
     for (size_t i = 0; i < spec->mounts.count; i++) {
         const struct mount *mount = &spec->mounts.items[i];
+        if (policy_file && strcmp(mount->source, policy_file) == 0)
+            spec_add_part(spec, "read-only policy file", policy_file);
         if (!mount->is_guard)
             WORDS_ADD(&mounts, keep_format("%s:%s%s", mount->source, mount->target,
                                            mount->access == MOUNT_WRITABLE ? "" : ":ro"));

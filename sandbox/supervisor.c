@@ -4,6 +4,7 @@
 #include "common/message.h"
 #include "common/packet.h"
 #include "sandbox/control.h"
+#include "sandbox/guard_watch.h"
 #include "sandbox/init/protocol.h"
 #include "sandbox/state.h"
 
@@ -15,6 +16,7 @@
 #include <uv.h>
 
 #define LOG_RETRY_MS 100
+#define GUARD_CHECK_MS 100
 
 struct supervisor {
     uv_loop_t loop;
@@ -23,6 +25,8 @@ struct supervisor {
     uv_poll_t channel;
     uv_poll_t endings[3];
     uv_timer_t log_retry;
+    uv_timer_t guard_check;
+    const struct guard_watch *guards;
     int control_fd;
     uint64_t syncs;
     struct link callers;
@@ -147,6 +151,30 @@ static void on_ending(uv_poll_t *poll, int status, int events)
     uv_stop(poll->loop);
 }
 
+static void on_guard_check(uv_timer_t *timer)
+{
+    const struct supervisor *supervisor = timer->loop->data;
+
+    if (guard_watch_find_lost(supervisor->guards))
+        uv_stop(timer->loop);
+}
+
+/* Returns whether there was one. The record then stays, so that `exec` can say why the sandbox is dead. */
+static bool tell_of_lost_guard(struct sandbox *sandbox, const struct guard_watch *guards)
+{
+    const char *lost = guard_watch_find_lost(guards);
+
+    if (!lost)
+        return false;
+    const char *cause =
+        keep_format("%s was replaced on the host, and so was no longer read-only in the sandbox. "
+                    "Check its content",
+                    keep_printable(lost));
+    message("the sandbox has been ended: %s", cause);
+    json_object_set_new(sandbox->record, "cause_of_end", json_string(cause));
+    return true;
+}
+
 static void watch(struct supervisor *supervisor, uv_poll_t *poll, int fd, uv_poll_cb on_readable)
 {
     if (fd >= 0)
@@ -161,15 +189,19 @@ static void close_handle(uv_handle_t *handle, void *unused)
         uv_close(handle, NULL);
 }
 
-static void serve(struct sandbox *sandbox, int control_fd, int signals, int tether)
+static void serve(struct sandbox *sandbox, const struct guard_watch *guards, int control_fd, int signals,
+                  int tether)
 {
-    struct supervisor supervisor = {.sandbox = sandbox, .control_fd = control_fd};
+    struct supervisor supervisor = {.sandbox = sandbox, .guards = guards, .control_fd = control_fd};
 
     if (uv_loop_init(&supervisor.loop) != 0)
         return;
     supervisor.loop.data = &supervisor;
     list_init(&supervisor.callers);
     uv_timer_init(&supervisor.loop, &supervisor.log_retry);
+    uv_timer_init(&supervisor.loop, &supervisor.guard_check);
+    if (guards->paths.count > 0)
+        uv_timer_start(&supervisor.guard_check, on_guard_check, 0, GUARD_CHECK_MS);
     watch(&supervisor, &supervisor.control, control_fd, on_caller);
     watch(&supervisor, &supervisor.channel, sandbox->sidecar.fd, on_channel);
     watch(&supervisor, &supervisor.endings[0], sandbox->lifeline, on_ending);
@@ -212,6 +244,7 @@ int supervisor_run(struct sandbox *sandbox, const struct backend *backend, int t
 {
     bool is_detached = sandbox->spec->is_detached;
     int signals = defer_signals();
+    struct guard_watch guards = guard_watch_start(&sandbox->spec->mounts);
     int control_fd = control_listen(json_text(sandbox->record, "control"));
 
     if (control_fd < 0)
@@ -224,14 +257,15 @@ int supervisor_run(struct sandbox *sandbox, const struct backend *backend, int t
                       send(tether, "r", 1, MSG_NOSIGNAL) == 1;
     }
     if (has_started)
-        serve(sandbox, control_fd, signals, is_detached ? -1 : tether);
+        serve(sandbox, &guards, control_fd, signals, is_detached ? -1 : tether);
 
     close(control_fd);
+    bool keeps_record = has_started && tell_of_lost_guard(sandbox, &guards) && is_detached;
     set_status(sandbox, "stopping");
     if (control_fd >= 0 && backend->stop(sandbox) && has_started && let_go_of_streams(false))
         send(tether, "s", 1, MSG_NOSIGNAL);
     bool is_gone = control_fd < 0 || !backend->clear || backend->clear(sandbox);
-    if (is_gone)
+    if (is_gone && !keeps_record)
         state_forget(sandbox->record);
     return has_started && is_gone ? EXIT_SUCCESS : EXIT_POSTERN_FAILED;
 }

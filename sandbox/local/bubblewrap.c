@@ -42,6 +42,9 @@ const char *bubblewrap_cure(const char *error)
 {
     if (strstr(error, "Unknown option"))
         return "This bubblewrap is too old: update the package.";
+    if (strstr(error, "Read-only file system"))
+        return "A mount's target cannot be made inside a read-only folder: choose another, such as "
+               "/mnt/NAME.";
     if (strstr(error, "mount proc"))
         return "A container hides parts of /proc, and so forbids a new one: use Docker with --image, or "
                "start this "

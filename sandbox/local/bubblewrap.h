@@ -10,5 +10,5 @@ const char *bubblewrap_find(void);
  */
 struct words bubblewrap_command(void);
 
-/* What to do about an error of bwrap's or of unshare(2)'s, or NULL if it is not about namespaces. */
+/* What to do about an error of bwrap's or of unshare(2)'s, or NULL if we do not know. */
 const char *bubblewrap_cure(const char *error);

@@ -5,6 +5,7 @@
 #include "sandbox/control.h"
 #include "sandbox/init/protocol.h"
 #include "sandbox/local/streams.h"
+#include "sandbox/local/view.h"
 #include "sandbox/path.h"
 
 #include <errno.h>
@@ -78,19 +79,22 @@ static bool await_result(int keeper, int signals, struct streams *streams, struc
         if (sources[1].revents)
             pass_on_signal(signals, keeper, streams);
     }
-    streams_close(streams);
+    int error = streams_close(streams);
 
     /* A signal that the keeper never read shows as one reset, in front of its answer. */
     ssize_t count = recv(keeper, result, sizeof *result, 0);
     if (count < 0 && errno == ECONNRESET)
         count = recv(keeper, result, sizeof *result, 0);
+    if (error) {
+        message("cannot write the command's output: %s", strerror(error));
+        result->status = EXIT_POSTERN_FAILED;
+    }
     return count == sizeof *result;
 }
 
-static void explain_hidden(const json_t *record, const char *name)
+static void explain_hidden(const char *name, bool has_tools)
 {
     const char *found = strchr(name, '/') ? path_real(name) : path_find_program(name);
-    bool has_tools = json_object_get(json_object_get(record, "parts"), "tools") != NULL;
 
     if (!found)
         return;
@@ -99,8 +103,23 @@ static void explain_hidden(const json_t *record, const char *name)
         message("the sandbox does not see %s, or its interpreter: try --mount %s:%s:ro", found, folder,
                 folder);
     else
-        message("the sandbox does not see %s: add --tools, which mounts the tools on your PATH read-only",
+        message("%s is not on the sandbox's PATH: add --tools, which brings the tools on yours, read-only",
                 found);
+}
+
+/* A shell in the sandbox has said "not found", and only it knows of what. */
+static void mention_hidden_folder(void)
+{
+    const char *folders = getenv("PATH");
+
+    for (struct slice rest = slice_of(folders ? folders : ""); rest.length > 0;) {
+        const char *folder = keep_slice(slice_cut(&rest, ':'));
+        if (folder[0] == '/' && !view_is_system(folder) && path_real(folder)) {
+            message("if a command was not found: add --tools, which brings those on your PATH, such as in %s",
+                    folder);
+            return;
+        }
+    }
 }
 
 int execute_locally(const json_t *record, const struct execution *execution)
@@ -122,7 +141,10 @@ int execute_locally(const json_t *record, const struct execution *execution)
                             : "the sandbox did not take the command");
         return EXIT_POSTERN_FAILED;
     }
+    bool has_tools = json_object_get(json_object_get(record, "parts"), "tools") != NULL;
     if (result.exec_error == ENOENT)
-        explain_hidden(record, execution->command.items[0]);
+        explain_hidden(execution->command.items[0], has_tools);
+    else if (result.status == EXIT_NOT_FOUND && !has_tools)
+        mention_hidden_folder();
     return result.status;
 }

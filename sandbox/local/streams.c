@@ -108,6 +108,8 @@ static bool step(struct stream *stream)
 
     if (stream->start < stream->end) {
         count = write(stream->to, stream->bytes + stream->start, stream->end - stream->start);
+        if (count < 0 && errno != EAGAIN && errno != EPIPE)
+            stream->error = errno;
         stream->start += count > 0 ? (size_t)count : 0;
     } else {
         count = read(stream->from, stream->bytes, sizeof stream->bytes);
@@ -141,7 +143,7 @@ static void drain(struct stream *stream)
     end(stream);
 }
 
-void streams_close(struct streams *streams)
+int streams_close(struct streams *streams)
 {
     end(&streams->each[0]);
     drain(&streams->each[1]);
@@ -150,4 +152,5 @@ void streams_close(struct streams *streams)
         close(streams->terminal);
         tcsetattr(STDIN_FILENO, TCSADRAIN, &streams->settings);
     }
+    return streams->each[1].error ? streams->each[1].error : streams->each[2].error;
 }

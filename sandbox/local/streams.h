@@ -16,6 +16,7 @@
 struct stream {
     int from;
     int to;
+    int error; /* of a write, other than to a reader that has gone */
     size_t start;
     size_t end;
     char bytes[32 * KIB];
@@ -37,5 +38,5 @@ void streams_pass_on_size(const struct streams *streams);
 void streams_prepare_poll(const struct streams *streams, struct pollfd wanted[STREAM_COUNT]);
 void streams_advance(struct streams *streams, const struct pollfd ready[STREAM_COUNT]);
 
-/* Passes on what the command has written, and restores the terminal. */
-void streams_close(struct streams *streams);
+/* Passes on what the command has written, and restores the terminal. Returns why output was lost, or 0. */
+MUST_USE int streams_close(struct streams *streams);

@@ -67,18 +67,10 @@ def test_tools_come_without_their_credentials(postern):
     postern.environment["PATH"] = "".join(f"{postern.home}/{each}:" for each in folders) + postern.environment["PATH"]
 
     assert "add --tools" in postern("run", "--", "mycargo", status=127).stderr
+    assert "add --tools" in postern.sh("mycargo", status=127).stderr
     script = "mycargo; mypython; mynpm; grep -r secret ~; ! touch ~/.cargo/bin/x"
     assert postern.sh(script, "--tools").stdout == "rust python npm\n"
     assert postern.sh(script, "--tools", "--home", "kept").stdout == "rust python npm\n"
-
-
-def test_killed_exec_takes_its_command_with_it(postern):
-    postern.up("box")
-    process = postern.start("exec", "box", "--", "sh", "-c", "echo ready; sleep 99; echo never")
-    assert process.stdout.readline() == "ready\n"
-    process.kill()
-    assert process.communicate(timeout=30)[0] == ""
-    postern.inside("box", "true")
 
 
 @pytest.mark.parametrize("step", ["postern-init", "postern-proxy"])

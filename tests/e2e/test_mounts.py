@@ -4,6 +4,7 @@ import os
 
 import pytest
 
+from lab.peers import eventually
 from lab.sidecar import check_log, parse_log
 
 local_only = pytest.mark.backends("local")
@@ -36,6 +37,30 @@ def test_git_hooks_git_config_and_the_policy_cannot_be_changed_or_swapped(poster
     assert os.listdir(postern.project / ".git/hooks") == []
 
 
+def test_sandbox_ends_when_the_host_replaces_a_file_that_was_read_only(postern):
+    config = postern.write(".git/config", "[core]\n")
+    postern.up("box", "--workspace", ".")
+    postern.up("careful", "--workspace", ".", "--mount", ".git:/workspace/.git:ro")
+    postern.write(".git/config.lock", "[user]\n").rename(config)
+    eventually(lambda: postern.statuses() == {"box": "dead", "careful": "running"})
+    assert f"{config} was replaced on the host" in postern.inside("box", "true", status=125).stderr
+    postern.inside("careful", "! echo x >>.git/config")
+
+
+@local_only
+def test_up_does_not_adopt_a_sandbox_that_can_write_the_policy_file(postern):
+    postern.write("policy.yaml", "network: {}\n")
+    postern.up("box", "--workspace", ".")
+    assert "read-only policy file" in postern("up", "box", "--workspace", ".", "--config", "policy.yaml",
+                                              status=1).stderr
+
+
+def test_mount_points_in_the_workspace_are_the_operators(postern):
+    postern.write("../file", "")
+    postern.sh("true", "--mount", ".:/w", "--mount", "../file:/w/sub/point")
+    assert {(postern.project / name).stat().st_uid for name in ("sub", "sub/point")} == {postern.project.stat().st_uid}
+
+
 def test_audit_log_in_the_workspace_is_out_of_reach_and_outlives_the_sandbox(postern):
     assert which_succeed(postern, ["grep -q start logs.jsonl", "rm logs.jsonl", "mv logs.jsonl old",
                                    f"ls {postern.state}", "echo x >>logs.jsonl; false"], "--audit", "logs.jsonl") == []
@@ -57,6 +82,8 @@ def test_named_home_is_kept_and_others_are_fresh(postern):
     (["--mount", "../home/.local/state/postern/logs:/x"], "a part of Postern's state"),
     (["--mount", "../runtime:/x"], "it is the runtime folder"),
     (["--mount", "/run:/x"], "it is the runtime folder"),
+    (["--mount", "../runtime/docker.sock:/x"], "Docker's socket"),
+    (["--mount", ".:/usr/nowhere"], "inside a read-only folder"),
     (["--mount", "nowhere:/x"], '"nowhere": No such file'),
     (["--mount", ".:relative"], "write SRC:DST"),
     (["--mount", ".:/x:readonly"], "write SRC:DST"),
@@ -72,7 +99,7 @@ def test_named_home_is_kept_and_others_are_fresh(postern):
     (["--user", "root"], "for Docker only"),
 ])
 def test_unsafe_request_is_refused_with_its_cause(postern, flags, cause):
-    postern.environment["XDG_RUNTIME_DIR"] = str(postern.write("../runtime/bus", "").parent)
+    postern.environment["XDG_RUNTIME_DIR"] = str(postern.write("../runtime/docker.sock", "").parent)
     (postern.project / "link").symlink_to(postern.write("../home/policy.yaml", "network: {}\n").parent)
     os.link(postern.write("twin.yaml", "network: {}\n"), postern.folder / "twin.yaml")
     assert cause in postern.sh("touch ran", *flags, status=125).stderr

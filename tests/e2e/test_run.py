@@ -159,3 +159,19 @@ def test_killed_run_takes_its_sandbox_with_it(postern):
     eventually(lambda: postern.statuses() == {})
     assert subprocess.run(["pgrep", "-f", "^sleep 998$"], stdout=subprocess.DEVNULL).returncode == 1
     assert len(postern.records("stop")) == 1
+
+
+@pytest.mark.parametrize("end", ["killed", "reader gone"])
+def test_command_does_not_outlive_its_exec(postern, end):
+    postern.up("box")
+    process = postern.start("exec", "box", "--", "yes", "endless")
+    assert process.stdout.readline() == "endless\n"
+    process.kill() if end == "killed" else process.stdout.close()
+    eventually(lambda: subprocess.run(["pgrep", "-f", "^yes endless$"], stdout=subprocess.DEVNULL).returncode == 1)
+    postern.inside("box", "true")
+
+
+def test_output_that_cannot_be_written_is_a_failure(postern):
+    with open("/dev/full", "w") as full:
+        result = postern.sh("echo lost", stdout=full, status=None)
+    assert result.returncode != 0 and "no space left" in result.stderr.lower()

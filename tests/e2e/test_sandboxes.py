@@ -30,7 +30,7 @@ def test_sandbox_lasts_from_up_to_down_and_its_log_longer(postern, site):
     waiting = postern.start("exec", "box", "--", "sh", "-c", "echo ready; exec sleep 99")
     assert waiting.stdout.readline() == "ready\n"
     assert sandbox["audit"] in postern("down", "box").stderr
-    assert waiting.wait(30) in (125, 137) and postern.statuses() == {}
+    assert waiting.wait(30) == 125 and postern.statuses() == {}
     assert [record["instance"] for record in postern.records("close")] == [sandbox["instance"]]
     assert "no sandbox named box" in postern("down", "box", status=1).stderr
 
@@ -42,7 +42,9 @@ def test_up_adopts_the_same_refuses_another_and_replaces_on_request(postern):
                       "--replace") == first
 
     words = postern("up", "box", "--allow", "a.test", "--env", "KEY=secret", "--workspace", ".", status=1).stderr
-    assert [line.split(":")[0] for line in words.splitlines()[1:-1]] == ["  policy", "  variable KEY"]
+    assert [line.split(":")[0].strip() for line in words.splitlines()[1:-1]] == [
+        "policy", "allow_domains", "variable KEY"]
+    assert "has a.test b.test, wanted a.test" in words
     assert "--replace" in words and "secret" not in words
     postern.inside("box", "test -e /tmp/mark")
 
