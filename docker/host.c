@@ -57,7 +57,8 @@ bool host_survey(struct host *host, const struct engine *engine, const char *sid
     read_own_mounts(host);
     if (host->is_around_us || engine->may_be_remote)
         argv = ENGINE_COMMAND("run", "--rm", "--network=host", "--cap-drop=ALL", "--read-only",
-                              "--entrypoint", INIT_PATH, sidecar_image, "survey");
+                              keep_format("--label=%srole=survey", LABEL), "--entrypoint", INIT_PATH,
+                              sidecar_image, "survey");
     else
         WORDS_ADD(&argv, programs_find("postern-init"), "survey");
 
