@@ -120,6 +120,8 @@ static void hand_out_listener(void)
     struct sockaddr_in address = {AF_INET, htons(SIDECAR_PORT), {htonl(INADDR_LOOPBACK)}};
     int fd = socket(AF_INET, SOCK_STREAM | SOCK_CLOEXEC, 0);
 
+    /* In a network that was wrongly shared, an earlier run's port must not hide that from the probe. */
+    setsockopt(fd, SOL_SOCKET, SO_REUSEADDR, &(int){1}, sizeof(int));
     if (fd < 0 || bind(fd, (struct sockaddr *)&address, sizeof address) != 0 || listen(fd, SOMAXCONN) != 0 ||
         !packet_send(STDIN_FILENO, "l", 1, &fd, 1))
         report_fatal("sidecar", "make its socket");
