@@ -1,11 +1,11 @@
 #include "cli/commands.h"
+#include "cli/output.h"
 #include "common/message.h"
 #include "common/policy_source.h"
 #include "common/writer.h"
 #include "policy/digest.h"
 
 #include <stdio.h>
-#include <unistd.h>
 
 #define EXIT_DENIED 1
 
@@ -76,10 +76,9 @@ static void write_json(const struct finding *finding, struct writer *line)
 
 static void write_words(const struct finding *finding, struct writer *line)
 {
-    const char *no_colour = getenv("NO_COLOR");
     bool is_denied = finding->refusal.reason != REASON_NONE;
 
-    if (isatty(STDOUT_FILENO) && !(no_colour && no_colour[0]))
+    if (output_has_colour())
         writer_text(line, is_denied ? "\033[31mdeny\033[0m   " : "\033[32mallow\033[0m  ");
     else
         writer_text(line, is_denied ? "deny   " : "allow  ");

@@ -42,7 +42,7 @@ static int execute(const json_t *record, struct words command, struct words vari
     int result = launcher_execute(record, sandboxes_backend_of_record(record), command, variables);
 
     control_ask(record, CONTROL_SYNC, -1);
-    summary_print(record, position);
+    summary_print(record, position, true);
     return result;
 }
 

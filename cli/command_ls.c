@@ -1,10 +1,8 @@
 #include "cli/commands.h"
+#include "cli/output.h"
 #include "cli/sandboxes.h"
 #include "common/message.h"
 #include "sandbox/state.h"
-
-#include <stdio.h>
-#include <string.h>
 
 static const char help[] =
     "[--json]\n"
@@ -25,8 +23,7 @@ static const char *published_ports(const json_t *view)
 
     for (size_t i = 0; i < json_array_size(published); i++) {
         const json_t *one = json_array_get(published, i);
-        WORDS_ADD(&ports, keep_format("%lld at %s", json_integer_value(json_object_get(one, "port")),
-                                      json_text(one, "url")));
+        WORDS_ADD(&ports, keep_format("%lld at %s", json_number_at(one, "port"), json_text(one, "url")));
     }
     return words_join(ports, ", ");
 }
@@ -37,7 +34,6 @@ static void print_table(const json_t *views)
 
     WORDS_ADD(&cells, "NAME", "STATUS", "BACKEND", "MODE", "CREATED", "PUBLISHED");
     size_t columns = cells.count;
-    size_t *widths = keep_bytes(columns * sizeof *widths);
 
     for (size_t i = 0; i < json_array_size(views); i++) {
         const json_t *view = json_array_get(views, i);
@@ -45,16 +41,7 @@ static void print_table(const json_t *views)
         WORDS_ADD(&cells, json_text(view, "name"), json_text(view, "status"), backend,
                   json_text(view, "mode"), json_text(view, "created"), published_ports(view));
     }
-    for (size_t i = 0; i < cells.count; i++) {
-        if (strlen(cells.items[i]) > widths[i % columns])
-            widths[i % columns] = strlen(cells.items[i]);
-    }
-    for (size_t row = 0; row < cells.count; row += columns) {
-        struct words padded = {0};
-        for (size_t i = 0; i < columns; i++)
-            WORDS_ADD(&padded, keep_format("%-*s", (int)widths[i], cells.items[row + i]));
-        puts(keep_printable(keep_slice(slice_trim(slice_of(words_join(padded, "  "))))));
-    }
+    output_table(cells, columns);
 }
 
 int command_ls(int argc, char **argv)
@@ -79,7 +66,7 @@ int command_ls(int argc, char **argv)
         json_decref(record);
     }
     if (as_json)
-        sandboxes_print_json(views);
+        output_json(views);
     else if (json_array_size(views) > 0)
         print_table(views);
     else

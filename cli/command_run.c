@@ -12,6 +12,8 @@ static const char help[] =
     "\n"
     "Runs one command in a fresh sandbox, whose only way out is the sidecar. The workspace is the working\n"
     "directory, unless you name another. Afterwards it lists the connections that were refused or failed.\n"
+    "On a terminal, a name that is not on the allowlist waits for your decision, on a page whose link it "
+    "prints.\n"
     "\n" SANDBOX_OPTIONS_HELP "  --help, --version\n"
     "\n"
     "Examples:\n"
@@ -26,14 +28,15 @@ static int run(struct spec *spec, struct words command)
     const struct backend *backend = sandboxes_backend_of_spec(spec);
     struct launch launch;
 
-    if (!launcher_prepare(spec, backend) || !launcher_start(spec, backend, &launch))
+    if (!gateway_client_attach(spec) || !launcher_prepare(spec, backend) ||
+        !launcher_start(spec, backend, &launch))
         return EXIT_POSTERN_FAILED;
     sandboxes_tell_published(launch.record);
     off_t position = summary_position(launch.record);
     int status = launcher_execute(launch.record, backend, command, (struct words){0});
 
     launcher_finish(&launch);
-    summary_print(launch.record, position);
+    summary_print(launch.record, position, false);
     json_decref(launch.record);
     return status;
 }

@@ -1,4 +1,5 @@
 #include "cli/commands.h"
+#include "cli/output.h"
 #include "cli/sandbox_options.h"
 #include "cli/sandboxes.h"
 #include "common/message.h"
@@ -37,7 +38,7 @@ static void announce(const json_t *record, const char *how, bool as_json)
 
     if (as_json) {
         json_t *list = json_pack("[o]", sandboxes_public_view(record));
-        sandboxes_print_json(list);
+        output_json(list);
         json_decref(list);
         return;
     }
@@ -70,7 +71,8 @@ static bool up(struct spec *spec, struct wishes wishes)
     json_t *present;
     struct launch launch;
 
-    if (!launcher_prepare(spec, backend) || state_lock_name(spec->identity.sandbox) < 0 ||
+    if (!gateway_client_attach(spec) || !launcher_prepare(spec, backend) ||
+        state_lock_name(spec->identity.sandbox) < 0 ||
         !launcher_load_settled(spec->identity.sandbox, &present))
         return false;
     if (present && strcmp(state_status(present), "running") == 0 &&

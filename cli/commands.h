@@ -1,13 +1,20 @@
 /* Each takes its own name as argv[0], and returns the exit status. */
 #pragma once
 
+int command_approvals(int argc, char **argv);
+int command_approve(int argc, char **argv);
 int command_check(int argc, char **argv);
 int command_demo(int argc, char **argv);
+int command_deny(int argc, char **argv);
 int command_doctor(int argc, char **argv);
 int command_down(int argc, char **argv);
 int command_exec(int argc, char **argv);
+int command_gateway(int argc, char **argv);
 int command_gc(int argc, char **argv);
+int command_grants(int argc, char **argv);
 int command_ls(int argc, char **argv);
 int command_proxy(int argc, char **argv);
+int command_revoke(int argc, char **argv);
 int command_run(int argc, char **argv);
+int command_token(int argc, char **argv);
 int command_up(int argc, char **argv);

@@ -22,9 +22,16 @@ static const struct command {
     {"exec", command_exec, "run a command in it"},
     {"ls", command_ls, "list the sandboxes"},
     {"down", command_down, "end a sandbox"},
+    {"approvals", command_approvals, "list the names that wait for a decision, or be asked about each"},
+    {"approve", command_approve, "allow one"},
+    {"deny", command_deny, "deny one"},
+    {"grants", command_grants, "list the decisions in force"},
+    {"revoke", command_revoke, "take one back"},
+    {"gateway", command_gateway, "run the gateway, whose page does all of that"},
     {"gc", command_gc, "remove what a crash or a reboot has left"},
     {"doctor", command_doctor, "check that sandboxes work here, and say what would help"},
     {"proxy", command_proxy, "run the sidecar alone, in the foreground"},
+    {"token", command_token, "make the token with which such a sidecar calls the gateway"},
     {"check", command_check, "check a policy, and say what it decides about names and URLs"},
 };
 
@@ -37,7 +44,7 @@ static void print_help(FILE *to)
           "Commands:\n",
           to);
     for (size_t i = 0; i < COUNT_OF(commands); i++)
-        fprintf(to, "  %-8s%s\n", commands[i].name, commands[i].summary);
+        fprintf(to, "  %-11s%s\n", commands[i].name, commands[i].summary);
     fputs("\n"
           "Examples:\n"
           "  postern run --allow pypi.org --allow '*.pythonhosted.org' -- pip download requests\n"

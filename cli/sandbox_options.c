@@ -18,12 +18,23 @@ static bool read_policy(const struct sandbox_options *options, struct spec *spec
         return false;
     if (options->is_non_interactive)
         spec->policy.approval = APPROVAL_DENY;
+    spec->has_own_wait = notes.has_approval_wait;
     spec->policy_path = policy_source_path(&options->source);
     spec->image = options->image || !notes.image[0] ? options->image : keep_slice(slice_of(notes.image));
     if (!spec->image || policy_is_image_name(slice_of(spec->image)))
         return true;
     message("\"%s\" is not an image's name: write it like name:tag or name@sha256:...", spec->image);
     return false;
+}
+
+static bool read_gateway(const struct gateway_choice *choice, struct spec *spec)
+{
+    if (!choice->url && !choice->token_file)
+        return true;
+    struct remote *remote = keep_bytes(sizeof *remote);
+    spec->gateway = remote;
+    spec->token_path = choice->token_file;
+    return remote_parse(remote, choice->url, choice->token_file) && remote_shield(remote, &spec->policy);
 }
 
 /* Only a local `run` keeps the folder's own path, so that what it prints and stores fits the host too. */
@@ -115,7 +126,8 @@ bool sandbox_options_to_spec(const struct sandbox_options *options, const char *
     spec->audit_path = options->audit;
     spec->has_tools = options->has_tools;
 
-    bool is_right = read_policy(options, spec) && read_workspace(options, spec);
+    bool is_right =
+        read_policy(options, spec) && read_gateway(&options->gateway, spec) && read_workspace(options, spec);
     for (size_t i = 0; i < options->mounts.count; i++)
         is_right &= mounts_parse(&spec->mounts, options->mounts.items[i]);
     for (size_t i = 0; i < options->variables.count; i++)

@@ -1,6 +1,7 @@
 /* The flags that describe a sandbox, which `run`, `up` and `doctor` share. */
 #pragma once
 
+#include "cli/gateway_client.h"
 #include "common/policy_source.h"
 #include "sandbox/backend.h"
 
@@ -19,7 +20,9 @@
     "  --publish [HOST:]PORT  reach the sandbox's PORT from host port HOST, with a token; may be repeated\n" \
     "  --publish-address IP   publish there (default: 127.0.0.1)\n" \
     "  --audit FILE           append the audit log to FILE (default: one in the state folder)\n" \
-    "  --non-interactive      never ask a person about a denied name\n"
+    "  --wait SECONDS         hold a connection this long for its decision (default: 0; `run` on a " \
+    "terminal: 60)\n" \
+    "  --non-interactive      never ask a person about a denied name\n" GATEWAY_CHOICE_HELP
 
 struct sandbox_options {
     struct policy_source source;
@@ -34,6 +37,7 @@ struct sandbox_options {
     const char *publish_address;
     const char *audit;
     bool is_non_interactive;
+    struct gateway_choice gateway;
 };
 
 /* clang-format off */
@@ -49,6 +53,8 @@ struct sandbox_options {
     {"publish", .list = &(options)->ports}, \
     {"publish-address", .value = &(options)->publish_address}, \
     {"audit", .value = &(options)->audit}, \
+    {"wait", .value = &(options)->source.wait}, \
+    GATEWAY_CHOICE_FLAGS(&(options)->gateway), \
     {"non-interactive", .is_set = &(options)->is_non_interactive}
 /* clang-format on */
 

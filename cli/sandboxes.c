@@ -5,7 +5,6 @@
 #include "sandbox/local/backend.h"
 #include "sandbox/state.h"
 
-#include <stdio.h>
 #include <string.h>
 
 const struct backend *sandboxes_backend_of_spec(const struct spec *spec)
@@ -69,20 +68,13 @@ json_t *sandboxes_public_view(const json_t *record)
     return view;
 }
 
-void sandboxes_print_json(const json_t *views)
-{
-    json_dumpf(views, stdout, JSON_INDENT(2) | JSON_ENSURE_ASCII);
-    putchar('\n');
-}
-
 void sandboxes_tell_published(const json_t *record)
 {
     const json_t *published = json_object_get(record, "published");
 
     for (size_t i = 0; i < json_array_size(published); i++) {
         const json_t *one = json_array_get(published, i);
-        message("port %lld is at %s, with the header " RELAY_TOKEN_HEADER ": %s",
-                json_integer_value(json_object_get(one, "port")), json_text(one, "url"),
-                json_text(record, "token"));
+        message("port %lld is at %s, with the header " RELAY_TOKEN_HEADER ": %s", json_number_at(one, "port"),
+                json_text(one, "url"), json_text(record, "token"));
     }
 }

@@ -17,6 +17,4 @@ json_t *sandboxes_load(const char *name);
 /* A record as `ls --json` shows it. */
 json_t *sandboxes_public_view(const json_t *record);
 
-void sandboxes_print_json(const json_t *views);
-
 void sandboxes_tell_published(const json_t *record);

@@ -37,6 +37,10 @@ import_library(seccomp libseccomp ARCHIVES seccomp)
 import_library(idn2 libidn2 ARCHIVES idn2 unistring)
 target_link_libraries(lib::idn2 INTERFACE unistring) # it has no pkg-config file
 import_library(crypto libcrypto ARCHIVES crypto)
+import_library(ssl libssl>=3 ARCHIVES ssl)
+target_link_libraries(lib::ssl INTERFACE lib::crypto)
+import_library(sqlite sqlite3>=3.37)
+import_library(psl libpsl)
 include(${CMAKE_CURRENT_LIST_DIR}/Llhttp.cmake)
 
 # A static sidecar starts sooner, holds less memory, and needs nothing else in its image.

@@ -1,11 +1,11 @@
 #include "common/channel.h"
 
-static json_t *rule_list(const struct ruleset *set)
+json_t *channel_rule_list(const struct ruleset *set, size_t most)
 {
     const char **texts = ruleset_sorted(set);
     json_t *list = texts ? json_array() : NULL;
 
-    for (size_t i = 0; list && i < set->count; i++) {
+    for (size_t i = 0; list && i < set->count && i < most; i++) {
         if (json_array_append_new(list, json_string(texts[i])) != 0) {
             json_decref(list);
             list = NULL;
@@ -22,8 +22,8 @@ json_t *channel_network_block(const struct policy *policy)
     /* clang-format off */
     return json_pack("{ss so so ss si si ss sb ss s{si si si si si}}",
         "mode", policy_mode_words[policy->mode],
-        "allow_domains", rule_list(&policy->allow),
-        "deny_domains", rule_list(&policy->deny),
+        "allow_domains", channel_rule_list(&policy->allow, SIZE_MAX),
+        "deny_domains", channel_rule_list(&policy->deny, SIZE_MAX),
         "approval", policy_approval_words[policy->approval],
         "temporary_grant_ttl", (int)policy->temporary_grant_ttl,
         "approval_wait", (int)policy->approval_wait,

@@ -2,11 +2,16 @@
  * The channel between a supervisor and its sidecar: JSON Lines on the sidecar's standard streams.
  *
  * To the sidecar, by `type`:
- *     setup     first: `v`, `name`, `instance`, `network`, `refuse`, and perhaps `listen` and `relay`
+ *     setup     first: `v`, `name`, `instance`, `network`, `refuse`, and perhaps `asks`, `listen` and `relay`
  *     written   `bytes` of the sidecar's output are in the log, so the connections that wait for them may go
  *     sync      asks for `synced` with the same `id`
+ *     ask       as `asks` in the setup: there is a gateway, so unlisted names may raise requests
+ *     decision  with the fields of a decision in the gateway's API
+ *     forget    every decision so far is void
  *
- * From the sidecar: audit records, and `synced`, which follows every record that was due before it.
+ * From the sidecar, audit records and:
+ *     synced    follows every record that was due before it
+ *     requests  `requests` lists all that are undecided, as in the gateway's API
  */
 #pragma once
 
@@ -15,6 +20,7 @@
 #include <jansson.h>
 
 #define CHANNEL_VERSION 1
+#define CHANNEL_LINE_MAX (128 * KIB) /* from the sidecar */
 
 /* Without `listen`, the sidecar inherits its listener. Without `relay.host`, it gets sockets from inside. */
 #define CHANNEL_LISTENER_FD 3
@@ -25,3 +31,6 @@
 
 /* The `network` block that reads back as this policy. NULL when memory runs out. */
 json_t *channel_network_block(const struct policy *policy);
+
+/* The first `most` rules in byte order, as an array. NULL when memory runs out. */
+json_t *channel_rule_list(const struct ruleset *set, size_t most);

@@ -78,3 +78,8 @@ const char *json_text(const json_t *object, const char *key)
 
     return text ? text : "";
 }
+
+json_int_t json_number_at(const json_t *object, const char *key)
+{
+    return json_integer_value(json_object_get(object, key));
+}

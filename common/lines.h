@@ -31,3 +31,6 @@ bool lines_send_json(int fd, json_t *value, int flags);
 
 /* A member of an object as a string; "" if there is none. */
 const char *json_text(const json_t *object, const char *key);
+
+/* A member as an integer; 0 if there is none. */
+json_int_t json_number_at(const json_t *object, const char *key);

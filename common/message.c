@@ -4,6 +4,8 @@
 
 #include <stdarg.h>
 #include <stdio.h>
+#include <termios.h>
+#include <unistd.h>
 
 static const char *program = "postern";
 
@@ -17,6 +19,14 @@ const char *message_program(void)
     return program;
 }
 
+/* While a sandbox has the terminal, it is raw, and a line feed alone does not return to the margin. */
+static const char *line_end(void)
+{
+    struct termios modes;
+
+    return tcgetattr(STDERR_FILENO, &modes) == 0 && !(modes.c_oflag & OPOST) ? "\r\n" : "\n";
+}
+
 __attribute__((format(printf, 2, 0))) static void say(const char *origin, const char *format,
                                                       va_list arguments)
 {
@@ -28,7 +38,7 @@ __attribute__((format(printf, 2, 0))) static void say(const char *origin, const 
     writer_printable(&writer, slice_first(slice_of(origin), sizeof text / 2));
     writer_text(&writer, ": ");
     writer_printable(&writer, slice_of(text));
-    writer_char(&writer, '\n');
+    writer_text(&writer, line_end());
     fwrite(writer.data, 1, writer.length, stderr);
 }
 

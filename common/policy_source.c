@@ -21,7 +21,7 @@ bool policy_source_is_empty(const struct policy_source *source)
     return !policy_source_path(source) && source->allow.count == 0 && !source->mode;
 }
 
-static const char *look_up_variable(const char *name)
+const char *policy_source_variable(const char *name)
 {
     return getenv(name);
 }
@@ -74,7 +74,7 @@ static bool apply_file(const char *path, bool has_mode_flag, struct policy *poli
         return false;
     }
     bool is_valid =
-        policy_file_parse((struct slice){bytes, length}, look_up_variable, policy, notes, problems);
+        policy_file_parse((struct slice){bytes, length}, policy_source_variable, policy, notes, problems);
     free(bytes);
     if (is_valid && notes->is_deerflow_without_mode && !has_mode_flag)
         message_from(path, "sandbox.network has no mode: DeerFlow would leave the network open, but Postern "
@@ -94,6 +94,19 @@ static bool apply_mode(const char *word, struct policy *policy)
     return false;
 }
 
+static bool apply_wait(const char *text, struct policy *policy, struct policy_file_notes *notes)
+{
+    uint64_t seconds;
+
+    if (!slice_to_number(slice_of(text), POLICY_WAIT_MAX, &seconds)) {
+        message("--wait cannot be \"%s\": write a number of seconds, from 0 to %d", text, POLICY_WAIT_MAX);
+        return false;
+    }
+    policy->approval_wait = (uint32_t)seconds;
+    notes->has_approval_wait = true;
+    return true;
+}
+
 bool policy_source_load(const struct policy_source *source, struct policy *policy,
                         struct policy_file_notes *notes)
 {
@@ -111,6 +124,7 @@ bool policy_source_load(const struct policy_source *source, struct policy *polic
                         (struct place){0});
     is_valid = report("--allow", problems) && is_valid;
     is_valid = (!source->mode || apply_mode(source->mode, policy)) && is_valid;
+    is_valid = (!source->wait || apply_wait(source->wait, policy, notes)) && is_valid;
 
     free(problems);
     if (!is_valid)

@@ -8,6 +8,7 @@ struct policy_source {
     const char *config;
     struct flag_list allow;
     const char *mode;
+    const char *wait; /* only where there is a sidecar, so not among the flags below */
 };
 
 /* clang-format off */
@@ -24,6 +25,9 @@ struct policy_source {
 
 /* The file that --config or POSTERN_CONFIG names, or NULL. */
 const char *policy_source_path(const struct policy_source *source);
+
+/* For "$NAME" in a file: this process's environment. */
+config_variable_lookup policy_source_variable;
 
 bool policy_source_is_empty(const struct policy_source *source);
 

@@ -5,6 +5,20 @@
 #include <string.h>
 #include <unistr.h>
 
+bool writer_grow(struct writer *writer, size_t more)
+{
+    if (more < writer->capacity - writer->length)
+        return true;
+    size_t capacity = 2 * writer->length + more + 1;
+    char *data = realloc(writer->data, capacity);
+
+    if (data) {
+        writer->data = data;
+        writer->capacity = capacity;
+    }
+    return data != NULL;
+}
+
 void writer_slice(struct writer *writer, struct slice bytes)
 {
     if (bytes.length > writer->capacity - writer->length)

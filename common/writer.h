@@ -12,6 +12,9 @@ struct writer {
 
 #define WRITER_OVER(array) ((struct writer){.data = (array), .capacity = sizeof(array)})
 
+/* For a writer that started as all zeros, and whose owner frees `data`: makes room for `more` bytes. */
+MUST_USE bool writer_grow(struct writer *writer, size_t more);
+
 void writer_slice(struct writer *writer, struct slice bytes);
 void writer_text(struct writer *writer, const char *text);
 void writer_char(struct writer *writer, char byte);

@@ -10,19 +10,19 @@
 #include <unistd.h>
 
 /* A command in a container. The engine passes no signal on to it, and lets it outlive `docker exec`. */
-struct remote {
+struct contained {
     const char *workload;
     struct random_id token;
 };
 
-static void send_signal(const struct remote *remote, unsigned number)
+static void send_signal(const struct contained *inside, unsigned number)
 {
-    engine_run(ENGINE_COMMAND("exec", remote->workload, INIT_PATH, "signal", remote->token.text,
+    engine_run(ENGINE_COMMAND("exec", inside->workload, INIT_PATH, "signal", inside->token.text,
                               keep_format("%u", number)));
 }
 
 /* A process that kills the command unless a byte arrives before the socket that is returned closes. */
-static int start_reaper(const struct remote *remote)
+static int start_reaper(const struct contained *inside)
 {
     int ours;
     int theirs;
@@ -36,11 +36,11 @@ static int start_reaper(const struct remote *remote)
     dup2(theirs, STDIN_FILENO);
     closefrom(STDOUT_FILENO);
     if (read(STDIN_FILENO, &(char){0}, 1) != 1)
-        send_signal(remote, SIGKILL);
+        send_signal(inside, SIGKILL);
     _exit(EXIT_SUCCESS);
 }
 
-static struct child start_exec(const struct remote *remote, const struct execution *execution)
+static struct child start_exec(const struct contained *inside, const struct execution *execution)
 {
     const int fds[] = {STDIN_FILENO, STDOUT_FILENO, STDERR_FILENO};
 
@@ -50,7 +50,7 @@ static struct child start_exec(const struct remote *remote, const struct executi
     if (execution->has_terminal)
         WORDS_ADD(&argv, "--tty");
     engine_name_variables(&argv, execution->variables);
-    WORDS_ADD(&argv, remote->workload, INIT_PATH, "command", remote->token.text);
+    WORDS_ADD(&argv, inside->workload, INIT_PATH, "command", inside->token.text);
     words_add_all(&argv, execution->command.items);
     return child_start(&(struct child_plan){argv, engine_environment(execution->variables), fds,
                                             COUNT_OF(fds), .shares_terminal = execution->has_terminal,
@@ -59,18 +59,18 @@ static struct child start_exec(const struct remote *remote, const struct executi
 
 int execute_in_docker(const json_t *record, const struct execution *execution)
 {
-    struct remote remote = {layout_name(json_text(record, "name"), json_text(record, "instance"), "workload"),
-                            random_id()};
+    struct contained inside = {
+        layout_name(json_text(record, "name"), json_text(record, "instance"), "workload"), random_id()};
     struct signalfd_siginfo info;
 
     if (!engine_find(record))
         return EXIT_POSTERN_FAILED;
-    int reaper = start_reaper(&remote);
-    struct child child = start_exec(&remote, execution);
+    int reaper = start_reaper(&inside);
+    struct child child = start_exec(&inside, execution);
 
     while (!child_has_ended(&child) && read(execution->signals, &info, sizeof info) == sizeof info) {
         if (info.ssi_signo != SIGCHLD && info.ssi_signo != SIGWINCH)
-            send_signal(&remote, info.ssi_signo);
+            send_signal(&inside, info.ssi_signo);
     }
     int status = child_finish(&child).status;
     if (status != EXIT_SIGNAL_BASE + SIGPIPE) /* that may have been `docker`, and not the command */

@@ -50,6 +50,11 @@ bool policy_is_image_name(struct slice text)
            slice_span(text, ASCII_ALPHANUMERICS "._-/:@") == text.length;
 }
 
+bool policy_prompts(const struct policy *policy)
+{
+    return policy->mode == POLICY_ALLOWLIST && policy->approval == APPROVAL_PROMPT;
+}
+
 enum protocol policy_tunnel_protocol(uint16_t port)
 {
     if (port == PORT_HTTPS)

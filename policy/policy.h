@@ -7,6 +7,9 @@
 
 #define POLICY_RULES_MAX 100000
 #define POLICY_IMAGE_SIZE 512
+#define POLICY_WAIT_MAX 3600
+#define POLICY_GRANT_TTL_MIN 30
+#define POLICY_GRANT_TTL_MAX 3600
 
 enum policy_mode {
     POLICY_ALLOWLIST,
@@ -58,7 +61,7 @@ enum protocol {
     PROTOCOL_OTHER,
 };
 
-/* A name that the policy has allowed. Only policy_decide makes one, and the resolver takes nothing else. */
+/* A name that a rule or a grant allows. Only a verdict holds one, and the resolver takes nothing else. */
 struct allowed_name {
     const struct hostname *name;
 };
@@ -79,6 +82,9 @@ void policy_add_rule(struct policy *policy, struct ruleset *set, struct slice te
 
 /* Whether the text can be a container image's name, and cannot be a flag. */
 bool policy_is_image_name(struct slice text);
+
+/* Whether a person may be asked about the names that no rule covers. */
+bool policy_prompts(const struct policy *policy);
 
 /* The protocol that a CONNECT to this port has to carry. */
 enum protocol policy_tunnel_protocol(uint16_t port);

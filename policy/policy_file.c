@@ -125,8 +125,14 @@ static void refuse_network_stranger(struct config *config, const struct setting 
         config_refuse_stranger(config, stranger, names);
 }
 
+static bool is_given(const struct setting *setting)
+{
+    return setting->value && setting->value->kind != NODE_NULL && slice_trim(setting->value->text).length > 0;
+}
+
 /* Returns whether the block gives a mode. */
-static bool read_network(struct config *config, const struct setting *block, struct policy *policy)
+static bool read_network(struct config *config, const struct setting *block, struct policy *policy,
+                         struct policy_file_notes *notes)
 {
     struct setting found[NETWORK_KEY_COUNT];
 
@@ -135,14 +141,15 @@ static bool read_network(struct config *config, const struct setting *block, str
     read_rules(config, &found[ALLOW], policy, &policy->allow);
     read_rules(config, &found[DENY], policy, &policy->deny);
     policy->approval = config_word(config, &found[APPROVAL], policy_approval_words, policy->approval);
-    config_number(config, &found[GRANT_TTL], 30, 3600, &policy->temporary_grant_ttl);
-    config_number(config, &found[WAIT], 0, 3600, &policy->approval_wait);
+    config_number(config, &found[GRANT_TTL], POLICY_GRANT_TTL_MIN, POLICY_GRANT_TTL_MAX,
+                  &policy->temporary_grant_ttl);
+    config_number(config, &found[WAIT], 0, POLICY_WAIT_MAX, &policy->approval_wait);
     policy->ech = config_word(config, &found[ECH], policy_ech_words, policy->ech);
     config_flag(config, &found[SYNTHETIC_DNS], &policy->synthetic_dns);
     read_image(config, &found[IMAGE], policy->proxy_image);
     read_limits(config, &found[LIMITS], &policy->limits);
-    return found[MODE].value && found[MODE].value->kind != NODE_NULL &&
-           slice_trim(found[MODE].value->text).length > 0;
+    notes->has_approval_wait = is_given(&found[WAIT]);
+    return is_given(&found[MODE]);
 }
 
 static bool is_slip_of(struct slice key, const char *word)
@@ -203,7 +210,7 @@ static void read_document(struct config *config, const struct document *document
     const struct setting *ours = is_deerflow ? sandbox : top;
     read_version(config, &ours[VERSION]);
     read_image(config, &ours[SANDBOX_IMAGE], notes->image);
-    bool has_mode = read_network(config, &ours[NETWORK], policy);
+    bool has_mode = read_network(config, &ours[NETWORK], policy, notes);
     notes->is_deerflow_without_mode = is_deerflow && !has_mode;
 
     if (!top[NETWORK].key && !top[SANDBOX].key && config->problems->count == 0)

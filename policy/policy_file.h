@@ -9,6 +9,7 @@
 /* What the file says beside the policy. */
 struct policy_file_notes {
     char image[POLICY_IMAGE_SIZE];
+    bool has_approval_wait;
     bool is_deerflow_without_mode; /* DeerFlow would read that as open, and we do not: tell the operator */
 };
 

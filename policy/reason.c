@@ -90,6 +90,9 @@ static const struct reason_facts reasons[REASON_COUNT] = {
     [REASON_SERVICE_DOWN] = {"service_down", 502, INTERNAL_ERROR, "connection_refused",
         "nothing in the sandbox listens on the published port",
         "Start the service. In a container it must listen on 0.0.0.0."},
+    [REASON_REVOKED] = {"revoked", 403, ACCESS_DENIED, "http_request_denied",
+        "a person has revoked the grant for the name",
+        "Use another source."},
 };
 /* clang-format on */
 

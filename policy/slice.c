@@ -85,6 +85,17 @@ bool slice_equals(struct slice text, const char *other)
     return text.length == strlen(other) && (text.length == 0 || memcmp(text.data, other, text.length) == 0);
 }
 
+bool slice_is_secret(struct slice shown, const char *secret)
+{
+    volatile unsigned difference = 0;
+
+    if (shown.length != strlen(secret))
+        return false;
+    for (size_t i = 0; i < shown.length; i++)
+        difference |= (unsigned)(shown.data[i] ^ secret[i]);
+    return difference == 0;
+}
+
 bool slice_matches(struct slice text, struct slice other)
 {
     if (text.length != other.length)

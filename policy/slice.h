@@ -40,6 +40,9 @@ bool slice_has(struct slice text, char byte);
 bool slice_starts_with(struct slice text, const char *prefix);
 bool slice_equals(struct slice text, const char *other);
 
+/* Equality in a time that depends on the lengths alone. */
+bool slice_is_secret(struct slice shown, const char *secret);
+
 /* Equality that ignores ASCII case. */
 bool slice_matches(struct slice text, struct slice other);
 bool slice_is(struct slice text, const char *word);

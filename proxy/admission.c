@@ -145,6 +145,13 @@ static void on_resolved(struct resolver_waiter *waiter, struct refusal refusal, 
         check_and_dial(conn, answers, &rules);
 }
 
+void admission_resolve(struct connection *conn, struct allowed_name name)
+{
+    connection_enter(conn, CONNECTION_RESOLVING);
+    conn->lookup.on_done = on_resolved;
+    resolver_resolve(&conn->proxy->resolver, name, &conn->lookup);
+}
+
 static struct verdict decide(const struct connection *conn, const struct http_request *request)
 {
     if (!audit_log_is_available(&conn->proxy->log))
@@ -195,7 +202,9 @@ static void judge_request(struct connection *conn, const struct http_request *re
     conn->is_connect = request->form == HTTP_FORM_CONNECT;
     struct verdict verdict = decide(conn, request);
     conn->rule = verdict.rule;
-    if (verdict.reason) {
+    bool is_for_a_person = verdict.reason == REASON_NOT_ALLOWED && conn->proxy->approvals.asks &&
+                           ledger_may_ask_about(&conn->host);
+    if (verdict.reason && !is_for_a_person) {
         connection_end(conn, refusal_of(verdict.reason, NULL), &evidence);
         return;
     }
@@ -204,9 +213,10 @@ static void judge_request(struct connection *conn, const struct http_request *re
     else if (!stage_request(conn, request))
         return;
     conn->head_scan = (struct http_scan){0};
-    connection_enter(conn, CONNECTION_RESOLVING);
-    conn->lookup.on_done = on_resolved;
-    resolver_resolve(&conn->proxy->resolver, verdict.allowed, &conn->lookup);
+    if (is_for_a_person)
+        approvals_judge(conn);
+    else
+        admission_resolve(conn, verdict.allowed);
 }
 
 static void judge_head(struct connection *conn)

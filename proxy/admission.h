@@ -12,3 +12,6 @@ void admission_read(struct connection *conn);
 
 /* The last step: writes the record, and then starts the relay. */
 void admission_allow(struct connection *conn);
+
+/* Goes on with a request whose name a rule or a grant has allowed. */
+void admission_resolve(struct connection *conn, struct allowed_name name);

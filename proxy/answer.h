@@ -9,7 +9,8 @@
 struct answer_subject {
     struct slice host; /* canonical, a literal, or empty: never other bytes of the client's */
     uint16_t port;
-    bool omits_body; /* for HEAD */
+    const char *request_id; /* may be empty */
+    bool omits_body;        /* for HEAD */
 };
 
 void answer_in_http(struct refusal refusal, struct answer_subject subject, struct writer *writer);

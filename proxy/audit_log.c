@@ -72,6 +72,8 @@ static int write_queue(struct audit_log *log)
 {
     for (struct slice queue; (queue = pool_bytes(&log->queue)).length > 0;) {
         struct slice batch = audit_file_whole_lines(slice_first(queue, AUDIT_LINE_MAX));
+        if (batch.length == 0)
+            batch = queue; /* a long message of the channel, on which nobody else writes */
         ssize_t result =
             log->is_file ? audit_file_append(log->fd, queue) : write(log->fd, batch.data, batch.length);
         if (result < 0)

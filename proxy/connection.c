@@ -75,6 +75,7 @@ static void tell_client(struct connection *conn, struct refusal refusal, const s
     struct answer_subject subject = {
         .host = evidence->literal.length > 0 ? evidence->literal : hostname_slice(&conn->host),
         .port = conn->port,
+        .request_id = conn->request.text,
         .omits_body = conn->expectation.is_head,
     };
 
@@ -114,6 +115,7 @@ void connection_end(struct connection *conn, struct refusal refusal, const struc
     if (is_cut_without_trace(conn))
         endpoint_abort(conn->client);
 
+    approvals_stop_waiting(conn);
     list_remove(&conn->lookup.link);
     list_remove(&conn->audit.link);
     dial_cancel(conn->dial);
@@ -156,6 +158,9 @@ static void on_deadline(uv_timer_t *timer)
     case CONNECTION_READING_INNER_HEAD:
         connection_end(conn, refusal_of(REASON_CLIENT_TIMEOUT, NULL), NULL);
         break;
+    case CONNECTION_WAITING:
+        connection_end(conn, refusal_of(REASON_NOT_ALLOWED, NULL), NULL);
+        break;
     case CONNECTION_RESOLVING:
         connection_end(conn, refusal_of(REASON_DNS_FAILURE, "the DNS server did not answer"), NULL);
         break;
@@ -189,6 +194,9 @@ void connection_enter(struct connection *conn, enum connection_state state)
     case CONNECTION_READING_INNER_HEAD:
         wait = milliseconds(limits->head_timeout);
         break;
+    case CONNECTION_WAITING:
+        wait = approvals_patience_ms(&conn->proxy->approvals);
+        break;
     case CONNECTION_RESOLVING:
         wait = milliseconds(limits->connect_timeout);
         break;
@@ -214,6 +222,10 @@ void connection_advance(struct connection *conn)
     case CONNECTION_READING_HELLO:
     case CONNECTION_READING_INNER_HEAD:
         admission_read(conn);
+        break;
+    case CONNECTION_WAITING: /* a card must not say that a client waits when it may have gone */
+        if (conn->client->peer_has_closed || conn->client->has_failed)
+            connection_end(conn, refusal_of(REASON_NOT_ALLOWED, NULL), NULL);
         break;
     case CONNECTION_RESOLVING:
     case CONNECTION_DIALLING:
@@ -265,6 +277,18 @@ void connection_accept(struct proxy *proxy, int fd, const struct published_port 
     connection_enter(conn, CONNECTION_READING_HEAD);
     if (proxy->active.count > proxy->active.limit)
         connection_end(conn, refusal_of(REASON_OVERLOADED, NULL), NULL);
+}
+
+void connection_close_granted(struct proxy *proxy, const struct request_id *grant)
+{
+    for (struct link *link = proxy->active.members.next; link != &proxy->active.members;) {
+        struct connection *conn = CONTAINER_OF(link, struct connection, in_roster);
+        link = link->next;
+        if (conn->state > CONNECTION_WAITING && ledger_is_same_id(&conn->request, grant)) {
+            conn->ended_by = PARTY_PROXY;
+            connection_end(conn, refusal_of(REASON_REVOKED, NULL), NULL);
+        }
+    }
 }
 
 void connection_close_all(struct proxy *proxy)

@@ -14,6 +14,7 @@
 /* In the order in which a connection passes through them. */
 enum connection_state {
     CONNECTION_READING_HEAD,
+    CONNECTION_WAITING, /* for a person's decision */
     CONNECTION_RESOLVING,
     CONNECTION_DIALLING,
     CONNECTION_READING_HELLO,      /* after the 200, on port 443 */
@@ -63,6 +64,7 @@ struct connection {
     /* The steps that take time. */
     struct http_scan head_scan;
     struct client_hello_scan hello_scan;
+    struct link in_waiting;
     struct resolver_waiter lookup;
     struct dial *dial;
     struct audit_waiter audit;
@@ -70,7 +72,8 @@ struct connection {
     /* For the log. */
     uint64_t id;
     const struct ruleset_entry *rule;
-    struct address address; /* the one that answered */
+    struct request_id request; /* the one that it raised, or whose decision it met */
+    struct address address;    /* the one that answered */
     enum party ended_by;
     uint64_t opened_at;
     uint64_t active_at;
@@ -102,6 +105,9 @@ void connection_on_ready(struct endpoint *endpoint);
  * NULL.
  */
 void connection_end(struct connection *conn, struct refusal refusal, const struct evidence *evidence);
+
+/* Ends those that this grant let through. */
+void connection_close_granted(struct proxy *proxy, const struct request_id *grant);
 
 /* Ends and closes every connection. */
 void connection_close_all(struct proxy *proxy);

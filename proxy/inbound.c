@@ -59,18 +59,6 @@ static void hand_out_sockets(struct endpoint *sockets)
     }
 }
 
-/* Its time depends on the lengths alone, and the token's is no secret. */
-static bool is_token(struct slice shown, const char *token)
-{
-    volatile unsigned difference = 0;
-
-    if (shown.length != strlen(token))
-        return false;
-    for (size_t i = 0; i < shown.length; i++)
-        difference |= (unsigned)(shown.data[i] ^ token[i]);
-    return difference == 0;
-}
-
 /* Queues what stands before the line of `value`, and drops that line. */
 static bool drop_line_of(struct flow *up, struct slice value)
 {
@@ -89,7 +77,7 @@ void inbound_judge(struct connection *conn, struct slice head)
     struct refusal refusal = http_head_parse(head, HTTP_HEAD_OF_REQUEST, &parsed);
 
     if (!refusal.reason && (http_head_find(&parsed, RELAY_TOKEN_HEADER, &shown) != 1 ||
-                            !is_token(shown, inbound->options->token)))
+                            !slice_is_secret(shown, inbound->options->token)))
         refusal.reason = REASON_BAD_TOKEN;
     if (!refusal.reason && !drop_line_of(&conn->up, shown))
         refusal.reason = REASON_OVERLOADED;

@@ -1,5 +1,6 @@
 #include "proxy/listener.h"
 
+#include "common/tcp_listen.h"
 #include "proxy/connection.h"
 
 #include <errno.h>
@@ -38,28 +39,13 @@ static void on_ready(struct endpoint *endpoint)
     endpoint_yield(endpoint);
 }
 
-/* Returns the socket, or -1. */
-static int open_bound(const union socket_address *address)
-{
-    int fd = socket(address->any.sa_family, SOCK_STREAM | SOCK_CLOEXEC, 0);
-
-    if (fd >= 0 && (setsockopt(fd, SOL_SOCKET, SO_REUSEADDR, &(int){1}, sizeof(int)) != 0 ||
-                    bind(fd, &address->any, socket_address_size(address)) != 0)) {
-        int error = errno;
-        close(fd);
-        errno = error;
-        return -1;
-    }
-    return fd;
-}
-
 bool listener_start(struct listener *listener, struct proxy *proxy, const union socket_address *address,
                     const struct published_port *published)
 {
     *listener = (struct listener){.proxy = proxy, .published = published, .pause.data = listener};
     uv_timer_init(&proxy->loop, &listener->pause);
 
-    int fd = address ? open_bound(address) : CHANNEL_LISTENER_FD;
+    int fd = address ? tcp_listen_bind(address) : CHANNEL_LISTENER_FD;
     if (fd < 0)
         return false;
 

@@ -1,5 +1,5 @@
 #include "common/message.h"
-#include "proxy/process.h"
+#include "common/process.h"
 #include "proxy/setup.h"
 #include "proxy/sidecar.h"
 
@@ -20,10 +20,12 @@ static int run(struct options *options)
 
     if (!load_policy(options, &policy))
         return EXIT_USAGE;
+    if (options->is_non_interactive)
+        policy.approval = APPROVAL_DENY;
     if (policy.mode == POLICY_OPEN)
         message("mode: open means a network without a sidecar, so there is nothing to enforce: "
                 "use mode: allowlist or isolated");
-    else
+    else if (!options->gateway || remote_shield(options->gateway, &policy))
         status = sidecar_run(options, &policy);
     policy_free(&policy);
     return status;

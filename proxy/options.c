@@ -1,6 +1,7 @@
 #include "proxy/options.h"
 
 #include "common/message.h"
+#include "common/tcp_listen.h"
 
 #include <stdio.h>
 
@@ -17,6 +18,10 @@ static const char help_format[] =
     "  --audit FILE       append the audit log to FILE (default: standard output)\n"
     "  --sandbox-id ID    the sandbox's name in the log (default: default)\n"
     "  --dns ADDR         ask this name server, not those of /etc/resolv.conf\n"
+    "  --gateway URL      ask a person about unlisted names, through this gateway\n"
+    "  --token-file FILE  with the token that `postern token NAME` has made for this sandbox\n"
+    "  --wait SECONDS     hold a connection this long for its decision (default: refuse it at once)\n"
+    "  --non-interactive  never ask\n"
     "  --channel          for the launcher: take the policy and orders from standard input\n"
     "  --help, --version\n"
     "\n"
@@ -28,20 +33,6 @@ static const char help_format[] =
     "  export http_proxy=http://127.0.0.1:3128 https_proxy=http://127.0.0.1:3128\n"
     "\n"
     "Exit status: 0 stopped cleanly, 1 failed, 2 a mistake in the arguments or the policy.\n";
-
-/* A port on its own is a port on loopback. */
-static bool parse_listen(const char *text, union socket_address *address)
-{
-    uint64_t port = DEFAULT_PORT;
-
-    if (!text || slice_to_number(slice_of(text), UINT16_MAX, &port))
-        return socket_address_parse("127.0.0.1", (uint16_t)port, address);
-    if (socket_address_parse(text, DEFAULT_PORT, address))
-        return true;
-    message("--listen cannot be \"%s\": write an IP address and a port, like 127.0.0.1:3128 or [::1]:3128",
-            text);
-    return false;
-}
 
 static bool parse_dns(const char *text, struct options *options)
 {
@@ -62,11 +53,23 @@ static bool check_sandbox_id(struct slice id)
     return false;
 }
 
+static bool parse_gateway(const char *url, const char *token_file, struct options *options)
+{
+    if (!url && !token_file)
+        return true;
+    options->gateway = malloc(sizeof *options->gateway);
+    if (!options->gateway)
+        message("out of memory");
+    return options->gateway && remote_parse(options->gateway, url, token_file);
+}
+
 enum flags_result options_parse(int argc, char **argv, struct options *options)
 {
     const char *listen = NULL;
     const char *dns = NULL;
     const char *id = NULL;
+    const char *gateway = NULL;
+    const char *token_file = NULL;
     const struct flag flags[] = {
         POLICY_SOURCE_FLAGS(&options->source),
         {"listen", .value = &listen},
@@ -74,6 +77,10 @@ enum flags_result options_parse(int argc, char **argv, struct options *options)
         {"sandbox-id", .value = &id},
         {"channel", .is_set = &options->has_channel},
         {"dns", .value = &dns},
+        {"gateway", .value = &gateway},
+        {"token-file", .value = &token_file},
+        {"wait", .value = &options->source.wait},
+        {"non-interactive", .is_set = &options->is_non_interactive},
         {0},
     };
     char help[sizeof help_format + 64];
@@ -93,9 +100,10 @@ enum flags_result options_parse(int argc, char **argv, struct options *options)
     if (options->audit_path && slice_equals(slice_of(options->audit_path), "-"))
         options->audit_path = NULL;
 
-    bool is_right = parse_listen(listen, &options->listen);
+    bool is_right = tcp_listen_parse(listen, DEFAULT_PORT, &options->listen);
     is_right = parse_dns(dns, options) && is_right;
     is_right = check_sandbox_id(slice_of(id)) && is_right;
+    is_right = parse_gateway(gateway, token_file, options) && is_right;
     return is_right ? FLAGS_RUN : FLAGS_WRONG;
 }
 
@@ -103,4 +111,5 @@ void options_free(struct options *options)
 {
     policy_source_free(&options->source);
     free(options->refused);
+    free(options->gateway);
 }

@@ -1,6 +1,7 @@
 /* The sidecar's command line, which `postern proxy` shares. */
 #pragma once
 
+#include "approval/client/remote.h"
 #include "common/audit_record.h"
 #include "common/channel.h"
 #include "common/policy_source.h"
@@ -25,10 +26,13 @@ struct options {
     struct audit_identity identity;
     bool has_dns;
     union socket_address dns;
+    struct remote *gateway; /* may be NULL */
+    bool is_non_interactive;
 
     /* Under the launcher. All but the first come from the channel. */
     bool has_channel;
     bool inherits_listener;
+    bool asks;
     struct address *refused;
     size_t refused_count;
     struct relay_options relay;

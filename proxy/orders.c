@@ -1,27 +1,32 @@
 #include "proxy/orders.h"
 
+#include "approval/client/messages.h"
+
 #include <errno.h>
 #include <fcntl.h>
 #include <string.h>
 #include <unistd.h>
 
-static json_int_t number(const json_t *order, const char *key)
-{
-    return json_integer_value(json_object_get(order, key));
-}
-
-static bool obey(struct audit_log *log, struct slice line)
+static bool obey(struct proxy *proxy, struct slice line)
 {
     json_t *order = json_loadb(line.data, line.length, 0, NULL);
+    const char *type = json_text(order, "type");
+    struct ruling ruling;
     bool is_understood = true;
 
-    if (strcmp(json_text(order, "type"), "written") == 0) {
-        audit_log_take_receipt(log, (uint64_t)number(order, "bytes"));
-    } else if (strcmp(json_text(order, "type"), "sync") == 0) {
+    if (strcmp(type, "written") == 0) {
+        audit_log_take_receipt(&proxy->log, (uint64_t)json_number_at(order, "bytes"));
+    } else if (strcmp(type, "decision") == 0 && messages_read_ruling(order, &ruling)) {
+        approvals_apply(&proxy->approvals, &ruling);
+    } else if (strcmp(type, "forget") == 0) {
+        ledger_forget_decisions(&proxy->approvals.ledger);
+    } else if (strcmp(type, "ask") == 0) {
+        approvals_begin_asking(&proxy->approvals);
+    } else if (strcmp(type, "sync") == 0) {
         char text[64];
         struct writer answer = WRITER_OVER(text);
-        writer_format(&answer, "{\"type\":\"synced\",\"id\":%lld}\n", number(order, "id"));
-        audit_log_add_line(log, writer_result(&answer));
+        writer_format(&answer, "{\"type\":\"synced\",\"id\":%lld}\n", json_number_at(order, "id"));
+        audit_log_add_line(&proxy->log, writer_result(&answer));
     } else {
         is_understood = false;
     }
@@ -36,7 +41,7 @@ static bool read_orders(struct orders *orders)
 
     while ((count = lines_fill(&orders->lines, orders->input->fd)) > 0) {
         for (struct slice line; (line = lines_peek(&orders->lines)).length > 0;) {
-            if (!obey(&orders->proxy->log, line))
+            if (!obey(orders->proxy, line))
                 return false;
             lines_drop(&orders->lines, line);
         }

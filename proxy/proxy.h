@@ -1,6 +1,7 @@
 /* What every connection of a sidecar shares. */
 #pragma once
 
+#include "proxy/approvals.h"
 #include "proxy/audit_log.h"
 #include "proxy/dial.h"
 #include "proxy/inbound.h"
@@ -24,6 +25,7 @@ struct proxy {
     struct interfaces interfaces;
     struct dialler dialler;
     struct inbound inbound;
+    struct approvals approvals;
     bool awaits_probe; /* the launcher's, which comes before any workload */
     struct roster active;
     struct roster lingering; /* over and logged, but waiting for the client to close */

@@ -34,6 +34,7 @@ static void add_request(struct audit_record *record, const struct connection *co
     add_if_any(record, "host", host);
     if (conn->port)
         audit_record_number(record, "port", conn->port);
+    add_if_any(record, "request_id", slice_of(conn->request.text));
     if (conn->origin)
         audit_record_text(record, "address", socket_address_format_ip(&conn->address).text);
     if (conn->has_ech)
@@ -85,6 +86,21 @@ void records_probe(const struct connection *conn)
     audit_log_begin(&conn->proxy->log, &record, "probe");
     audit_record_number(&record, "conn", conn->id);
     audit_log_add(&conn->proxy->log, &record, AUDIT_ORDINARY);
+}
+
+void records_approval(struct audit_log *log, const struct ruling *ruling)
+{
+    struct audit_record record;
+
+    audit_log_begin(log, &record, "approval");
+    audit_record_text(&record, "request_id", ruling->id.text);
+    audit_record_text(&record, "host", ruling->host.text);
+    audit_record_number(&record, "port", ruling->port);
+    audit_record_text(&record, "decision", ledger_decision_words[ruling->decision]);
+    if (ruling->decision == DECISION_ALLOW_TEMPORARY)
+        audit_record_number(&record, "seconds_left", ruling->seconds_left);
+    add_if_any(&record, "decided_by", slice_of(ruling->by));
+    audit_log_add(log, &record, AUDIT_ORDINARY);
 }
 
 void records_close(const struct connection *conn, struct refusal refusal)

@@ -1,5 +1,7 @@
 #include "proxy/resolver.h"
 
+#include "common/clock.h"
+
 #include <string.h>
 #include <time.h>
 
@@ -19,15 +21,6 @@ struct entry {
     size_t address_count;
     uint64_t expires_at;
 };
-
-/* This clock goes on during suspend, unlike the loop's. */
-static uint64_t now_ms(void)
-{
-    struct timespec now;
-
-    clock_gettime(CLOCK_BOOTTIME, &now);
-    return (uint64_t)now.tv_sec * 1000 + (uint64_t)now.tv_nsec / 1000000;
-}
 
 static struct link *bucket_of(struct resolver *resolver, const struct hostname *name)
 {
@@ -70,7 +63,8 @@ static bool remember(struct entry *entry, const struct dns_answer *answer)
         return false;
     memcpy(entry->addresses, answer->addresses.items, size);
     entry->address_count = answer->addresses.count;
-    entry->expires_at = now_ms() + 1000 * (uint64_t)(answer->ttl < TTL_MAX ? answer->ttl : TTL_MAX);
+    entry->expires_at =
+        clock_ms(CLOCK_BOOTTIME) + 1000 * (uint64_t)(answer->ttl < TTL_MAX ? answer->ttl : TTL_MAX);
     if (resolver->answered_count == ANSWERS_MAX)
         forget_oldest(resolver);
     list_append(&resolver->answered, &entry->in_answered);
@@ -112,7 +106,7 @@ void resolver_resolve(struct resolver *resolver, struct allowed_name allowed, st
     INVARIANT(allowed.name != NULL);
     struct entry *entry = find(resolver, allowed.name);
 
-    if (entry && entry->addresses && now_ms() >= entry->expires_at) {
+    if (entry && entry->addresses && clock_ms(CLOCK_BOOTTIME) >= entry->expires_at) {
         forget(entry);
         entry = NULL;
     }

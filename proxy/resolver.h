@@ -1,8 +1,8 @@
 /* Resolves allowed names: a bounded cache that honours TTLs, and one lookup for all who wait for a name. */
 #pragma once
 
+#include "common/dns_client.h"
 #include "policy/policy.h"
-#include "proxy/dns_client.h"
 
 #define RESOLVER_BUCKETS 256
 

@@ -66,6 +66,7 @@ static bool read_fields(json_t *setup, struct options *options)
                     "refuse", &refuse, "listen", &listen, "relay", &relay) != 0)
         return false;
     options->inherits_listener = !listen;
+    options->asks = json_is_true(json_object_get(setup, "asks"));
     return version == CHANNEL_VERSION && COPY_TEXT(options->identity.sandbox, sandbox) &&
            COPY_TEXT(options->identity.instance.text, instance) && read_refused(refuse, options) &&
            (!listen || socket_address_parse(listen, 0, &options->listen)) &&

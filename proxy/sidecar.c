@@ -1,11 +1,11 @@
 #include "proxy/sidecar.h"
 
 #include "common/message.h"
+#include "common/process.h"
 #include "policy/digest.h"
 #include "proxy/connection.h"
 #include "proxy/listener.h"
 #include "proxy/orders.h"
-#include "proxy/process.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -201,15 +201,20 @@ static bool record_start(struct sidecar *sidecar)
 static void announce(const struct sidecar *sidecar)
 {
     const struct policy *policy = sidecar->proxy.policy;
+    const struct remote *gateway = sidecar->proxy.approvals.courier.remote;
     struct address_text where = socket_address_format(&sidecar->listener.address);
 
     if (policy->mode == POLICY_ISOLATED)
         message("listening on %s, and refusing everything: the mode is isolated", where.text);
-    else if (policy->allow.count == 0)
+    else if (policy->allow.count == 0 && !gateway)
         message("listening on %s, and refusing everything: no name is allowed (see --allow)", where.text);
     else
         message("listening on %s, with %zu allow and %zu deny rules", where.text, policy->allow.count,
                 policy->deny.count);
+    if (gateway)
+        message("a person is asked about other names, through %s", gateway->url);
+    else if (policy->approval_wait > 0)
+        message("nobody is asked about other names, so no connection waits (see --gateway)");
     if (socket_address_is_loopback(&sidecar->listener.address))
         message("clients need: export http_proxy=http://%s https_proxy=http://%s", where.text, where.text);
     else
@@ -238,7 +243,8 @@ static bool start(struct sidecar *sidecar, const struct options *options)
     if (!inbound_start(&proxy->inbound, &options->relay, &proxy->poller) ||
         (options->has_channel && !orders_start(&sidecar->orders, proxy)))
         return fail("use the launcher's descriptors", strerror(errno));
-    return start_listening(sidecar, options) && start_log(proxy, options) && record_start(sidecar);
+    return start_listening(sidecar, options) && start_log(proxy, options) && record_start(sidecar) &&
+           approvals_start(&proxy->approvals, proxy, options);
 }
 
 static void close_handle(uv_handle_t *handle, void *unused)
@@ -259,6 +265,7 @@ static void release(struct sidecar *sidecar)
     sigprocmask(SIG_BLOCK, &all, NULL);
     stop_listening(sidecar);
     orders_stop(&sidecar->orders);
+    approvals_stop(&proxy->approvals);
     inbound_stop(&proxy->inbound);
     interfaces_stop(&proxy->interfaces);
     resolver_stop(&proxy->resolver);

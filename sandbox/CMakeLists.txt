@@ -1,10 +1,10 @@
 add_subdirectory(init)
 
 add_library(sandbox STATIC
-    backend.c child.c control.c environment.c guard_watch.c keep.c launcher.c mounts.c path.c programs.c proof.c
-    sidecar_link.c spec.c state.c summary.c supervisor.c
+    backend.c child.c control.c environment.c gateway_home.c gateway_link.c guard_watch.c keep.c launcher.c
+    mounts.c path.c programs.c proof.c sidecar_link.c spec.c state.c summary.c supervisor.c wait_notice.c
     local/backend.c local/bubblewrap.c local/execute.c local/streams.c local/tools.c local/view.c)
-target_link_libraries(sandbox PUBLIC common PRIVATE lib::uv)
+target_link_libraries(sandbox PUBLIC approval_client)
 target_compile_definitions(sandbox PRIVATE
     POSTERN_SIDECAR_IS_STATIC=$<BOOL:$<TARGET_PROPERTY:postern-proxy,POSTERN_LINK_STATIC>>
     POSTERN_IS_SANITIZED=$<BOOL:${POSTERN_SANITIZE}>)

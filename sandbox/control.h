@@ -7,6 +7,7 @@ enum control_request {
     CONTROL_COMMAND = 'c', /* with a socket, which goes to the sandbox's door */
     CONTROL_SYNC = 's',    /* answered once the log has every record that is due */
     CONTROL_DOWN = 'd',
+    CONTROL_GATEWAY = 'g', /* this user's gateway has started */
 };
 
 enum control_answer {
@@ -20,3 +21,6 @@ int control_listen(const char *path);
 
 /* `fd` may be -1. */
 enum control_answer control_ask(const json_t *record, enum control_request request, int fd);
+
+/* Without waiting for the answer. */
+void control_tell(const json_t *record, enum control_request request);

@@ -48,7 +48,7 @@ bool launcher_prepare(struct spec *spec, const struct backend *backend)
         message("cannot open the audit log \"%s\": %s", spec->audit_path, strerror(errno));
         return false;
     }
-    if (!mounts_guard(&spec->mounts, spec->policy_path, spec->audit_path))
+    if (!mounts_guard(&spec->mounts, spec->policy_path, spec->audit_path, spec->token_path))
         return false;
     if (spec->audit_path && path_real(spec->audit_path))
         spec->audit_path = path_real(spec->audit_path);

@@ -285,7 +285,8 @@ static void inherit_read_only(struct mounts *mounts, struct mount *inner)
     }
 }
 
-bool mounts_guard(struct mounts *mounts, const char *policy_path, const char *audit_path)
+bool mounts_guard(struct mounts *mounts, const char *policy_path, const char *audit_path,
+                  const char *token_path)
 {
     for (size_t i = 0, asked = mounts->count; i < asked; i++) {
         if (!make_mount_point(mounts, &mounts->items[i]) ||
@@ -293,7 +294,8 @@ bool mounts_guard(struct mounts *mounts, const char *policy_path, const char *au
             return false;
     }
     if (!protect_file(mounts, policy_path, MOUNT_READ_ONLY, "the policy file") ||
-        !protect_file(mounts, audit_path, MOUNT_HIDDEN, "the audit log"))
+        !protect_file(mounts, audit_path, MOUNT_HIDDEN, "the audit log") ||
+        !protect_file(mounts, token_path, MOUNT_HIDDEN, "the token file"))
         return false;
     if (mounts->count > MOUNTS_MAX) {
         message("there are more than %d mounts: mount a folder that holds several of them", MOUNTS_MAX);

@@ -37,6 +37,7 @@ void mounts_append(struct mounts *mounts, struct mount mount);
 
 /*
  * The last step. Makes git's hooks and config, and the policy file, read-only wherever they could be written,
- * hides the log, and puts parents before children. Either path may be NULL.
+ * hides the log and the gateway's token, and puts parents before children. Each path may be NULL.
  */
-MUST_USE bool mounts_guard(struct mounts *mounts, const char *policy_path, const char *audit_path);
+MUST_USE bool mounts_guard(struct mounts *mounts, const char *policy_path, const char *audit_path,
+                           const char *token_path);

@@ -11,17 +11,18 @@
 
 #define START_PATIENCE_MS 120000
 #define END_PATIENCE_MS 30000
+#define ORDER_PATIENCE_MS 1000
 
 struct sidecar_link sidecar_link_of(int audit_fd)
 {
-    return (struct sidecar_link){.fd = -1, .audit_fd = audit_fd, .input.limit = 64 * KIB};
+    return (struct sidecar_link){.fd = -1, .audit_fd = audit_fd, .input.limit = CHANNEL_LINE_MAX};
 }
 
 json_t *sidecar_link_setup(const struct spec *spec, const char *token)
 {
-    json_t *setup = json_pack("{ss si ss ss so s[]}", "type", "setup", "v", CHANNEL_VERSION, "name",
+    json_t *setup = json_pack("{ss si ss ss so sb s[]}", "type", "setup", "v", CHANNEL_VERSION, "name",
                               spec->identity.sandbox, "instance", spec->identity.instance.text, "network",
-                              channel_network_block(&spec->policy), "refuse");
+                              channel_network_block(&spec->policy), "asks", spec->asks, "refuse");
 
     if (spec->port_count > 0)
         json_object_set_new(setup, "relay", json_pack("{ss s[]}", "token", token, "ports"));
@@ -43,6 +44,12 @@ static bool is_printable_line(struct slice line)
     return true;
 }
 
+static void keep_requests(struct sidecar_link *link, json_t *requests)
+{
+    json_decref(link->requests);
+    link->requests = json_incref(requests);
+}
+
 static enum sidecar_link_state take_line(struct sidecar_link *link, struct slice line)
 {
     json_t *parsed = is_printable_line(line) ? json_loadb(line.data, line.length, 0, NULL) : NULL;
@@ -50,7 +57,9 @@ static enum sidecar_link_state take_line(struct sidecar_link *link, struct slice
     enum sidecar_link_state state = SIDECAR_LINK_OPEN;
 
     if (strcmp(json_text(parsed, "type"), "synced") == 0)
-        link->synced = (uint64_t)json_integer_value(json_object_get(parsed, "id"));
+        link->synced = (uint64_t)json_number_at(parsed, "id");
+    else if (strcmp(json_text(parsed, "type"), "requests") == 0)
+        keep_requests(link, json_object_get(parsed, "requests"));
     else if (!event[0])
         state = SIDECAR_LINK_ENDED; /* no sound sidecar says anything else */
     else if (audit_file_append(link->audit_fd, line) < 0)
@@ -121,6 +130,13 @@ bool sidecar_link_ask_sync(struct sidecar_link *link, uint64_t id)
                            MSG_DONTWAIT);
 }
 
+bool sidecar_link_order(struct sidecar_link *link, const char *type, json_t *fields)
+{
+    json_object_set_new(fields, "type", json_string(type));
+    poll(&(struct pollfd){link->fd, POLLOUT}, 1, ORDER_PATIENCE_MS);
+    return lines_send_json(link->fd, fields, MSG_DONTWAIT);
+}
+
 void sidecar_link_hang_up(struct sidecar_link *link)
 {
     if (link->fd >= 0)
@@ -142,5 +158,6 @@ struct child_result sidecar_link_end(struct sidecar_link *link)
     lines_free(&link->input);
     json_decref(link->listens);
     link->listens = NULL;
+    keep_requests(link, NULL);
     return child_finish_within(&link->child, END_PATIENCE_MS);
 }

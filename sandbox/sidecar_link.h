@@ -10,9 +10,10 @@ struct sidecar_link {
     struct child child;
     int audit_fd;
     struct lines input;
-    uint64_t taken;  /* bytes of its output that have been dealt with */
-    uint64_t synced; /* the last sync that it has answered */
-    json_t *listens; /* the addresses in its `publish` records */
+    uint64_t taken;   /* bytes of its output that have been dealt with */
+    uint64_t synced;  /* the last sync that it has answered */
+    json_t *listens;  /* the addresses in its `publish` records */
+    json_t *requests; /* its latest list, until someone takes it */
     bool has_started;
 };
 
@@ -35,6 +36,9 @@ MUST_USE bool sidecar_link_begin(struct sidecar_link *link, json_t *setup);
 enum sidecar_link_state sidecar_link_advance(struct sidecar_link *link);
 
 bool sidecar_link_ask_sync(struct sidecar_link *link, uint64_t id);
+
+/* Takes over `fields`. False if the sidecar does not take it within a second. */
+bool sidecar_link_order(struct sidecar_link *link, const char *type, json_t *fields);
 
 /* Tells the sidecar to stop. */
 void sidecar_link_hang_up(struct sidecar_link *link);

@@ -57,6 +57,7 @@ void spec_add_common_parts(struct spec *spec)
     add_rules(spec, "allow_domains", &spec->policy.allow);
     add_rules(spec, "deny_domains", &spec->policy.deny);
     spec_add_part(spec, "audit log", spec->audit_path);
+    spec_add_part(spec, "gateway", spec->gateway ? spec->gateway->url : NULL);
     spec_add_part(spec, "user", spec->user);
     spec_add_part(spec, "tools", spec->has_tools ? "yes" : NULL);
 

@@ -1,6 +1,7 @@
 /* What a sandbox is to be, and the digest by which two of them are compared. */
 #pragma once
 
+#include "approval/client/remote.h"
 #include "common/audit_record.h"
 #include "common/channel.h"
 #include "common/socket_address.h"
@@ -25,6 +26,11 @@ struct spec {
     const char *audit_path;
     const char *image;
     const char *user;
+
+    const struct remote *gateway; /* from --gateway; without it, this user's own */
+    const char *token_path;
+    bool has_own_wait; /* from the file or a flag */
+    bool asks;         /* there is a gateway already, and the policy prompts */
 
     struct mounts mounts;
     const char *workspace; /* on the host */

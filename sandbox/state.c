@@ -7,12 +7,14 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <pwd.h>
+#include <stdio.h>
 #include <string.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
 static const char *folder;
 static const char *socket_folder;
+static const char *locks;
 
 /* The XDG specification has a relative path ignored. */
 static const char *absolute_variable(const char *name)
@@ -57,6 +59,7 @@ bool state_open(void)
                 strerror(errno));
         return false;
     }
+    locks = keep_format("%s/locks", folder);
     /* After su, XDG_RUNTIME_DIR can be someone else's. */
     struct stat status;
     if (runtime && stat(runtime, &status) == 0 && status.st_uid == geteuid())
@@ -113,14 +116,14 @@ bool state_check_name(const char *name, const char *what)
 /* Each lock is one byte of one empty file, so there is no lock file to remove, and no race in doing so. */
 static int lock(off_t byte, int command, struct flock *range)
 {
-    int fd = open(keep_format("%s/locks", folder), O_RDWR | O_CREAT | O_CLOEXEC, 0600);
+    int fd = open(locks, O_RDWR | O_CREAT | O_CLOEXEC, 0600);
 
     range->l_start = byte;
     range->l_len = 1;
     if (fd >= 0 && fcntl(fd, command, range) == 0)
         return fd;
     if (errno != EAGAIN)
-        message("cannot lock %s/locks: %s", folder, strerror(errno));
+        message("cannot lock %s: %s", locks, strerror(errno));
     close(fd);
     return -1;
 }
@@ -128,7 +131,10 @@ static int lock(off_t byte, int command, struct flock *range)
 /* Names have the bytes below 2^32. */
 static off_t byte_of_instance(const char *instance)
 {
-    return (off_t)(1ULL << 32) + (off_t)strtoull(keep_format("0%.15s", instance), NULL, 16);
+    char digits[17];
+
+    snprintf(digits, sizeof digits, "0%.15s", instance);
+    return (off_t)(1ULL << 32) + (off_t)strtoull(digits, NULL, 16);
 }
 
 int state_lock_name(const char *name)
@@ -190,8 +196,7 @@ bool state_load(const char *name, json_t **record)
     *record = json_load_file(path_of(name), 0, &error);
     if (!*record && access(path_of(name), F_OK) != 0)
         return true;
-    if (json_integer_value(json_object_get(*record, "v")) == STATE_FORMAT_VERSION &&
-        strcmp(json_text(*record, "name"), name) == 0)
+    if (json_number_at(*record, "v") == STATE_FORMAT_VERSION && strcmp(json_text(*record, "name"), name) == 0)
         return true;
     message("cannot use %s: %s. Remove it if its sandbox is gone", path_of(name),
             *record ? "it is not of this version of Postern" : error.text);

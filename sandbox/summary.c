@@ -33,8 +33,7 @@ static bool is_same_case(const json_t *one, const json_t *other)
 {
     return strcmp(json_text(one, "host"), json_text(other, "host")) == 0 &&
            strcmp(json_text(one, "reason"), json_text(other, "reason")) == 0 &&
-           json_integer_value(json_object_get(one, "port")) ==
-               json_integer_value(json_object_get(other, "port"));
+           json_number_at(one, "port") == json_number_at(other, "port");
 }
 
 /* A client that opens a connection and thinks better of it has not been refused anything. */
@@ -57,7 +56,8 @@ static void count(struct summary *summary, json_t *entry, const char *instance)
     summary->rows[i].count++;
 }
 
-static const char *explain(const json_t *entry)
+/* Requests and grants end with their sandbox, so they are of use only while it lasts. */
+static const char *explain(const json_t *entry, bool lasts)
 {
     enum reason reason = REASON_NONE + 1;
     struct hostname name;
@@ -70,6 +70,10 @@ static const char *explain(const json_t *entry)
         json_text(entry, "detail")[0] ? json_text(entry, "detail") : reason_facts(reason)->cause;
     bool is_name = hostname_parse(slice_of(json_text(entry, "host")), &name) == HOSTNAME_VALID;
 
+    if (reason == REASON_NOT_ALLOWED && lasts && json_text(entry, "request_id")[0])
+        return keep_format("to allow it: postern approve %.8s", json_text(entry, "request_id"));
+    if (reason == REASON_DENIED_BY_USER && lasts)
+        return keep_format("to be asked again: postern revoke %s %s", json_text(entry, "sandbox"), name.text);
     if (reason == REASON_NOT_ALLOWED && is_name)
         return keep_format("to allow it: --allow %s", name.text);
     if (reason == REASON_ISOLATED && is_name)
@@ -81,17 +85,17 @@ static const char *explain(const json_t *entry)
     return cause;
 }
 
-static void print_row(const struct row *row)
+static void print_row(const struct row *row, bool lasts)
 {
     const char *host = json_text(row->first, "host");
-    json_int_t port = json_integer_value(json_object_get(row->first, "port"));
+    json_int_t port = json_number_at(row->first, "port");
 
     message_from(host[0] ? keep_format("  %s:%lld", host, port) : "  (no name)", "%s%s; %s",
                  json_text(row->first, "reason"),
-                 row->count > 1 ? keep_format(", %lu times", row->count) : "", explain(row->first));
+                 row->count > 1 ? keep_format(", %lu times", row->count) : "", explain(row->first, lasts));
 }
 
-void summary_print(const json_t *record, off_t position)
+void summary_print(const json_t *record, off_t position, bool lasts)
 {
     FILE *log = fopen(json_text(record, "audit"), "re");
     struct summary summary = {0};
@@ -111,7 +115,7 @@ void summary_print(const json_t *record, off_t position)
 
     message("%lu connection%s refused or failed:", summary.total, summary.total == 1 ? " was" : "s were");
     for (size_t i = 0; i < summary.row_count; i++) {
-        print_row(&summary.rows[i]);
+        print_row(&summary.rows[i], lasts);
         summary.total -= summary.rows[i].count;
         json_decref(summary.rows[i].first);
     }

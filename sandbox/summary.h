@@ -6,5 +6,5 @@
 /* Where the sandbox's log ends now. */
 off_t summary_position(const json_t *record);
 
-/* For the records from that position on. It says nothing if all went through. */
-void summary_print(const json_t *record, off_t position);
+/* For the records from that position on. `lasts` is whether the sandbox does. Silent if all went through. */
+void summary_print(const json_t *record, off_t position, bool lasts);

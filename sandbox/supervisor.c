@@ -4,6 +4,7 @@
 #include "common/message.h"
 #include "common/packet.h"
 #include "sandbox/control.h"
+#include "sandbox/gateway_link.h"
 #include "sandbox/guard_watch.h"
 #include "sandbox/init/protocol.h"
 #include "sandbox/state.h"
@@ -30,6 +31,7 @@ struct supervisor {
     int control_fd;
     uint64_t syncs;
     struct link callers;
+    struct gateway_link gateway;
 };
 
 struct caller {
@@ -81,13 +83,15 @@ static void on_request(uv_poll_t *poll, int status, int events)
     packet_receive(caller->fd, &request, 1, &fd, 1);
     if (request == CONTROL_DOWN)
         uv_stop(poll->loop);
+    if (request == CONTROL_GATEWAY)
+        gateway_link_connect(&supervisor->gateway);
     if (request == CONTROL_COMMAND)
         answer(caller, packet_send(sandbox->door, &(char){DOOR_COMMAND}, 1, &fd, 1));
     else if (request == CONTROL_SYNC && !uv_is_active((uv_handle_t *)&supervisor->log_retry) &&
              sidecar_link_ask_sync(&sandbox->sidecar, supervisor->syncs + 1))
         caller->sync = ++supervisor->syncs;
     else
-        answer(caller, request == CONTROL_DOWN);
+        answer(caller, request == CONTROL_DOWN || request == CONTROL_GATEWAY);
     if (fd >= 0)
         close(fd);
 }
@@ -128,6 +132,7 @@ static void on_channel(uv_poll_t *poll, int status, int events)
     enum sidecar_link_state state = sidecar_link_advance(&sandbox->sidecar);
 
     (void)events;
+    gateway_link_report(&supervisor->gateway);
     answer_syncs(supervisor, sandbox->sidecar.synced, true);
     if (state == SIDECAR_LINK_OPEN && status == 0)
         return;
@@ -142,6 +147,7 @@ static void on_channel(uv_poll_t *poll, int status, int events)
     message("the sidecar has stopped (status %d), so the sandbox is cut off. %s", result.status,
             result.errors);
     set_status(sandbox, "cut off");
+    gateway_link_end(&supervisor->gateway);
 }
 
 static void on_ending(uv_poll_t *poll, int status, int events)
@@ -182,38 +188,43 @@ static void watch(struct supervisor *supervisor, uv_poll_t *poll, int fd, uv_pol
                   uv_poll_start(poll, UV_READABLE, on_readable) == 0);
 }
 
-static void close_handle(uv_handle_t *handle, void *unused)
+static void close_if_open(void *handle)
 {
-    (void)unused;
-    if (!uv_is_closing(handle))
+    if (uv_handle_get_loop(handle) && !uv_is_closing(handle))
         uv_close(handle, NULL);
 }
 
-static void serve(struct sandbox *sandbox, const struct guard_watch *guards, int control_fd, int signals,
-                  int tether)
+static void serve(struct supervisor *supervisor, int signals, int tether)
 {
-    struct supervisor supervisor = {.sandbox = sandbox, .guards = guards, .control_fd = control_fd};
+    list_init(&supervisor->callers);
+    uv_timer_init(&supervisor->loop, &supervisor->log_retry);
+    uv_timer_init(&supervisor->loop, &supervisor->guard_check);
+    if (supervisor->guards->paths.count > 0)
+        uv_timer_start(&supervisor->guard_check, on_guard_check, 0, GUARD_CHECK_MS);
+    watch(supervisor, &supervisor->control, supervisor->control_fd, on_caller);
+    watch(supervisor, &supervisor->channel, supervisor->sandbox->sidecar.fd, on_channel);
+    watch(supervisor, &supervisor->endings[0], supervisor->sandbox->lifeline, on_ending);
+    watch(supervisor, &supervisor->endings[1], signals, on_ending);
+    watch(supervisor, &supervisor->endings[2], tether, on_ending);
+    gateway_link_connect(&supervisor->gateway);
+    uv_run(&supervisor->loop, UV_RUN_DEFAULT);
 
-    if (uv_loop_init(&supervisor.loop) != 0)
-        return;
-    supervisor.loop.data = &supervisor;
-    list_init(&supervisor.callers);
-    uv_timer_init(&supervisor.loop, &supervisor.log_retry);
-    uv_timer_init(&supervisor.loop, &supervisor.guard_check);
-    if (guards->paths.count > 0)
-        uv_timer_start(&supervisor.guard_check, on_guard_check, 0, GUARD_CHECK_MS);
-    watch(&supervisor, &supervisor.control, control_fd, on_caller);
-    watch(&supervisor, &supervisor.channel, sandbox->sidecar.fd, on_channel);
-    watch(&supervisor, &supervisor.endings[0], sandbox->lifeline, on_ending);
-    watch(&supervisor, &supervisor.endings[1], signals, on_ending);
-    watch(&supervisor, &supervisor.endings[2], tether, on_ending);
-    uv_run(&supervisor.loop, UV_RUN_DEFAULT);
+    while (!list_is_empty(&supervisor->callers))
+        answer(CONTAINER_OF(supervisor->callers.next, struct caller, link), false);
+    close_if_open(&supervisor->log_retry);
+    close_if_open(&supervisor->guard_check);
+    close_if_open(&supervisor->control);
+    close_if_open(&supervisor->channel);
+    for (size_t i = 0; i < COUNT_OF(supervisor->endings); i++)
+        close_if_open(&supervisor->endings[i]);
+}
 
-    while (!list_is_empty(&supervisor.callers))
-        answer(CONTAINER_OF(supervisor.callers.next, struct caller, link), false);
-    uv_walk(&supervisor.loop, close_handle, NULL);
-    uv_run(&supervisor.loop, UV_RUN_DEFAULT);
-    uv_loop_close(&supervisor.loop);
+/* After the sandbox's processes have ended, which must not wait for a slow gateway. */
+static void take_leave(struct supervisor *supervisor)
+{
+    gateway_link_end(&supervisor->gateway);
+    uv_run(&supervisor->loop, UV_RUN_DEFAULT);
+    uv_loop_close(&supervisor->loop);
 }
 
 /* They wait until the start is over, so that what it made is known and can be removed. */
@@ -246,6 +257,10 @@ int supervisor_run(struct sandbox *sandbox, const struct backend *backend, int t
     int signals = defer_signals();
     struct guard_watch guards = guard_watch_start(&sandbox->spec->mounts);
     int control_fd = control_listen(json_text(sandbox->record, "control"));
+    struct supervisor supervisor = {.sandbox = sandbox,
+                                    .guards = &guards,
+                                    .control_fd = control_fd,
+                                    .gateway = {sandbox, &supervisor.loop}};
 
     if (control_fd < 0)
         message("cannot listen at %s: %s", json_text(sandbox->record, "control"), strerror(errno));
@@ -253,16 +268,20 @@ int supervisor_run(struct sandbox *sandbox, const struct backend *backend, int t
     if (has_started) {
         json_object_set_new(sandbox->record, "status", json_string("running"));
         json_object_set_new(sandbox->record, "supervisor", json_integer(getpid()));
-        has_started = state_save(sandbox->record) && let_go_of_streams(!is_detached) &&
-                      send(tether, "r", 1, MSG_NOSIGNAL) == 1;
+        has_started = uv_loop_init(&supervisor.loop) == 0 && state_save(sandbox->record) &&
+                      let_go_of_streams(!is_detached) && send(tether, "r", 1, MSG_NOSIGNAL) == 1;
     }
+    supervisor.loop.data = &supervisor;
     if (has_started)
-        serve(sandbox, &guards, control_fd, signals, is_detached ? -1 : tether);
+        serve(&supervisor, signals, is_detached ? -1 : tether);
 
     close(control_fd);
     bool keeps_record = has_started && tell_of_lost_guard(sandbox, &guards) && is_detached;
     set_status(sandbox, "stopping");
-    if (control_fd >= 0 && backend->stop(sandbox) && has_started && let_go_of_streams(false))
+    bool may_return = control_fd >= 0 && backend->stop(sandbox);
+    if (has_started)
+        take_leave(&supervisor);
+    if (may_return && has_started && let_go_of_streams(false))
         send(tether, "s", 1, MSG_NOSIGNAL);
     bool is_gone = control_fd < 0 || !backend->clear || backend->clear(sandbox);
     if (is_gone && !keeps_record)

@@ -16,7 +16,7 @@
 #include <sys/prctl.h>
 #include <unistd.h>
 
-static const char hosts[] = WORLD_ORIGIN_ADDRESS " packages.test tracker.test\n"
+static const char hosts[] = WORLD_ORIGIN_ADDRESS " packages.test tracker.test docs.test\n"
                                                  "10.0.0.7 intranet.test\n";
 
 static bool write_file(const char *path, const char *text)

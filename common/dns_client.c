@@ -1,4 +1,4 @@
-#include "proxy/dns_client.h"
+#include "common/dns_client.h"
 
 #include <ares.h>
 

@@ -1,0 +1,76 @@
+#include "approval/client/messages.h"
+
+#include "common/channel.h"
+#include "common/lines.h"
+
+#include <stdio.h>
+
+json_t *messages_undecided(const struct ledger *ledger)
+{
+    json_t *list = json_array();
+
+    for (size_t i = 0; i < ledger->count; i++) {
+        const struct ledger_entry *entry = &ledger->entries[i];
+        if (entry->decision == DECISION_NONE)
+            json_array_append_new(list, json_pack("{ss ss si sI sI}", "request_id", entry->id.text, "host",
+                                                  entry->host.text, "port", entry->port, "attempts",
+                                                  (json_int_t)entry->attempts, "waiting",
+                                                  (json_int_t)entry->waiting));
+    }
+    return list;
+}
+
+json_t *messages_allow_rules(const struct policy *policy)
+{
+    return channel_rule_list(&policy->allow, MESSAGES_RULES_MAX);
+}
+
+static bool read_count(const json_t *object, const char *key, uint32_t *count)
+{
+    const json_t *value = json_object_get(object, key);
+    json_int_t number = json_integer_value(value);
+
+    *count = (uint32_t)number;
+    return json_is_integer(value) && number >= 0 && number <= UINT32_MAX;
+}
+
+static bool read_subject(const json_t *object, struct request_id *id, struct hostname *host, uint16_t *port)
+{
+    uint32_t number;
+
+    if (!read_count(object, "port", &number) || number == 0 || number > UINT16_MAX)
+        return false;
+    *port = (uint16_t)number;
+    return ledger_parse_id(slice_of(json_text(object, "request_id")), id) &&
+           hostname_parse(slice_of(json_text(object, "host")), host) == HOSTNAME_VALID;
+}
+
+bool messages_read_request(json_t *object, struct ledger_entry *request)
+{
+    *request = (struct ledger_entry){.decision = DECISION_NONE};
+    return read_subject(object, &request->id, &request->host, &request->port) &&
+           read_count(object, "attempts", &request->attempts) &&
+           read_count(object, "waiting", &request->waiting);
+}
+
+bool messages_read_ruling(json_t *object, struct ruling *ruling)
+{
+    struct slice by = slice_of(json_text(object, "decided_by"));
+    size_t length = by.length < sizeof ruling->by ? by.length : sizeof ruling->by - 1;
+
+    *ruling = (struct ruling){.decision = ledger_parse_decision(json_text(object, "decision"))};
+    while (length < by.length && ((uint8_t)by.data[length] & 0xc0) == 0x80)
+        length--; /* not in the middle of a character */
+    snprintf(ruling->by, sizeof ruling->by, "%.*s", (int)length, by.data);
+    return read_subject(object, &ruling->id, &ruling->host, &ruling->port) &&
+           ruling->decision != DECISION_NONE &&
+           (ruling->decision != DECISION_ALLOW_TEMPORARY ||
+            read_count(object, "seconds_left", &ruling->seconds_left));
+}
+
+json_t *messages_ruling(const struct ruling *ruling)
+{
+    return json_pack("{ss ss si ss sI ss}", "request_id", ruling->id.text, "host", ruling->host.text, "port",
+                     ruling->port, "decision", ledger_decision_words[ruling->decision], "seconds_left",
+                     (json_int_t)ruling->seconds_left, "decided_by", ruling->by);
+}

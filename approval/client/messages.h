@@ -1,0 +1,20 @@
+/* Requests and decisions as JSON, the same on the channel and in the gateway's API. */
+#pragma once
+
+#include "policy/ledger.h"
+
+#include <jansson.h>
+
+/* The most that a gateway holds a call, and that a sidecar tells it of its rules. */
+#define MESSAGES_WAIT_MAX 25
+#define MESSAGES_RULES_MAX 1000
+
+/* Both make an array, or NULL when memory runs out. */
+json_t *messages_undecided(const struct ledger *ledger);
+json_t *messages_allow_rules(const struct policy *policy);
+
+/* Reads one of messages_undecided's items. */
+MUST_USE bool messages_read_request(json_t *object, struct ledger_entry *request);
+
+MUST_USE bool messages_read_ruling(json_t *object, struct ruling *ruling);
+json_t *messages_ruling(const struct ruling *ruling);

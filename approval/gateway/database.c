@@ -1,0 +1,197 @@
+#include "approval/gateway/database.h"
+
+#include "approval/gateway/schema.h"
+#include "common/clock.h"
+#include "common/message.h"
+
+#include <sqlite3.h>
+#include <stdio.h>
+
+#define APPLICATION_ID 0x5053544e /* "PSTN" */
+#define BUSY_PATIENCE_MS 1000     /* for a backup that is reading the file */
+
+_Static_assert(COUNT_OF(schema_migrations) == DATABASE_FORMAT_VERSION, "each version needs its migration");
+
+static void fail(struct database *database, const char *cause)
+{
+    if (!database->failure[0])
+        snprintf(database->failure, sizeof database->failure, "%s", cause);
+}
+
+static void check(struct database *database, int result)
+{
+    if (result != SQLITE_OK && result != SQLITE_DONE)
+        fail(database, sqlite3_errmsg(database->handle));
+}
+
+static void execute(struct database *database, const char *sql)
+{
+    if (!database->failure[0])
+        check(database, sqlite3_exec(database->handle, sql, NULL, NULL, NULL));
+}
+
+static sqlite3_stmt *prepare(struct database *database, const char *sql)
+{
+    struct statement *statement = database->statements;
+
+    while (statement->sql && statement->sql != sql)
+        INVARIANT(++statement < database->statements + COUNT_OF(database->statements));
+    statement->sql = sql;
+    if (!statement->prepared)
+        check(database, sqlite3_prepare_v2(database->handle, sql, -1, &statement->prepared, NULL));
+    return statement->prepared;
+}
+
+static void bind(struct database *database, sqlite3_stmt *statement, const json_t *values)
+{
+    for (int i = 1; i <= sqlite3_bind_parameter_count(statement); i++) {
+        const json_t *value = json_object_get(values, sqlite3_bind_parameter_name(statement, i) + 1);
+
+        if (json_is_integer(value) || json_is_boolean(value))
+            check(database,
+                  sqlite3_bind_int64(statement, i, json_integer_value(value) + json_is_true(value)));
+        else
+            check(database, sqlite3_bind_text(statement, i, json_string_value(value), -1, SQLITE_STATIC));
+    }
+}
+
+static json_t *read_row(struct database *database, sqlite3_stmt *statement)
+{
+    json_t *row = json_object();
+
+    for (int i = 0; i < sqlite3_column_count(statement); i++) {
+        int type = sqlite3_column_type(statement, i);
+        json_t *value = type == SQLITE_NULL ? json_null()
+                        : type == SQLITE_INTEGER
+                            ? json_integer(sqlite3_column_int64(statement, i))
+                            : json_string((const char *)sqlite3_column_text(statement, i));
+        if (json_object_set_new_nocheck(row, sqlite3_column_name(statement, i), value) != 0)
+            fail(database, "out of memory");
+    }
+    return row;
+}
+
+json_t *database_rows(struct database *database, const char *sql, const json_t *values)
+{
+    sqlite3_stmt *statement = database->failure[0] ? NULL : prepare(database, sql);
+    json_t *rows = json_array();
+    int result = SQLITE_OK;
+
+    if (!statement)
+        return rows;
+    bind(database, statement, values);
+    while (!database->failure[0] && (result = sqlite3_step(statement)) == SQLITE_ROW) {
+        if (json_array_append_new(rows, read_row(database, statement)) != 0)
+            fail(database, "out of memory");
+    }
+    check(database, result);
+    sqlite3_reset(statement);
+    sqlite3_clear_bindings(statement);
+    return rows;
+}
+
+json_t *database_row(struct database *database, const char *sql, const json_t *values)
+{
+    json_t *rows = database_rows(database, sql, values);
+    json_t *first = json_incref(json_array_get(rows, 0));
+
+    json_decref(rows);
+    return first;
+}
+
+int database_run(struct database *database, const char *sql, const json_t *values)
+{
+    json_decref(database_rows(database, sql, values));
+    return database->failure[0] ? 0 : sqlite3_changes(database->handle);
+}
+
+void database_begin(struct database *database, enum durability durability)
+{
+    database->failure[0] = '\0';
+    database->now = (json_int_t)(database->clock_offset + clock_ms(CLOCK_BOOTTIME));
+    execute(database, durability == OUTLASTS_A_POWER_CUT ? "PRAGMA synchronous = FULL; BEGIN"
+                                                         : "PRAGMA synchronous = NORMAL; BEGIN");
+}
+
+bool database_commit(struct database *database)
+{
+    execute(database, "COMMIT");
+    if (database->failure[0])
+        sqlite3_exec(database->handle, "ROLLBACK", NULL, NULL, NULL);
+    return !database->failure[0];
+}
+
+static void give_now(sqlite3_context *context, int count, sqlite3_value **arguments)
+{
+    (void)count;
+    (void)arguments;
+    sqlite3_result_int64(context, ((const struct database *)sqlite3_user_data(context))->now);
+}
+
+/* Returns the format's version, which is 0 for a new file. */
+static json_int_t examine(struct database *database)
+{
+    json_t *facts = database_row(database,
+                                 "SELECT application_id AS id, user_version AS version,"
+                                 "    (SELECT count(*) FROM sqlite_schema) AS tables,"
+                                 "    (SELECT quick_check = 'ok' FROM pragma_quick_check) AS whole"
+                                 "    FROM pragma_application_id, pragma_user_version",
+                                 NULL);
+    json_int_t id = 0;
+    json_int_t version = 0;
+    json_int_t tables = 0;
+    json_int_t is_whole = 0;
+
+    json_unpack(facts, "{sI sI sI sI}", "id", &id, "version", &version, "tables", &tables, "whole",
+                &is_whole);
+    json_decref(facts);
+    if (!is_whole)
+        fail(database, "it is damaged");
+    else if (version < 0 || (id != APPLICATION_ID && (tables > 0 || version > 0)))
+        fail(database, "it is another program's");
+    else if (version > DATABASE_FORMAT_VERSION)
+        fail(database, "it is of a newer version of Postern");
+    return version;
+}
+
+static bool migrate(struct database *database, json_int_t version)
+{
+    char stamp[96];
+
+    snprintf(stamp, sizeof stamp, "PRAGMA application_id = %d; PRAGMA user_version = %d", APPLICATION_ID,
+             DATABASE_FORMAT_VERSION);
+    database_begin(database, OUTLASTS_A_POWER_CUT);
+    for (json_int_t step = version; step < DATABASE_FORMAT_VERSION; step++)
+        execute(database, schema_migrations[step]);
+    if (version < DATABASE_FORMAT_VERSION)
+        execute(database, stamp);
+    execute(database, schema_temporary);
+    return database_commit(database);
+}
+
+bool database_open(struct database *database, const char *path)
+{
+    /* Setting the machine's clock must not change how long a grant lasts. */
+    *database = (struct database){.clock_offset = clock_ms(CLOCK_REALTIME) - clock_ms(CLOCK_BOOTTIME)};
+    check(database, sqlite3_open(path, &database->handle));
+    check(database, sqlite3_busy_timeout(database->handle, BUSY_PATIENCE_MS));
+    check(database,
+          sqlite3_create_function(database->handle, "now", 0, SQLITE_UTF8, database, give_now, NULL, NULL));
+
+    json_int_t version = examine(database);
+    execute(database, "PRAGMA journal_mode = WAL; PRAGMA foreign_keys = ON; PRAGMA temp_store = MEMORY");
+    if (!database->failure[0] && migrate(database, version))
+        return true;
+    message("cannot use the database %s: %s. To start without its grants and history, move it away", path,
+            database->failure);
+    database_close(database);
+    return false;
+}
+
+void database_close(struct database *database)
+{
+    for (size_t i = 0; i < COUNT_OF(database->statements); i++)
+        sqlite3_finalize(database->statements[i].prepared);
+    sqlite3_close(database->handle);
+    *database = (struct database){0};
+}

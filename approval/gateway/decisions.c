@@ -1,0 +1,162 @@
+#include "approval/gateway/decisions.h"
+
+#include "approval/gateway/listings.h"
+#include "policy/ledger.h"
+
+#include <string.h>
+
+#define PAGE_OF_REVISIONS 500
+
+void decisions_announce(struct gateway *gateway, const json_t *request)
+{
+    database_run(gateway->database, "UPDATE sandboxes SET revision = revision + 1 WHERE instance = :instance",
+                 request);
+    database_run(gateway->database,
+                 "UPDATE requests SET revision = (SELECT revision FROM sandboxes WHERE instance = :instance)"
+                 "    WHERE request_id = :request_id",
+                 request);
+    errand_stir(gateway, json_text(request, "instance"));
+}
+
+/* Whoever has the operator's token says who they are. NULL if that is not a short line of ASCII. */
+static const char *signature(const json_t *body)
+{
+    const json_t *given = json_object_get(body, "by");
+    const char *by = given ? json_text(body, "by") : "operator";
+
+    for (const char *at = by; *at; at++) {
+        if (*at < ' ' || *at > '~')
+            return NULL;
+    }
+    return by[0] && strlen(by) < sizeof((struct ruling *)0)->by ? by : NULL;
+}
+
+static struct reply refuse_signature(void)
+{
+    return errand_refuse(400, "bad_request", "by must be 1 to 64 printable ASCII characters");
+}
+
+static void decide(struct errand *errand, const json_t *request)
+{
+    json_t *values = json_pack("{ss ss ss}", "id", json_text(request, "request_id"), "decision",
+                               json_text(errand->body, "decision"), "by", signature(errand->body));
+
+    database_run(
+        errand->gateway->database,
+        "UPDATE requests SET decision = :decision, decided_by = :by, decided_at = now(), waiting = 0,"
+        "    expires_at = iif(:decision = 'allow_temporary', now() + 1000 * temporary_grant_ttl, NULL)"
+        "    WHERE request_id = :id",
+        values);
+    decisions_announce(errand->gateway, request);
+    json_decref(values);
+}
+
+struct reply decisions_make(struct errand *errand)
+{
+    const char *wanted = json_text(errand->body, "decision");
+
+    if (ledger_parse_decision(wanted) >= DECISION_REVOKE)
+        return errand_refuse(400, "bad_request", "decision must be deny, allow_temporary or allow_sandbox");
+    if (!signature(errand->body))
+        return refuse_signature();
+    struct reply found = listings_request(errand);
+    if (!found.body)
+        return found;
+
+    const char *status = json_text(found.body, "status");
+    const char *made = json_text(found.body, "decision");
+    struct reply reply;
+    if (strcmp(status, "revoked") == 0) {
+        reply = errand_refuse(409, "conflict",
+                              "that request was decided, and then revoked. A new attempt raises a new one");
+    } else if (made[0] && strcmp(made, wanted) != 0) {
+        reply = errand_refuse(409, "conflict",
+                              "that request is already decided: %s. To change it, revoke %s for %s", made,
+                              json_text(found.body, "host"), json_text(found.body, "sandbox"));
+    } else {
+        if (!made[0])
+            decide(errand, found.body);
+        reply = listings_request(errand);
+    }
+    json_decref(found.body);
+    return reply;
+}
+
+/* Expired grants count too, as connections may have outlived them. */
+static json_t *take_back(struct gateway *gateway, const json_t *values)
+{
+    json_t *revoked =
+        database_rows(gateway->database,
+                      "UPDATE requests SET revoked_at = now(), revoked_by = :by"
+                      "    WHERE host = :host AND port = coalesce(:port, port) AND decision IS NOT NULL"
+                      "    AND revoked_at IS NULL AND instance IN (SELECT instance FROM sandboxes"
+                      "        WHERE :sandbox IN (name, instance) AND token_digest IS NOT NULL)"
+                      "    RETURNING request_id, instance, host, port, decision",
+                      values);
+
+    for (size_t i = 0; i < json_array_size(revoked); i++)
+        decisions_announce(gateway, json_array_get(revoked, i));
+    return revoked;
+}
+
+struct reply decisions_revoke(struct errand *errand)
+{
+    const char *sandbox = json_text(errand->body, "sandbox");
+    json_t *port = json_object_get(errand->body, "port");
+    struct hostname host;
+
+    if (!sandbox[0] || (port && !json_is_integer(port)) ||
+        hostname_parse(slice_of(json_text(errand->body, "host")), &host) != HOSTNAME_VALID)
+        return errand_refuse(400, "bad_request", "a revocation needs sandbox, a host name, and perhaps port");
+    if (!signature(errand->body))
+        return refuse_signature();
+
+    json_t *values = json_pack("{ss ss sO? ss}", "sandbox", sandbox, "host", host.text, "port", port, "by",
+                               signature(errand->body));
+    json_t *revoked = take_back(errand->gateway, values);
+    json_decref(values);
+    if (json_array_size(revoked) > 0)
+        return errand_answer(json_pack("{so}", "revoked", revoked));
+    json_decref(revoked);
+    return errand_refuse(404, "not_found",
+                         "no running sandbox of that name has a grant or a denial for %.128s", host.text);
+}
+
+static json_int_t revision_of(struct database *database, const char *instance)
+{
+    json_t *values = json_pack("{ss}", "instance", instance);
+    json_t *sandbox =
+        database_row(database, "SELECT revision FROM sandboxes WHERE instance = :instance", values);
+    json_int_t revision = json_number_at(sandbox, "revision");
+
+    json_decref(sandbox);
+    json_decref(values);
+    return revision;
+}
+
+struct reply decisions_since(struct errand *errand)
+{
+    struct database *database = errand->gateway->database;
+    json_int_t latest = revision_of(database, errand->instance);
+    uint64_t given = 0;
+
+    if (!errand_number(errand, "after", INT64_MAX, &given))
+        return errand_refuse(400, "bad_request", "after must be a revision");
+    /* A revision from the future means that the database was restored from a backup. */
+    json_int_t after = (json_int_t)given <= latest ? (json_int_t)given : 0;
+    json_int_t through = latest - after > PAGE_OF_REVISIONS ? after + PAGE_OF_REVISIONS : latest;
+    json_t *values =
+        json_pack("{ss sI sI}", "instance", errand->instance, "after", after, "through", through);
+    json_t *rulings = database_rows(
+        database,
+        "SELECT request_id, host, port, iif(revoked_at IS NULL, decision, 'revoke') AS decision,"
+        "    min(temporary_grant_ttl, max(0, expires_at - now()) / 1000) AS seconds_left,"
+        "    coalesce(revoked_by, decided_by) AS decided_by FROM requests"
+        "    WHERE instance = :instance AND revision > :after AND revision <= :through ORDER BY revision",
+        values);
+    struct reply reply = errand_answer(json_pack("{sI so}", "revision", through, "decisions", rulings));
+
+    reply.has_no_news = (json_int_t)given == latest;
+    json_decref(values);
+    return reply;
+}

@@ -1,0 +1,43 @@
+#include "approval/gateway/errand.h"
+
+#include <stdarg.h>
+#include <stdio.h>
+
+struct reply errand_answer(json_t *body)
+{
+    return (struct reply){200, body};
+}
+
+struct reply errand_refuse(unsigned status, const char *error, const char *format, ...)
+{
+    struct reply reply = {status, .error = error};
+    va_list arguments;
+
+    va_start(arguments, format);
+    vsnprintf(reply.text, sizeof reply.text, format, arguments);
+    va_end(arguments);
+    return reply;
+}
+
+struct slice errand_parameter(const struct errand *errand, const char *name)
+{
+    for (struct slice rest = slice_of(errand->query); rest.length > 0;) {
+        struct slice value = slice_cut(&rest, '&');
+        if (slice_equals(slice_cut(&value, '='), name))
+            return value;
+    }
+    return slice_of("");
+}
+
+bool errand_number(const struct errand *errand, const char *name, uint64_t maximum, uint64_t *number)
+{
+    struct slice text = errand_parameter(errand, name);
+
+    return text.length == 0 || slice_to_number(text, maximum, number);
+}
+
+void errand_stir(struct gateway *gateway, const char *instance)
+{
+    json_object_set_new(gateway->stirred_instances, instance, json_true());
+    gateway->has_changed = true;
+}

@@ -1,0 +1,49 @@
+#include "approval/gateway/page.h"
+
+/* Defines `name` as the text of a file in page/. The build gives the assembler that folder. */
+#define EMBED(name, file) \
+    __asm__(".pushsection .rodata\n" #name ": .incbin \"" file "\"\n.byte 0\n.popsection"); \
+    extern const char name[] __attribute__((visibility("hidden"))) /* NOLINT(bugprone-macro-parentheses) */
+
+EMBED(page_html, "index.html");
+EMBED(page_css, "page.css");
+EMBED(page_icon, "icon.svg");
+EMBED(page_api, "api.js");
+EMBED(page_cards, "cards.js");
+EMBED(page_decisions, "decisions.js");
+EMBED(page_elements, "elements.js");
+EMBED(page_keys, "keys.js");
+EMBED(page_main, "main.js");
+
+#define SCRIPT "text/javascript; charset=utf-8"
+
+static const struct {
+    const char *path;
+    const char *type;
+    const char *text;
+} files[] = {
+    {"/", "text/html; charset=utf-8", page_html},
+    {"/page.css", "text/css; charset=utf-8", page_css},
+    {"/icon.svg", "image/svg+xml", page_icon},
+    {"/api.js", SCRIPT, page_api},
+    {"/cards.js", SCRIPT, page_cards},
+    {"/decisions.js", SCRIPT, page_decisions},
+    {"/elements.js", SCRIPT, page_elements},
+    {"/keys.js", SCRIPT, page_keys},
+    {"/main.js", SCRIPT, page_main},
+};
+
+bool page_serve(struct exchange *exchange, const struct http_request *request)
+{
+    struct slice path = slice_first(request->path, slice_span_until(request->path, "?"));
+
+    if (!slice_equals(request->method, "GET") && !request->expectation.is_head)
+        return false;
+    for (size_t i = 0; i < COUNT_OF(files); i++) {
+        if (slice_equals(path, files[i].path)) {
+            server_answer(exchange, 200, files[i].type, slice_of(files[i].text));
+            return true;
+        }
+    }
+    return false;
+}

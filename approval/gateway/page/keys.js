@@ -1,0 +1,33 @@
+// The keyboard. The page's footer lists the keys.
+
+import * as cards from "./cards.js";
+import { all, byId } from "./elements.js";
+
+/** @type {Map<string, () => void>} */
+const MOVES = new Map([
+  ["j", () => cards.moveFocus(1)],
+  ["k", () => cards.moveFocus(-1)],
+  ["ArrowDown", () => cards.moveFocus(1)],
+  ["ArrowUp", () => cards.moveFocus(-1)],
+]);
+
+/** A key that is held down does these once. @type {Map<string, () => void>} */
+const ACTS = new Map([
+  ["d", () => cards.decideChosen("deny")],
+  ["t", () => cards.decideChosen("allow_temporary")],
+  ["s", () => cards.decideChosen("allow_sandbox")],
+  ["x", cards.toggleFocused],
+  ["Escape", cards.clearSelection],
+]);
+
+/** @param {KeyboardEvent} event */
+export function onKey(event) {
+  if (event.ctrlKey || event.metaKey || event.altKey || !byId("sign-in").hidden) return;
+  if (/^[1-9]$/.test(event.key)) all("nav button")[Number(event.key) - 1]?.click();
+
+  const act = MOVES.get(event.key) ?? (event.repeat ? undefined : ACTS.get(event.key));
+  if (act && !byId("requests").hidden) {
+    event.preventDefault();
+    act();
+  }
+}

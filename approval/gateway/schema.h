@@ -1,0 +1,47 @@
+/* The tables of the gateway's database. Times are milliseconds since 1970. */
+#pragma once
+
+/* Each takes a database from the version that is its index to the next. A released one never changes. */
+static const char *const schema_migrations[] = {
+    "CREATE TABLE sandboxes ("
+    "    instance TEXT PRIMARY KEY,"
+    "    name TEXT NOT NULL,"
+    "    token_digest TEXT UNIQUE," /* NULL once it has ended */
+    "    is_local INTEGER NOT NULL,"
+    "    revision INTEGER NOT NULL DEFAULT 0," /* counts its decisions and revocations */
+    "    seen_at INTEGER NOT NULL"
+    ") STRICT;"
+    "CREATE TABLE requests ("
+    "    request_id TEXT PRIMARY KEY,"
+    "    instance TEXT NOT NULL REFERENCES sandboxes,"
+    "    host TEXT NOT NULL,"
+    "    port INTEGER NOT NULL,"
+    "    resembles TEXT,"
+    "    attempts INTEGER NOT NULL,"
+    "    waiting INTEGER NOT NULL,"
+    "    temporary_grant_ttl INTEGER NOT NULL,"
+    "    created_at INTEGER NOT NULL,"
+    "    decision TEXT,"
+    "    decided_by TEXT,"
+    "    decided_at INTEGER,"
+    "    expires_at INTEGER,"
+    "    revoked_by TEXT,"
+    "    revoked_at INTEGER,"
+    "    revision INTEGER" /* its sandbox's, when the sidecar last had to hear of it */
+    ") STRICT;"
+    "CREATE INDEX requests_by_name ON requests (instance, host, port);"
+    "CREATE INDEX requests_by_revision ON requests (instance, revision);"
+    "CREATE INDEX requests_by_decision ON requests (decided_at);",
+};
+
+/* What lasts only as long as the process. */
+static const char schema_temporary[] =
+    "CREATE TEMP TABLE connected (instance TEXT PRIMARY KEY, until INTEGER NOT NULL) WITHOUT ROWID;"
+    "CREATE TEMP VIEW stories AS SELECT requests.*, requests.rowid AS serial, name AS sandbox,"
+    "    CASE WHEN decision IS NULL THEN 'pending'"
+    "         WHEN revoked_at IS NOT NULL THEN 'revoked'"
+    "         WHEN expires_at <= now() THEN 'expired'"
+    "         WHEN token_digest IS NULL THEN 'ended'"
+    "         ELSE 'active' END AS status,"
+    "    instance IN (SELECT instance FROM connected) AS connected"
+    "    FROM requests JOIN sandboxes USING (instance);";

@@ -1,0 +1,243 @@
+#include "approval/gateway/server.h"
+
+#include <string.h>
+
+#define PATIENCE_MS 10000 /* for a request to arrive, and again for its answer to leave */
+
+/* Past this, the oldest gives way, so that those without a token cannot keep others out or fill the memory.
+ */
+#define STRANGERS_MAX 512
+
+static const char common_fields[] =
+    "Connection: close\r\n"
+    "Cache-Control: no-store\r\n"
+    "Content-Security-Policy: default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self'; "
+    "connect-src 'self'; base-uri 'none'; form-action 'none'; frame-ancestors 'none'; "
+    "require-trusted-types-for 'script'\r\n"
+    "Cross-Origin-Opener-Policy: same-origin\r\n"
+    "Cross-Origin-Resource-Policy: same-origin\r\n"
+    "Referrer-Policy: no-referrer\r\n"
+    "X-Content-Type-Options: nosniff\r\n"
+    "X-Frame-Options: DENY\r\n";
+
+static const char *phrase_of(unsigned status)
+{
+    static const struct {
+        unsigned status;
+        const char *phrase;
+    } phrases[] = {
+        {200, "OK"},        {400, "Bad Request"}, {401, "Unauthorized"},      {403, "Forbidden"},
+        {404, "Not Found"}, {409, "Conflict"},    {413, "Content Too Large"}, {429, "Too Many Requests"}};
+
+    for (size_t i = 0; i < COUNT_OF(phrases); i++) {
+        if (phrases[i].status == status)
+            return phrases[i].phrase;
+    }
+    return "Service Unavailable";
+}
+
+static void on_closed(uv_handle_t *handle)
+{
+    struct exchange *exchange = handle->data;
+
+    if (--exchange->open_handles > 0)
+        return;
+    http_message_free(&exchange->message);
+    free(exchange->answer.data);
+    free(exchange->errand);
+    free(exchange);
+}
+
+static void close_exchange(struct exchange *exchange)
+{
+    if (exchange->state == EXCHANGE_CLOSED)
+        return;
+    exchange->state = EXCHANGE_CLOSED;
+    exchange->server->stranger_count -= !exchange->is_let_in;
+    list_remove(&exchange->link);
+    uv_close(&exchange->socket.handle, on_closed);
+    uv_close((uv_handle_t *)&exchange->timer, on_closed);
+}
+
+static void move_to(struct link *list, struct exchange *exchange)
+{
+    list_remove(&exchange->link);
+    list_append(list, &exchange->link);
+}
+
+static void on_deadline(uv_timer_t *timer)
+{
+    struct exchange *exchange = timer->data;
+
+    if (exchange->state == EXCHANGE_HELD)
+        exchange->server->hooks->on_hold_over(exchange);
+    else
+        close_exchange(exchange);
+}
+
+/* The client closes first: a close with its bytes unread would be a reset, which can destroy the answer. */
+static void on_sent(uv_shutdown_t *shutdown, int status)
+{
+    struct exchange *exchange = shutdown->handle->data;
+
+    exchange->is_sent = true;
+    if (status < 0 || exchange->client_is_done)
+        close_exchange(exchange);
+}
+
+void server_answer(struct exchange *exchange, unsigned status, const char *content_type, struct slice body)
+{
+    struct writer *answer = &exchange->answer;
+
+    INVARIANT(exchange->state < EXCHANGE_ANSWERED);
+    exchange->state = EXCHANGE_ANSWERED;
+    if (exchange->is_let_in)
+        move_to(&exchange->server->busy, exchange);
+    if (!writer_grow(answer, sizeof common_fields + 256 + body.length)) {
+        close_exchange(exchange);
+        return;
+    }
+    writer_format(answer, "HTTP/1.1 %u %s\r\nContent-Type: %s\r\nContent-Length: %zu\r\n%s%s\r\n", status,
+                  phrase_of(status), content_type, body.length, common_fields,
+                  status == 401 ? "WWW-Authenticate: Bearer\r\n" : "");
+    if (!exchange->omits_body)
+        writer_slice(answer, body);
+    uv_timer_start(&exchange->timer, on_deadline, PATIENCE_MS, 0);
+    if (uv_write(&exchange->write, &exchange->socket.stream, &(uv_buf_t){answer->data, answer->length}, 1,
+                 NULL) ||
+        uv_shutdown(&exchange->shutdown, &exchange->socket.stream, on_sent))
+        close_exchange(exchange);
+}
+
+void server_refuse(struct exchange *exchange, unsigned status, const char *error, const char *text)
+{
+    char bytes[2 * KIB];
+    struct writer body = WRITER_OVER(bytes);
+
+    writer_format(&body, "{\"error\":\"%s\",\"message\":", error);
+    writer_json_string(&body, slice_first(slice_of(text), 320));
+    writer_text(&body, "}\n");
+    server_answer(exchange, status, "application/json", writer_result(&body));
+}
+
+void server_hold(struct exchange *exchange, unsigned seconds)
+{
+    exchange->state = EXCHANGE_HELD;
+    http_message_free(&exchange->message);
+    move_to(&exchange->server->held, exchange);
+    uv_timer_start(&exchange->timer, on_deadline, 1000 * (uint64_t)seconds, 0);
+}
+
+static void take_head(struct exchange *exchange)
+{
+    struct http_request request;
+    struct refusal refusal = http_request_parse(exchange->message.head, &request);
+
+    exchange->omits_body = request.expectation.is_head;
+    if (!refusal.reason && request.form != HTTP_FORM_ORIGIN)
+        refusal = refusal_of(REASON_BAD_REQUEST, "this is a gateway, not a proxy");
+    if (refusal.reason)
+        server_refuse(exchange, 400, "bad_request", reason_cause(refusal));
+    else
+        exchange->server->hooks->on_head(exchange, &request);
+    if (exchange->state != EXCHANGE_READING)
+        return;
+    exchange->is_let_in = true;
+    exchange->server->stranger_count--;
+    move_to(&exchange->server->busy, exchange);
+    http_message_expect(&exchange->message, request.body);
+}
+
+static void take_bytes(struct exchange *exchange, struct slice bytes)
+{
+    struct http_message *message = &exchange->message;
+
+    http_message_add(message, bytes);
+    if (message->state == HTTP_MESSAGE_AFTER_HEAD)
+        take_head(exchange);
+    if (message->state == HTTP_MESSAGE_WHOLE)
+        exchange->server->hooks->on_body(exchange, writer_result(&message->body));
+    else if (message->state == HTTP_MESSAGE_MALFORMED)
+        server_refuse(exchange, 400, "bad_request", "the request is malformed");
+    else if (message->state == HTTP_MESSAGE_TOO_LARGE)
+        server_refuse(exchange, 413, "too_large", "a request can have 16 KiB of head and 512 KiB of body");
+}
+
+static void lend_buffer(uv_handle_t *handle, size_t wanted, uv_buf_t *buffer)
+{
+    static char bytes[HTTP_MESSAGE_HEAD_MAX];
+
+    (void)handle;
+    (void)wanted;
+    *buffer = (uv_buf_t){bytes, sizeof bytes};
+}
+
+static void on_read(uv_stream_t *stream, ssize_t count, const uv_buf_t *buffer)
+{
+    struct exchange *exchange = stream->data;
+    bool was_held = exchange->state == EXCHANGE_HELD;
+
+    if (count > 0 && exchange->state == EXCHANGE_READING)
+        take_bytes(exchange, (struct slice){buffer->base, (size_t)count});
+    if (count >= 0)
+        return;
+    exchange->client_is_done = true;
+    if (count != UV_EOF || exchange->state != EXCHANGE_ANSWERED || exchange->is_sent)
+        close_exchange(exchange);
+    if (was_held)
+        exchange->server->hooks->on_abandoned(exchange);
+}
+
+static void open_socket(uv_loop_t *loop, uv_handle_type type, union server_socket *socket, void *owner)
+{
+    INVARIANT((type == UV_TCP ? uv_tcp_init(loop, &socket->tcp) : uv_pipe_init(loop, &socket->pipe, 0)) == 0);
+    socket->handle.data = owner;
+}
+
+static void on_connection(uv_stream_t *listener, int status)
+{
+    struct server *server = listener->data;
+
+    if (status < 0)
+        return;
+    struct exchange *exchange = malloc(sizeof *exchange);
+    INVARIANT(exchange != NULL); /* libuv stops listening for good if a connection is left unaccepted */
+    if (server->stranger_count++ == STRANGERS_MAX)
+        close_exchange(CONTAINER_OF(server->strangers.next, struct exchange, link));
+    *exchange = (struct exchange){.open_handles = 2, .server = server, .message.body_limit = SERVER_BODY_MAX};
+    list_append(&server->strangers, &exchange->link);
+    open_socket(listener->loop, listener->type, &exchange->socket, exchange);
+    uv_timer_init(listener->loop, &exchange->timer);
+    exchange->timer.data = exchange;
+    uv_timer_start(&exchange->timer, on_deadline, PATIENCE_MS, 0);
+    if (uv_accept(listener, &exchange->socket.stream) ||
+        uv_read_start(&exchange->socket.stream, lend_buffer, on_read))
+        close_exchange(exchange);
+}
+
+void server_start(struct server *server, uv_loop_t *loop, const struct server_hooks *hooks, int tcp_fd,
+                  int unix_fd)
+{
+    *server = (struct server){.hooks = hooks};
+    list_init(&server->strangers);
+    list_init(&server->busy);
+    list_init(&server->held);
+    open_socket(loop, UV_TCP, &server->listeners[0], server);
+    open_socket(loop, UV_NAMED_PIPE, &server->listeners[1], server);
+    INVARIANT(uv_tcp_open(&server->listeners[0].tcp, tcp_fd) == 0 &&
+              uv_pipe_open(&server->listeners[1].pipe, unix_fd) == 0);
+    for (size_t i = 0; i < COUNT_OF(server->listeners); i++)
+        INVARIANT(uv_listen(&server->listeners[i].stream, SOMAXCONN, on_connection) == 0);
+}
+
+void server_stop(struct server *server)
+{
+    struct link *lists[] = {&server->strangers, &server->busy, &server->held};
+
+    for (size_t i = 0; i < COUNT_OF(server->listeners); i++)
+        uv_close(&server->listeners[i].handle, NULL);
+    for (size_t i = 0; i < COUNT_OF(lists); i++) {
+        for (struct link *link; (link = list_pop(lists[i]));)
+            close_exchange(CONTAINER_OF(link, struct exchange, link));
+    }
+}

@@ -1,0 +1,74 @@
+/* The gateway's HTTP server: one small request on each connection, whose answer may be put off. */
+#pragma once
+
+#include "common/http_message.h"
+#include "common/http_request.h"
+#include "common/list.h"
+
+#include <uv.h>
+
+#define SERVER_BODY_MAX (512 * KIB)
+
+union server_socket {
+    uv_handle_t handle;
+    uv_stream_t stream;
+    uv_tcp_t tcp;
+    uv_pipe_t pipe;
+};
+
+enum exchange_state {
+    EXCHANGE_READING,
+    EXCHANGE_HELD,
+    EXCHANGE_ANSWERED,
+    EXCHANGE_CLOSED, /* freed at the end of this turn of the loop */
+};
+
+struct exchange {
+    union server_socket socket;
+    uv_timer_t timer;
+    uv_write_t write;
+    uv_shutdown_t shutdown;
+    unsigned open_handles;
+    struct server *server;
+    struct link link;
+    enum exchange_state state;
+    bool is_let_in;      /* its head has passed */
+    bool is_sent;        /* all of its answer */
+    bool client_is_done; /* it has shut its side */
+    bool omits_body;
+    struct http_message message;
+    struct writer answer;
+    void *errand; /* the hooks' own; it is freed with the exchange */
+};
+
+/* Each but the first and the last must answer, or hold. */
+struct server_hooks {
+    void (*on_head)(struct exchange *exchange, const struct http_request *request); /* may answer early */
+    void (*on_body)(struct exchange *exchange, struct slice body);
+    void (*on_hold_over)(struct exchange *exchange);
+    void (*on_abandoned)(struct exchange *exchange); /* while it was held */
+};
+
+struct server {
+    const struct server_hooks *hooks;
+    union server_socket listeners[2];
+    struct link strangers; /* those that are not let in, oldest first */
+    size_t stranger_count;
+    struct link busy;
+    struct link held;
+};
+
+/* Takes over the two listening sockets. */
+void server_start(struct server *server, uv_loop_t *loop, const struct server_hooks *hooks, int tcp_fd,
+                  int unix_fd);
+
+/* The loop must then run, to close its handles. */
+void server_stop(struct server *server);
+
+void server_answer(struct exchange *exchange, unsigned status, const char *content_type, struct slice body);
+
+/* `error` is a word for programs, and `text` a sentence for people. */
+void server_refuse(struct exchange *exchange, unsigned status, const char *error, const char *text);
+
+/* Puts it among the held. The request's bytes are released. */
+void server_hold(struct exchange *exchange, unsigned seconds);

@@ -1,0 +1,191 @@
+#include "cli/demo/tour.h"
+
+#include "cli/demo/client.h"
+#include "cli/demo/world.h"
+#include "cli/output.h"
+#include "common/lines.h"
+#include "common/message.h"
+#include "sandbox/child.h"
+#include "sandbox/path.h"
+
+#include <signal.h>
+#include <stdio.h>
+#include <unistd.h>
+
+#define CLIENT_PATH "/demo/" CLIENT_NAME
+#define ARGUMENTS(...) ((const char *const[]){__VA_ARGS__, NULL})
+#define POLL_US 10000
+#define POLLS_MAX 1000
+
+static const char *folder;
+
+static const struct step {
+    const char *title;
+    const char *allowed;
+    const char *client[4];
+    int status;
+} steps[] = {
+    {"An allowed name gets through.", "packages.test", {"get", "packages.test"}, 0},
+    {"Any other is refused, before DNS hears of it.", "packages.test", {"get", "tracker.test"}, 1},
+    {"An allowed name is refused too if it leads to a private address.",
+     "intranet.test",
+     {"get", "intranet.test"},
+     1},
+    {"A tunnel to an allowed name cannot greet another one in TLS.",
+     "packages.test",
+     {"hello", "packages.test", "tracker.test"},
+     1},
+    {"There is no way round the proxy, even to that same server.",
+     "packages.test",
+     {"direct", WORLD_ORIGIN_ADDRESS},
+     1},
+};
+
+static void heading(const char *title)
+{
+    static unsigned number;
+    bool is_bold = output_has_colour();
+
+    printf("\n%s%u. %s%s\n", is_bold ? "\033[1m" : "", ++number, title, is_bold ? "\033[0m" : "");
+}
+
+/* `output` is a descriptor, or stands for one as in a child_plan. */
+static struct child start(const char *const *arguments, int output)
+{
+    const char *const environment[] = {keep_format("XDG_STATE_HOME=%s", folder),
+                                       keep_format("PATH=%s", getenv("PATH") ? getenv("PATH") : "/usr/bin"),
+                                       NULL};
+    const int fds[] = {CHILD_NOTHING, output, output};
+    struct words argv = {0};
+
+    fflush(stdout);
+    WORDS_ADD(&argv, path_real("/proc/self/exe"));
+    words_add_all(&argv, arguments);
+    return child_start(&(struct child_plan){argv, environment, fds, COUNT_OF(fds), .dies_with_us = true});
+}
+
+static struct child_result run(const char *const *arguments, int output)
+{
+    struct child child = start(arguments, output);
+
+    return child_finish(&child);
+}
+
+/* `shown` is the command without what only the demo needs. */
+static bool show(const char *shown, const char *const *arguments, int status)
+{
+    printf("$ postern %s\n", shown);
+    return run(arguments, STDOUT_FILENO).status == status;
+}
+
+static struct words sandbox_command(const char *const *front, const char *allowed)
+{
+    struct words arguments = {0};
+
+    words_add_all(&arguments, front);
+    WORDS_ADD(&arguments, "--allow", allowed, "--workspace", keep_format("%s/workspace", folder), "--audit",
+              keep_format("%s/audit.jsonl", folder), "--mount",
+              keep_format("%s:" CLIENT_PATH ":ro", path_real("/proc/self/exe")));
+    return arguments;
+}
+
+static bool take_step(const struct step *step)
+{
+    struct words arguments = sandbox_command(ARGUMENTS("run", "--non-interactive"), step->allowed);
+    struct words client = {0};
+
+    heading(step->title);
+    words_add_all(&client, step->client);
+    WORDS_ADD(&arguments, "--", CLIENT_PATH);
+    words_add_all(&arguments, client.items);
+    return show(keep_format("run --allow %s -- client %s", step->allowed, words_join(client, " ")),
+                arguments.items, step->status);
+}
+
+/* The first digits of its id, or NULL. */
+static const char *await_card(void)
+{
+    for (int i = 0; i < POLLS_MAX; i++, usleep(POLL_US)) {
+        json_t *cards = json_loads(run(ARGUMENTS("approvals", "--json"), CHILD_CAPTURED).output, 0, NULL);
+        const char *id = keep_format("%.8s", json_text(json_array_get(cards, 0), "request_id"));
+        json_decref(cards);
+        if (id[0])
+            return id;
+    }
+    return NULL;
+}
+
+static bool ask_and_retry(void)
+{
+    const char *const attempt[] = {"exec", "job", "--", keep_format(CLIENT_PATH), "get", "docs.test", NULL};
+    const char *shown = "exec job -- client get docs.test";
+    const char *id = show(shown, attempt, EXIT_FAILURE) ? await_card() : NULL;
+
+    if (!id || !show("approvals", ARGUMENTS("approvals"), EXIT_SUCCESS))
+        return false;
+    heading("You approve it, here or on the gateway's page, and the retry gets through.");
+    if (!show(keep_format("approve %s", id), ARGUMENTS("approve", id), EXIT_SUCCESS))
+        return false;
+    usleep(20 * POLL_US); /* as long as a quick hand would take */
+    return show(shown, attempt, EXIT_SUCCESS);
+}
+
+static bool take_approval_steps(void)
+{
+    struct child gateway = start(ARGUMENTS("gateway"), CHILD_CAPTURED);
+
+    while (run(ARGUMENTS("approvals"), CHILD_CAPTURED).status != EXIT_SUCCESS && !child_has_ended(&gateway))
+        usleep(POLL_US);
+    heading("With a gateway, a refused name becomes a card, for you to decide.");
+    puts("$ postern gateway &\n$ postern up job --allow packages.test");
+    struct child_result up =
+        run(sandbox_command(ARGUMENTS("up", "job"), "packages.test").items, CHILD_CAPTURED);
+    bool went_well = up.status == EXIT_SUCCESS && ask_and_retry();
+
+    if (up.status != EXIT_SUCCESS)
+        message("%s", up.errors);
+    run(ARGUMENTS("down", "job"), CHILD_CAPTURED);
+    if (gateway.pid > 0)
+        kill(gateway.pid, SIGTERM);
+    child_finish(&gateway);
+    return went_well;
+}
+
+static void show_log(void)
+{
+    static const char *const left_out[] = {"v", "time", "sandbox", "instance", "conn", "detail"};
+    FILE *log = fopen(keep_format("%s/audit.jsonl", folder), "re");
+    char line[8 * KIB];
+
+    while (log && fgets(line, sizeof line, log)) {
+        json_t *record = json_loads(line, 0, NULL);
+        for (size_t i = 0; i < COUNT_OF(left_out); i++)
+            json_object_del(record, left_out[i]);
+        if (json_object_get(record, "request_id"))
+            json_object_set_new(record, "request_id", json_sprintf("%.8s", json_text(record, "request_id")));
+        if (json_object_get(record, "decision") && json_dumpf(record, stdout, JSON_COMPACT) == 0)
+            putchar('\n');
+        json_decref(record);
+    }
+    if (log)
+        fclose(log);
+}
+
+bool tour_run(const char *state)
+{
+    bool goes_well = true;
+
+    folder = state;
+    puts("This tour runs real sandboxes against a web server of its own. Nothing leaves this machine.");
+    for (size_t i = 0; goes_well && i < COUNT_OF(steps); i++)
+        goes_well = take_step(&steps[i]);
+    if (!goes_well || !take_approval_steps()) {
+        message("that step did not go as it should: `postern doctor` may say why");
+        return false;
+    }
+    heading("Every decision is in the audit log (shortened here).");
+    show_log();
+    puts("\nNow your own, from a project's folder:\n"
+         "  postern run --allow pypi.org --allow files.pythonhosted.org -- pip download requests");
+    return true;
+}

@@ -1,0 +1,7 @@
+/* The demo's steps, each taken with the real `postern` command. */
+#pragma once
+
+#include <stdbool.h>
+
+/* In the demo's world. `folder` takes its state. Returns whether every step went as it says. */
+bool tour_run(const char *folder);

@@ -1,0 +1,34 @@
+#include "cli/output.h"
+
+#include <stdio.h>
+#include <string.h>
+#include <unistd.h>
+
+bool output_has_colour(void)
+{
+    const char *no_colour = getenv("NO_COLOR");
+
+    return isatty(STDOUT_FILENO) && !(no_colour && no_colour[0]);
+}
+
+void output_table(struct words cells, size_t columns)
+{
+    size_t *widths = keep_bytes(columns * sizeof *widths);
+
+    for (size_t i = 0; i < cells.count; i++) {
+        if (strlen(cells.items[i]) > widths[i % columns])
+            widths[i % columns] = strlen(cells.items[i]);
+    }
+    for (size_t row = 0; row < cells.count; row += columns) {
+        struct words padded = {0};
+        for (size_t i = 0; i < columns; i++)
+            WORDS_ADD(&padded, keep_format("%-*s", (int)widths[i], cells.items[row + i]));
+        puts(keep_printable(keep_slice(slice_trim(slice_of(words_join(padded, "  "))))));
+    }
+}
+
+void output_json(const json_t *value)
+{
+    json_dumpf(value, stdout, JSON_INDENT(2) | JSON_ENSURE_ASCII);
+    putchar('\n');
+}

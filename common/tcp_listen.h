@@ -1,0 +1,10 @@
+/* From --listen to a bound socket. */
+#pragma once
+
+#include "common/socket_address.h"
+
+/* A port on its own, or no text, means loopback. Says why it fails. */
+MUST_USE bool tcp_listen_parse(const char *text, uint16_t default_port, union socket_address *address);
+
+/* -1 with errno set. */
+int tcp_listen_bind(const union socket_address *address);

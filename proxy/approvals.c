@@ -1,0 +1,231 @@
+#include "proxy/approvals.h"
+
+#include "approval/client/messages.h"
+#include "common/clock.h"
+#include "common/message.h"
+#include "proxy/admission.h"
+#include "proxy/records.h"
+
+#include <string.h>
+
+/* The least time between two reports, so that a sandbox cannot keep the gateway busy. */
+#define NEW_REQUEST_PAUSE_MS 10
+#define NEW_COUNT_PAUSE_MS 250
+
+#define CATCH_UP_MS 500
+
+static uint64_t now(void)
+{
+    return clock_ms(CLOCK_BOOTTIME);
+}
+
+static void on_report_due(uv_timer_t *timer)
+{
+    struct approvals *approvals = CONTAINER_OF(timer, struct approvals, report);
+    struct audit_log *log = &approvals->proxy->log;
+
+    approvals->reported_at = uv_now(timer->loop);
+    if (approvals->courier.remote) {
+        courier_report(&approvals->courier, messages_undecided(&approvals->ledger));
+        return;
+    }
+    /* Reports must not crowd records out of the queue. */
+    if (pool_bytes(&log->queue).length > CHANNEL_LINE_MAX) {
+        uv_timer_start(timer, on_report_due, NEW_COUNT_PAUSE_MS, 0);
+        return;
+    }
+    json_t *report =
+        json_pack("{ss so}", "type", "requests", "requests", messages_undecided(&approvals->ledger));
+    char *text = json_dumps(report, JSON_COMPACT);
+    if (text) {
+        size_t length = strlen(text);
+        text[length] = '\n';
+        audit_log_add_line(log, (struct slice){text, length + 1});
+    }
+    free(text);
+    json_decref(report);
+}
+
+static void report_after(struct approvals *approvals, uint64_t pause)
+{
+    uv_timer_t *timer = &approvals->report;
+    uint64_t since = uv_now(timer->loop) - approvals->reported_at;
+    uint64_t wait = since < pause ? pause - since : 0;
+
+    if (!uv_is_active((uv_handle_t *)timer) || wait < uv_timer_get_due_in(timer))
+        uv_timer_start(timer, on_report_due, wait, 0);
+}
+
+static bool is_catching_up(const struct approvals *approvals)
+{
+    return uv_is_active((const uv_handle_t *)&approvals->catch_up);
+}
+
+uint64_t approvals_patience_ms(const struct approvals *approvals)
+{
+    /* Catching up has a deadline of its own, which must come first. */
+    return is_catching_up(approvals) ? 2 * (uint64_t)CATCH_UP_MS
+                                     : 1000 * (uint64_t)approvals->proxy->policy->approval_wait;
+}
+
+static void start_waiting(struct connection *conn)
+{
+    list_append(&conn->proxy->approvals.waiting, &conn->in_waiting);
+    connection_enter(conn, CONNECTION_WAITING);
+    connection_advance(conn); /* the client may have closed already */
+}
+
+void approvals_stop_waiting(struct connection *conn)
+{
+    struct approvals *approvals = &conn->proxy->approvals;
+
+    if (!list_is_linked(&conn->in_waiting))
+        return;
+    list_remove(&conn->in_waiting);
+    struct ledger_entry *entry = ledger_find(&approvals->ledger, &conn->host, conn->port, now());
+    if (entry && entry->waiting > 0) {
+        entry->waiting--;
+        report_after(approvals, NEW_COUNT_PAUSE_MS);
+    }
+}
+
+static struct ledger_entry *raise_request(struct approvals *approvals, const struct connection *conn)
+{
+    struct random_id random = random_id();
+    struct request_id id;
+
+    INVARIANT(ledger_parse_id(slice_of(random.text), &id));
+    return ledger_raise(&approvals->ledger, &conn->host, conn->port, id, now());
+}
+
+void approvals_judge(struct connection *conn)
+{
+    struct approvals *approvals = &conn->proxy->approvals;
+    struct ledger_entry *entry = ledger_find(&approvals->ledger, &conn->host, conn->port, now());
+
+    conn->request = (struct request_id){0};
+    if (!entry && is_catching_up(approvals)) {
+        start_waiting(conn);
+        return;
+    }
+    if (!entry && !(entry = raise_request(approvals, conn))) {
+        connection_end(conn,
+                       refusal_of(REASON_NOT_ALLOWED, "the name is not on the allowlist, and too many others "
+                                                      "await a decision"),
+                       NULL);
+        return;
+    }
+    conn->request = entry->id;
+    if (entry->decision == DECISION_NONE) {
+        report_after(approvals, entry->attempts == 0 ? NEW_REQUEST_PAUSE_MS : NEW_COUNT_PAUSE_MS);
+        entry->attempts += entry->attempts < UINT32_MAX;
+    }
+
+    struct verdict verdict = ledger_verdict(entry->decision, &conn->host);
+    if (!verdict.reason) {
+        admission_resolve(conn, verdict.allowed);
+    } else if (entry->decision == DECISION_NONE && approvals_patience_ms(approvals) > 0) {
+        entry->waiting++;
+        start_waiting(conn);
+    } else {
+        connection_end(conn, refusal_of(verdict.reason, NULL), NULL);
+    }
+}
+
+/* Those that wait for the ruling's name, or all. They are set aside first, as some may come back to wait. */
+static void judge_again(struct approvals *approvals, const struct ruling *ruling)
+{
+    struct link due;
+
+    list_init(&due);
+    for (struct link *link = approvals->waiting.next; link != &approvals->waiting;) {
+        struct connection *conn = CONTAINER_OF(link, struct connection, in_waiting);
+        link = link->next;
+        if (!ruling || (conn->port == ruling->port && hostname_equals(&conn->host, &ruling->host))) {
+            list_remove(&conn->in_waiting);
+            list_append(&due, &conn->in_waiting);
+        }
+    }
+    for (struct link *link; (link = list_pop(&due));)
+        approvals_judge(CONTAINER_OF(link, struct connection, in_waiting));
+}
+
+void approvals_apply(struct approvals *approvals, const struct ruling *ruling)
+{
+    enum ledger_result result =
+        approvals->asks ? ledger_apply(&approvals->ledger, ruling, now()) : LEDGER_UNCHANGED;
+
+    if (result == LEDGER_FULL)
+        message("the decision on %s is lost: a sandbox can hold %d. Revoke some", ruling->host.text,
+                LEDGER_ENTRIES_MAX);
+    if (result == LEDGER_APPLIED) {
+        records_approval(&approvals->proxy->log, ruling);
+        judge_again(approvals, ruling);
+        report_after(approvals, NEW_COUNT_PAUSE_MS);
+    }
+    /* Whatever the ledger says: a connection outlives the grant that let it through. */
+    if (ruling->decision == DECISION_REVOKE)
+        connection_close_granted(approvals->proxy, &ruling->id);
+}
+
+static bool on_ruling(struct courier *courier, const struct ruling *ruling)
+{
+    approvals_apply(CONTAINER_OF(courier, struct approvals, courier), ruling);
+    return true;
+}
+
+static bool on_disowned(struct courier *courier)
+{
+    ledger_forget_decisions(&CONTAINER_OF(courier, struct approvals, courier)->ledger);
+    return true;
+}
+
+static void end_catching_up(uv_timer_t *timer)
+{
+    uv_timer_stop(timer);
+    judge_again(CONTAINER_OF(timer, struct approvals, catch_up), NULL);
+}
+
+static void on_caught_up(struct courier *courier)
+{
+    struct approvals *approvals = CONTAINER_OF(courier, struct approvals, courier);
+
+    if (is_catching_up(approvals))
+        end_catching_up(&approvals->catch_up);
+}
+
+void approvals_begin_asking(struct approvals *approvals)
+{
+    approvals->asks = policy_prompts(approvals->proxy->policy);
+}
+
+bool approvals_start(struct approvals *approvals, struct proxy *proxy, const struct options *options)
+{
+    static const struct courier_hooks hooks = {on_ruling, on_disowned, on_caught_up};
+
+    approvals->proxy = proxy;
+    approvals->ledger =
+        (struct ledger){.remembers_denials = true, .grant_ttl = proxy->policy->temporary_grant_ttl};
+    list_init(&approvals->waiting);
+    uv_timer_init(&proxy->loop, &approvals->report);
+    uv_timer_init(&proxy->loop, &approvals->catch_up);
+    if (options->asks || options->gateway)
+        approvals_begin_asking(approvals);
+    if (!approvals->asks || !options->gateway)
+        return true;
+    if (!remote_start(options->gateway, &proxy->loop, options->has_dns ? &options->dns : NULL))
+        return false;
+    approvals->courier = (struct courier){&hooks, options->gateway, courier_terms(proxy->policy)};
+    uv_update_time(&proxy->loop);
+    uv_timer_start(&approvals->catch_up, end_catching_up, CATCH_UP_MS, 0);
+    courier_start(&approvals->courier);
+    courier_wake(&approvals->courier);
+    return true;
+}
+
+void approvals_stop(struct approvals *approvals)
+{
+    if (approvals->courier.remote)
+        courier_stop(&approvals->courier);
+    ledger_free(&approvals->ledger);
+}

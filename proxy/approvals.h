@@ -1,0 +1,42 @@
+/*
+ * What becomes of a name that no rule covers: its request, the connections that wait for it, and the
+ * decision. Requests go out on the launcher's channel, or by a courier of the sidecar's own.
+ */
+#pragma once
+
+#include "approval/client/courier.h"
+#include "proxy/options.h"
+
+struct connection;
+struct proxy;
+
+struct approvals {
+    struct proxy *proxy;
+    bool asks;
+    struct ledger ledger;
+    struct link waiting;
+    uv_timer_t report;
+    uint64_t reported_at;
+    struct courier courier; /* without a remote under the launcher */
+    uv_timer_t catch_up;    /* runs while a sidecar that may have restarted is fetching its grants */
+};
+
+/* Says why it fails. */
+MUST_USE bool approvals_start(struct approvals *approvals, struct proxy *proxy,
+                              const struct options *options);
+
+/* Does nothing unless the policy prompts. */
+void approvals_begin_asking(struct approvals *approvals);
+
+/* Lets the connection go on, refuses it, or has it wait. */
+void approvals_judge(struct connection *conn);
+
+uint64_t approvals_patience_ms(const struct approvals *approvals);
+
+/* Does nothing if it does not wait. */
+void approvals_stop_waiting(struct connection *conn);
+
+void approvals_apply(struct approvals *approvals, const struct ruling *ruling);
+
+/* Also for one that never started. */
+void approvals_stop(struct approvals *approvals);

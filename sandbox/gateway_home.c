@@ -1,0 +1,200 @@
+#include "sandbox/gateway_home.h"
+
+#include "common/message.h"
+#include "common/random_id.h"
+#include "common/unix_socket.h"
+#include "sandbox/child.h"
+#include "sandbox/control.h"
+#include "sandbox/path.h"
+#include "sandbox/state.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <stdio.h>
+#include <string.h>
+#include <sys/file.h>
+#include <unistd.h>
+
+#define POLL_US 2000
+#define HANDOVER_POLLS 2500 /* for an earlier gateway that is starting or stopping */
+
+const char *gateway_home_file(const char *name)
+{
+    return keep_format("%s/gateway/%s", state_folder(), name);
+}
+
+static const char *recorded(const char *key)
+{
+    json_t *record = json_load_file(gateway_home_file("gateway.json"), 0, NULL);
+    const char *text = keep_slice(slice_of(json_text(record, key)));
+
+    json_decref(record);
+    return text;
+}
+
+/* Several state folders can share one runtime folder. */
+static const char *own_socket(void)
+{
+    return keep_format("%s/gateway-%08x.sock", state_socket_folder(), slice_hash(slice_of(state_folder())));
+}
+
+/* The record is asked, as the gateway may have had another runtime folder. 0 if none runs. */
+static pid_t running_process(void)
+{
+    int fd = unix_socket_connect(recorded("socket"), SOCK_STREAM | SOCK_NONBLOCK);
+    struct ucred peer = {0};
+
+    if (fd < 0)
+        return 0;
+    getsockopt(fd, SOL_SOCKET, SO_PEERCRED, &peer, &(socklen_t){sizeof peer});
+    close(fd);
+    return peer.pid > 0 ? peer.pid : -1; /* it may be in another process namespace */
+}
+
+bool gateway_home_find(struct remote *remote)
+{
+    return running_process() &&
+           remote_parse(remote, keep_format("unix:%s", recorded("socket")), gateway_home_file("token"));
+}
+
+const char *gateway_home_link(const struct remote *found)
+{
+    return keep_format("%s/#token=%s", recorded("url"), found->token.text);
+}
+
+static int open_file(const char *name, int flags)
+{
+    const char *path = gateway_home_file(name);
+    int fd = path_make_folder(path_parent(path)) ? open(path, flags | O_CREAT | O_CLOEXEC, 0600) : -1;
+
+    if (fd < 0)
+        message("cannot open %s: %s", path, strerror(errno));
+    return fd;
+}
+
+/* It outlives its starter, so it gets only what it needs to find the same folders. */
+static struct child spawn(struct words flags, int log)
+{
+    static const char *const passed_on[] = {"HOME", "XDG_STATE_HOME", "XDG_RUNTIME_DIR"};
+    const int fds[] = {CHILD_NOTHING, CHILD_NOTHING, log};
+    const char *self = path_real("/proc/self/exe");
+    struct words environment = {0};
+    struct words argv = {0};
+
+    for (size_t i = 0; i < COUNT_OF(passed_on); i++) {
+        if (getenv(passed_on[i]))
+            WORDS_ADD(&environment, keep_format("%s=%s", passed_on[i], getenv(passed_on[i])));
+    }
+    WORDS_ADD(&argv, self ? self : "/proc/self/exe", "gateway");
+    words_add_all(&argv, flags.items);
+    return child_start(&(struct child_plan){argv, environment.items, fds, COUNT_OF(fds)});
+}
+
+static bool start(struct words flags, struct remote *remote)
+{
+    int log = open_file("gateway.log", O_RDWR | O_TRUNC | O_APPEND);
+    char words[1024] = "";
+
+    if (log < 0)
+        return false;
+    struct child child = spawn(flags, log);
+    while (!running_process() && !child_has_ended(&child))
+        usleep(POLL_US);
+    bool runs = gateway_home_find(remote);
+    if (!runs && pread(log, words, sizeof words - 1, 0) >= 0)
+        message("the gateway did not start: %.*s", SLICE_ARGS(slice_trim(slice_of(words))));
+    close(log);
+    return runs;
+}
+
+bool gateway_home_start(struct words flags, struct remote *remote)
+{
+    int turn = open_file("start.lock", O_RDWR);
+    bool runs = turn >= 0 && flock(turn, LOCK_EX) == 0 &&
+                (running_process() ? gateway_home_find(remote) : start(flags, remote));
+
+    close(turn);
+    return runs;
+}
+
+bool gateway_home_stop(void)
+{
+    pid_t pid = running_process();
+
+    if (pid <= 0 || kill(pid, SIGTERM) != 0)
+        return false;
+    int lock = open_file("gateway.lock", O_RDWR);
+    for (int i = 0; i < HANDOVER_POLLS && flock(lock, LOCK_SH | LOCK_NB) != 0; i++)
+        usleep(POLL_US);
+    close(lock);
+    return true;
+}
+
+static bool replace_file(const char *name, const char *text)
+{
+    const char *draft = keep_format("%s.new", name);
+    int fd = open_file(draft, O_WRONLY | O_TRUNC);
+    bool is_done = fd >= 0 && dprintf(fd, "%s\n", text) > 0 && fsync(fd) == 0 &&
+                   rename(gateway_home_file(draft), gateway_home_file(name)) == 0;
+
+    if (fd >= 0 && !is_done)
+        message("cannot write %s: %s", gateway_home_file(name), strerror(errno));
+    close(fd);
+    return is_done;
+}
+
+bool gateway_home_claim(struct remote *own)
+{
+    int lock = open_file("gateway.lock", O_RDWR);
+
+    for (int i = 0; lock >= 0 && flock(lock, LOCK_EX | LOCK_NB) != 0; i++) {
+        if (i == HANDOVER_POLLS || running_process()) {
+            message("one runs already, at %s: `postern gateway --detach` prints its link, and --stop ends it",
+                    recorded("url"));
+            return false;
+        }
+        usleep(POLL_US);
+    }
+    return lock >= 0 &&
+           (access(gateway_home_file("token"), F_OK) == 0 || replace_file("token", random_id().text)) &&
+           remote_parse(own, keep_format("unix:%s", own_socket()), gateway_home_file("token"));
+}
+
+static void tell_supervisors(void)
+{
+    struct words names = state_names();
+
+    for (size_t i = 0; i < names.count; i++) {
+        json_t *record;
+        if (state_load(names.items[i], &record) && record)
+            control_tell(record, CONTROL_GATEWAY);
+        json_decref(record);
+    }
+}
+
+int gateway_home_listen(const char *url)
+{
+    json_t *record =
+        json_pack("{si ss ss}", "v", GATEWAY_HOME_FORMAT_VERSION, "url", url, "socket", own_socket());
+    char *text = json_dumps(record, JSON_INDENT(2));
+    bool is_recorded = text && replace_file("gateway.json", text);
+
+    if (!text)
+        message("the paths of the state and runtime folders must be UTF-8");
+    free(text);
+    json_decref(record);
+    if (!is_recorded)
+        return -1;
+    unlink(own_socket());
+    int fd = unix_socket_listen(own_socket(), SOCK_STREAM);
+    if (fd < 0)
+        message("cannot listen at %s: %s", own_socket(), strerror(errno));
+    else
+        tell_supervisors();
+    return fd;
+}
+
+void gateway_home_leave(void)
+{
+    unlink(own_socket());
+}

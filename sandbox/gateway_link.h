@@ -1,0 +1,25 @@
+/* The supervisor's part in approvals: the sidecar's requests go to a gateway, and its decisions come back. */
+#pragma once
+
+#include "approval/client/courier.h"
+#include "sandbox/backend.h"
+#include "sandbox/wait_notice.h"
+
+/* Set the first two, and leave the rest zero. */
+struct gateway_link {
+    struct sandbox *sandbox;
+    uv_loop_t *loop;
+    struct remote remote;
+    struct courier courier; /* without a remote until there is a gateway */
+    struct wait_notice notice;
+    bool has_ended;
+};
+
+/* Takes up the spec's gateway, or this user's own if it runs. Call again when that one has started. */
+void gateway_link_connect(struct gateway_link *link);
+
+/* Passes on the sidecar's latest list of requests, if there is a new one. */
+void gateway_link_report(struct gateway_link *link);
+
+/* Ends the sandbox's cards and grants. The loop must then run. Safe to repeat. */
+void gateway_link_end(struct gateway_link *link);

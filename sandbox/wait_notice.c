@@ -1,0 +1,58 @@
+#include "sandbox/wait_notice.h"
+
+#include "approval/client/messages.h"
+#include "common/clock.h"
+#include "common/lines.h"
+#include "common/message.h"
+
+#include <string.h>
+#include <unistd.h>
+
+#define MINUTE_MS 60000
+#define NOTICES_IN_A_MINUTE 5
+
+static bool was_waiting(const json_t *before, const struct request_id *id)
+{
+    for (size_t i = 0; i < json_array_size(before); i++) {
+        const json_t *request = json_array_get(before, i);
+        if (strcmp(json_text(request, "request_id"), id->text) == 0)
+            return json_number_at(request, "waiting") > 0;
+    }
+    return false;
+}
+
+/* The link holds the operator's token, so it goes to a terminal only: a pipe may lead to a log or a model. */
+static void tell(const struct wait_notice *notice, const struct spec *spec,
+                 const struct ledger_entry *request)
+{
+    const char *id = request->id.text;
+
+    message("%s:%u is not on the allowlist, and waits up to %u s for your decision", request->host.text,
+            request->port, spec->policy.approval_wait);
+    if (notice->page && isatty(STDERR_FILENO))
+        message_from("  its card", "%s&card=%.8s", notice->page, id);
+    else if (spec->gateway && !spec->gateway->is_unix)
+        message_from("  its card", "%s#card=%.8s", spec->gateway->url, id);
+    message_from("  to allow it", "postern approve %.8s%s", id,
+                 spec->gateway ? " --gateway URL --token-file FILE" : "");
+}
+
+void wait_notice_tell(struct wait_notice *notice, const struct spec *spec, const json_t *before,
+                      const json_t *now)
+{
+    struct ledger_entry request;
+
+    if (clock_ms(CLOCK_BOOTTIME) - notice->minute_began_at > MINUTE_MS)
+        notice->told_in_minute = 0;
+    for (size_t i = 0; i < json_array_size(now) && notice->told_in_minute <= NOTICES_IN_A_MINUTE; i++) {
+        if (!messages_read_request(json_array_get(now, i), &request) || !request.waiting ||
+            was_waiting(before, &request.id))
+            continue;
+        if (notice->told_in_minute == 0)
+            notice->minute_began_at = clock_ms(CLOCK_BOOTTIME);
+        if (notice->told_in_minute++ < NOTICES_IN_A_MINUTE)
+            tell(notice, spec, &request);
+        else
+            message("more names wait: the gateway's page has them all, and so has `postern approvals`");
+    }
+}
