@@ -18,7 +18,8 @@ const char *requests_duration(const json_t *request, const char *key)
 
     if (seconds < 120 && seconds != 60)
         return keep_format("%lld s", seconds);
-    return seconds < 7200 ? keep_format("%lld min", seconds / 60) : keep_format("%lld h", seconds / 3600);
+    return seconds < 7200 ? keep_format("%lld min", (seconds + 30) / 60)
+                          : keep_format("%lld h", seconds / 3600);
 }
 
 const char *requests_warnings(const json_t *request)
@@ -30,7 +31,7 @@ const char *requests_warnings(const json_t *request)
     else if (json_is_true(json_object_get(request, "punycode")))
         WORDS_ADD(&warnings, "punycode");
     if (json_text(request, "resembles")[0])
-        WORDS_ADD(&warnings, keep_format("looks like %s, but is not", json_text(request, "resembles")));
+        WORDS_ADD(&warnings, keep_format("looks like the allowed %s", json_text(request, "resembles")));
     return words_join(warnings, "; ");
 }
 

@@ -8,6 +8,7 @@ import pytest
 from lab import network
 from lab.dns import NameServer
 from lab.engine import Engine, python_files
+from lab.gateway import Gateway
 from lab.operator import IMAGE, Operator, is_real_root
 from lab.peers import Origin
 from lab.sidecar import Sidecar, check_log
@@ -178,3 +179,28 @@ def postern(programs, engine, dns, cleanup):
 @pytest.fixture
 def root_postern(programs, engine, dns, cleanup):
     return cleanup.enter_context(contextlib.closing(Operator(programs, engine, is_root=True)))
+
+
+@pytest.fixture
+def operator(programs, dns, cleanup):
+    """One who needs no backend."""
+    return cleanup.enter_context(contextlib.closing(Operator(programs)))
+
+
+@pytest.fixture
+def gateway(request, programs, cleanup):
+    """The own gateway of `postern`, or else of `operator`."""
+    owner = request.getfixturevalue("postern" if "postern" in request.fixturenames else "operator")
+    return cleanup.enter_context(contextlib.closing(Gateway(owner)))
+
+
+@pytest.fixture
+def asking(start, gateway, tmp_path):
+    """Starts sidecars that call the gateway. Those of one name share a token, as after a restart."""
+    def start_one(*flags, name="job", url=None, **settings):
+        token_file = tmp_path / f"{name}.token"
+        if not token_file.exists():
+            token_file.write_text(gateway.operator("token", name).stdout)
+        return start("--gateway", url or gateway.url, "--token-file", token_file, *flags, **settings)
+
+    return start_one

@@ -105,6 +105,8 @@ class Operator:
                 process.wait()
             if names := self.statuses():
                 self("down", *names, status=None)
+            if (self.state / "gateway").exists():
+                self("gateway", "--stop")
             assert self.statuses() == {}
             assert not self.engine or self.engine.leftovers() == []
         finally:

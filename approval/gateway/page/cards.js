@@ -17,16 +17,14 @@ const groups = new Map();
 
 /** @param {api.Request} request */
 function warnings({ punycode, unicode_host: unicode, resembles }) {
-  const found = [];
-  if (punycode && unicode) {
-    found.push(make("p", "warning", "Punycode: it displays as ", make("bdi", "", unicode), ", and may imitate a name."));
-  } else if (punycode) {
-    found.push(make("p", "warning", "Punycode that spells no valid name."));
-  }
-  if (resembles) {
-    found.push(make("p", "warning", "Looks like ", make("b", "", resembles), ", which is allowed, but is another name."));
-  }
-  return found;
+  /** @param {(Node | string)[]} parts */
+  const warning = (...parts) => [make("p", "warning", ...parts)];
+
+  return [
+    ...(unicode ? warning("Punycode: it displays as ", make("bdi", "", unicode), ", and may imitate a name.") : []),
+    ...(punycode && !unicode ? warning("Punycode that spells no valid name.") : []),
+    ...(resembles ? warning("Looks like the allowed ", make("b", "", resembles), ", but is a different name.") : []),
+  ];
 }
 
 class Card {
@@ -87,7 +85,8 @@ class Card {
       make("b", "", sandbox),
       make("span", "", counted(attempts, "attempt")),
       make("span", "", `${duration(Math.floor((Date.now() - this.createdAt) / 1000))} ago`),
-      waiting ? make("span", "waiting", `${counted(waiting, "connection")} waiting`) : make("span", "", "refused for now"));
+      waiting ? make("span", "waiting", `${counted(waiting, "connection")} waiting`)
+        : make("span", "", "no connection waiting"));
   }
 
   unsettle() {
@@ -131,6 +130,7 @@ class Group {
 
 /** @param {api.Request[]} requests @param {api.Decision} decision */
 async function decideAll(requests, decision) {
+  /** @type {unknown[]} */
   const failures = [];
   for (const request of requests) await api.decide(request, decision).catch((error) => failures.push(error));
   if (failures.length) tellFailure(failures[0]);
@@ -182,7 +182,8 @@ export function tick() {
 /** @returns {Promise<api.Request[]>} */
 export async function fetchShown() {
   const unfolded = [...groups].filter(([, group]) => group.isUnfolded).map(([instance]) => `sandbox=${instance}`);
-  const lists = await Promise.all([`per_sandbox=${CARDS_SHOWN}`, ...unfolded].map((query) => api.list(`requests?${query}`)));
+  const queries = [`per_sandbox=${CARDS_SHOWN}`, ...unfolded];
+  const lists = await Promise.all(queries.map((query) => api.list(`requests?${query}`)));
   return lists.flatMap((listing) => listing.requests);
 }
 
@@ -221,7 +222,9 @@ export function show(requests, totals, refresh) {
   const place = hadFocus ? all(".card").indexOf(hadFocus.element) : -1;
 
   layOut(requests, totals, refresh);
-  if (hadFocus && !hadFocus.element.isConnected) (all(".card")[place] ?? all(".card").at(-1))?.focus({ preventScroll: true });
+  if (hadFocus && !hadFocus.element.isConnected) {
+    (all(".card")[place] ?? all(".card").at(-1))?.focus({ preventScroll: true });
+  }
   if (focused() !== hadFocus) focused()?.unsettle();
   const moved = [...cards.values()].filter((card) => {
     const before = card.top;

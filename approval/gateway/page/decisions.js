@@ -9,8 +9,8 @@ const STATES = { pending: "", active: "in force", expired: "expired", revoked: "
 /** @param {api.Request} request */
 function subject(request) {
   const when = new Date(request.decided_at ?? 0).toLocaleString([], { dateStyle: "medium", timeStyle: "short" });
-  return make("div", "", hostName(request),
-    make("p", "facts", make("b", "", request.sandbox), make("span", "", when), make("span", "", `by ${request.decided_by}`)));
+  const facts = [make("b", "", request.sandbox), make("span", "", when), make("span", "", `by ${request.decided_by}`)];
+  return make("div", "", hostName(request), make("p", "facts", ...facts));
 }
 
 /** @param {api.Request} request */
@@ -21,7 +21,8 @@ const badge = ({ decision }) =>
 function grantRow(request) {
   const state = badge(request);
   const done = request.decision === "deny" ? "will be asked about again" : "is revoked, and its connections are closed";
-  const revoke = button("", "Revoke", () => api.revoke(request).then(() => toast(`${request.host} ${done}`), tellFailure));
+  const revoke = button("", "Revoke", () =>
+    api.revoke(request).then(() => toast(`${request.host} ${done}`), tellFailure));
 
   revoke.ariaLabel = `Revoke ${request.host} for ${request.sandbox}`;
   if (request.seconds_left !== null) state.dataset.endsAt = String(Date.now() + 1000 * request.seconds_left);

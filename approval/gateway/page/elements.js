@@ -49,7 +49,8 @@ export function arrange(parent, children) {
  * @param {import("./api.js").Request} request
  */
 export const hostName = ({ host, domain, port }) =>
-  make("span", "host", host.slice(0, -domain.length), make("strong", "", domain), `:${port}`);
+  make("span", "host", host.slice(0, -domain.length), make("wbr", ""), make("strong", "", domain), make("wbr", ""),
+    `:${port}`);
 
 /** @param {number} count @param {string} noun */
 export const counted = (count, noun) => `${count.toLocaleString("en")} ${noun}${count === 1 ? "" : "s"}`;

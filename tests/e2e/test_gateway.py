@@ -1,0 +1,216 @@
+"""The gateway's API, its guards and its database."""
+
+import concurrent.futures
+import json
+import signal
+import socket
+
+import pytest
+
+from lab.gateway import OPERATIONS, Gateway, new_request
+from lab.peers import Peer, eventually
+
+DAY_MS = 86400000
+
+
+def raised(gateway, *hosts, name="job", **terms):
+    """Returns the sandbox's token, and its cards."""
+    instance, token = gateway.enrol(name)
+    gateway.report(token, *map(new_request, hosts), **terms)
+    return token, gateway.listed("requests", f"sandbox={instance}")
+
+
+def test_each_documented_operation_takes_its_own_kind_of_token_and_no_other(gateway):
+    token, [card] = raised(gateway, "asked.test")
+    bodies = {"reportRequests": {"temporary_grant_ttl": 30, "requests": []}, "decide": {"decision": "deny"},
+              "enrolSandbox": {"name": "new", "token": "t" * 32}, "revoke": {"sandbox": "job", "host": "Asked.test"}}
+    for method, path, operation in OPERATIONS:
+        call = method, path.format(instance="b" * 32, id=card["request_id"]), bodies.get(operation["operationId"])
+        right, wrong = (token, gateway.token) if "security" in operation else (gateway.token, token)
+        for stranger in "", "0" * 32, right[:-1], right + "0":
+            assert gateway(*call, token=stranger, status=401)["error"] == "bad_token"
+        assert gateway(*call, token=wrong, status=403)["error"] == "wrong_token"
+        assert gateway(*call, token=right, status=403, headers={"Origin": "http://evil.test"})["error"] == "cross_site"
+        gateway(*call, token=right)
+    assert gateway.fetch("GET", f"/v1/requests?token={gateway.token}").status == 401
+    assert gateway("GET", "/v1/nothing", status=404)["error"] == "no_route"
+
+
+def test_sidecar_speaks_for_its_own_sandbox_only(gateway):
+    _, [card] = raised(gateway, "asked.test")
+    other, _ = raised(gateway, name="other")
+    gateway.report(other, new_request("swapped.test", request_id=card["request_id"], attempts=9))
+    assert [(each["host"], each["sandbox"], each["attempts"]) for each in gateway.listed("requests")] == [
+        ("asked.test", "job", 1)]
+    gateway.decide(card, "allow_sandbox")
+    assert gateway("GET", "/v1/sidecar/decisions", token=other)["decisions"] == []
+    gateway("PUT", f"/v1/sandboxes/{card['instance']}", {"name": "job", "token": "t" * 32}, status=409)
+
+
+@pytest.mark.parametrize("headers, error", [
+    ({"Host": "rebound.test"}, "bad_host"), ({"Host": "127.0.0.1.rebound.test"}, "bad_host"),
+    ({"Origin": "null"}, "cross_site"), ({"Origin": "http://127.0.0.1:1"}, "cross_site"),
+    ({"Sec-Fetch-Site": "same-site"}, "cross_site")])
+def test_call_from_another_site_or_name_decides_nothing(gateway, headers, error):
+    _, [card] = raised(gateway, "asked.test")
+    route = f"/v1/requests/{card['request_id']}/decision"
+    assert gateway("POST", route, {"decision": "allow_sandbox"}, headers=headers, status=403)["error"] == error
+    assert gateway.listed("grants") == []
+
+
+def test_page_has_a_strict_policy_and_no_secret_and_a_given_name_is_accepted(operator, cleanup):
+    gateway = Gateway(operator, "--host", "approvals.test")
+    cleanup.callback(gateway.stop)
+    page = gateway.fetch("GET", "/")
+    policy = page.headers["Content-Security-Policy"]
+    assert "default-src 'none'" in policy and "frame-ancestors 'none'" in policy and "unsafe" not in policy
+    assert b"<title>Postern" in page.body and gateway.token.encode() not in page.body
+    assert "Access-Control-Allow-Origin" not in gateway.fetch("OPTIONS", "/v1/requests").headers
+    assert gateway.fetch("GET", "/", headers={"Host": "rebound.test"}).status == 403
+    gateway("GET", "/v1/gateway", headers={"Host": "approvals.test", "Origin": "https://approvals.test"})
+
+
+def test_repeating_a_decision_changes_nothing_and_another_is_refused(gateway):
+    token, [card] = raised(gateway, "asked.test")
+    first = gateway.decide(card, "allow_temporary")
+    assert (first["status"], first["seconds_left"]) == ("active", 300)
+    assert gateway.decide(card, "allow_temporary")["decided_at"] == first["decided_at"]
+    assert "already decided: allow_temporary" in gateway.decide(card, "deny", status=409)["message"]
+    assert gateway("GET", "/v1/sidecar/decisions", token=token)["revision"] == 1
+    gateway.revoke(card)
+    gateway.revoke(card, status=404)
+    gateway.decide(card, "allow_temporary", status=409)
+    assert [each["status"] for each in gateway.listed("history")] == ["revoked"]
+
+
+def test_of_decisions_made_at_once_one_wins(gateway):
+    _, [card] = raised(gateway, "asked.test")
+    headers = {"Authorization": f"Bearer {gateway.token}"}
+    with concurrent.futures.ThreadPoolExecutor() as pool:
+        statuses = pool.map(lambda decision: gateway.fetch("POST", f"/v1/requests/{card['request_id']}/decision",
+                                                           json.dumps({"decision": decision}), headers).status,
+                            ["deny", "allow_temporary", "allow_sandbox"])
+    assert sorted(statuses) == [200, 409, 409]
+
+
+def test_held_calls_are_answered_by_a_decision_or_the_sandboxs_end(gateway):
+    token, [card] = raised(gateway, "asked.test")
+    revision = gateway("GET", "/v1/changes")["revision"]
+    with concurrent.futures.ThreadPoolExecutor() as pool:
+        poll = pool.submit(gateway, "GET", "/v1/sidecar/decisions?wait=25", token=token)
+        change = pool.submit(gateway, "GET", f"/v1/changes?after={revision}&wait=25")
+        assert concurrent.futures.wait([poll, change], 0.2).done == set()
+        gateway.decide(card, "deny")
+        assert [each["decision"] for each in poll.result()["decisions"]] == ["deny"]
+        assert change.result()["revision"] != revision
+        poll = pool.submit(gateway, "GET", "/v1/sidecar/decisions?after=1&wait=25", token=token, status=401)
+        gateway("DELETE", f"/v1/sandboxes/{card['instance']}")
+        assert poll.result()["error"] == "bad_token"
+    assert [each["status"] for each in gateway.listed("history")] == ["ended"]
+
+
+def test_card_tells_whose_name_it_is_and_what_it_imitates(gateway):
+    expected = {
+        "cdn.shop.co.uk": ("shop.co.uk", None, None), "someone.github.io": ("someone.github.io", None, None),
+        "pypl.org": ("pypl.org", "pypi.org", None), "pypi.com": ("pypi.com", "pypi.org", None),
+        "pypi.org.example.net": ("example.net", "pypi.org", None), "test.pypi.org": ("pypi.org", None, None),
+        "files.pythonhotsed.org": ("pythonhotsed.org", "*.pythonhosted.org", None),
+        "xn--bcher-kva.example": ("xn--bcher-kva.example", None, "bücher.example"),
+        "xn--a.example": ("xn--a.example", None, None)}
+    _, cards = raised(gateway, *expected, allow_domains=["*.pythonhosted.org", "pypi.org"])
+    assert {each["host"]: (each["domain"], each["resembles"], each["unicode_host"]) for each in cards} == expected
+    assert [each["host"] for each in cards if each["punycode"]] == ["xn--bcher-kva.example", "xn--a.example"]
+
+
+def test_malformed_call_is_refused_whole(gateway):
+    token, _ = raised(gateway)
+    for fields in ({"host": "<img src=x>.test"}, {"host": "11.0.0.1"}, {"host": "db.internal"}, {"port": 0},
+                   {"request_id": "' OR 1 --"}, {"attempts": -1}, {"host": "a.test\0b"}):
+        gateway.report(token, new_request("good.test"), {**new_request("bad.test"), **fields}, status=400)
+    gateway.report(token, *(new_request(f"n{number}.test") for number in range(257)), status=400)
+    gateway.report(token, temporary_grant_ttl=86400, status=400)
+    gateway.report(token, padding="x" * 600000, status=413)
+    for route in "requests?limit=x", "requests?sandbox=a%27", "requests/xyz", "changes?wait=-1":
+        gateway("GET", f"/v1/{route}", status=400)
+    for data in b"\0" * 50 + b"\r\n\r\n", b"CONNECT a.test:443 HTTP/1.1\r\n\r\n":
+        assert Peer(socket.create_connection(("127.0.0.1", gateway.port))).send(data).read_head().status == 400
+    assert gateway.listed("requests") == []
+
+
+def test_sidecar_that_keeps_changing_its_list_has_256_cards_at_most(gateway):
+    token, _ = raised(gateway)
+    for turn in range(3):
+        gateway.report(token, *(new_request(f"n{number}.{turn}.test") for number in range(200)))
+    assert gateway("GET", "/v1/sandboxes")["sandboxes"][0]["undecided"] == 256
+
+
+def test_idle_strangers_keep_nobody_out(gateway, cleanup):
+    for _ in range(1500):
+        cleanup.enter_context(socket.create_connection(("127.0.0.1", gateway.port))).send(b"GET / HT")
+    assert gateway.listed("requests") == []
+
+
+def test_old_decisions_are_pruned_but_not_those_in_force(gateway):
+    _, [lasting, expired, recent] = raised(gateway, "lasting.test", "expired.test", "recent.test")
+    _, [ended] = raised(gateway, "ended.test", name="gone")
+    for card in lasting, ended, expired, recent:
+        gateway.decide(card, "allow_sandbox" if card in (lasting, ended) else "allow_temporary")
+    gateway("DELETE", f"/v1/sandboxes/{ended['instance']}")
+    gateway.stop()
+    gateway.edit_database(f"UPDATE requests SET expires_at = expires_at - {DAY_MS};"
+                          f"UPDATE requests SET decided_at = decided_at - 31 * {DAY_MS} WHERE host != 'recent.test'")
+    gateway.start()
+    assert {each["host"]: each["status"] for each in gateway.listed("history")} == {
+        "lasting.test": "active", "recent.test": "expired"}
+
+
+def test_decision_that_cannot_be_stored_is_not_acknowledged_or_passed_on(gateway):
+    token, [card] = raised(gateway, "asked.test")
+    gateway.edit_database("CREATE TRIGGER full BEFORE UPDATE ON sandboxes BEGIN SELECT RAISE(ABORT, 'no room'); END")
+    assert "no room" in gateway.decide(card, "allow_sandbox", status=503)["message"]
+    assert gateway("GET", "/v1/sidecar/decisions", token=token)["decisions"] == [] == gateway.listed("grants")
+    gateway.edit_database("DROP TRIGGER full")
+    gateway.decide(card, "allow_sandbox")
+
+
+@pytest.mark.parametrize("script, words", [("PRAGMA user_version = 2", "newer version"),
+                                           ("PRAGMA application_id = 7", "another program's"), (None, "not a database")])
+def test_database_that_it_cannot_use_is_refused_and_left_alone(gateway, script, words):
+    gateway.stop()
+    file = gateway.folder / "gateway.db"
+    gateway.edit_database(script) if script else file.write_text("words " * 1000)
+    before = file.read_bytes()
+    assert words in gateway.operator("gateway", "--detach", status=1).stderr and file.read_bytes() == before
+
+
+def test_database_of_format_1_opens_whole(gateway, root):
+    gateway.stop()
+    (gateway.folder / "gateway.db").unlink()
+    gateway.edit_database(f".read {root}/tests/e2e/formats/gateway-1.sql")
+    gateway.edit_database("UPDATE sandboxes SET seen_at = unixepoch() * 1000")
+    gateway.start()
+    assert {each["host"]: each["decision"] for each in gateway("GET", "/v1/sidecar/decisions", token="t" * 32)[
+        "decisions"]} == {"granted.test": "allow_sandbox", "denied.test": "deny"}
+    assert [each["host"] for each in gateway.listed("requests")] == ["pending.test"]
+
+
+def test_files_are_private_and_hold_no_sidecars_token(gateway):
+    token, _ = raised(gateway, "asked.test")
+    gateway.stop(signal.SIGKILL)
+    for file in gateway.folder.iterdir():
+        assert file.stat().st_mode & 0o077 == 0 and token.encode() not in file.read_bytes()
+
+
+def test_one_gateway_runs_however_many_start_it(operator):
+    starters = [operator.start("gateway", "--detach") for _ in range(4)]
+    [link] = {each.communicate()[0] for each in starters}
+    assert link == f"http://127.0.0.1:7070/#token={(operator.state / 'gateway/token').read_text()}"
+    assert "one runs already" in operator("gateway", status=1).stderr
+    assert "stopped" in operator("gateway", "--stop").stderr
+    assert "no gateway runs" in operator("approvals", status=1).stderr
+
+    with socket.create_server(("127.0.0.1", 7070)):
+        assert "Address already in use" in operator("gateway", "--detach", "--listen", "7070", status=1).stderr
+        other = operator("gateway", "--detach").stdout
+    assert ":7070/" not in other and other.endswith(link.partition("#")[2])
+    eventually(lambda: operator("approvals", "--json").stdout == "[]\n")

@@ -1,0 +1,164 @@
+"""The gateway's page in Chromium, with real clients in real sandboxes."""
+
+import contextlib
+import signal
+
+import pytest
+
+from lab.peers import eventually
+
+pytestmark = [pytest.mark.heavy, pytest.mark.once]
+
+HASTY = "for name in {}; do busybox wget -q http://$name/; done; true"
+
+
+@pytest.fixture
+def browser(tmp_path, cleanup):
+    from lab.browser import Browser  # only --all installs Selenium
+
+    return cleanup.enter_context(contextlib.closing(Browser(tmp_path)))
+
+
+@pytest.fixture
+def page(gateway, browser):
+    browser.open(f"{gateway.url}/#token={gateway.token}").find("#no-requests", "postern run")
+    return browser
+
+
+def outcomes(gateway):
+    return {each["host"]: each["decision"] for each in gateway.listed("history")}
+
+
+@pytest.mark.backends("local", "new")
+def test_each_button_decides_for_a_waiting_client(postern, gateway, page, site, dns):
+    site.put("file", "fetched")
+    dns.add("third.test", "11.0.0.1")
+    postern.up("box", "--wait", "600")
+    for host, label, output in (("other.test", "Allow temporarily (5 min)", "fetched"), ("third.test", "Deny", ""),
+                                ("allowed.test", "Allow for this sandbox", "fetched")):
+        client = postern.start("exec", "box", "--", "busybox", "wget", "-qO-", f"http://{host}/file")
+        text = page.card(host).text
+        assert all(words in text for words in (f"{host}:80", "box", "1 attempt", "s ago", "1 connection waiting"))
+        assert page.driver.title == "(1) Postern"
+        page.choose(host, label)
+        assert client.communicate()[0] == output
+        page.await_count(".card", 0)
+    assert outcomes(gateway) == {"other.test": "allow_temporary", "third.test": "deny", "allowed.test": "allow_sandbox"}
+    assert page.driver.title == "Postern" and "token" not in page.driver.current_url
+
+    page.click("nav", "", "Grants")
+    countdown = page.find("#grants .badge", "left")
+    first = countdown.text
+    eventually(lambda: countdown.text < first)
+    page.click("#grants li", "other.test", "Revoke")
+    page.await_count("#grants li", 2)
+    page.click("nav", "", "History")
+    assert "revoked" in page.find("#history li", "other.test").text
+    postern.start("exec", "box", "--", "busybox", "wget", "-q", "http://other.test/file")
+    eventually(lambda: page.driver.title == "(1) Postern")
+
+
+@pytest.mark.backends("local")
+def test_keyboard_and_selection_decide_several_and_a_card_that_has_just_moved_is_not_allowed(postern, gateway, page):
+    postern.up("box")
+    postern.inside("box", HASTY.format(" ".join(f"{letter}.test" for letter in "abcdefg")))
+    page.card("g.test")
+    page.driver.execute_script("window.realTimeout = setTimeout; window.setTimeout = (act, ms) => "
+                               "realTimeout(act, ms === 500 ? 3000 : ms)")  # so that a slow machine is in time too
+    page.press("jt")
+    page.await_count(".card", 6)
+    page.press("s")
+    page.find("#toast", "only just moved")
+    page.card("b.test")
+    page.press("s")
+    page.await_count(".card", 5)
+    page.press("xjxd")
+    page.await_count(".card", 3)
+    page.click(".group-head", "box", "Select all")
+    page.card("g.test").find_element("css selector", "input").click()
+    page.click("#selection", "2 selected", "Allow temporarily")
+    page.await_count(".card", 1)
+    assert outcomes(gateway) == {"a.test": "allow_temporary", "b.test": "allow_sandbox", "c.test": "deny",
+                                 "d.test": "deny", "e.test": "allow_temporary", "f.test": "allow_temporary"}
+
+
+@pytest.mark.backends("local")
+def test_flood_of_one_sandbox_leaves_anothers_card_usable(postern, gateway, page):
+    postern.up("flooder"), postern.up("box")
+    postern.inside("flooder", HASTY.format("$(seq -f n%g.test 300)"))
+    postern.inside("box", HASTY.format("other.test"))
+    page.find(".group", "Show 246 more")
+    page.choose("other.test", "Allow for this sandbox")
+    page.await_count(".card", 10)
+    page.click(".group", "flooder", "Show 246")
+    page.await_count(".card", 256)
+    page.click(".group-head", "flooder", "Deny all")
+    page.find("#no-requests")
+    assert len(gateway.listed("grants")) == 257
+
+
+@pytest.mark.backends("local")
+def test_card_flags_imitations_and_fits_a_phone_in_both_schemes(postern, gateway, page):
+    long_name = ".".join(["w" * 60] * 3) + ".shop.co.uk"
+    postern.up("box", "--allow", "pypi.org")
+    postern.inside("box", HASTY.format(f"pypl.org xn--bcher-kva.example {long_name}"))
+    assert "Looks like the allowed pypi.org" in page.card("pypl.org").text
+    assert "displays as bücher.example" in page.card("xn--").text
+    assert page.card("shop").find_element("css selector", "strong").text == "shop.co.uk"
+    colours = set()
+    for scheme in "light", "dark":
+        page.emulate(320, 600, scheme)
+        colours.add(page.find("body").value_of_css_property("background-color"))
+        assert page.driver.execute_script("return document.documentElement.scrollWidth <= innerWidth")
+    assert len(colours) == 2
+
+    request_id = gateway.card("pypl.org")["request_id"]
+    page.open(f"{gateway.url}/#card={request_id[:8]}").find(".card:focus", "pypl.org")
+    gateway("POST", f"/v1/requests/{request_id}/decision", {"decision": "deny", "by": "<img src=x onerror=alert(1)>"})
+    page.press("3")
+    assert page.find("#history li", "by <img src=x onerror=alert(1)>").find_elements("tag name", "img") == []
+
+
+@pytest.mark.backends("local")
+def test_page_says_when_the_gateway_is_gone_and_catches_up_in_every_tab(postern, gateway, page):
+    postern.up("box")
+    for _ in range(7):  # more than a browser's connections to one server
+        page.driver.switch_to.new_window("tab")
+        page.open(gateway.url).find("#no-requests")
+    gateway.stop(signal.SIGKILL)
+    page.find("#gone", "not answering")
+    postern.inside("box", HASTY.format("other.test"))
+    gateway.start()
+    page.choose("other.test", "Deny")
+    page.find("#no-requests")
+    assert page.shown("#gone") == [] and outcomes(gateway) == {"other.test": "deny"}
+
+
+@pytest.mark.backends("local")
+def test_new_card_is_notified_while_the_page_is_in_the_background(postern, page):
+    page.driver.execute_cdp_cmd("Browser.grantPermissions", {"permissions": ["notifications"]})
+    page.driver.execute_script("""
+        window.notes = [];
+        document.hasFocus = () => false;
+        window.Notification = class extends Notification {
+          constructor(title, options) { super(title, options); notes.push([this.title, this.body]); }
+        };""")
+    postern.up("box")
+    postern.inside("box", HASTY.format("other.test"))
+    assert eventually(lambda: page.driver.execute_script("return notes")) == [["box asks for a name", "other.test:80"]]
+
+
+def test_page_needs_the_token_and_another_site_can_neither_call_nor_frame_it(gateway, browser, site):
+    browser.open(f"{gateway.url}/#token=wrong").find("#toast", "not this gateway's token")
+    browser.find("#token").send_keys(f"{gateway.url}/#token={gateway.token}\n")
+    browser.find("#no-requests")
+
+    site.put("index.html", f"<iframe src='{gateway.url}'></iframe>")
+    browser.open("http://other.test/")
+    assert browser.driver.execute_async_script("""
+        const [url, token, done] = arguments;
+        fetch(`${url}/v1/requests`, {headers: {Authorization: `Bearer ${token}`}}).then(() => done(1), () => done(0));
+        """, gateway.url, gateway.token) == 0
+    browser.driver.switch_to.frame(0)
+    assert browser.shown("nav") == []
+    browser.driver.get_log("browser")  # the refusals are errors there

@@ -1,0 +1,116 @@
+"""Runs the real gateway, and calls it. Every answer is held against docs/gateway-api.yaml."""
+
+import functools
+import http.client
+import json
+import pathlib
+import re
+import secrets
+import signal
+import subprocess
+
+import jsonschema
+import yaml
+
+from lab.peers import PATIENCE, eventually
+
+API = yaml.safe_load((pathlib.Path(__file__).parents[2] / "docs/gateway-api.yaml").read_text())
+OPERATIONS = [(method.upper(), path, operation) for path, item in API["paths"].items()
+              for method, operation in item.items() if method != "parameters"]
+
+
+def resolved(value):
+    """Without references, and closed, so that a field which the document lacks fails too."""
+    if isinstance(value, list):
+        return [resolved(each) for each in value]
+    if not isinstance(value, dict):
+        return value
+    if "$ref" in value:
+        return resolved(functools.reduce(dict.get, value["$ref"].split("/")[1:], API))
+    closing = {"additionalProperties": False} if "properties" in value else {}
+    return {**{key: resolved(each) for key, each in value.items()}, **closing}
+
+
+def check_against_the_document(method, route, body, status, answer):
+    def validate(value, part):
+        jsonschema.Draft202012Validator(resolved(part)["content"]["application/json"]["schema"]).validate(value)
+
+    found = [operation for its_method, path, operation in OPERATIONS
+             if its_method == method and re.fullmatch(re.sub(r"{\w+}", "[^/]*", path), route.partition("?")[0])]
+    validate(answer, found[0]["responses"]["200"] if status == 200 else API["components"]["responses"]["Error"])
+    if status == 200 and body is not None:
+        validate(body, found[0]["requestBody"])
+
+
+def new_request(host, port=443, **fields):
+    return {"request_id": secrets.token_hex(16), "host": host, "port": port, "attempts": 1, "waiting": 0, **fields}
+
+
+class Gateway:
+    """An operator's own gateway. It keeps its port when it is started again."""
+
+    def __init__(self, operator, *flags):
+        self.operator, self.flags, self.port = operator, flags, 0
+        self.folder = operator.state / "gateway"
+        self.token_file = self.folder / "token"
+        self.start()
+
+    def start(self):
+        self.process = self.operator.start("gateway", "--listen", str(self.port), *self.flags)
+        line = self.process.stderr.readline()
+        assert "listening at" in line, line
+        self.url, port = re.search(r"(http://\S+:(\d+))", line).groups()
+        self.port, self.token = int(port), self.token_file.read_text().strip()
+        self.socket_url = "unix:" + json.loads((self.folder / "gateway.json").read_text())["socket"]
+
+    def stop(self, how=signal.SIGTERM):
+        if self.process.returncode is None:
+            self.process.send_signal(how)
+            words = self.process.communicate(timeout=PATIENCE)[1]
+            assert self.process.returncode == (0 if how == signal.SIGTERM else -how), words
+            assert "Sanitizer" not in words and "runtime error" not in words, words
+
+    close = stop
+
+    def fetch(self, method, route, data=None, headers={}):
+        connection = http.client.HTTPConnection("127.0.0.1", self.port, timeout=PATIENCE)
+        connection.request(method, route, data, headers)
+        response = connection.getresponse()
+        response.body = response.read()
+        connection.close()
+        return response
+
+    def __call__(self, method, route, body=None, *, token=None, status=200, headers={}):
+        response = self.fetch(method, route, None if body is None else json.dumps(body),
+                              {"Authorization": f"Bearer {self.token if token is None else token}", **headers})
+        answer = json.loads(response.body)
+        assert response.status == status, answer
+        check_against_the_document(method, route, body, status, answer)
+        return answer
+
+    def enrol(self, name):
+        """Returns the instance and its token."""
+        instance, token = secrets.token_hex(16), secrets.token_hex(16)
+        self("PUT", f"/v1/sandboxes/{instance}", {"name": name, "token": token})
+        return instance, token
+
+    def report(self, token, *requests, status=200, **terms):
+        body = {"temporary_grant_ttl": 300, "requests": list(requests), **terms}
+        return self("PUT", "/v1/sidecar/requests", body, token=token, status=status)
+
+    def listed(self, what, query=""):
+        return self("GET", f"/v1/{what}?{query}")["requests"]
+
+    def card(self, host, **fields):
+        """Waits for it."""
+        wanted = {"host": host, **fields}.items()
+        return eventually(lambda: [each for each in self.listed("requests") if wanted <= each.items()])[0]
+
+    def decide(self, card, decision, status=200):
+        return self("POST", f"/v1/requests/{card['request_id']}/decision", {"decision": decision}, status=status)
+
+    def revoke(self, card, status=200):
+        return self("POST", "/v1/revocations", {"sandbox": card["instance"], "host": card["host"]}, status=status)
+
+    def edit_database(self, script):
+        subprocess.run(["sqlite3", "-bail", self.folder / "gateway.db", script], check=True)

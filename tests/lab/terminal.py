@@ -1,0 +1,35 @@
+"""A terminal for a `postern` command."""
+
+import fcntl
+import os
+import pty
+import re
+import termios
+
+from lab.peers import PATIENCE, is_readable
+
+
+class Terminal:
+    def __init__(self, operator, *arguments):
+        self.fd, self._device = pty.openpty()
+        self.seen, self._unread = "", 0
+        self.process = operator.start(*arguments, stdin=self._device, stdout=self._device, stderr=self._device,
+                                      start_new_session=True, preexec_fn=lambda: fcntl.ioctl(0, termios.TIOCSCTTY, 0))
+
+    def expect(self, pattern):
+        """Waits for a match after the last one."""
+        while not (match := re.compile(pattern).search(self.seen, self._unread)):
+            assert is_readable(self.fd, PATIENCE), self.seen
+            self.seen += os.read(self.fd, 4096).decode(errors="replace")
+        self._unread = match.end()
+        return match
+
+    def type(self, text):
+        os.write(self.fd, text.encode())
+
+    def finish(self):
+        try:
+            return self.process.wait(PATIENCE)
+        finally:
+            os.close(self.fd)
+            os.close(self._device)
