@@ -18,6 +18,7 @@ include(cmake/Libraries.cmake)
 
 add_subdirectory(policy)
 add_subdirectory(common)
+add_subdirectory(audit)
 add_subdirectory(approval)
 add_subdirectory(proxy)
 add_subdirectory(sandbox)

@@ -1,8 +1,8 @@
+file(GLOB commands CONFIGURE_DEPENDS command_*.c)
 add_executable(postern
-    main.c gateway_client.c output.c policy_save.c requests.c sandbox_options.c sandboxes.c watch.c
-    command_approvals.c command_approve.c command_check.c command_demo.c command_deny.c command_doctor.c
-    command_down.c command_exec.c command_gateway.c command_gc.c command_grants.c command_ls.c command_proxy.c
-    command_revoke.c command_run.c command_token.c command_up.c
+    ${commands} main.c gateway_client.c mirrors.c output.c policy_save.c policy_text.c policy_warnings.c presets.c
+    requests.c sandbox_options.c sandboxes.c watch.c
+    audit/csv.c audit/hosts.c audit/inquiry.c audit/records.c audit/replay.c audit/suggestion.c
     demo/client.c demo/tour.c demo/world.c)
-target_link_libraries(postern PRIVATE docker gateway proxy sandbox)
+target_link_libraries(postern PRIVATE audit docker gateway proxy sandbox lib::psl)
 add_dependencies(postern postern-init postern-proxy)

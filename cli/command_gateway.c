@@ -4,6 +4,7 @@
 #include "common/process.h"
 #include "common/tcp_listen.h"
 #include "sandbox/gateway_home.h"
+#include "sandbox/log_store.h"
 #include "sandbox/state.h"
 
 #include <errno.h>
@@ -23,7 +24,8 @@ static const char help[] =
     "\n"
     "  --listen ADDR  where its page and API are (default: 127.0.0.1:7070, or a free port if that is taken)\n"
     "  --host NAME    also answer to this name, and not only to localhost and addresses; may be repeated\n"
-    "  --detach       start it in the background unless it runs, and print its page's link\n"
+    "  --detach       start it in the background unless it runs, by default as it last ran, and print its "
+    "link\n"
     "  --stop         end the one that runs\n"
     "  --help, --version\n"
     "\n"
@@ -71,17 +73,26 @@ static int open_port(struct wishes *wishes)
 
 static const char *url_of(const union socket_address *address)
 {
-    struct address_text bound = socket_address_format(address);
-    bool is_everywhere = slice_starts_with(slice_of(bound.text), "0.0.0.0:") ||
-                         slice_starts_with(slice_of(bound.text), "[::]:");
+    return socket_address_is_everywhere(address)
+               ? keep_format("http://localhost:%u", ntohs(address->ipv4.sin_port))
+               : keep_format("http://%s", socket_address_format(address).text);
+}
 
-    return is_everywhere ? keep_format("http://localhost:%u", ntohs(address->ipv4.sin_port))
-                         : keep_format("http://%s", bound.text);
+static struct words flags_of(const struct wishes *wishes)
+{
+    struct words flags = {0};
+
+    if (wishes->listen)
+        WORDS_ADD(&flags, "--listen", wishes->listen);
+    for (size_t i = 0; i < wishes->names.count; i++)
+        WORDS_ADD(&flags, "--host", wishes->names.items[i]);
+    return flags;
 }
 
 static bool serve(struct wishes *wishes)
 {
-    struct gateway_plan plan = {.names = wishes->names, .is_alive = state_is_alive};
+    struct gateway_plan plan = {
+        .names = wishes->names, .log_folder = log_store_folder(), .is_alive = state_is_alive};
     struct database database;
     struct remote own;
     sigset_t endings;
@@ -98,7 +109,7 @@ static bool serve(struct wishes *wishes)
         return false;
     plan.token = own.token.text;
     plan.tcp_fd = open_port(wishes);
-    plan.unix_fd = plan.tcp_fd >= 0 ? gateway_home_listen(url_of(&wishes->address)) : -1;
+    plan.unix_fd = plan.tcp_fd >= 0 ? gateway_home_listen(url_of(&wishes->address), flags_of(wishes)) : -1;
     if (plan.unix_fd >= 0) {
         if (isatty(STDERR_FILENO))
             message("its page is at %s", gateway_home_link(&own));
@@ -114,13 +125,9 @@ static bool serve(struct wishes *wishes)
 
 static bool detach(const struct wishes *wishes)
 {
-    struct words flags = {0};
+    struct words flags = flags_of(wishes);
     struct remote remote;
 
-    if (wishes->listen)
-        WORDS_ADD(&flags, "--listen", wishes->listen);
-    for (size_t i = 0; i < wishes->names.count; i++)
-        WORDS_ADD(&flags, "--host", wishes->names.items[i]);
     if (flags.count > 0 && gateway_home_find(&remote))
         message("warning: one runs already, and stays as it is: to change it, use --stop first");
     return gateway_home_start(flags, &remote) && puts(gateway_home_link(&remote)) >= 0;
@@ -142,16 +149,14 @@ static bool check(struct wishes *wishes)
             return false;
         }
     }
-    return tcp_listen_parse(wishes->listen, DEFAULT_PORT, &wishes->address);
+    return tcp_listen_parse("--listen", wishes->listen, DEFAULT_PORT, &wishes->address);
 }
 
 static bool act(struct wishes *wishes)
 {
-    if (!wishes->stops)
-        return wishes->detaches ? detach(wishes) : serve(wishes);
-    message(gateway_home_stop() ? "it has stopped. Grants stay in force, and requests wait for its return"
-                                : "none runs");
-    return true;
+    if (wishes->stops)
+        return gateway_home_stop();
+    return wishes->detaches ? detach(wishes) : serve(wishes);
 }
 
 int command_gateway(int argc, char **argv)

@@ -17,7 +17,7 @@ static void print_table(const json_t *requests)
 {
     struct words cells = {0};
 
-    WORDS_ADD(&cells, "SANDBOX", "NAME", "DECISION", "ENDS", "BY");
+    WORDS_ADD(&cells, "SANDBOX", "NAME", "DECISION", "ENDS", "BY", "SIDECAR");
     size_t columns = cells.count;
     for (size_t i = 0; i < json_array_size(requests); i++) {
         const json_t *request = json_array_get(requests, i);
@@ -27,7 +27,8 @@ static void print_table(const json_t *requests)
                   decision == DECISION_ALLOW_TEMPORARY
                       ? keep_format("in %s", requests_duration(request, "seconds_left"))
                       : "with the sandbox",
-                  json_text(request, "decided_by"));
+                  json_text(request, "decided_by"),
+                  json_is_false(json_object_get(request, "connected")) ? "away" : "connected");
     }
     output_table(cells, columns);
 }

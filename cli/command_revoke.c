@@ -48,6 +48,13 @@ static int take_back(const struct gateway_choice *choice, json_t *wanted)
     message("%s has no grant or denial for %s any more, and its next attempt raises a request",
             json_text(wanted, "sandbox"),
             json_object_get(wanted, "port") ? requests_target(wanted) : json_text(wanted, "host"));
+    const json_t *revoked = json_object_get(answer, "revoked");
+    bool is_heard = true;
+    for (size_t i = 0; i < json_array_size(revoked); i++)
+        is_heard &= !json_is_false(json_object_get(json_array_get(revoked, i), "connected"));
+    if (!is_heard)
+        message(
+            "warning: its sidecar is not connected, and goes on as before until it calls the gateway again");
     json_decref(answer);
     return EXIT_SUCCESS;
 }

@@ -3,7 +3,9 @@
 
 int command_approvals(int argc, char **argv);
 int command_approve(int argc, char **argv);
+int command_audit(int argc, char **argv);
 int command_check(int argc, char **argv);
+int command_connect(int argc, char **argv);
 int command_demo(int argc, char **argv);
 int command_deny(int argc, char **argv);
 int command_doctor(int argc, char **argv);
@@ -12,8 +14,10 @@ int command_exec(int argc, char **argv);
 int command_gateway(int argc, char **argv);
 int command_gc(int argc, char **argv);
 int command_grants(int argc, char **argv);
+int command_init(int argc, char **argv);
 int command_ls(int argc, char **argv);
 int command_proxy(int argc, char **argv);
+int command_reload(int argc, char **argv);
 int command_revoke(int argc, char **argv);
 int command_run(int argc, char **argv);
 int command_token(int argc, char **argv);

@@ -20,8 +20,10 @@ static const struct command {
     {"run", command_run, "run one command in a fresh sandbox"},
     {"up", command_up, "start a sandbox that lasts"},
     {"exec", command_exec, "run a command in it"},
+    {"reload", command_reload, "give it another policy"},
     {"ls", command_ls, "list the sandboxes"},
     {"down", command_down, "end a sandbox"},
+    {"audit", command_audit, "show what sandboxes tried and what was stopped, or suggest a policy"},
     {"approvals", command_approvals, "list the names that wait for a decision, or be asked about each"},
     {"approve", command_approve, "allow one"},
     {"deny", command_deny, "deny one"},
@@ -32,6 +34,8 @@ static const struct command {
     {"doctor", command_doctor, "check that sandboxes work here, and say what would help"},
     {"proxy", command_proxy, "run the sidecar alone, in the foreground"},
     {"token", command_token, "make the token with which such a sidecar calls the gateway"},
+    {"connect", command_connect, "in a sandbox: reach a tcp service, as ssh's ProxyCommand"},
+    {"init", command_init, "write a policy file to start from"},
     {"check", command_check, "check a policy, and say what it decides about names and URLs"},
 };
 

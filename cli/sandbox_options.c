@@ -1,6 +1,7 @@
 #include "cli/sandbox_options.h"
 
 #include "common/message.h"
+#include "common/tcp_listen.h"
 #include "sandbox/environment.h"
 #include "sandbox/path.h"
 #include "sandbox/state.h"
@@ -14,10 +15,10 @@ static bool read_policy(const struct sandbox_options *options, struct spec *spec
 {
     struct policy_file_notes notes = {0};
 
-    if (!policy_source_load(&options->source, &spec->policy, &notes))
+    if (!policy_source_load(&options->source, &spec->policy, &notes) ||
+        !presets_apply(options->presets, options->workspace, &spec->policy, &spec->variables))
         return false;
-    if (options->is_non_interactive)
-        spec->policy.approval = APPROVAL_DENY;
+    policy_source_warn(&spec->policy);
     spec->has_own_wait = notes.has_approval_wait;
     spec->policy_path = policy_source_path(&options->source);
     spec->image = options->image || !notes.image[0] ? options->image : keep_slice(slice_of(notes.image));
@@ -135,6 +136,9 @@ bool sandbox_options_to_spec(const struct sandbox_options *options, const char *
     for (size_t i = 0; i < options->ports.count; i++)
         is_right &= read_port(options->ports.items[i], spec);
     is_right &= read_publish_address(options->publish_address, spec);
+    spec->has_metrics = options->metrics != NULL;
+    is_right &= !options->metrics || tcp_listen_parse_fixed("--metrics", options->metrics, &spec->metrics);
+    is_right &= log_store_read_terms(&spec->log_terms);
     is_right &= read_user(options->user, spec);
     if (options->audit && strcmp(options->audit, "-") == 0) {
         message("--audit needs a file here, as standard output is the command's");
@@ -149,4 +153,5 @@ void sandbox_options_free(struct sandbox_options *options)
     free(options->mounts.items);
     free(options->variables.items);
     free(options->ports.items);
+    free(options->presets.items);
 }

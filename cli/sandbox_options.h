@@ -2,13 +2,13 @@
 #pragma once
 
 #include "cli/gateway_client.h"
+#include "cli/presets.h"
 #include "common/policy_source.h"
 #include "sandbox/backend.h"
 
 #define SANDBOX_OPTIONS_HELP \
-    "  --config FILE          the policy file (default: $POSTERN_CONFIG)\n" \
-    "  --allow NAME           also allow NAME, or '*.NAME' for the names below it; may be repeated\n" \
-    "  --mode MODE            allowlist, isolated, or (Docker only) open\n" \
+    POLICY_SOURCE_HELP \
+    PRESETS_HELP \
     "  --image IMAGE          use Docker and this image; without it, bubblewrap and this machine's " \
     "programs\n" \
     "  --workspace DIR        the folder to work in, which the sandbox can write\n" \
@@ -20,9 +20,8 @@
     "  --publish [HOST:]PORT  reach the sandbox's PORT from host port HOST, with a token; may be repeated\n" \
     "  --publish-address IP   publish there (default: 127.0.0.1)\n" \
     "  --audit FILE           append the audit log to FILE (default: one in the state folder)\n" \
-    "  --wait SECONDS         hold a connection this long for its decision (default: 0; `run` on a " \
-    "terminal: 60)\n" \
-    "  --non-interactive      never ask a person about a denied name\n" GATEWAY_CHOICE_HELP
+    "  --metrics ADDR         serve the sidecar's /metrics and /healthz at this address of the " \
+    "host\n" GATEWAY_CHOICE_HELP
 
 struct sandbox_options {
     struct policy_source source;
@@ -36,7 +35,8 @@ struct sandbox_options {
     struct flag_list ports;
     const char *publish_address;
     const char *audit;
-    bool is_non_interactive;
+    const char *metrics;
+    struct flag_list presets;
     struct gateway_choice gateway;
 };
 
@@ -53,9 +53,9 @@ struct sandbox_options {
     {"publish", .list = &(options)->ports}, \
     {"publish-address", .value = &(options)->publish_address}, \
     {"audit", .value = &(options)->audit}, \
-    {"wait", .value = &(options)->source.wait}, \
+    {"preset", .list = &(options)->presets}, \
     GATEWAY_CHOICE_FLAGS(&(options)->gateway), \
-    {"non-interactive", .is_set = &(options)->is_non_interactive}
+    {"metrics", .value = &(options)->metrics}
 /* clang-format on */
 
 /*

@@ -41,6 +41,7 @@ import_library(ssl libssl>=3 ARCHIVES ssl)
 target_link_libraries(lib::ssl INTERFACE lib::crypto)
 import_library(sqlite sqlite3>=3.37)
 import_library(psl libpsl)
+import_library(zlib zlib)
 include(${CMAKE_CURRENT_LIST_DIR}/Llhttp.cmake)
 
 # A static sidecar starts sooner, holds less memory, and needs nothing else in its image.

@@ -2,12 +2,12 @@
  * The channel between a supervisor and its sidecar: JSON Lines on the sidecar's standard streams.
  *
  * To the sidecar, by `type`:
- *     setup     first: `v`, `name`, `instance`, `network`, `refuse`, and perhaps `asks`, `listen` and `relay`
- *     written   `bytes` of the sidecar's output are in the log, so the connections that wait for them may go
- *     sync      asks for `synced` with the same `id`
- *     ask       as `asks` in the setup: there is a gateway, so unlisted names may raise requests
- *     decision  with the fields of a decision in the gateway's API
- *     forget    every decision so far is void
+ *     setup     first: `v`, `name`, `instance`, `refuse`, a policy, and perhaps `asks`, `listen`, `metrics`,
+ * `relay` reload    a policy: `network`, and `authorization` for its upstream proxy written   `bytes` of the
+ * sidecar's output are in the log, so the connections that wait for them may go sync      asks for `synced`
+ * with the same `id` ask       as `asks` in the setup: there is a gateway, so unlisted names may raise
+ * requests decision  with the fields of a decision in the gateway's API forget    every decision so far is
+ * void
  *
  * From the sidecar, audit records and:
  *     synced    follows every record that was due before it
@@ -31,6 +31,12 @@
 
 /* The `network` block that reads back as this policy. NULL when memory runs out. */
 json_t *channel_network_block(const struct policy *policy);
+
+/* The fields of a message that carries a policy. NULL when memory runs out. */
+json_t *channel_policy(const struct policy *policy);
+
+/* From such a message, as a line and as JSON. Says why it fails; on success the caller frees the policy. */
+MUST_USE bool channel_read_policy(struct slice line, const json_t *parsed, struct policy *policy);
 
 /* The first `most` rules in byte order, as an array. NULL when memory runs out. */
 json_t *channel_rule_list(const struct ruleset *set, size_t most);

@@ -1,5 +1,7 @@
 #include "common/http_request.h"
 
+#include <string.h>
+
 static bool is_valid_path(struct slice path)
 {
     for (size_t i = 0; i < path.length; i++) {
@@ -82,15 +84,16 @@ struct refusal http_request_parse(struct slice bytes, struct http_request *reque
     return NO_REFUSAL;
 }
 
-static struct refusal compare(const struct target *named, const struct hostname *host, struct slice *claimed)
+static struct refusal compare(const struct target *named, const char *host, uint16_t port,
+                              struct slice *claimed)
 {
-    if (hostname_equals(&named->host, host) && named->port == PORT_HTTP)
+    if (strcmp(target_host_text(named).text, host) == 0 && named->port == port)
         return NO_REFUSAL;
     *claimed = named->written;
     return refusal_of(REASON_HOST_MISMATCH, NULL);
 }
 
-struct refusal http_request_check_host(const struct http_request *request, const struct hostname *host,
+struct refusal http_request_check_host(const struct http_request *request, const char *host, uint16_t port,
                                        struct slice *claimed)
 {
     struct slice value;
@@ -100,7 +103,7 @@ struct refusal http_request_check_host(const struct http_request *request, const
     if (request->form == HTTP_FORM_CONNECT)
         return refusal_of(REASON_BAD_REQUEST, "a tunnel cannot carry another CONNECT");
     if (request->form == HTTP_FORM_ABSOLUTE) {
-        struct refusal refusal = compare(&request->target, host, claimed);
+        struct refusal refusal = compare(&request->target, host, port, claimed);
         if (refusal.reason)
             return refusal;
     }
@@ -110,7 +113,7 @@ struct refusal http_request_check_host(const struct http_request *request, const
         return refusal_of(REASON_BAD_REQUEST, "a request needs exactly one Host header");
     if (slice_span_until(value, "/?#") < value.length || target_parse(value, PORT_HTTP, &named) != NULL)
         return refusal_of(REASON_HOST_MISMATCH, "the Host header is not a host name");
-    struct refusal refusal = compare(&named, host, claimed);
+    struct refusal refusal = compare(&named, host, port, claimed);
     if (refusal.reason)
         *claimed = value; /* with its port, which may be all that differs */
     return refusal;
@@ -127,7 +130,7 @@ static void write_path(struct slice path, struct writer *writer)
     }
 }
 
-void http_request_write(const struct http_request *request, const struct hostname *host,
+void http_request_write(const struct http_request *request, const char *host, uint16_t port,
                         struct writer *writer)
 {
     bool lacks_slash = request->form == HTTP_FORM_ABSOLUTE && !slice_starts_with(request->path, "/");
@@ -136,7 +139,9 @@ void http_request_write(const struct http_request *request, const struct hostnam
     writer_text(writer, lacks_slash ? " /" : " ");
     write_path(request->path, writer);
     writer_text(writer, request->expectation.is_1_0 ? " HTTP/1.0\r\nHost: " : " HTTP/1.1\r\nHost: ");
-    writer_slice(writer, hostname_slice(host));
+    writer_text(writer, host);
+    if (port != PORT_HTTP)
+        writer_format(writer, ":%u", port);
     writer_text(writer, "\r\n");
     http_head_write_fields(&request->head, writer);
     if (request->head.is_chunked || request->head.has_length)

@@ -33,10 +33,10 @@ struct http_request {
 /* Takes a head from http_scan_head. Even after a refusal, `method` and `target` hold what was understood. */
 MUST_USE struct refusal http_request_parse(struct slice bytes, struct http_request *request);
 
-/* The request must name `host`, on port 80, wherever it names one. `claimed` gets the host that differs. */
-MUST_USE struct refusal http_request_check_host(const struct http_request *request,
-                                                const struct hostname *host, struct slice *claimed);
+/* The request must name this host and port wherever it names one. `claimed` gets the host that differs. */
+MUST_USE struct refusal http_request_check_host(const struct http_request *request, const char *host,
+                                                uint16_t port, struct slice *claimed);
 
 /* Writes the head in origin form, as the only request of its connection. */
-void http_request_write(const struct http_request *request, const struct hostname *host,
+void http_request_write(const struct http_request *request, const char *host, uint16_t port,
                         struct writer *writer);

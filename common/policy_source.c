@@ -18,7 +18,8 @@ const char *policy_source_path(const struct policy_source *source)
 
 bool policy_source_is_empty(const struct policy_source *source)
 {
-    return !policy_source_path(source) && source->allow.count == 0 && !source->mode;
+    return !policy_source_path(source) && source->allow.count == 0 && source->services.count == 0 &&
+           !source->mode && !source->learns;
 }
 
 const char *policy_source_variable(const char *name)
@@ -123,6 +124,12 @@ bool policy_source_load(const struct policy_source *source, struct policy *polic
         policy_add_rule(policy, &policy->allow, slice_of(source->allow.items[i]), problems,
                         (struct place){0});
     is_valid = report("--allow", problems) && is_valid;
+    for (size_t i = 0; i < source->services.count; i++)
+        service_add_flag(&policy->services, slice_of(source->services.items[i]), problems);
+    is_valid = report("--service", problems) && is_valid;
+    policy->enforces &= !source->learns;
+    if (source->is_non_interactive)
+        policy->approval = APPROVAL_DENY;
     is_valid = (!source->mode || apply_mode(source->mode, policy)) && is_valid;
     is_valid = (!source->wait || apply_wait(source->wait, policy, notes)) && is_valid;
 
@@ -132,7 +139,15 @@ bool policy_source_load(const struct policy_source *source, struct policy *polic
     return is_valid;
 }
 
+void policy_source_warn(const struct policy *policy)
+{
+    if (!policy->enforces && policy->mode == POLICY_ALLOWLIST)
+        message("WARNING: LEARNING IS ON, so the allowlist is NOT ENFORCED: every public name gets through. "
+                "`postern audit --suggest` turns the log into a policy");
+}
+
 void policy_source_free(struct policy_source *source)
 {
     free(source->allow.items);
+    free(source->services.items);
 }

@@ -35,24 +35,6 @@ bool socket_address_ip(const struct sockaddr *raw, struct address *address)
     return raw->sa_family == AF_INET || raw->sa_family == AF_INET6;
 }
 
-static bool parse_ip(struct slice host, struct address *address)
-{
-    char text[INET6_ADDRSTRLEN];
-    struct in_addr ipv4;
-
-    if (slice_is(host, "localhost"))
-        host = slice_of("127.0.0.1");
-    if (slice_starts_with(host, "[") && host.data[host.length - 1] == ']')
-        host = (struct slice){host.data + 1, host.length - 2};
-    if (host.length >= sizeof text)
-        return false;
-    snprintf(text, sizeof text, "%.*s", SLICE_ARGS(host));
-    if (inet_pton(AF_INET, text, &ipv4) != 1)
-        return inet_pton(AF_INET6, text, address->bytes) == 1;
-    *address = address_from_ipv4(&ipv4);
-    return true;
-}
-
 bool socket_address_parse(const char *text, uint16_t default_port, union socket_address *address)
 {
     struct slice port_text;
@@ -60,7 +42,8 @@ bool socket_address_parse(const char *text, uint16_t default_port, union socket_
     struct address ip;
     uint64_t port = default_port;
 
-    if (!parse_ip(host, &ip) || (port_text.length > 0 && !slice_to_number(port_text, UINT16_MAX, &port)))
+    if (!address_parse(slice_is(host, "localhost") ? slice_of("127.0.0.1") : host, &ip) ||
+        (port_text.length > 0 && !slice_to_number(port_text, UINT16_MAX, &port)))
         return false;
     *address = socket_address_of(&ip, (uint16_t)port);
     return true;
@@ -73,15 +56,11 @@ bool socket_address_is_loopback(const union socket_address *address)
     return IN6_IS_ADDR_LOOPBACK(&address->ipv6.sin6_addr);
 }
 
-struct address_text socket_address_format_ip(const struct address *address)
+bool socket_address_is_everywhere(const union socket_address *address)
 {
-    struct address_text result;
-
-    if (address_is_ipv4(address))
-        inet_ntop(AF_INET, &address->bytes[12], result.text, sizeof result.text);
-    else
-        inet_ntop(AF_INET6, address->bytes, result.text, sizeof result.text);
-    return result;
+    if (address->any.sa_family == AF_INET)
+        return address->ipv4.sin_addr.s_addr == INADDR_ANY;
+    return IN6_IS_ADDR_UNSPECIFIED(&address->ipv6.sin6_addr);
 }
 
 struct address_text socket_address_format(const union socket_address *address)
@@ -91,7 +70,7 @@ struct address_text socket_address_format(const union socket_address *address)
 
     INVARIANT(socket_address_ip(&address->any, &ip));
     bool is_ipv4 = address_is_ipv4(&ip);
-    snprintf(result.text, sizeof result.text, "%s%.45s%s:%u", is_ipv4 ? "" : "[",
-             socket_address_format_ip(&ip).text, is_ipv4 ? "" : "]", ntohs(address->ipv4.sin_port));
+    snprintf(result.text, sizeof result.text, "%s%.45s%s:%u", is_ipv4 ? "" : "[", address_format(&ip).text,
+             is_ipv4 ? "" : "]", ntohs(address->ipv4.sin_port));
     return result;
 }

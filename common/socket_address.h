@@ -11,10 +11,6 @@ union socket_address {
     struct sockaddr_in6 ipv6;
 };
 
-struct address_text {
-    char text[INET6_ADDRSTRLEN + sizeof "[]:65535"];
-};
-
 union socket_address socket_address_of(const struct address *address, uint16_t port);
 socklen_t socket_address_size(const union socket_address *address);
 
@@ -25,6 +21,6 @@ MUST_USE bool socket_address_ip(const struct sockaddr *raw, struct address *addr
 MUST_USE bool socket_address_parse(const char *text, uint16_t default_port, union socket_address *address);
 
 bool socket_address_is_loopback(const union socket_address *address);
+bool socket_address_is_everywhere(const union socket_address *address);
 
 struct address_text socket_address_format(const union socket_address *address);
-struct address_text socket_address_format_ip(const struct address *address);

@@ -1,12 +1,12 @@
 #include "common/tcp_listen.h"
 
 #include "common/message.h"
-#include "policy/slice.h"
 
 #include <errno.h>
 #include <unistd.h>
 
-bool tcp_listen_parse(const char *text, uint16_t default_port, union socket_address *address)
+bool tcp_listen_parse(const char *flag, const char *text, uint16_t default_port,
+                      union socket_address *address)
 {
     uint64_t port = default_port;
 
@@ -14,8 +14,20 @@ bool tcp_listen_parse(const char *text, uint16_t default_port, union socket_addr
         return socket_address_parse("127.0.0.1", (uint16_t)port, address);
     if (socket_address_parse(text, default_port, address))
         return true;
-    message("--listen cannot be \"%s\": write an IP address and a port, like 127.0.0.1:%u or [::1]:%u", text,
-            default_port, default_port);
+    unsigned example = default_port ? default_port : 9090;
+    message("%s cannot be \"%s\": write an IP address and a port, like 127.0.0.1:%u or [::1]:%u", flag, text,
+            example, example);
+    return false;
+}
+
+bool tcp_listen_parse_fixed(const char *flag, const char *text, union socket_address *address)
+{
+    if (!tcp_listen_parse(flag, text, 0, address))
+        return false;
+    if (address->ipv4.sin_port && !socket_address_is_everywhere(address))
+        return true;
+    message("%s cannot be \"%s\": give a port, and one address that no sandbox reaches, like 127.0.0.1:9090",
+            flag, text);
     return false;
 }
 

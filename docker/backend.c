@@ -22,8 +22,9 @@ static bool check_options(const struct spec *spec)
 {
     if (spec->has_tools)
         message("--tools is for local sandboxes: a container has its image's tools");
-    else if (spec->policy.mode == POLICY_OPEN && spec->port_count > 0)
-        message("--publish goes through the sidecar, and mode: open has none: use allowlist or isolated");
+    else if (spec->policy.mode == POLICY_OPEN && (spec->port_count > 0 || spec->has_metrics))
+        message(
+            "--publish and --metrics need the sidecar, and mode: open has none: use allowlist or isolated");
     else
         return true;
     return false;
@@ -68,7 +69,9 @@ static bool prepare(struct spec *spec)
             "warning: mode: open has no sidecar, so the sandbox can reach anything, and nothing is logged");
 
     /* Docker Desktop's resolver answers from 198.18.0.0/15. */
-    spec->policy.synthetic_dns |= layout.engine.is_desktop;
+    spec->needs_synthetic_dns = layout.engine.is_desktop;
+    spec->policy.synthetic_dns |= spec->needs_synthetic_dns;
+    spec->sidecar_memory_mib = spec->policy.limits.memory_mib;
     if (spec->kept_home)
         mounts_append(&spec->mounts, (struct mount){spec->kept_home, SANDBOX_HOME, MOUNT_WRITABLE});
     if (!host_survey(&layout.host, &layout.engine, layout.sidecar_image.id))
@@ -105,6 +108,8 @@ static json_t *sidecar_setup(const struct sandbox *sandbox)
     for (size_t i = 0; i < spec->port_count; i++)
         sidecar_link_add_port(setup, keep_format("%s:%zu", layout.sidecar_outer, RELAY_FIRST_PORT + i),
                               spec->ports[i].inside);
+    if (spec->has_metrics)
+        json_object_set_new(setup, "metrics", json_sprintf("%s:%d", layout.sidecar_outer, METRICS_PORT));
     return setup;
 }
 

@@ -42,6 +42,9 @@ struct child containers_create_sidecar(const struct layout *layout)
             strrchr(outside, ':')[1] = '\0';
         WORDS_ADD(&argv, "--publish", keep_format("%s:%zu", outside, RELAY_FIRST_PORT + i));
     }
+    if (spec->has_metrics)
+        WORDS_ADD(&argv, "--publish",
+                  keep_format("%s:%d", socket_address_format(&spec->metrics).text, METRICS_PORT));
     WORDS_ADD(&argv, layout->sidecar_image.id, "--channel");
     return engine_start(argv, (struct words){0});
 }

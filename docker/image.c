@@ -87,7 +87,7 @@ static bool pad(int archive)
     return ftruncate(archive, end) == 0 && lseek(archive, end, SEEK_SET) == end;
 }
 
-/* Without a source, it is a folder. */
+/* Without a source, it is a folder, or the link to init. */
 static bool add_entry(int archive, const char *path, const char *source, unsigned mode)
 {
     struct tar_header header = {.type = source ? REGTYPE : DIRTYPE, .magic = TMAGIC, .version = {'0', '0'}};
@@ -97,6 +97,10 @@ static bool add_entry(int archive, const char *path, const char *source, unsigne
 
     if (source && fstat(file, &status) != 0)
         return false;
+    if (strcmp(path, INIT_ALIAS) == 0) {
+        header.type = SYMTYPE;
+        snprintf(header.link, sizeof header.link, "%s", INIT_PATH);
+    }
     snprintf(header.name, sizeof header.name, "%s", path + 1);
     snprintf(header.mode, sizeof header.mode, "%07o", mode & 0777);
     snprintf(header.size, sizeof header.size, "%011o", (unsigned)status.st_size);
@@ -118,6 +122,7 @@ static bool write_archive(int archive)
     struct words libraries = programs_sidecar_libraries(sidecar);
     bool is_written = add_entry(archive, IMAGE_SIDECAR_PATH, sidecar, 0555) &&
                       add_entry(archive, INIT_FOLDER, NULL, 0555) &&
+                      add_entry(archive, INIT_ALIAS, NULL, 0777) &&
                       add_entry(archive, INIT_PATH, programs_find("postern-init"), 0111);
 
     for (size_t i = 0; is_written && i < libraries.count; i++)

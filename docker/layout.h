@@ -14,6 +14,7 @@
 
 /* Where the sidecar listens for the first published port. */
 #define RELAY_FIRST_PORT 20000
+#define METRICS_PORT 19999
 
 struct layout {
     const struct spec *spec;

@@ -39,6 +39,9 @@ paths:
                   type: array
                   maxItems: 1000
                   items: {type: string}
+                withdraw_others:
+                  description: Drop the undecided requests that are not listed. It is set after a reload.
+                  type: boolean
                 requests:
                   type: array
                   maxItems: 256
@@ -258,8 +261,9 @@ paths:
                     type: array
                     items:
                       type: object
-                      required: [request_id, instance, host, port, decision]
+                      required: [request_id, instance, host, port, decision, connected]
                       properties:
+                        connected: {description: "If not, it holds until its sidecar calls again.", type: boolean}
                         request_id: {$ref: "#/components/schemas/Id"}
                         instance: {$ref: "#/components/schemas/Id"}
                         host: {$ref: "#/components/schemas/Host"}
@@ -285,6 +289,53 @@ paths:
       parameters: [$ref: "#/components/parameters/sandbox", $ref: "#/components/parameters/limit"]
       responses:
         "200": {$ref: "#/components/responses/Listing"}
+        default: {$ref: "#/components/responses/Error"}
+
+  /v1/activity:
+    get:
+      tags: [operator]
+      operationId: surveyActivity
+      summary: Count the connections in the audit logs of the gateway's state folder
+      description: The parameters are the filters of `postern audit`. Logs that take over 25 s to read are a 503.
+      parameters:
+        - {name: sandbox, in: query, schema: {type: string}}
+        - {name: host, in: query, schema: {type: string}}
+        - {name: reason, in: query, schema: {type: string}}
+        - {name: denied, in: query, schema: {type: boolean}}
+        - {name: since, in: query, schema: {type: string, default: 24h}}
+        - {name: until, in: query, schema: {type: string, default: 0s}}
+      responses:
+        "200":
+          description: The period in 48 equal buckets.
+          content:
+            application/json:
+              schema:
+                type: object
+                required: [since, until, bucket_ms, buckets, top_denied, recent, lost, pruned, unread]
+                properties:
+                  since: {type: string, format: date-time}
+                  until: {type: string, format: date-time}
+                  bucket_ms: {$ref: "#/components/schemas/Count"}
+                  buckets:
+                    type: array
+                    items:
+                      type: object
+                      properties:
+                        allowed: {description: Without `would_deny`., type: integer}
+                        would_deny: {$ref: "#/components/schemas/Count"}
+                        denied: {$ref: "#/components/schemas/Count"}
+                  top_denied:
+                    type: array
+                    items:
+                      type: object
+                      properties:
+                        host: {type: string}
+                        count: {$ref: "#/components/schemas/Count"}
+                        reason: {description: The latest., type: string}
+                  recent: {description: "The last 50 audit records, newest first.", type: array, items: {type: object}}
+                  lost: {description: What `gap` records count., type: integer}
+                  pruned: {description: Parts of logs that the size cap removed., type: integer}
+                  unread: {description: Lines and files that could not be read., type: integer}
         default: {$ref: "#/components/responses/Error"}
 
 components:

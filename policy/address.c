@@ -1,18 +1,21 @@
 #include "policy/address.h"
 
+#include <arpa/inet.h>
+#include <stdio.h>
 #include <string.h>
 
+#define IPV4_OFFSET_BITS 96
+
 struct range {
-    uint8_t prefix[16];
-    uint8_t bits;
+    struct address_range span;
     enum address_class kind;
 };
 
 /* clang-format off */
-#define IPV4(a, b, c, d, bits) {[10] = 0xff, 0xff, a, b, c, d}, 96 + (bits)
+#define IPV4(a, b, c, d, bits) {{{[10] = 0xff, 0xff, a, b, c, d}}, IPV4_OFFSET_BITS + (bits)}
 #define GROUP(value) (value) >> 8, (value) & 0xff
-#define IPV6(a, b, c, bits) {GROUP(a), GROUP(b), GROUP(c)}, bits
-#define IPV6_HOST(a, b, last) {GROUP(a), GROUP(b), [14] = GROUP(last)}, 128
+#define IPV6(a, b, c, bits) {{{GROUP(a), GROUP(b), GROUP(c)}}, bits}
+#define IPV6_HOST(a, b, last) {{{GROUP(a), GROUP(b), [14] = GROUP(last)}}, 128}
 
 /*
  * Every block of IANA's two special-purpose registries, with multicast and the clouds' metadata services.
@@ -61,9 +64,9 @@ static const struct range ranges[] = {
     {IPV6(0x2000, 0,      0,       3), ADDRESS_PUBLIC},    /* all else is unassigned or special */
 };
 
-static const struct range ipv4_mapped = {IPV4(0, 0, 0, 0, 0),        ADDRESS_PUBLIC};
-static const struct range nat64       = {IPV6(0x64, 0xff9b, 0, 96),  ADDRESS_PUBLIC};
-static const struct range six_to_four = {IPV6(0x2002, 0, 0, 16),     ADDRESS_PUBLIC};
+static const struct address_range ipv4_mapped = IPV4(0, 0, 0, 0, 0);
+static const struct address_range nat64       = IPV6(0x64, 0xff9b, 0, 96);
+static const struct address_range six_to_four = IPV6(0x2002, 0, 0, 16);
 /* clang-format on */
 
 static const struct {
@@ -83,16 +86,18 @@ static const struct {
     [ADDRESS_MULTICAST] = {"multicast", "the name resolves to a multicast address"},
     [ADDRESS_RESERVED] = {"reserved", "the name resolves to a reserved address"},
     [ADDRESS_THIS_MACHINE] = {"this_machine", "the name resolves to the machine that runs the proxy"},
+    [ADDRESS_OUTSIDE_SERVICE] = {"outside_service",
+                                 "the name resolves to an address that its service does not list"},
 };
 
-static bool is_within(const struct address *address, const struct range *range)
+bool address_is_in(const struct address *address, const struct address_range *range)
 {
     size_t whole = range->bits / 8;
     unsigned spare = range->bits % 8;
 
-    if (memcmp(address->bytes, range->prefix, whole) != 0)
+    if (memcmp(address->bytes, range->first.bytes, whole) != 0)
         return false;
-    return spare == 0 || (address->bytes[whole] ^ range->prefix[whole]) >> (8 - spare) == 0;
+    return spare == 0 || (address->bytes[whole] ^ range->first.bytes[whole]) >> (8 - spare) == 0;
 }
 
 struct address address_from_ipv4(const void *four_bytes)
@@ -105,15 +110,15 @@ struct address address_from_ipv4(const void *four_bytes)
 
 bool address_is_ipv4(const struct address *address)
 {
-    return is_within(address, &ipv4_mapped);
+    return address_is_in(address, &ipv4_mapped);
 }
 
 /* Where a translator would deliver the packet. */
 static struct address unwrap(const struct address *address)
 {
-    if (is_within(address, &nat64))
+    if (address_is_in(address, &nat64))
         return address_from_ipv4(&address->bytes[12]);
-    if (is_within(address, &six_to_four))
+    if (address_is_in(address, &six_to_four))
         return address_from_ipv4(&address->bytes[2]);
     return *address;
 }
@@ -121,7 +126,7 @@ static struct address unwrap(const struct address *address)
 static enum address_class registered_class(const struct address *address)
 {
     for (size_t i = 0; i < COUNT_OF(ranges); i++) {
-        if (is_within(address, &ranges[i]))
+        if (address_is_in(address, &ranges[i].span))
             return ranges[i].kind;
     }
     return ADDRESS_RESERVED;
@@ -136,18 +141,113 @@ static bool is_listed(const struct address *address, struct address_list list)
     return false;
 }
 
+static bool is_never_a_service(enum address_class kind)
+{
+    return kind == ADDRESS_UNSPECIFIED || kind == ADDRESS_LOOPBACK || kind == ADDRESS_LINK_LOCAL ||
+           kind == ADDRESS_METADATA || kind == ADDRESS_MULTICAST;
+}
+
+/* This machine is a service's only if its very address is listed: a range may hold it by chance. */
+static enum address_class class_for_a_service(const struct address *address,
+                                              const struct address_rules *rules, bool is_own)
+{
+    enum address_class kind = ADDRESS_OUTSIDE_SERVICE;
+
+    for (size_t i = 0; i < rules->range_count && kind != ADDRESS_PUBLIC; i++) {
+        if (address_is_in(address, &rules->ranges[i]))
+            kind = is_own && rules->ranges[i].bits < 128 ? ADDRESS_THIS_MACHINE : ADDRESS_PUBLIC;
+    }
+    return kind;
+}
+
 enum address_class address_check(const struct address *address, const struct address_rules *rules,
-                                 struct public_address *checked)
+                                 struct checked_address *checked)
 {
     struct address inner = unwrap(address);
     enum address_class kind = registered_class(&inner);
+    bool is_own = is_listed(address, rules->own) || is_listed(&inner, rules->own);
 
-    if (kind != ADDRESS_PUBLIC && !(kind == ADDRESS_SYNTHETIC && rules->synthetic_dns))
-        return kind;
-    if (is_listed(address, rules->own) || is_listed(&inner, rules->own))
-        return ADDRESS_THIS_MACHINE;
-    checked->address = *address;
-    return ADDRESS_PUBLIC;
+    if (rules->range_count > 0 && !is_never_a_service(kind))
+        kind = class_for_a_service(address, rules, is_own);
+    else if (kind == ADDRESS_PUBLIC || (kind == ADDRESS_SYNTHETIC && rules->synthetic_dns))
+        kind = is_own ? ADDRESS_THIS_MACHINE : ADDRESS_PUBLIC;
+    if (kind == ADDRESS_PUBLIC)
+        checked->address = *address;
+    return kind;
+}
+
+bool address_parse(struct slice text, struct address *address)
+{
+    char plain[INET6_ADDRSTRLEN];
+    bool has_brackets = slice_starts_with(text, "[") && text.data[text.length - 1] == ']';
+    struct in_addr ipv4;
+
+    if (has_brackets)
+        text = (struct slice){text.data + 1, text.length - 2};
+    if (text.length >= sizeof plain || slice_has(text, '\0'))
+        return false;
+    snprintf(plain, sizeof plain, "%.*s", SLICE_ARGS(text));
+    if (has_brackets || inet_pton(AF_INET, plain, &ipv4) != 1)
+        return inet_pton(AF_INET6, plain, address->bytes) == 1;
+    *address = address_from_ipv4(&ipv4);
+    return true;
+}
+
+struct address_text address_format(const struct address *address)
+{
+    struct address_text result;
+
+    if (address_is_ipv4(address))
+        inet_ntop(AF_INET, &address->bytes[12], result.text, sizeof result.text);
+    else
+        inet_ntop(AF_INET6, address->bytes, result.text, sizeof result.text);
+    return result;
+}
+
+/* A range may hold a metadata address, as 100.64.0.0/10 does. That one address is then refused when it comes.
+ */
+static bool overlaps_what_is_never_a_service(const struct address_range *range)
+{
+    struct address inner = unwrap(&range->first);
+
+    for (size_t i = 0; i < COUNT_OF(ranges); i++) {
+        if (is_never_a_service(ranges[i].kind) && ranges[i].kind != ADDRESS_METADATA &&
+            address_is_in(&ranges[i].span.first, range))
+            return true;
+    }
+    return is_never_a_service(registered_class(&inner));
+}
+
+const char *address_parse_range(struct slice text, struct address_range *range)
+{
+    struct slice length = text;
+    struct slice first = slice_cut(&length, '/');
+    unsigned offset = slice_has(first, ':') ? 0 : IPV4_OFFSET_BITS;
+    uint64_t bits = 128 - offset;
+
+    if (!address_parse(first, &range->first) ||
+        (first.length < text.length && !slice_to_number(length, 128 - offset, &bits)))
+        return "write an address or a range, like 10.0.0.5, 10.0.0.0/24 or fd00::/64";
+    range->bits = (uint8_t)(bits + offset);
+    if (range->bits < (address_is_ipv4(&range->first) ? IPV4_OFFSET_BITS + 8 : 7))
+        return "that is a catch-all: write the range that the service is in";
+    for (unsigned bit = range->bits; bit < 128; bit++) {
+        if (range->first.bytes[bit / 8] & (0x80 >> bit % 8))
+            return "it has bits set past its prefix: write the range's first address, or the address alone";
+    }
+    return overlaps_what_is_never_a_service(range)
+               ? "loopback, link-local, metadata, multicast and unspecified addresses are never allowed"
+               : NULL;
+}
+
+struct address_text address_format_range(const struct address_range *range)
+{
+    struct address_text result = address_format(&range->first);
+    size_t length = strlen(result.text);
+
+    snprintf(result.text + length, sizeof result.text - length, "/%d",
+             range->bits - (address_is_ipv4(&range->first) ? IPV4_OFFSET_BITS : 0));
+    return result;
 }
 
 const char *address_class_word(enum address_class kind)

@@ -1,11 +1,7 @@
 /* Which IP addresses are public, and so may be dialled. */
 #pragma once
 
-#include "policy/base.h"
-
-#include <stdbool.h>
-#include <stddef.h>
-#include <stdint.h>
+#include "policy/slice.h"
 
 /* An IPv6 address. IPv4 is held in its mapped form, ::ffff:a.b.c.d, so the two spellings are one value. */
 struct address {
@@ -17,8 +13,19 @@ struct address_list {
     size_t count;
 };
 
-/* An address that passed the check. Only address_check makes one, and the dialler takes nothing else. */
-struct public_address {
+/* `bits` counts in the IPv6 form. */
+struct address_range {
+    struct address first;
+    uint8_t bits;
+};
+
+/* With room for brackets and a port, or a prefix's length. */
+struct address_text {
+    char text[46 + sizeof "[]:65535"];
+};
+
+/* The dialler takes nothing else. Only address_check makes one, but for the operator's upstream proxy. */
+struct checked_address {
     struct address address;
 };
 
@@ -35,19 +42,31 @@ enum address_class {
     ADDRESS_MULTICAST,
     ADDRESS_RESERVED,
     ADDRESS_THIS_MACHINE,
+    ADDRESS_OUTSIDE_SERVICE,
 };
 
 struct address_rules {
     bool synthetic_dns;
-    struct address_list own; /* the addresses of the machine's interfaces */
+    struct address_list own;            /* the addresses of the machine's interfaces */
+    const struct address_range *ranges; /* a service's, which take the place of all that is public */
+    size_t range_count;
 };
 
 struct address address_from_ipv4(const void *four_bytes);
 bool address_is_ipv4(const struct address *address);
 
-/* Fills `checked` only if the result is ADDRESS_PUBLIC. */
+/* Only the plain spellings: four decimal numbers, or IPv6 with or without brackets. */
+MUST_USE bool address_parse(struct slice text, struct address *address);
+struct address_text address_format(const struct address *address);
+
+/* ADDRESS or ADDRESS/BITS, as far as a service may have it. Returns NULL, or the cause and the cure. */
+MUST_USE const char *address_parse_range(struct slice text, struct address_range *range);
+struct address_text address_format_range(const struct address_range *range);
+bool address_is_in(const struct address *address, const struct address_range *range);
+
+/* Fills `checked` only if the result is ADDRESS_PUBLIC, which stands for a service's own addresses too. */
 MUST_USE enum address_class address_check(const struct address *address, const struct address_rules *rules,
-                                          struct public_address *checked);
+                                          struct checked_address *checked);
 
 /* The class's word in the audit log. */
 const char *address_class_word(enum address_class kind);

@@ -40,7 +40,7 @@ void config_refuse_stranger(struct config *config, const struct setting *strange
 {
     struct slice key = stranger->key->text;
     const char *nearest = spelling_nearest(key, names);
-    char choices[256];
+    char choices[320];
 
     list_choices(names, choices, sizeof choices);
     if (spelling_is_near(key, nearest))
@@ -129,6 +129,11 @@ void config_block(struct config *config, const struct setting *block, const char
                      block->name, names[0]);
 }
 
+bool config_is_given(const struct setting *setting)
+{
+    return setting->value && setting->value->kind != NODE_NULL && slice_trim(setting->value->text).length > 0;
+}
+
 bool config_text(struct config *config, const struct setting *setting, struct slice *text)
 {
     if (!has_value(config, setting))
@@ -213,6 +218,37 @@ void config_number(struct config *config, const struct setting *setting, uint32_
                      EXCERPT(text));
     else
         *number = (uint32_t)value;
+}
+
+void config_size(struct config *config, const struct setting *setting, uint64_t *bytes)
+{
+    static const struct {
+        const char *word;
+        uint64_t bytes;
+    } units[] = {{"", 1},
+                 {"B", 1},
+                 {"kB", 1000},
+                 {"MB", 1000000},
+                 {"GB", 1000000000},
+                 {"KiB", KIB},
+                 {"MiB", MIB},
+                 {"GiB", 1024 * (uint64_t)MIB}};
+    struct slice text;
+
+    if (!config_text(config, setting, &text))
+        return;
+    struct slice digits = slice_first(text, slice_span(text, "0123456789"));
+    for (size_t i = 0; i < COUNT_OF(units) && !slice_starts_with(digits, "0"); i++) {
+        if (slice_is(slice_trim(slice_after(text, digits.length)), units[i].word) &&
+            slice_to_number(digits, INT64_MAX / units[i].bytes, bytes)) {
+            *bytes *= units[i].bytes;
+            return;
+        }
+    }
+    problems_add(
+        config->problems, setting->value->place,
+        "%s cannot be \"%.*s\": write a whole number above 0, of bytes or with kB, MB, GB, KiB, MiB or GiB",
+        setting->name, EXCERPT(text));
 }
 
 const struct node *config_list(struct config *config, const struct setting *setting)

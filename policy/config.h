@@ -33,6 +33,9 @@ void config_refuse_stranger(struct config *config, const struct setting *strange
 void config_block(struct config *config, const struct setting *block, const char *const *names,
                   struct setting *found, config_stranger *on_stranger);
 
+/* Whether it is there, and not blank. */
+bool config_is_given(const struct setting *setting);
+
 /* A scalar, trimmed, with "$NAME" replaced by that variable. False if it is absent, blank or wrong. */
 MUST_USE bool config_text(struct config *config, const struct setting *setting, struct slice *text);
 
@@ -43,6 +46,9 @@ unsigned config_word(struct config *config, const struct setting *setting, const
 void config_flag(struct config *config, const struct setting *setting, bool *flag);
 void config_number(struct config *config, const struct setting *setting, uint32_t minimum, uint32_t maximum,
                    uint32_t *number);
+
+/* A count of bytes, with or without a unit: 500, 20 kB, 10 MiB. */
+void config_size(struct config *config, const struct setting *setting, uint64_t *bytes);
 
 /* The first item of a list, or NULL. */
 const struct node *config_list(struct config *config, const struct setting *setting);

@@ -14,11 +14,11 @@ static void add_text(SHA256_CTX *hash, const char *key, const char *value)
     SHA256_Update(hash, value, strlen(value) + 1);
 }
 
-static void add_number(SHA256_CTX *hash, const char *key, uint32_t value)
+static void add_number(SHA256_CTX *hash, const char *key, uint64_t value)
 {
-    char text[16];
+    char text[24];
 
-    snprintf(text, sizeof text, "%u", value);
+    snprintf(text, sizeof text, "%llu", (unsigned long long)value);
     add_text(hash, key, text);
 }
 
@@ -75,6 +75,15 @@ bool digest_policy(const struct policy *policy, struct digest *digest)
     add_number(&hash, "head_timeout", policy->limits.head_timeout);
     add_number(&hash, "connect_timeout", policy->limits.connect_timeout);
     add_number(&hash, "idle_timeout", policy->limits.idle_timeout);
+    if (!policy->enforces)
+        add_number(&hash, "enforce", false);
+    for (size_t i = 0; i < policy->services.count; i++)
+        add_text(&hash, "service", service_format(&policy->services.items[i]).text);
+    if (policy->upstream.port)
+        add_text(&hash, policy->upstream.connects_by_name ? "upstream_proxy by name" : "upstream_proxy",
+                 upstream_url(&policy->upstream).text);
+    if (policy->upload_limit)
+        add_number(&hash, "upload_limit", policy->upload_limit);
     *digest = finish(&hash);
     return true;
 }

@@ -148,3 +148,11 @@ bool hostname_equals(const struct hostname *one, const struct hostname *other)
 {
     return slice_equals(hostname_slice(one), other->text);
 }
+
+bool hostname_may_be_public(const struct hostname *name)
+{
+    struct slice top = slice_tail(hostname_slice(name), '.');
+
+    return top.length < name->length && !slice_equals(top, "localhost") && !slice_equals(top, "local") &&
+           !slice_equals(top, "internal");
+}

@@ -33,3 +33,6 @@ const char *hostname_explain(enum hostname_status status);
 
 struct slice hostname_slice(const struct hostname *name);
 bool hostname_equals(const struct hostname *one, const struct hostname *other);
+
+/* Not for one label, nor under .localhost, .local or .internal. */
+bool hostname_may_be_public(const struct hostname *name);

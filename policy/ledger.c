@@ -29,14 +29,6 @@ enum decision ledger_parse_decision(const char *word)
     return decision;
 }
 
-bool ledger_may_ask_about(const struct hostname *host)
-{
-    struct slice top = slice_tail(hostname_slice(host), '.');
-
-    return top.length < host->length && !slice_equals(top, "localhost") && !slice_equals(top, "local") &&
-           !slice_equals(top, "internal");
-}
-
 /* A lapsed entry stays until its place is needed, so that repeating its ruling cannot renew it. */
 static struct ledger_entry *find_even_lapsed(struct ledger *ledger, const struct hostname *host,
                                              uint16_t port)
@@ -89,14 +81,31 @@ static struct ledger_entry *add(struct ledger *ledger, const struct hostname *ho
     return &ledger->entries[ledger->count++];
 }
 
+size_t ledger_count_undecided(const struct ledger *ledger)
+{
+    size_t count = 0;
+
+    for (size_t i = 0; i < ledger->count && count < LEDGER_UNDECIDED_MAX; i++)
+        count += ledger->entries[i].decision == DECISION_NONE;
+    return count;
+}
+
 struct ledger_entry *ledger_raise(struct ledger *ledger, const struct hostname *host, uint16_t port,
                                   struct request_id id, uint64_t now)
 {
-    size_t undecided = 0;
+    return ledger_count_undecided(ledger) < LEDGER_UNDECIDED_MAX ? add(ledger, host, port, id, now) : NULL;
+}
 
-    for (size_t i = 0; i < ledger->count && undecided < LEDGER_UNDECIDED_MAX; i++)
-        undecided += ledger->entries[i].decision == DECISION_NONE;
-    return undecided < LEDGER_UNDECIDED_MAX ? add(ledger, host, port, id, now) : NULL;
+void ledger_withdraw_needless(struct ledger *ledger, const struct policy *policy)
+{
+    for (size_t i = ledger->count; i-- > 0;) {
+        struct ledger_entry *entry = &ledger->entries[i];
+        struct target target = {.host = entry->host, .port = entry->port};
+        if (entry->decision == DECISION_NONE &&
+            (!policy_prompts(policy) ||
+             policy_decide(policy, &target, PROTOCOL_TUNNEL).reason != REASON_NOT_ALLOWED))
+            drop(ledger, entry);
+    }
 }
 
 static uint64_t lapse_of(const struct ledger *ledger, const struct ruling *ruling, uint64_t now)
@@ -125,7 +134,7 @@ enum ledger_result ledger_apply(struct ledger *ledger, const struct ruling *ruli
     /* The end of an earlier request for the name says nothing about a later one. */
     if (!is_its_own && (ruling->decision == DECISION_REVOKE || lapses_at <= now))
         return LEDGER_UNCHANGED;
-    if (!ledger_may_ask_about(&ruling->host) || (is_live && entry->decision != DECISION_NONE))
+    if (!hostname_may_be_public(&ruling->host) || (is_live && entry->decision != DECISION_NONE))
         return LEDGER_CONFLICT;
     if (!is_live)
         entry = add(ledger, &ruling->host, ruling->port, ruling->id, now);

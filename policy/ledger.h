@@ -66,9 +66,6 @@ bool ledger_is_same_id(const struct request_id *one, const struct request_id *ot
 /* DECISION_NONE for any other word. */
 enum decision ledger_parse_decision(const char *word);
 
-/* Whether the name could be a public one. */
-bool ledger_may_ask_about(const struct hostname *host);
-
 /* The undecided request, or the decision in force, or NULL. */
 struct ledger_entry *ledger_find(struct ledger *ledger, const struct hostname *host, uint16_t port,
                                  uint64_t now);
@@ -78,6 +75,11 @@ struct ledger_entry *ledger_raise(struct ledger *ledger, const struct hostname *
                                   struct request_id id, uint64_t now);
 
 MUST_USE enum ledger_result ledger_apply(struct ledger *ledger, const struct ruling *ruling, uint64_t now);
+
+size_t ledger_count_undecided(const struct ledger *ledger);
+
+/* Drops the undecided requests that this policy would not raise. */
+void ledger_withdraw_needless(struct ledger *ledger, const struct policy *policy);
 
 /* Keeps only the undecided requests. */
 void ledger_forget_decisions(struct ledger *ledger);

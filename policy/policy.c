@@ -11,6 +11,7 @@ void policy_init(struct policy *policy)
         .approval = APPROVAL_PROMPT,
         .temporary_grant_ttl = 300,
         .ech = ECH_OUTER,
+        .enforces = true,
         .limits.connections = 8192,
         .limits.memory_mib = 64,
         .limits.head_timeout = 30,
@@ -23,6 +24,8 @@ void policy_free(struct policy *policy)
 {
     ruleset_free(&policy->allow);
     ruleset_free(&policy->deny);
+    free(policy->services.items);
+    policy->services = (struct services){0};
 }
 
 static size_t rule_count(const struct policy *policy)
@@ -52,30 +55,40 @@ bool policy_is_image_name(struct slice text)
 
 bool policy_prompts(const struct policy *policy)
 {
-    return policy->mode == POLICY_ALLOWLIST && policy->approval == APPROVAL_PROMPT;
+    return policy->mode == POLICY_ALLOWLIST && policy->approval == APPROVAL_PROMPT && policy->enforces;
 }
 
-enum protocol policy_tunnel_protocol(uint16_t port)
+struct address_rules policy_address_rules(const struct policy *policy, const struct service *service)
 {
-    if (port == PORT_HTTPS)
-        return PROTOCOL_TLS;
-    return port == PORT_HTTP ? PROTOCOL_HTTP : PROTOCOL_OTHER;
+    return (struct address_rules){policy->synthetic_dns, .ranges = service ? service->ranges : NULL,
+                                  .range_count = service ? service->range_count : 0};
 }
 
 struct verdict policy_decide(const struct policy *policy, const struct target *target, enum protocol protocol)
 {
+    const struct service *service = service_find(&policy->services, target);
+    enum protocol open_for = service ? service->protocol : service_usual_protocol(target->port);
+    bool takes_anything = service && open_for == PROTOCOL_OTHER;
+
     if (policy->mode != POLICY_ALLOWLIST)
         return (struct verdict){.reason = REASON_ISOLATED};
-    if (target->is_literal)
+    if (target->is_literal && !service)
         return (struct verdict){.reason = REASON_IP_LITERAL};
-    if (protocol == PROTOCOL_OTHER || protocol != policy_tunnel_protocol(target->port))
+    if (!takes_anything &&
+        (open_for == PROTOCOL_OTHER || (protocol != open_for && protocol != PROTOCOL_TUNNEL)))
         return (struct verdict){.reason = REASON_PORT_NOT_ALLOWED};
 
-    const struct ruleset_entry *rule = ruleset_match(&policy->deny, &target->host);
-    if (rule)
-        return (struct verdict){.reason = REASON_DENIED_BY_RULE, .rule = rule};
-    rule = ruleset_match(&policy->allow, &target->host);
-    if (!rule)
-        return (struct verdict){.reason = REASON_NOT_ALLOWED};
-    return (struct verdict){.reason = REASON_NONE, .rule = rule, .allowed = {&target->host}};
+    struct verdict verdict = {.protocol = protocol == PROTOCOL_HTTP ? protocol : open_for};
+    verdict.rule = target->is_literal ? NULL : ruleset_match(&policy->deny, &target->host);
+    if (verdict.rule)
+        return (struct verdict){.reason = REASON_DENIED_BY_RULE, .rule = verdict.rule};
+    verdict.service = service;
+    verdict.rule = service ? NULL : ruleset_match(&policy->allow, &target->host);
+    verdict.would_deny =
+        !service && !verdict.rule && !policy->enforces && hostname_may_be_public(&target->host);
+    if (!service && !verdict.rule && !verdict.would_deny)
+        verdict.reason = REASON_NOT_ALLOWED;
+    else if (!target->is_literal)
+        verdict.allowed.name = &target->host;
+    return verdict;
 }

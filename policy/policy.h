@@ -3,7 +3,8 @@
 
 #include "policy/reason.h"
 #include "policy/ruleset.h"
-#include "policy/target.h"
+#include "policy/service.h"
+#include "policy/upstream.h"
 
 #define POLICY_RULES_MAX 100000
 #define POLICY_IMAGE_SIZE 512
@@ -52,13 +53,10 @@ struct policy {
     bool synthetic_dns;
     char proxy_image[POLICY_IMAGE_SIZE];
     struct policy_limits limits;
-};
-
-/* What the client will speak to the target. Each protocol has one open port. */
-enum protocol {
-    PROTOCOL_TLS,
-    PROTOCOL_HTTP,
-    PROTOCOL_OTHER,
+    bool enforces; /* otherwise it is learning, and lets unlisted public names through */
+    struct services services;
+    struct upstream upstream;
+    uint64_t upload_limit; /* 0 for none */
 };
 
 /* A name that a rule or a grant allows. Only a verdict holds one, and the resolver takes nothing else. */
@@ -69,7 +67,10 @@ struct allowed_name {
 struct verdict {
     enum reason reason;               /* REASON_NONE allows */
     const struct ruleset_entry *rule; /* the rule that decided, if one did; the policy owns it */
-    struct allowed_name allowed;      /* points into the target */
+    struct allowed_name allowed;      /* points into the target; none for a service that is an address */
+    const struct service *service;    /* the one that decided, if one did; the policy owns it */
+    enum protocol protocol;           /* what the connection must carry */
+    bool would_deny;                  /* only learning lets it through */
 };
 
 /* The defaults, which allow nothing. */
@@ -86,8 +87,8 @@ bool policy_is_image_name(struct slice text);
 /* Whether a person may be asked about the names that no rule covers. */
 bool policy_prompts(const struct policy *policy);
 
-/* The protocol that a CONNECT to this port has to carry. */
-enum protocol policy_tunnel_protocol(uint16_t port);
+/* For the addresses of a name with this verdict's service, which may be NULL. The caller adds `own`. */
+struct address_rules policy_address_rules(const struct policy *policy, const struct service *service);
 
 /* Mode `open` has no sidecar to ask, and is refused here like `isolated`. */
 MUST_USE struct verdict policy_decide(const struct policy *policy, const struct target *target,

@@ -184,6 +184,8 @@ const char *policy_edit_allow(struct slice bytes, config_variable_lookup *lookup
     *insertion = (struct policy_insertion){0};
     if (!read_back(bytes, lookup, &policy))
         fault = "it has mistakes, which `postern check` lists";
+    else if (policy.mode != POLICY_ALLOWLIST)
+        fault = "its mode is not allowlist, so no rule applies";
     else if (ruleset_match(&policy.deny, name))
         fault = "its deny_domains covers the name, and would win";
     else if (!ruleset_match(&policy.allow, name))

@@ -28,6 +28,10 @@ enum {
     SYNTHETIC_DNS,
     IMAGE,
     LIMITS,
+    ENFORCE,
+    SERVICES,
+    UPSTREAM_PROXY,
+    UPLOAD_LIMIT,
     NETWORK_KEY_COUNT
 };
 static const char *const network_keys[NETWORK_KEY_COUNT + 1] = {
@@ -41,7 +45,20 @@ static const char *const network_keys[NETWORK_KEY_COUNT + 1] = {
     [SYNTHETIC_DNS] = "synthetic_dns",
     [IMAGE] = "proxy_image",
     [LIMITS] = "limits",
+    [ENFORCE] = "enforce",
+    [SERVICES] = "services",
+    [UPSTREAM_PROXY] = "upstream_proxy",
+    [UPLOAD_LIMIT] = "upload_limit",
 };
+
+enum {
+    HOST,
+    PORT,
+    PROTOCOL,
+    ADDRESSES,
+    SERVICE_KEY_COUNT
+};
+static const char *const service_keys[SERVICE_KEY_COUNT + 1] = {"host", "port", "protocol", "addresses"};
 
 enum {
     CONNECTIONS,
@@ -125,9 +142,29 @@ static void refuse_network_stranger(struct config *config, const struct setting 
         config_refuse_stranger(config, stranger, names);
 }
 
-static bool is_given(const struct setting *setting)
+static void read_service(struct config *config, const struct node *item, struct services *services)
 {
-    return setting->value && setting->value->kind != NODE_NULL && slice_trim(setting->value->text).length > 0;
+    struct setting found[SERVICE_KEY_COUNT];
+    struct service service = {0};
+    struct slice text;
+    uint32_t port = 0;
+
+    config_block(config, &(struct setting){"a service", .value = item}, service_keys, found,
+                 config_refuse_stranger);
+    if (item->kind != NODE_SCALAR && item->kind != NODE_SEQUENCE &&
+        !(config_is_given(&found[HOST]) && config_is_given(&found[PORT])))
+        problems_add(config->problems, item->place, "a service needs a host and a port");
+    if (config_text(config, &found[HOST], &text))
+        service_set_host(&service, text, config->problems, found[HOST].value->place);
+    config_number(config, &found[PORT], 1, UINT16_MAX, &port);
+    service.port = (uint16_t)port;
+    service.protocol =
+        config_word(config, &found[PROTOCOL], service_protocol_words, service_usual_protocol(service.port));
+    for (const struct node *range = config_list(config, &found[ADDRESSES]); range; range = range->next) {
+        if (config_text(config, &(struct setting){"a range", .value = range}, &text))
+            service_add_range(&service, text, config->problems, range->place);
+    }
+    service_add(services, &service, config->problems, item->place);
 }
 
 /* Returns whether the block gives a mode. */
@@ -148,8 +185,13 @@ static bool read_network(struct config *config, const struct setting *block, str
     config_flag(config, &found[SYNTHETIC_DNS], &policy->synthetic_dns);
     read_image(config, &found[IMAGE], policy->proxy_image);
     read_limits(config, &found[LIMITS], &policy->limits);
-    notes->has_approval_wait = is_given(&found[WAIT]);
-    return is_given(&found[MODE]);
+    config_flag(config, &found[ENFORCE], &policy->enforces);
+    for (const struct node *item = config_list(config, &found[SERVICES]); item; item = item->next)
+        read_service(config, item, &policy->services);
+    upstream_read(config, &found[UPSTREAM_PROXY], &policy->upstream);
+    config_size(config, &found[UPLOAD_LIMIT], &policy->upload_limit);
+    notes->has_approval_wait = config_is_given(&found[WAIT]);
+    return config_is_given(&found[MODE]);
 }
 
 static bool is_slip_of(struct slice key, const char *word)
@@ -172,6 +214,8 @@ static void notice_stray(struct config *config, const struct setting *stranger, 
     if (syntax_error_report_no_break_space(key, config->problems, stranger->key->place) ||
         stranger->value->is_referred_to)
         return;
+    if (slice_equals(key, network_keys[SERVICES]) && stranger->value->kind != NODE_SEQUENCE)
+        return; /* Compose and others have a block of that name */
     if (is_slip_of(key, top_keys[NETWORK]))
         config_refuse_stranger(config, stranger, top_keys);
     else if (slice_is(key, inner) || is_deny_list || is_slip_of(slice_tail(key, '_'), "domains") ||

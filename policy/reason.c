@@ -1,7 +1,5 @@
 #include "policy/reason.h"
 
-#include "policy/base.h"
-
 /* RFC 8446, section 6. */
 enum {
     ACCESS_DENIED = 49,
@@ -93,6 +91,12 @@ static const struct reason_facts reasons[REASON_COUNT] = {
     [REASON_REVOKED] = {"revoked", 403, ACCESS_DENIED, "http_request_denied",
         "a person has revoked the grant for the name",
         "Use another source."},
+    [REASON_UPLOAD_LIMIT] = {"upload_limit", 403, ACCESS_DENIED, "http_request_denied",
+        "the sandbox has sent all that it may under this rule or grant",
+        "Trying again will not help. Ask the operator to raise network.upload_limit."},
+    [REASON_UPSTREAM_PROXY_FAILURE] = {"upstream_proxy_failure", 502, INTERNAL_ERROR, "destination_unavailable",
+        "the upstream proxy could not be reached",
+        "The name is allowed. Tell the operator, who can check network.upstream_proxy."},
 };
 /* clang-format on */
 
@@ -100,6 +104,15 @@ const struct reason_facts *reason_facts(enum reason reason)
 {
     INVARIANT(reason > REASON_NONE && reason < REASON_COUNT);
     return &reasons[reason];
+}
+
+enum reason reason_named(struct slice word)
+{
+    enum reason reason = REASON_COUNT - 1;
+
+    while (reason > REASON_NONE && !slice_equals(word, reasons[reason].word))
+        reason--;
+    return reason;
 }
 
 const char *reason_cause(struct refusal refusal)

@@ -1,7 +1,7 @@
 /* Why a connection is refused or cut short, and how each reason is told to the client and the log. */
 #pragma once
 
-#include <stdint.h>
+#include "policy/slice.h"
 
 enum reason {
     REASON_NONE,
@@ -32,6 +32,8 @@ enum reason {
     REASON_BAD_TOKEN,
     REASON_SERVICE_DOWN,
     REASON_REVOKED,
+    REASON_UPLOAD_LIMIT,
+    REASON_UPSTREAM_PROXY_FAILURE,
     REASON_COUNT,
 };
 
@@ -51,6 +53,9 @@ struct refusal {
 };
 
 const struct reason_facts *reason_facts(enum reason reason);
+
+/* REASON_NONE for a word that is not a reason's. */
+enum reason reason_named(struct slice word);
 
 /* The detail if there is one, else the reason's own cause. */
 const char *reason_cause(struct refusal refusal);

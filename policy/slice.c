@@ -139,3 +139,19 @@ uint32_t slice_hash(struct slice text)
         hash = (hash ^ (uint8_t)text.data[i]) * 16777619U;
     return hash;
 }
+
+bool slice_percent_decode(struct slice text, char *into, size_t size)
+{
+    for (; text.length > 0 && size > 1; into++, size--) {
+        bool is_escape = text.data[0] == '%';
+        if (is_escape && slice_span(slice_first(slice_after(text, 1), 2), "0123456789abcdefABCDEF") < 2)
+            return false;
+        *into =
+            (char)(is_escape ? strtol((char[]){text.data[1], text.data[2], '\0'}, NULL, 16) : text.data[0]);
+        if (*into == '\0')
+            return false;
+        text = slice_after(text, is_escape ? 3 : 1);
+    }
+    *into = '\0';
+    return text.length == 0;
+}

@@ -50,6 +50,9 @@ bool slice_is(struct slice text, const char *word);
 /* Decimal digits and nothing else, at most `maximum`. */
 MUST_USE bool slice_to_number(struct slice text, uint64_t maximum, uint64_t *number);
 
+/* RFC 3986, section 2.1, into a C string. False if it is malformed, would hold a NUL, or does not fit. */
+MUST_USE bool slice_percent_decode(struct slice text, char *into, size_t size);
+
 uint32_t slice_hash(struct slice text);
 
 /* tolower() without a locale. */

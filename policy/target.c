@@ -1,5 +1,8 @@
 #include "policy/target.h"
 
+#include <stdio.h>
+#include <string.h>
+
 typedef enum hostname_status name_parser(struct slice text, struct hostname *name);
 
 struct slice target_split_port(struct slice authority, struct slice *port)
@@ -31,6 +34,7 @@ static const char *parse(struct slice authority, uint16_t default_port, name_par
 
     enum hostname_status status = parse_name(target->written, &target->host);
     target->is_literal = status == HOSTNAME_IP_LITERAL;
+    target->has_address = target->is_literal && address_parse(target->written, &target->address);
     if (target->is_literal)
         return NULL;
     if (status != HOSTNAME_VALID)
@@ -46,6 +50,18 @@ const char *target_parse(struct slice authority, uint16_t default_port, struct t
 const char *target_parse_unicode(struct slice authority, uint16_t default_port, struct target *target)
 {
     return parse(authority, default_port, hostname_parse_unicode, target);
+}
+
+struct host_text target_host_text(const struct target *target)
+{
+    struct host_text result;
+
+    if (target->has_address)
+        snprintf(result.text, sizeof result.text, address_is_ipv4(&target->address) ? "%s" : "[%s]",
+                 address_format(&target->address).text);
+    else
+        memcpy(result.text, target->host.text, sizeof result.text);
+    return result;
 }
 
 bool target_split_url(struct slice text, struct url *url)

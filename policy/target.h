@@ -1,6 +1,7 @@
 /* Where a client wants to go: the host and port of a CONNECT line, a URL or a Host header. */
 #pragma once
 
+#include "policy/address.h"
 #include "policy/hostname.h"
 
 #define PORT_HTTP 80
@@ -10,8 +11,18 @@ struct target {
     struct slice written; /* the host as it was spelt, never with a password; points into the input */
     struct hostname host; /* empty for a literal */
     bool is_literal;
+    bool has_address; /* a literal in its plain spelling */
+    struct address address;
     uint16_t port;
 };
+
+/* A canonical name, or an address as a URL has it. */
+struct host_text {
+    char text[HOSTNAME_MAX + 1];
+};
+
+/* Empty for any other literal. */
+struct host_text target_host_text(const struct target *target);
 
 /*
  * Parses "host" or "host:port". A default port of 0 makes the port mandatory. Returns NULL, or the cause of

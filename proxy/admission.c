@@ -3,6 +3,7 @@
 #include "proxy/records.h"
 #include "proxy/relay.h"
 
+#include <stdio.h>
 #include <string.h>
 
 /* The steps stand last to first, each above the one that leads to it. */
@@ -12,14 +13,28 @@ static void refuse(struct connection *conn, enum reason reason, const char *deta
     connection_end(conn, refusal_of(reason, detail), NULL);
 }
 
+/* False if the connection has ended. */
+static bool say_established(struct connection *conn)
+{
+    struct slice established = slice_of("HTTP/1.1 200 Connection established\r\n\r\n");
+
+    conn->voice = conn->protocol == PROTOCOL_TLS    ? VOICE_TLS
+                  : conn->protocol == PROTOCOL_HTTP ? VOICE_HTTP
+                                                    : VOICE_NONE;
+    if (endpoint_send(conn->client, established) == (ssize_t)established.length)
+        return true;
+    refuse(conn, REASON_CLIENT_CLOSED, NULL);
+    return false;
+}
+
 static void on_recorded(struct audit_waiter *waiter, bool is_written)
 {
     struct connection *conn = CONTAINER_OF(waiter, struct connection, audit);
 
-    if (is_written)
-        relay_start(conn);
-    else
+    if (!is_written)
         refuse(conn, REASON_AUDIT_UNAVAILABLE, NULL);
+    else if (conn->protocol != PROTOCOL_OTHER || say_established(conn))
+        relay_start(conn);
 }
 
 void admission_allow(struct connection *conn)
@@ -56,13 +71,14 @@ static bool stage_request(struct connection *conn, const struct http_request *re
     static char text[HTTP_HEAD_MAX + HTTP_HEAD_GROWTH_MAX];
     struct writer head = WRITER_OVER(text);
     struct evidence evidence = {0};
-    struct refusal refusal = http_request_check_host(request, &conn->host, &evidence.http_host);
+    struct refusal refusal =
+        http_request_check_host(request, connection_host(conn), conn->port, &evidence.http_host);
 
     if (refusal.reason) {
         connection_end(conn, refusal, &evidence);
         return false;
     }
-    http_request_write(request, &conn->host, &head);
+    http_request_write(request, connection_host(conn), conn->port, &head);
     if (head.failed) {
         refuse(conn, REASON_HEAD_TOO_LARGE, NULL);
         return false;
@@ -81,16 +97,48 @@ static bool stage_request(struct connection *conn, const struct http_request *re
 
 static void open_tunnel(struct connection *conn)
 {
-    struct slice established = slice_of("HTTP/1.1 200 Connection established\r\n\r\n");
-    bool is_tls = policy_tunnel_protocol(conn->port) == PROTOCOL_TLS;
-
-    conn->voice = is_tls ? VOICE_TLS : VOICE_HTTP;
-    if (endpoint_send(conn->client, established) != (ssize_t)established.length) {
-        refuse(conn, REASON_CLIENT_CLOSED, NULL);
+    if (!say_established(conn))
         return;
-    }
-    connection_enter(conn, is_tls ? CONNECTION_READING_HELLO : CONNECTION_READING_INNER_HEAD);
+    connection_enter(conn, conn->protocol == PROTOCOL_TLS ? CONNECTION_READING_HELLO
+                                                          : CONNECTION_READING_INNER_HEAD);
     admission_read(conn);
+}
+
+static struct refusal check_addresses(struct connection *conn, struct address_list answers,
+                                      struct checked_address *checked, struct evidence *evidence)
+{
+    struct address_rules rules = policy_address_rules(conn->proxy->policy, conn->service);
+
+    if (!interfaces_list(&conn->proxy->interfaces, &rules.own))
+        return refusal_of(REASON_OVERLOADED, "the proxy cannot list its own addresses");
+
+    /* One bad address refuses the name, even beside good ones. */
+    for (size_t i = 0; i < answers.count; i++) {
+        enum address_class kind = address_check(&answers.items[i], &rules, &checked[i]);
+        if (kind != ADDRESS_PUBLIC) {
+            *evidence =
+                (struct evidence){.address = &answers.items[i], .address_class = kind, .answers = answers};
+            return refusal_of(REASON_PRIVATE_ADDRESS, address_class_explain(kind));
+        }
+    }
+    return NO_REFUSAL;
+}
+
+/* A service with addresses of its own is on the near side of an upstream proxy. */
+static bool is_for_upstream(const struct connection *conn)
+{
+    return conn->proxy->policy->upstream.port && !(conn->service && conn->service->range_count > 0);
+}
+
+struct refusal admission_check_origin(struct connection *conn)
+{
+    if (!conn->is_chained_by_name)
+        return check_addresses(conn, (struct address_list){&conn->address, 1}, &(struct checked_address){0},
+                               &(struct evidence){0});
+    return is_for_upstream(conn) && conn->proxy->policy->upstream.connects_by_name
+               ? NO_REFUSAL
+               : refusal_of(REASON_PRIVATE_ADDRESS,
+                            "its address is unknown, and the reloaded policy checks addresses");
 }
 
 static void on_dialled(void *owner, const struct dial_outcome *outcome)
@@ -98,6 +146,7 @@ static void on_dialled(void *owner, const struct dial_outcome *outcome)
     struct connection *conn = owner;
 
     conn->dial = NULL;
+    conn->chain = NULL;
     if (outcome->refusal.reason) {
         connection_end(conn, outcome->refusal, NULL);
         return;
@@ -106,50 +155,96 @@ static void on_dialled(void *owner, const struct dial_outcome *outcome)
     conn->origin->on_ready = connection_on_ready;
     conn->origin->owner = conn;
     conn->address = outcome->address;
-    if (conn->is_connect)
+
+    struct refusal refusal = conn->has_outlived_a_policy ? admission_check_origin(conn) : NO_REFUSAL;
+    if (refusal.reason)
+        connection_end(conn, refusal, NULL);
+    else if (conn->is_connect && conn->protocol != PROTOCOL_OTHER)
         open_tunnel(conn);
     else
-        admission_allow(conn);
+        admission_allow(conn); /* a `tcp` service has nothing to check, and may speak first */
 }
 
-/* One bad address refuses the name, even beside good ones. */
-static void check_and_dial(struct connection *conn, struct address_list answers,
-                           const struct address_rules *rules)
+static void dial(struct connection *conn, const struct checked_address *addresses, size_t count)
 {
-    struct public_address checked[DNS_ADDRESSES_MAX];
-
-    for (size_t i = 0; i < answers.count; i++) {
-        enum address_class kind = address_check(&answers.items[i], rules, &checked[i]);
-        if (kind != ADDRESS_PUBLIC) {
-            connection_end(conn, refusal_of(REASON_PRIVATE_ADDRESS, address_class_explain(kind)),
-                           &(struct evidence){.address = &answers.items[i], .address_class = kind});
-            return;
-        }
-    }
     connection_enter(conn, CONNECTION_DIALLING);
-    conn->dial = dial_start(&conn->proxy->dialler, checked, answers.count, conn->port, on_dialled, conn);
-    if (!conn->dial)
+    conn->is_chained = is_for_upstream(conn);
+    conn->is_chained_by_name = count == 0;
+    if (conn->is_chained)
+        conn->chain = chain_new(conn, addresses, count, on_dialled);
+    else
+        conn->dial = dial_start(&conn->proxy->dialler, addresses, count, conn->port, on_dialled, conn);
+    if (conn->chain)
+        chain_start(conn->chain);
+    else if (!conn->dial)
         refuse(conn, REASON_OVERLOADED, NULL);
 }
 
 static void on_resolved(struct resolver_waiter *waiter, struct refusal refusal, struct address_list answers)
 {
     struct connection *conn = CONTAINER_OF(waiter, struct connection, lookup);
-    struct address_rules rules = {.synthetic_dns = conn->proxy->policy->synthetic_dns};
+    struct checked_address checked[DNS_ADDRESSES_MAX];
+    struct evidence evidence = {0};
 
+    if (!refusal.reason)
+        refusal = check_addresses(conn, answers, checked, &evidence);
     if (refusal.reason)
-        connection_end(conn, refusal, NULL);
-    else if (!interfaces_list(&conn->proxy->interfaces, &rules.own))
-        refuse(conn, REASON_OVERLOADED, "the proxy cannot list its own addresses");
+        connection_end(conn, refusal, &evidence);
     else
-        check_and_dial(conn, answers, &rules);
+        dial(conn, checked, answers.count);
+}
+
+/* All the names that only learning lets through share one meter, or each new name would get a new allowance.
+ */
+bool admission_attach_meter(struct connection *conn)
+{
+    char subject[sizeof(struct host_text) + 16];
+
+    conn->up.limit = conn->proxy->policy->upload_limit;
+    conn->up.meter = NULL;
+    if (!conn->up.limit)
+        return true;
+    if (conn->service)
+        snprintf(subject, sizeof subject, "%s:%u", conn->service->host.text, conn->port);
+    else
+        snprintf(subject, sizeof subject, "%s", conn->rule ? conn->rule->text : conn->request.text);
+    conn->up.meter = meters_find(&conn->proxy->meters, subject);
+    return conn->up.meter != NULL;
 }
 
 void admission_resolve(struct connection *conn, struct allowed_name name)
 {
     connection_enter(conn, CONNECTION_RESOLVING);
     conn->lookup.on_done = on_resolved;
-    resolver_resolve(&conn->proxy->resolver, name, &conn->lookup);
+    if (!admission_attach_meter(conn))
+        refuse(conn, REASON_OVERLOADED, NULL);
+    else if (conn->up.meter && conn->up.meter->sent >= conn->up.limit)
+        refuse(conn, REASON_UPLOAD_LIMIT, NULL);
+    else if (conn->service && conn->service->is_literal)
+        on_resolved(&conn->lookup, NO_REFUSAL, (struct address_list){&conn->service->ranges[0].first, 1});
+    else if (is_for_upstream(conn) && conn->proxy->policy->upstream.connects_by_name)
+        dial(conn, NULL, 0);
+    else
+        resolver_resolve(&conn->proxy->resolver, name, &conn->lookup);
+}
+
+static void note_verdict(struct connection *conn, struct verdict verdict)
+{
+    conn->protocol = verdict.protocol;
+    conn->rule = verdict.rule;
+    conn->service = verdict.service;
+    conn->would_deny = verdict.would_deny;
+}
+
+void admission_follow(struct connection *conn, struct verdict verdict)
+{
+    note_verdict(conn, verdict);
+    if (approvals_has_a_say(conn, verdict))
+        approvals_judge(conn);
+    else if (verdict.reason)
+        refuse(conn, verdict.reason, NULL);
+    else
+        admission_resolve(conn, verdict.allowed);
 }
 
 static struct verdict decide(const struct connection *conn, const struct http_request *request)
@@ -157,7 +252,7 @@ static struct verdict decide(const struct connection *conn, const struct http_re
     if (!audit_log_is_available(&conn->proxy->log))
         return (struct verdict){.reason = REASON_AUDIT_UNAVAILABLE};
     return policy_decide(conn->proxy->policy, &request->target,
-                         conn->is_connect ? policy_tunnel_protocol(conn->port) : PROTOCOL_HTTP);
+                         conn->is_connect ? PROTOCOL_TUNNEL : PROTOCOL_HTTP);
 }
 
 static struct evidence note_request(struct connection *conn, const struct http_request *request)
@@ -201,10 +296,8 @@ static void judge_request(struct connection *conn, const struct http_request *re
     }
     conn->is_connect = request->form == HTTP_FORM_CONNECT;
     struct verdict verdict = decide(conn, request);
-    conn->rule = verdict.rule;
-    bool is_for_a_person = verdict.reason == REASON_NOT_ALLOWED && conn->proxy->approvals.asks &&
-                           ledger_may_ask_about(&conn->host);
-    if (verdict.reason && !is_for_a_person) {
+    note_verdict(conn, verdict);
+    if (verdict.reason && !approvals_has_a_say(conn, verdict)) {
         connection_end(conn, refusal_of(verdict.reason, NULL), &evidence);
         return;
     }
@@ -213,10 +306,7 @@ static void judge_request(struct connection *conn, const struct http_request *re
     else if (!stage_request(conn, request))
         return;
     conn->head_scan = (struct http_scan){0};
-    if (is_for_a_person)
-        approvals_judge(conn);
-    else
-        admission_resolve(conn, verdict.allowed);
+    admission_follow(conn, verdict);
 }
 
 static void judge_head(struct connection *conn)

@@ -14,6 +14,9 @@
 
 #define CATCH_UP_MS 500
 
+/* A client's FIN queues behind what it has sent, so with a longer body we could not see that it has left. */
+#define WAITING_BODY_MAX (32 * KIB)
+
 static uint64_t now(void)
 {
     return clock_ms(CLOCK_BOOTTIME);
@@ -98,6 +101,25 @@ static struct ledger_entry *raise_request(struct approvals *approvals, const str
     return ledger_raise(&approvals->ledger, &conn->host, conn->port, id, now());
 }
 
+bool approvals_has_a_say(const struct connection *conn, struct verdict verdict)
+{
+    struct approvals *approvals = &conn->proxy->approvals;
+    const struct ledger_entry *entry =
+        verdict.would_deny ? ledger_find(&approvals->ledger, &conn->host, conn->port, now()) : NULL;
+
+    if (entry)
+        return entry->decision == DECISION_DENY;
+    return verdict.reason == REASON_NOT_ALLOWED && approvals->has_gateway &&
+           policy_prompts(conn->proxy->policy) && hostname_may_be_public(&conn->host);
+}
+
+static bool can_wait(const struct connection *conn)
+{
+    return approvals_patience_ms(&conn->proxy->approvals) > 0 &&
+           (conn->is_connect ||
+            (conn->up.body.framing == HTTP_BY_LENGTH && conn->up.body.length <= WAITING_BODY_MAX));
+}
+
 void approvals_judge(struct connection *conn)
 {
     struct approvals *approvals = &conn->proxy->approvals;
@@ -109,10 +131,11 @@ void approvals_judge(struct connection *conn)
         return;
     }
     if (!entry && !(entry = raise_request(approvals, conn))) {
-        connection_end(conn,
-                       refusal_of(REASON_NOT_ALLOWED, "the name is not on the allowlist, and too many others "
-                                                      "await a decision"),
-                       NULL);
+        connection_end(
+            conn,
+            refusal_of(REASON_NOT_ALLOWED,
+                       "the name is not on the allowlist, and the sandbox has too many requests for another"),
+            NULL);
         return;
     }
     conn->request = entry->id;
@@ -123,8 +146,9 @@ void approvals_judge(struct connection *conn)
 
     struct verdict verdict = ledger_verdict(entry->decision, &conn->host);
     if (!verdict.reason) {
+        conn->grant = entry->decision;
         admission_resolve(conn, verdict.allowed);
-    } else if (entry->decision == DECISION_NONE && approvals_patience_ms(approvals) > 0) {
+    } else if (entry->decision == DECISION_NONE && can_wait(conn)) {
         entry->waiting++;
         start_waiting(conn);
     } else {
@@ -153,7 +177,7 @@ static void judge_again(struct approvals *approvals, const struct ruling *ruling
 void approvals_apply(struct approvals *approvals, const struct ruling *ruling)
 {
     enum ledger_result result =
-        approvals->asks ? ledger_apply(&approvals->ledger, ruling, now()) : LEDGER_UNCHANGED;
+        approvals->has_gateway ? ledger_apply(&approvals->ledger, ruling, now()) : LEDGER_UNCHANGED;
 
     if (result == LEDGER_FULL)
         message("the decision on %s is lost: a sandbox can hold %d. Revoke some", ruling->host.text,
@@ -174,9 +198,22 @@ static bool on_ruling(struct courier *courier, const struct ruling *ruling)
     return true;
 }
 
+void approvals_forget(struct approvals *approvals)
+{
+    size_t before = approvals->ledger.count;
+    struct audit_record record;
+
+    ledger_forget_decisions(&approvals->ledger);
+    if (approvals->ledger.count < before) {
+        audit_log_begin(&approvals->proxy->log, &record, "approvals_void");
+        audit_log_add(&approvals->proxy->log, &record, AUDIT_ORDINARY);
+    }
+    connection_close_granted(approvals->proxy, NULL);
+}
+
 static bool on_disowned(struct courier *courier)
 {
-    ledger_forget_decisions(&CONTAINER_OF(courier, struct approvals, courier)->ledger);
+    approvals_forget(CONTAINER_OF(courier, struct approvals, courier));
     return true;
 }
 
@@ -194,9 +231,20 @@ static void on_caught_up(struct courier *courier)
         end_catching_up(&approvals->catch_up);
 }
 
-void approvals_begin_asking(struct approvals *approvals)
+void approvals_follow_policy(struct approvals *approvals)
 {
-    approvals->asks = policy_prompts(approvals->proxy->policy);
+    const struct policy *policy = approvals->proxy->policy;
+    bool had_requests = approvals->ledger.count > 0;
+
+    approvals->ledger.grant_ttl = policy->temporary_grant_ttl;
+    ledger_withdraw_needless(&approvals->ledger, policy);
+    if (approvals->courier.remote) {
+        courier_renew_terms(&approvals->courier, policy);
+        if (policy_prompts(policy))
+            courier_wake(&approvals->courier);
+    }
+    if (had_requests)
+        report_after(approvals, NEW_REQUEST_PAUSE_MS);
 }
 
 bool approvals_start(struct approvals *approvals, struct proxy *proxy, const struct options *options)
@@ -209,16 +257,17 @@ bool approvals_start(struct approvals *approvals, struct proxy *proxy, const str
     list_init(&approvals->waiting);
     uv_timer_init(&proxy->loop, &approvals->report);
     uv_timer_init(&proxy->loop, &approvals->catch_up);
-    if (options->asks || options->gateway)
-        approvals_begin_asking(approvals);
-    if (!approvals->asks || !options->gateway)
+    approvals->has_gateway = options->asks || options->gateway;
+    if (!options->gateway)
         return true;
     if (!remote_start(options->gateway, &proxy->loop, options->has_dns ? &options->dns : NULL))
         return false;
     approvals->courier = (struct courier){&hooks, options->gateway, courier_terms(proxy->policy)};
+    courier_start(&approvals->courier);
+    if (!policy_prompts(proxy->policy))
+        return true;
     uv_update_time(&proxy->loop);
     uv_timer_start(&approvals->catch_up, end_catching_up, CATCH_UP_MS, 0);
-    courier_start(&approvals->courier);
     courier_wake(&approvals->courier);
     return true;
 }

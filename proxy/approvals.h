@@ -12,7 +12,7 @@ struct proxy;
 
 struct approvals {
     struct proxy *proxy;
-    bool asks;
+    bool has_gateway;
     struct ledger ledger;
     struct link waiting;
     uv_timer_t report;
@@ -25,8 +25,11 @@ struct approvals {
 MUST_USE bool approvals_start(struct approvals *approvals, struct proxy *proxy,
                               const struct options *options);
 
-/* Does nothing unless the policy prompts. */
-void approvals_begin_asking(struct approvals *approvals);
+/* After a reload. */
+void approvals_follow_policy(struct approvals *approvals);
+
+/* Whether a person's decision, made or still to come, stands above this verdict. */
+bool approvals_has_a_say(const struct connection *conn, struct verdict verdict);
 
 /* Lets the connection go on, refuses it, or has it wait. */
 void approvals_judge(struct connection *conn);
@@ -37,6 +40,9 @@ uint64_t approvals_patience_ms(const struct approvals *approvals);
 void approvals_stop_waiting(struct connection *conn);
 
 void approvals_apply(struct approvals *approvals, const struct ruling *ruling);
+
+/* Voids every decision, and closes what the grants let through. */
+void approvals_forget(struct approvals *approvals);
 
 /* Also for one that never started. */
 void approvals_stop(struct approvals *approvals);

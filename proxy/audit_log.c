@@ -195,6 +195,19 @@ void audit_log_start(struct audit_log *log, uv_loop_t *loop, int fd, struct audi
     uv_prepare_start(&log->before_sleep, before_sleep);
 }
 
+void audit_log_move_to(struct audit_log *log, int fd)
+{
+    struct stat status;
+    bool is_file = fd >= 0 && fstat(fd, &status) == 0 && S_ISREG(status.st_mode);
+
+    if (!is_file)
+        message("the audit log was not reopened: records go on to the old file");
+    if (fd >= 0)
+        close(is_file ? log->fd : fd);
+    log->fd = is_file ? fd : log->fd;
+    audit_log_flush(log);
+}
+
 uint64_t audit_log_unwritten(const struct audit_log *log)
 {
     uint64_t count = log->lost;

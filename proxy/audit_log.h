@@ -41,6 +41,9 @@ struct audit_log {
 /* `fd` must not block, unless it is a regular file. */
 void audit_log_start(struct audit_log *log, uv_loop_t *loop, int fd, struct audit_identity identity);
 
+/* Takes over a newly opened file in the place of the last. With -1, or anything else, the last one stays. */
+void audit_log_move_to(struct audit_log *log, int fd);
+
 /* Begins a record with this log's identity and the present time. */
 void audit_log_begin(const struct audit_log *log, struct audit_record *record, const char *event);
 

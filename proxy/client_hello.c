@@ -133,11 +133,11 @@ static bool read_message(struct slice bytes, const struct hostname *target, stru
 static struct refusal judge(const struct client_hello *hello, const struct hostname *target,
                             enum policy_ech ech)
 {
-    if (hello->name_count == 0)
+    if (hello->name_count == 0 && target->length > 0)
         return refusal_of(REASON_SNI_MISSING, NULL);
     if (hello->name_count > 1)
         return refusal_of(REASON_SNI_MISMATCH, "the ClientHello has more than one server name");
-    if (!is_name_of(hello->name, target))
+    if (hello->name_count == 1 && !is_name_of(hello->name, target))
         return refusal_of(REASON_SNI_MISMATCH, NULL);
     if (hello->has_ech && ech == ECH_DENY)
         return refusal_of(REASON_ECH_DENIED, NULL);

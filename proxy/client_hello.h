@@ -22,7 +22,7 @@ struct client_hello {
 
 /*
  * `bytes` is all that has arrived so far. Without a refusal, either the hello is not whole yet, or it has
- * exactly one server name, equal to `target`.
+ * exactly one server name, equal to `target`. An empty target stands for an address, whose hello has no name.
  */
 MUST_USE struct refusal client_hello_check(struct client_hello_scan *scan, struct slice bytes,
                                            const struct hostname *target, enum policy_ech ech,

@@ -73,7 +73,7 @@ static void tell_client(struct connection *conn, struct refusal refusal, const s
     char text[ANSWER_MAX];
     struct writer answer = WRITER_OVER(text);
     struct answer_subject subject = {
-        .host = evidence->literal.length > 0 ? evidence->literal : hostname_slice(&conn->host),
+        .host = evidence->literal.length > 0 ? evidence->literal : slice_of(connection_host(conn)),
         .port = conn->port,
         .request_id = conn->request.text,
         .omits_body = conn->expectation.is_head,
@@ -119,12 +119,29 @@ void connection_end(struct connection *conn, struct refusal refusal, const struc
     list_remove(&conn->lookup.link);
     list_remove(&conn->audit.link);
     dial_cancel(conn->dial);
+    chain_cancel(conn->chain);
     endpoint_close(conn->origin);
     conn->dial = NULL;
+    conn->chain = NULL;
     conn->origin = NULL;
     flow_release(&conn->up);
     flow_release(&conn->down);
     start_lingering(conn);
+}
+
+void connection_cut(struct connection *conn, struct refusal refusal)
+{
+    conn->ended_by = PARTY_PROXY;
+    if (conn->origin)
+        endpoint_abort(conn->origin);
+    if (conn->state == CONNECTION_TUNNELLING)
+        endpoint_abort(conn->client);
+    connection_end(conn, refusal, NULL);
+}
+
+const char *connection_host(const struct connection *conn)
+{
+    return conn->service ? conn->service->host.text : conn->host.text;
 }
 
 static void on_deadline(uv_timer_t *timer);
@@ -165,7 +182,10 @@ static void on_deadline(uv_timer_t *timer)
         connection_end(conn, refusal_of(REASON_DNS_FAILURE, "the DNS server did not answer"), NULL);
         break;
     case CONNECTION_DIALLING:
-        connection_end(conn, refusal_of(REASON_UPSTREAM_TIMEOUT, NULL), NULL);
+        connection_end(conn,
+                       refusal_of(REASON_UPSTREAM_TIMEOUT,
+                                  conn->chain ? "the upstream proxy did not connect in time" : NULL),
+                       NULL);
         break;
     case CONNECTION_EXCHANGING:
     case CONNECTION_TUNNELLING:
@@ -268,6 +288,7 @@ void connection_accept(struct proxy *proxy, int fd, const struct published_port 
     conn->id = id;
     conn->client = client;
     conn->published = published;
+    conn->grant = DECISION_NONE;
     conn->port = published ? ntohs(published->service.ipv4.sin_port) : 0;
     conn->up = (struct flow){.pool = &proxy->pool, .source = client};
     conn->down = (struct flow){.pool = &proxy->pool, .sink = client};
@@ -284,10 +305,11 @@ void connection_close_granted(struct proxy *proxy, const struct request_id *gran
     for (struct link *link = proxy->active.members.next; link != &proxy->active.members;) {
         struct connection *conn = CONTAINER_OF(link, struct connection, in_roster);
         link = link->next;
-        if (conn->state > CONNECTION_WAITING && ledger_is_same_id(&conn->request, grant)) {
-            conn->ended_by = PARTY_PROXY;
-            connection_end(conn, refusal_of(REASON_REVOKED, NULL), NULL);
-        }
+        if (conn->grant == DECISION_NONE || (grant && !ledger_is_same_id(&conn->request, grant)))
+            continue;
+        conn->grant = DECISION_NONE;
+        if (!conn->rule && !conn->service) /* a reload may have brought one */
+            connection_cut(conn, refusal_of(REASON_REVOKED, NULL));
     }
 }
 

@@ -7,6 +7,7 @@
 
 #include "common/http_request.h"
 #include "common/http_scan.h"
+#include "proxy/chain.h"
 #include "proxy/client_hello.h"
 #include "proxy/flow.h"
 #include "proxy/proxy.h"
@@ -17,8 +18,8 @@ enum connection_state {
     CONNECTION_WAITING, /* for a person's decision */
     CONNECTION_RESOLVING,
     CONNECTION_DIALLING,
-    CONNECTION_READING_HELLO,      /* after the 200, on port 443 */
-    CONNECTION_READING_INNER_HEAD, /* after the 200, on port 80 */
+    CONNECTION_READING_HELLO,      /* after the 200, for TLS */
+    CONNECTION_READING_INNER_HEAD, /* after the 200, for plain HTTP */
     CONNECTION_AUDITING,           /* allowed; nothing moves until the record is written */
     CONNECTION_EXCHANGING,         /* one plain request and its response */
     CONNECTION_TUNNELLING,
@@ -53,7 +54,7 @@ struct connection {
 
     /* What the client asked for, as far as it is known. */
     char method[HTTP_METHOD_MAX + 1];
-    struct hostname host;
+    struct hostname host; /* empty for a service that is an address */
     uint16_t port;
     bool is_connect;
     bool is_probe;
@@ -61,19 +62,29 @@ struct connection {
     struct http_expectation expectation;
     bool origin_wants_body; /* even after its response */
 
+    /* What let it through. The pointers are into the policy, and a reload renews them. */
+    enum protocol protocol;
+    const struct ruleset_entry *rule;
+    const struct service *service;
+    struct request_id request; /* the one that it raised, or whose decision it met */
+    enum decision grant;
+    bool would_deny;
+    bool has_outlived_a_policy;
+
     /* The steps that take time. */
     struct http_scan head_scan;
     struct client_hello_scan hello_scan;
     struct link in_waiting;
     struct resolver_waiter lookup;
     struct dial *dial;
+    struct chain *chain;
     struct audit_waiter audit;
 
     /* For the log. */
     uint64_t id;
-    const struct ruleset_entry *rule;
-    struct request_id request; /* the one that it raised, or whose decision it met */
-    struct address address;    /* the one that answered */
+    bool is_chained;
+    bool is_chained_by_name; /* so it has no address */
+    struct address address;  /* the one that answered */
     enum party ended_by;
     uint64_t opened_at;
     uint64_t active_at;
@@ -87,6 +98,7 @@ struct evidence {
     struct slice http_host;
     const struct address *address;
     enum address_class address_class;
+    struct address_list answers; /* all that came with that address */
 };
 
 /* Takes over an accepted, non-blocking socket. */
@@ -106,7 +118,13 @@ void connection_on_ready(struct endpoint *endpoint);
  */
 void connection_end(struct connection *conn, struct refusal refusal, const struct evidence *evidence);
 
-/* Ends those that this grant let through. */
+/* Ends it on the policy's behalf, with resets, so that neither side takes what it has got for the whole. */
+void connection_cut(struct connection *conn, struct refusal refusal);
+
+/* The name, or a service's address. */
+const char *connection_host(const struct connection *conn);
+
+/* Ends those that this grant let through, or with NULL, that any did. */
 void connection_close_granted(struct proxy *proxy, const struct request_id *grant);
 
 /* Ends and closes every connection. */

@@ -10,7 +10,7 @@
 #define ATTEMPT_DELAY_MS 250
 
 struct attempt {
-    struct public_address to;
+    struct checked_address to;
     struct endpoint *endpoint; /* while it is connecting */
 };
 
@@ -135,7 +135,7 @@ static void on_attempt_ready(struct endpoint *endpoint)
 }
 
 /* The two families take turns, each in the order of the answer. */
-static void plan(struct dial *dial, const struct public_address *addresses, size_t count)
+static void plan(struct dial *dial, const struct checked_address *addresses, size_t count)
 {
     size_t cursors[2] = {0, 0};
     size_t taken[2] = {0, 0};
@@ -153,7 +153,7 @@ static void plan(struct dial *dial, const struct public_address *addresses, size
     dial->has_both_families = taken[0] > 0 && taken[1] > 0;
 }
 
-struct dial *dial_start(struct dialler *dialler, const struct public_address *addresses, size_t count,
+struct dial *dial_start(struct dialler *dialler, const struct checked_address *addresses, size_t count,
                         uint16_t port, dial_callback *on_done, void *owner)
 {
     struct dial *dial = malloc(sizeof *dial);

@@ -23,7 +23,7 @@ typedef void dial_callback(void *owner, const struct dial_outcome *outcome);
 struct dial;
 
 /* Needs at least one address. Never calls back before it returns. NULL when memory runs out. */
-struct dial *dial_start(struct dialler *dialler, const struct public_address *addresses, size_t count,
+struct dial *dial_start(struct dialler *dialler, const struct checked_address *addresses, size_t count,
                         uint16_t port, dial_callback *on_done, void *owner);
 
 /* For a dial that has not called back. Safe for NULL. */

@@ -99,18 +99,37 @@ void flow_open(struct flow *flow, struct http_body body)
     pool_consume(flow->pool, &flow->inbox, SIZE_MAX);
 }
 
+/* How much of what is ready may be written. With none, the flow ends. */
+static size_t allowance(struct flow *flow, size_t ready)
+{
+    if (!flow->meter)
+        return ready;
+    if (flow->meter->sent < flow->limit)
+        return at_most(flow->limit - flow->meter->sent, ready);
+    flow->state = FLOW_OVER_LIMIT;
+    return 0;
+}
+
+static void count_written(struct flow *flow, size_t count)
+{
+    flow->bytes_written += count;
+    if (flow->meter)
+        flow->meter->sent += count;
+}
+
 /* Returns whether the outbox and the pipe are empty. */
 static bool drain(struct flow *flow)
 {
     while (flow->outbox.data || flow->piped > 0) {
-        if (!flow->sink->is_writable)
+        struct slice queued = pool_bytes(&flow->outbox);
+        size_t size = allowance(flow, queued.length ? queued.length : flow->piped);
+        if (size == 0 || !flow->sink->is_writable)
             return false;
-        ssize_t count = flow->outbox.data
-                            ? endpoint_send(flow->sink, pool_bytes(&flow->outbox))
-                            : endpoint_splice_from_pipe(flow->sink, flow->pipe.read_fd, flow->piped);
+        ssize_t count = queued.length ? endpoint_send(flow->sink, slice_first(queued, size))
+                                      : endpoint_splice_from_pipe(flow->sink, flow->pipe.read_fd, size);
         if (count <= 0)
             return false;
-        flow->bytes_written += (size_t)count;
+        count_written(flow, (size_t)count);
         if (flow->outbox.data) {
             pool_consume(flow->pool, &flow->outbox, (size_t)count);
             continue;
@@ -151,10 +170,11 @@ static ssize_t copy_without_holding(struct flow *flow)
     ssize_t seen = endpoint_peek(flow->source, scratch, body_share(flow, sizeof scratch));
     if (seen <= 0)
         return seen;
-    ssize_t sent = endpoint_send(flow->sink, (struct slice){scratch, (size_t)seen});
+    size_t size = allowance(flow, (size_t)seen);
+    ssize_t sent = size ? endpoint_send(flow->sink, (struct slice){scratch, size}) : ENDPOINT_WAIT;
     if (sent <= 0)
         return ENDPOINT_WAIT;
-    flow->bytes_written += (size_t)sent;
+    count_written(flow, (size_t)sent);
     count_read(flow, (size_t)sent);
     return endpoint_discard(flow->source, (size_t)sent) == sent ? sent : ENDPOINT_FAILED;
 }

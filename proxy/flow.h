@@ -7,6 +7,7 @@
 
 #include "common/http_head.h"
 #include "proxy/endpoint.h"
+#include "proxy/meters.h"
 #include "proxy/pool.h"
 
 enum flow_state {
@@ -17,6 +18,7 @@ enum flow_state {
     FLOW_SINK_BROKE,
     FLOW_MALFORMED,
     FLOW_NO_ROOM,
+    FLOW_OVER_LIMIT,
 };
 
 /* Set `pool`, `source` and `sink`, and leave the rest zero. */
@@ -33,6 +35,8 @@ struct flow {
     struct http_body body; /* what is left of it */
     struct http_chunked *chunked;
     uint64_t bytes_written;
+    struct meter *meter; /* may be NULL; other flows share it */
+    uint64_t limit;      /* for the meter */
 };
 
 enum flow_gathered {

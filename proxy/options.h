@@ -27,7 +27,8 @@ struct options {
     bool has_dns;
     union socket_address dns;
     struct remote *gateway; /* may be NULL */
-    bool is_non_interactive;
+    bool has_metrics;
+    union socket_address metrics;
 
     /* Under the launcher. All but the first come from the channel. */
     bool has_channel;
@@ -40,4 +41,8 @@ struct options {
 
 /* Whatever the result, the caller frees the options. */
 MUST_USE enum flags_result options_parse(int argc, char **argv, struct options *options);
+
+/* From the file and the flags, for a sidecar that runs alone. Says why it fails. */
+MUST_USE bool options_load_policy(const struct options *options, struct policy *policy);
+
 void options_free(struct options *options);

@@ -1,6 +1,7 @@
 #include "proxy/orders.h"
 
 #include "approval/client/messages.h"
+#include "proxy/reload.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -12,6 +13,7 @@ static bool obey(struct proxy *proxy, struct slice line)
     json_t *order = json_loadb(line.data, line.length, 0, NULL);
     const char *type = json_text(order, "type");
     struct ruling ruling;
+    struct policy policy;
     bool is_understood = true;
 
     if (strcmp(type, "written") == 0) {
@@ -19,9 +21,11 @@ static bool obey(struct proxy *proxy, struct slice line)
     } else if (strcmp(type, "decision") == 0 && messages_read_ruling(order, &ruling)) {
         approvals_apply(&proxy->approvals, &ruling);
     } else if (strcmp(type, "forget") == 0) {
-        ledger_forget_decisions(&proxy->approvals.ledger);
+        approvals_forget(&proxy->approvals);
     } else if (strcmp(type, "ask") == 0) {
-        approvals_begin_asking(&proxy->approvals);
+        proxy->approvals.has_gateway = true;
+    } else if (strcmp(type, "reload") == 0 && channel_read_policy(line, order, &policy)) {
+        reload_apply(proxy, &policy);
     } else if (strcmp(type, "sync") == 0) {
         char text[64];
         struct writer answer = WRITER_OVER(text);
@@ -64,7 +68,7 @@ bool orders_start(struct orders *orders, struct proxy *proxy)
     int fd = dup(STDIN_FILENO);
 
     orders->proxy = proxy;
-    orders->lines.limit = 4 * KIB;
+    orders->lines.limit = DOCUMENT_SIZE_MAX;
     if (fd >= 0 && fcntl(fd, F_SETFL, O_NONBLOCK) == 0)
         orders->input = endpoint_open(&proxy->poller, fd, on_ready, orders);
     return orders->input != NULL;

@@ -6,7 +6,7 @@
 
 static bool has_room(const struct pool *pool, size_t size)
 {
-    return size <= pool->limit - pool->used;
+    return pool->used + size <= pool->limit;
 }
 
 /* Doubling keeps a head that arrives a byte at a time from being copied for each one. */

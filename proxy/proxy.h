@@ -6,6 +6,8 @@
 #include "proxy/dial.h"
 #include "proxy/inbound.h"
 #include "proxy/interfaces.h"
+#include "proxy/meters.h"
+#include "proxy/metrics.h"
 #include "proxy/resolver.h"
 
 /* Connections in the order in which they joined. */
@@ -17,7 +19,7 @@ struct roster {
 
 struct proxy {
     uv_loop_t loop;
-    const struct policy *policy;
+    struct policy *policy; /* a reload changes what it holds */
     struct poller poller;
     struct pool pool;
     struct audit_log log;
@@ -26,6 +28,8 @@ struct proxy {
     struct dialler dialler;
     struct inbound inbound;
     struct approvals approvals;
+    struct meters meters;
+    struct counts counts;
     bool awaits_probe; /* the launcher's, which comes before any workload */
     struct roster active;
     struct roster lingering; /* over and logged, but waiting for the client to close */

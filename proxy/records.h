@@ -16,3 +16,8 @@ void records_probe(const struct connection *conn);
 void records_approval(struct audit_log *log, const struct ruling *ruling);
 
 void records_close(const struct connection *conn, struct refusal refusal);
+
+/* The fields that `start` and `reload` share. */
+void records_add_policy(struct audit_record *record, const struct policy *policy);
+
+void records_reload(struct proxy *proxy);

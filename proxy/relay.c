@@ -16,7 +16,7 @@ static void pump_tunnel(struct connection *conn, struct flow *flow, const struct
     if (flow_has_ended(flow))
         return;
     flow_pump(flow);
-    if (!flow_has_ended(flow) || flow_has_ended(other))
+    if (!flow_has_ended(flow) || flow_has_ended(other) || flow->state == FLOW_OVER_LIMIT)
         return;
     const struct endpoint *first = flow->state == FLOW_SINK_BROKE ? flow->sink : flow->source;
     conn->ended_by = first == conn->client ? PARTY_CLIENT : PARTY_ORIGIN;
@@ -30,7 +30,9 @@ static void advance_tunnel(struct connection *conn)
     pump_tunnel(conn, &conn->down, &conn->up);
     if (conn->down.state == FLOW_SOURCE_BROKE)
         pump_tunnel(conn, &conn->up, &conn->down); /* its sink is gone, and no event will say so again */
-    if (flow_has_ended(&conn->up) && flow_has_ended(&conn->down))
+    if (conn->up.state == FLOW_OVER_LIMIT)
+        connection_cut(conn, relay_upload_fault(&conn->up));
+    else if (flow_has_ended(&conn->up) && flow_has_ended(&conn->down))
         connection_end(conn, NO_REFUSAL, NULL);
 }
 
@@ -114,6 +116,8 @@ struct refusal relay_upload_fault(const struct flow *up)
 {
     if (up->state == FLOW_MALFORMED)
         return refusal_of(REASON_BAD_REQUEST, "the chunked body is malformed");
+    if (up->state == FLOW_OVER_LIMIT)
+        return refusal_of(REASON_UPLOAD_LIMIT, NULL);
     return up->state == FLOW_NO_ROOM ? refusal_of(REASON_OVERLOADED, NULL) : NO_REFUSAL;
 }
 
@@ -152,6 +156,7 @@ static void settle_exchange(struct connection *conn)
         end(conn, PARTY_PROXY, refusal_of(REASON_BAD_RESPONSE, "the chunked body is malformed"));
         break;
     case FLOW_NO_ROOM:
+    case FLOW_OVER_LIMIT: /* which only an upload can be */
         end(conn, PARTY_PROXY, refusal_of(REASON_OVERLOADED, NULL));
         break;
     }
@@ -181,7 +186,7 @@ static void advance_exchange(struct connection *conn)
 void relay_start(struct connection *conn)
 {
     conn->up.sink = conn->down.source = conn->origin;
-    if (conn->published || policy_tunnel_protocol(conn->port) == PROTOCOL_TLS) {
+    if (conn->published || conn->protocol != PROTOCOL_HTTP) {
         start_tunnel(conn);
         return;
     }

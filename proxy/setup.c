@@ -2,18 +2,11 @@
 
 #include "common/lines.h"
 #include "common/message.h"
-#include "policy/policy_file.h"
 
 #include <stdio.h>
 #include <unistd.h>
 
 #define COPY_TEXT(into, text) ((size_t)snprintf(into, sizeof(into), "%s", text) < sizeof(into))
-
-static const char *no_variables(const char *name)
-{
-    (void)name;
-    return NULL;
-}
 
 static bool read_refused(const json_t *list, struct options *options)
 {
@@ -67,23 +60,14 @@ static bool read_fields(json_t *setup, struct options *options)
         return false;
     options->inherits_listener = !listen;
     options->asks = json_is_true(json_object_get(setup, "asks"));
-    return version == CHANNEL_VERSION && COPY_TEXT(options->identity.sandbox, sandbox) &&
+    options->has_metrics = json_object_get(setup, "metrics") != NULL;
+    return version == CHANNEL_VERSION &&
+           (!options->has_metrics ||
+            socket_address_parse(json_text(setup, "metrics"), 0, &options->metrics)) &&
+           COPY_TEXT(options->identity.sandbox, sandbox) &&
            COPY_TEXT(options->identity.instance.text, instance) && read_refused(refuse, options) &&
            (!listen || socket_address_parse(listen, 0, &options->listen)) &&
            (!relay || read_relay(relay, &options->relay));
-}
-
-/* JSON is YAML, so the line is a policy file too. */
-static bool read_policy(struct slice line, struct policy *policy)
-{
-    struct problems *problems = calloc(1, sizeof *problems);
-    bool is_valid =
-        problems && policy_file_parse(line, no_variables, policy, &(struct policy_file_notes){0}, problems);
-
-    if (!is_valid)
-        message("cannot use the launcher's policy: %s", problems ? problems->kept[0].text : "out of memory");
-    free(problems);
-    return is_valid;
 }
 
 bool setup_read(struct options *options, struct policy *policy)
@@ -93,14 +77,11 @@ bool setup_read(struct options *options, struct policy *policy)
     json_t *setup = json_loadb(line.data, line.length, 0, NULL);
     bool is_valid = read_fields(setup, options);
 
-    json_decref(setup);
     if (!is_valid)
         message("standard input does not start with a setup line of version %d and at most 8 MiB",
                 CHANNEL_VERSION);
-    policy_init(policy);
-    is_valid = is_valid && read_policy(line, policy);
+    is_valid = is_valid && channel_read_policy(line, setup, policy);
+    json_decref(setup);
     lines_free(&input);
-    if (!is_valid)
-        policy_free(policy);
     return is_valid;
 }

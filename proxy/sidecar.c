@@ -2,10 +2,12 @@
 
 #include "common/message.h"
 #include "common/process.h"
-#include "policy/digest.h"
+#include "proxy/capacity.h"
 #include "proxy/connection.h"
 #include "proxy/listener.h"
 #include "proxy/orders.h"
+#include "proxy/records.h"
+#include "proxy/reload.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -15,9 +17,6 @@
 #define DRAIN_MS 2000     /* for open connections, after a signal */
 #define LAST_WRITE_MS 500 /* for a slow reader of the log, after that */
 #define STOP_TICK_MS 10
-
-/* For the standard streams, the loop, the listener, DNS, and the spare pipes. */
-#define FIXED_DESCRIPTORS 48
 
 enum phase {
     PHASE_SERVING,
@@ -30,33 +29,13 @@ struct sidecar {
     struct listener listener;
     struct listener published[PUBLISHED_PORTS_MAX];
     struct orders orders;
+    struct metrics metrics;
+    const struct options *options;
     enum phase phase;
     uint64_t phase_ends_at;
     uv_timer_t stop_tick;
-    uv_signal_t signals[3];
+    uv_signal_t signals[4];
 };
-
-static size_t least(size_t one, size_t other)
-{
-    return one < other ? one : other;
-}
-
-/* A connection needs two descriptors, a lingering one needs one, and a pipe two. */
-static void share_out_descriptors(struct proxy *proxy)
-{
-    size_t limit = process_raise_descriptor_limit();
-    size_t wanted = proxy->policy->limits.connections;
-
-    proxy->pool.limit = proxy->policy->limits.memory_mib * MIB;
-    proxy->pool.pipe_limit = least(limit / 32, proxy->pool.limit / POOL_PIPE_SIZE);
-    proxy->lingering.limit = least(limit / 16 + 1, 1024);
-
-    size_t reserved = FIXED_DESCRIPTORS + 2 * proxy->pool.pipe_limit + proxy->lingering.limit;
-    proxy->active.limit = least(wanted, limit > reserved + 2 ? (limit - reserved) / 2 : 1);
-    if (proxy->active.limit < wanted)
-        message("the limit of %zu open files leaves room for %zu connections: raise it (ulimit -n) for more",
-                limit, proxy->active.limit);
-}
 
 static void on_stop_tick(uv_timer_t *timer)
 {
@@ -82,6 +61,7 @@ static void on_stop_tick(uv_timer_t *timer)
 static void stop_listening(struct sidecar *sidecar)
 {
     listener_stop(&sidecar->listener);
+    metrics_stop(&sidecar->metrics);
     for (size_t i = 0; i < COUNT_OF(sidecar->published); i++)
         listener_stop(&sidecar->published[i]);
 }
@@ -99,10 +79,27 @@ static void begin_stopping(struct sidecar *sidecar, uint64_t drain_ms)
     uv_timer_start(&sidecar->stop_tick, on_stop_tick, 0, STOP_TICK_MS);
 }
 
+static int open_log(const char *path)
+{
+    int fd = open(path, O_WRONLY | O_APPEND | O_CREAT | O_NONBLOCK | O_NOCTTY | O_CLOEXEC, 0600);
+
+    if (fd < 0)
+        message("cannot open the audit log \"%s\": %s", path,
+                errno == ENXIO ? "nothing is reading from it" : strerror(errno));
+    return fd;
+}
+
 static void on_signal(uv_signal_t *handle, int number)
 {
-    (void)number;
-    begin_stopping(handle->data, DRAIN_MS);
+    struct sidecar *sidecar = handle->data;
+    const struct options *options = sidecar->options;
+
+    if (number == SIGTERM || number == SIGINT)
+        begin_stopping(sidecar, DRAIN_MS);
+    else if (number == SIGHUP && !options->has_channel && sidecar->phase == PHASE_SERVING)
+        reload_from_source(&sidecar->proxy, options);
+    else if (number == SIGUSR1 && options->audit_path && sidecar->proxy.log.is_file)
+        audit_log_move_to(&sidecar->proxy.log, open_log(options->audit_path));
 }
 
 static void on_channel_lost(struct orders *orders)
@@ -112,13 +109,11 @@ static void on_channel_lost(struct orders *orders)
 
 static void catch_signals(struct sidecar *sidecar)
 {
-    static const int numbers[COUNT_OF(sidecar->signals)] = {SIGTERM, SIGINT, SIGHUP};
+    static const int numbers[COUNT_OF(sidecar->signals)] = {SIGTERM, SIGINT, SIGHUP, SIGUSR1};
 
     uv_timer_init(&sidecar->proxy.loop, &sidecar->stop_tick);
     sidecar->stop_tick.data = sidecar;
     for (size_t i = 0; i < COUNT_OF(numbers); i++) {
-        if (numbers[i] == SIGHUP && signal(SIGHUP, SIG_IGN) == SIG_IGN)
-            continue; /* under nohup */
         uv_signal_init(&sidecar->proxy.loop, &sidecar->signals[i]);
         sidecar->signals[i].data = sidecar;
         uv_signal_start(&sidecar->signals[i], on_signal, numbers[i]);
@@ -133,18 +128,12 @@ static bool fail(const char *what, const char *cause)
 
 static bool start_log(struct proxy *proxy, const struct options *options)
 {
-    int fd = STDOUT_FILENO;
+    int fd = options->audit_path ? open_log(options->audit_path) : STDOUT_FILENO;
 
-    if (options->audit_path)
-        fd = open(options->audit_path, O_WRONLY | O_APPEND | O_CREAT | O_NONBLOCK | O_NOCTTY | O_CLOEXEC,
-                  0600);
-    else
-        process_never_block_on(fd);
-    if (fd < 0) {
-        message("cannot open the audit log \"%s\": %s", options->audit_path,
-                errno == ENXIO ? "nothing is reading from it" : strerror(errno));
+    if (fd < 0)
         return false;
-    }
+    if (!options->audit_path)
+        process_never_block_on(fd);
     audit_log_start(&proxy->log, &proxy->loop, fd, options->identity);
     proxy->log.needs_receipts = options->has_channel;
     return true;
@@ -165,7 +154,11 @@ static bool start_listening(struct sidecar *sidecar, const struct options *optio
             return false;
         }
     }
-    return true;
+    if (!options->has_metrics || metrics_start(&sidecar->metrics, &sidecar->proxy, &options->metrics))
+        return true;
+    message("cannot serve the metrics on %s: %s", socket_address_format(&options->metrics).text,
+            strerror(errno));
+    return false;
 }
 
 static void record_published(struct audit_log *log, const struct listener *listener)
@@ -182,13 +175,9 @@ static bool record_start(struct sidecar *sidecar)
 {
     struct proxy *proxy = &sidecar->proxy;
     struct audit_record record;
-    struct digest digest;
 
-    if (!digest_policy(proxy->policy, &digest))
-        return fail("start", "out of memory");
     audit_log_begin(&proxy->log, &record, "start");
-    audit_record_text(&record, "digest", digest.text);
-    audit_record_text(&record, "mode", policy_mode_words[proxy->policy->mode]);
+    records_add_policy(&record, proxy->policy);
     audit_record_text(&record, "listen", socket_address_format(&sidecar->listener.address).text);
     audit_record_text(&record, "version", POSTERN_VERSION);
     audit_log_add(&proxy->log, &record, AUDIT_ORDINARY);
@@ -201,12 +190,12 @@ static bool record_start(struct sidecar *sidecar)
 static void announce(const struct sidecar *sidecar)
 {
     const struct policy *policy = sidecar->proxy.policy;
-    const struct remote *gateway = sidecar->proxy.approvals.courier.remote;
+    const struct remote *gateway = policy_prompts(policy) ? sidecar->options->gateway : NULL;
     struct address_text where = socket_address_format(&sidecar->listener.address);
 
     if (policy->mode == POLICY_ISOLATED)
         message("listening on %s, and refusing everything: the mode is isolated", where.text);
-    else if (policy->allow.count == 0 && !gateway)
+    else if (policy->allow.count == 0 && policy->services.count == 0 && policy->enforces && !gateway)
         message("listening on %s, and refusing everything: no name is allowed (see --allow)", where.text);
     else
         message("listening on %s, with %zu allow and %zu deny rules", where.text, policy->allow.count,
@@ -229,7 +218,7 @@ static bool start(struct sidecar *sidecar, const struct options *options)
     list_init(&proxy->active.members);
     list_init(&proxy->lingering.members);
     proxy->dialler.poller = &proxy->poller;
-    share_out_descriptors(proxy);
+    capacity_share_out(proxy);
 
     const char *fault =
         resolver_start(&proxy->resolver, &proxy->loop, options->has_dns ? &options->dns : NULL);
@@ -269,6 +258,7 @@ static void release(struct sidecar *sidecar)
     inbound_stop(&proxy->inbound);
     interfaces_stop(&proxy->interfaces);
     resolver_stop(&proxy->resolver);
+    meters_free(&proxy->meters);
     audit_log_free(&proxy->log);
     uv_walk(&proxy->loop, close_handle, NULL);
     uv_run(&proxy->loop, UV_RUN_DEFAULT);
@@ -288,9 +278,10 @@ static bool serve(struct sidecar *sidecar)
     return unwritten == 0;
 }
 
-int sidecar_run(const struct options *options, const struct policy *policy)
+int sidecar_run(const struct options *options, struct policy *policy)
 {
-    struct sidecar sidecar = {.proxy = {.policy = policy, .awaits_probe = options->has_channel},
+    struct sidecar sidecar = {.options = options,
+                              .proxy = {.policy = policy, .awaits_probe = options->has_channel},
                               .orders.on_lost = on_channel_lost};
     int error = uv_loop_init(&sidecar.proxy.loop);
 

@@ -4,4 +4,4 @@
 #include "proxy/options.h"
 
 /* Returns the exit status. */
-int sidecar_run(const struct options *options, const struct policy *policy);
+int sidecar_run(const struct options *options, struct policy *policy);

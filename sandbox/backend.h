@@ -6,7 +6,7 @@
 
 /* A sandbox, as its supervisor sees it. */
 struct sandbox {
-    const struct spec *spec;
+    struct spec *spec; /* a reload changes its policy */
     json_t *record;
     int alive_lock;
     struct sidecar_link sidecar;

@@ -44,6 +44,8 @@ static _Noreturn void become(const struct child_plan *plan, const struct child *
         setsid();
     if (plan->dies_with_us)
         prctl(PR_SET_PDEATHSIG, SIGKILL);
+    if (plan->folder && chdir(plan->folder) != 0)
+        _exit(EXIT_POSTERN_FAILED);
     place_descriptors(plan, child);
     signal(SIGPIPE, SIG_DFL);
     sigemptyset(&none);

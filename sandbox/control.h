@@ -6,6 +6,7 @@
 enum control_request {
     CONTROL_COMMAND = 'c', /* with a socket, which goes to the sandbox's door */
     CONTROL_SYNC = 's',    /* answered once the log has every record that is due */
+    CONTROL_RELOAD = 'r',  /* with the file of reloading.h; answered once the sidecar has the policy */
     CONTROL_DOWN = 'd',
     CONTROL_GATEWAY = 'g', /* this user's gateway has started */
 };

@@ -16,6 +16,7 @@
 #include <unistd.h>
 
 #define POLL_US 2000
+#define START_POLLS 10000
 #define HANDOVER_POLLS 2500 /* for an earlier gateway that is starting or stopping */
 
 const char *gateway_home_file(const char *name)
@@ -23,25 +24,43 @@ const char *gateway_home_file(const char *name)
     return keep_format("%s/gateway/%s", state_folder(), name);
 }
 
-static const char *recorded(const char *key)
+static json_t *load_record(void)
 {
-    json_t *record = json_load_file(gateway_home_file("gateway.json"), 0, NULL);
-    const char *text = keep_slice(slice_of(json_text(record, key)));
+    return json_load_file(gateway_home_file("gateway.json"), 0, NULL);
+}
+
+static const char *recorded_url(void)
+{
+    json_t *record = load_record();
+    const char *url = keep_slice(slice_of(json_text(record, "url")));
 
     json_decref(record);
-    return text;
+    return url;
 }
 
-/* Several state folders can share one runtime folder. */
+/* Sidecars that run alone, and open pages, expect it where it last was. */
+static struct words recorded_flags(void)
+{
+    json_t *record = load_record();
+    const json_t *list = json_object_get(record, "flags");
+    struct words flags = {0};
+
+    for (size_t i = 0; json_is_string(json_array_get(list, i)); i++)
+        WORDS_ADD(&flags, keep_slice(slice_of(json_string_value(json_array_get(list, i)))));
+    json_decref(record);
+    return flags;
+}
+
+/* Not in the runtime folder, which is emptied at the last logout while the gateway runs on. */
 static const char *own_socket(void)
 {
-    return keep_format("%s/gateway-%08x.sock", state_socket_folder(), slice_hash(slice_of(state_folder())));
+    return gateway_home_file("gateway.sock");
 }
 
-/* The record is asked, as the gateway may have had another runtime folder. 0 if none runs. */
+/* 0 if none runs. */
 static pid_t running_process(void)
 {
-    int fd = unix_socket_connect(recorded("socket"), SOCK_STREAM | SOCK_NONBLOCK);
+    int fd = unix_socket_connect(own_socket(), SOCK_STREAM | SOCK_NONBLOCK);
     struct ucred peer = {0};
 
     if (fd < 0)
@@ -54,12 +73,12 @@ static pid_t running_process(void)
 bool gateway_home_find(struct remote *remote)
 {
     return running_process() &&
-           remote_parse(remote, keep_format("unix:%s", recorded("socket")), gateway_home_file("token"));
+           remote_parse(remote, keep_format("unix:%s", own_socket()), gateway_home_file("token"));
 }
 
 const char *gateway_home_link(const struct remote *found)
 {
-    return keep_format("%s/#token=%s", recorded("url"), found->token.text);
+    return keep_format("%s/#token=%s", recorded_url(), found->token.text);
 }
 
 static int open_file(const char *name, int flags)
@@ -97,12 +116,13 @@ static bool start(struct words flags, struct remote *remote)
 
     if (log < 0)
         return false;
-    struct child child = spawn(flags, log);
-    while (!running_process() && !child_has_ended(&child))
+    struct child child = spawn(flags.count > 0 ? flags : recorded_flags(), log);
+    for (int i = 0; i < START_POLLS && !running_process() && !child_has_ended(&child); i++)
         usleep(POLL_US);
     bool runs = gateway_home_find(remote);
     if (!runs && pread(log, words, sizeof words - 1, 0) >= 0)
-        message("the gateway did not start: %.*s", SLICE_ARGS(slice_trim(slice_of(words))));
+        message("the gateway did not start: %.*s",
+                SLICE_ARGS(slice_trim(slice_of(words[0] ? words : "it is stuck"))));
     close(log);
     return runs;
 }
@@ -120,14 +140,20 @@ bool gateway_home_start(struct words flags, struct remote *remote)
 bool gateway_home_stop(void)
 {
     pid_t pid = running_process();
+    int lock = pid > 0 && kill(pid, SIGTERM) == 0 ? open_file("gateway.lock", O_RDWR) : -1;
+    bool has_stopped = false;
 
-    if (pid <= 0 || kill(pid, SIGTERM) != 0)
-        return false;
-    int lock = open_file("gateway.lock", O_RDWR);
-    for (int i = 0; i < HANDOVER_POLLS && flock(lock, LOCK_SH | LOCK_NB) != 0; i++)
+    for (int i = 0; lock >= 0 && i < HANDOVER_POLLS && !(has_stopped = flock(lock, LOCK_SH | LOCK_NB) == 0);
+         i++)
         usleep(POLL_US);
     close(lock);
-    return true;
+    if (pid == 0)
+        message("none runs");
+    else if (has_stopped)
+        message("it has stopped. Grants stay in force, and requests wait for its return");
+    else
+        message("it does not stop when it is told to. Its process is %d", pid);
+    return pid == 0 || has_stopped;
 }
 
 static bool replace_file(const char *name, const char *text)
@@ -150,7 +176,7 @@ bool gateway_home_claim(struct remote *own)
     for (int i = 0; lock >= 0 && flock(lock, LOCK_EX | LOCK_NB) != 0; i++) {
         if (i == HANDOVER_POLLS || running_process()) {
             message("one runs already, at %s: `postern gateway --detach` prints its link, and --stop ends it",
-                    recorded("url"));
+                    recorded_url());
             return false;
         }
         usleep(POLL_US);
@@ -172,15 +198,15 @@ static void tell_supervisors(void)
     }
 }
 
-int gateway_home_listen(const char *url)
+int gateway_home_listen(const char *url, struct words flags)
 {
-    json_t *record =
-        json_pack("{si ss ss}", "v", GATEWAY_HOME_FORMAT_VERSION, "url", url, "socket", own_socket());
+    json_t *record = json_pack("{si ss s[]}", "v", GATEWAY_HOME_FORMAT_VERSION, "url", url, "flags");
+
+    for (size_t i = 0; i < flags.count; i++)
+        json_array_append_new(json_object_get(record, "flags"), json_string(flags.items[i]));
     char *text = json_dumps(record, JSON_INDENT(2));
     bool is_recorded = text && replace_file("gateway.json", text);
 
-    if (!text)
-        message("the paths of the state and runtime folders must be UTF-8");
     free(text);
     json_decref(record);
     if (!is_recorded)

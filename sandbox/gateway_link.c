@@ -38,7 +38,7 @@ void gateway_link_connect(struct gateway_link *link)
     bool has_begun = link->courier.remote != NULL;
     struct remote found;
 
-    if (link->has_ended || !policy_prompts(&spec->policy) || (spec->gateway && has_begun) ||
+    if (link->has_ended || (has_begun ? spec->gateway != NULL : !policy_prompts(&spec->policy)) ||
         (!spec->gateway && !gateway_home_find(&found)))
         return;
     link->remote = spec->gateway ? *spec->gateway : found;
@@ -50,6 +50,14 @@ void gateway_link_connect(struct gateway_link *link)
     else if (link->courier.requests)
         courier_wake(&link->courier);
     gateway_link_report(link);
+}
+
+void gateway_link_follow_policy(struct gateway_link *link)
+{
+    if (!link->courier.remote)
+        gateway_link_connect(link);
+    else if (!link->has_ended)
+        courier_renew_terms(&link->courier, &link->sandbox->spec->policy);
 }
 
 void gateway_link_report(struct gateway_link *link)

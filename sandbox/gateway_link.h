@@ -18,6 +18,9 @@ struct gateway_link {
 /* Takes up the spec's gateway, or this user's own if it runs. Call again when that one has started. */
 void gateway_link_connect(struct gateway_link *link);
 
+/* After a reload. */
+void gateway_link_follow_policy(struct gateway_link *link);
+
 /* Passes on the sidecar's latest list of requests, if there is a new one. */
 void gateway_link_report(struct gateway_link *link);
 

@@ -21,19 +21,6 @@
 
 #define POLL_US 50000
 
-static int open_log(const char *path)
-{
-    int fd = open(path, O_WRONLY | O_APPEND | O_CREAT | O_NONBLOCK | O_NOCTTY | O_CLOEXEC, 0600);
-    struct stat status;
-
-    if (fd >= 0 && fstat(fd, &status) == 0 && S_ISREG(status.st_mode))
-        return fd;
-    message("cannot open the audit log \"%s\": %s", path,
-            fd < 0 ? strerror(errno) : "it is not a regular file");
-    close(fd);
-    return -1;
-}
-
 bool launcher_prepare(struct spec *spec, const struct backend *backend)
 {
     struct stat status;
@@ -75,7 +62,7 @@ static json_t *new_record(const struct spec *spec, const struct backend *backend
         "mode", policy_mode_words[spec->policy.mode],
         "image", spec->image,
         "workspace", spec->workspace ? keep_printable(spec->workspace) : NULL,
-        "audit", spec->audit_path ? spec->audit_path : keep_format("%s/logs/%s-%s.jsonl", state_folder(), name, instance),
+        "audit", spec->audit_path ? spec->audit_path : keep_format("%s/%s-%s.jsonl", log_store_folder(), name, instance),
         "digest", spec_digest(spec),
         "parts", spec->parts,
         "published",
@@ -104,7 +91,7 @@ static void close_all_but(int *const *kept, int count)
 
 static _Noreturn void become_supervisor(struct sandbox *sandbox, const struct backend *backend, int tether)
 {
-    int *const kept[] = {&tether, &sandbox->alive_lock, &sandbox->sidecar.audit_fd};
+    int *const kept[] = {&tether, &sandbox->alive_lock, &sandbox->sidecar.log.fd};
 
     setsid();
     close_all_but(kept, (int)COUNT_OF(kept));
@@ -112,15 +99,16 @@ static _Noreturn void become_supervisor(struct sandbox *sandbox, const struct ba
 }
 
 /* The lock and the record come before anything else is made, so that `gc` can tell whose everything is. */
-bool launcher_start(const struct spec *spec, const struct backend *backend, struct launch *launch)
+bool launcher_start(struct spec *spec, const struct backend *backend, struct launch *launch)
 {
     struct sandbox sandbox = {.spec = spec, .record = new_record(spec, backend), .lifeline = -1, .door = -1};
-    int audit_fd = sandbox.record ? open_log(json_text(sandbox.record, "audit")) : -1;
+    int audit_fd = sandbox.record ? log_writer_open(json_text(sandbox.record, "audit")) : -1;
     int their_tether;
 
     *launch = (struct launch){.supervisor = -1};
     child_socket_pair(SOCK_STREAM, &launch->tether, &their_tether);
-    sandbox.sidecar = sidecar_link_of(audit_fd);
+    sandbox.sidecar =
+        sidecar_link_of((struct log_writer){audit_fd, json_text(sandbox.record, "audit"), spec});
     sandbox.alive_lock = audit_fd >= 0 ? state_lock_instance(spec->identity.instance.text) : -1;
     if (sandbox.alive_lock >= 0 && state_save(sandbox.record)) {
         fflush(NULL);

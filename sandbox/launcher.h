@@ -13,7 +13,7 @@ struct launch {
 MUST_USE bool launcher_prepare(struct spec *spec, const struct backend *backend);
 
 /* Returns once the sandbox runs, or has been rolled back. Its name must be free. */
-MUST_USE bool launcher_start(const struct spec *spec, const struct backend *backend, struct launch *launch);
+MUST_USE bool launcher_start(struct spec *spec, const struct backend *backend, struct launch *launch);
 
 /* Takes down a sandbox that is not detached, and waits until nothing of it runs. The record is still the
  * caller's. */

@@ -307,3 +307,20 @@ bool mounts_guard(struct mounts *mounts, const char *policy_path, const char *au
         inherit_read_only(mounts, &mounts->items[i]);
     return true;
 }
+
+/* It could, if protecting the file now would take anything more. */
+bool mounts_expose(const struct mounts *mounts, const char *path)
+{
+    struct mounts wanted = {0};
+    struct stat status;
+
+    for (size_t i = 0; i < mounts->count; i++)
+        mounts_append(&wanted, mounts->items[i]);
+    if (protect(&wanted, path, MOUNT_READ_ONLY) || wanted.count > mounts->count)
+        return true;
+    for (size_t i = 0; i < mounts->count; i++) {
+        if (wanted.items[i].access != mounts->items[i].access)
+            return true;
+    }
+    return stat(path, &status) == 0 && status.st_nlink > 1 && shares_a_device(mounts, status.st_dev);
+}

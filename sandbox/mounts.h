@@ -41,3 +41,6 @@ void mounts_append(struct mounts *mounts, struct mount mount);
  */
 MUST_USE bool mounts_guard(struct mounts *mounts, const char *policy_path, const char *audit_path,
                            const char *token_path);
+
+/* After mounts_guard: whether the sandbox could have changed the file at this absolute path. */
+bool mounts_expose(const struct mounts *mounts, const char *path);

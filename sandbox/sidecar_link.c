@@ -1,6 +1,5 @@
 #include "sandbox/sidecar_link.h"
 
-#include "common/audit_file.h"
 #include "common/message.h"
 
 #include <errno.h>
@@ -13,17 +12,18 @@
 #define END_PATIENCE_MS 30000
 #define ORDER_PATIENCE_MS 1000
 
-struct sidecar_link sidecar_link_of(int audit_fd)
+struct sidecar_link sidecar_link_of(struct log_writer log)
 {
-    return (struct sidecar_link){.fd = -1, .audit_fd = audit_fd, .input.limit = CHANNEL_LINE_MAX};
+    return (struct sidecar_link){.fd = -1, .log = log, .input.limit = CHANNEL_LINE_MAX};
 }
 
 json_t *sidecar_link_setup(const struct spec *spec, const char *token)
 {
-    json_t *setup = json_pack("{ss si ss ss so sb s[]}", "type", "setup", "v", CHANNEL_VERSION, "name",
-                              spec->identity.sandbox, "instance", spec->identity.instance.text, "network",
-                              channel_network_block(&spec->policy), "asks", spec->asks, "refuse");
+    json_t *setup = json_pack("{ss si ss ss sb s[]}", "type", "setup", "v", CHANNEL_VERSION, "name",
+                              spec->identity.sandbox, "instance", spec->identity.instance.text, "asks",
+                              spec->asks, "refuse");
 
+    json_object_update_new(setup, channel_policy(&spec->policy));
     if (spec->port_count > 0)
         json_object_set_new(setup, "relay", json_pack("{ss s[]}", "token", token, "ports"));
     return setup;
@@ -54,18 +54,22 @@ static enum sidecar_link_state take_line(struct sidecar_link *link, struct slice
 {
     json_t *parsed = is_printable_line(line) ? json_loadb(line.data, line.length, 0, NULL) : NULL;
     const char *event = json_text(parsed, "event");
+    bool is_refusal = json_object_get(parsed, "conn") && strcmp(json_text(parsed, "decision"), "deny") == 0;
+    bool is_sync = strcmp(json_text(parsed, "type"), "synced") == 0;
     enum sidecar_link_state state = SIDECAR_LINK_OPEN;
 
-    if (strcmp(json_text(parsed, "type"), "synced") == 0)
+    if (is_sync)
         link->synced = (uint64_t)json_number_at(parsed, "id");
     else if (strcmp(json_text(parsed, "type"), "requests") == 0)
         keep_requests(link, json_object_get(parsed, "requests"));
     else if (!event[0])
         state = SIDECAR_LINK_ENDED; /* no sound sidecar says anything else */
-    else if (audit_file_append(link->audit_fd, line) < 0)
+    else if (!log_writer_add(&link->log, line, is_refusal))
         state = SIDECAR_LINK_STUCK;
     else if (strcmp(event, "publish") == 0 && json_array_size(link->listens) < PUBLISHED_PORTS_MAX)
         json_array_append_new(link->listens, json_string(json_text(parsed, "listen")));
+    if (is_sync)
+        log_writer_confess(&link->log);
     link->has_started |= state == SIDECAR_LINK_OPEN && strcmp(event, "start") == 0;
     json_decref(parsed);
     return state;
@@ -135,6 +139,14 @@ bool sidecar_link_order(struct sidecar_link *link, const char *type, json_t *fie
     json_object_set_new(fields, "type", json_string(type));
     poll(&(struct pollfd){link->fd, POLLOUT}, 1, ORDER_PATIENCE_MS);
     return lines_send_json(link->fd, fields, MSG_DONTWAIT);
+}
+
+bool sidecar_link_reload(struct sidecar_link *link, const struct policy *policy)
+{
+    json_t *order = channel_policy(policy);
+
+    json_object_set_new(order, "type", json_string("reload"));
+    return lines_send_json(link->fd, order, 0);
 }
 
 void sidecar_link_hang_up(struct sidecar_link *link)

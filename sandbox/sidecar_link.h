@@ -3,12 +3,12 @@
 
 #include "common/lines.h"
 #include "sandbox/child.h"
-#include "sandbox/spec.h"
+#include "sandbox/log_writer.h"
 
 struct sidecar_link {
     int fd; /* -1 while there is no sidecar */
     struct child child;
-    int audit_fd;
+    struct log_writer log;
     struct lines input;
     uint64_t taken;   /* bytes of its output that have been dealt with */
     uint64_t synced;  /* the last sync that it has answered */
@@ -23,7 +23,7 @@ enum sidecar_link_state {
     SIDECAR_LINK_ENDED,
 };
 
-struct sidecar_link sidecar_link_of(int audit_fd);
+struct sidecar_link sidecar_link_of(struct log_writer log);
 
 /* The setup message, for the backend to complete. The relay has a token, and no ports yet. */
 json_t *sidecar_link_setup(const struct spec *spec, const char *token);
@@ -39,6 +39,9 @@ bool sidecar_link_ask_sync(struct sidecar_link *link, uint64_t id);
 
 /* Takes over `fields`. False if the sidecar does not take it within a second. */
 bool sidecar_link_order(struct sidecar_link *link, const char *type, json_t *fields);
+
+/* A policy can be long, so this waits for the sidecar to read it. */
+MUST_USE bool sidecar_link_reload(struct sidecar_link *link, const struct policy *policy);
 
 /* Tells the sidecar to stop. */
 void sidecar_link_hang_up(struct sidecar_link *link);

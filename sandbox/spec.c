@@ -15,6 +15,8 @@ void spec_add_part(struct spec *spec, const char *name, const char *value)
         spec->parts = json_object();
     if (value && value[0])
         INVARIANT(json_object_set_new(spec->parts, name, json_string(keep_printable(value))) == 0);
+    else
+        json_object_del(spec->parts, name);
 }
 
 static const char *digest_text(const char *text)
@@ -44,18 +46,31 @@ static void add_rules(struct spec *spec, const char *name, const struct ruleset 
     free(rules.items);
 }
 
-void spec_add_common_parts(struct spec *spec)
+void spec_add_policy_parts(struct spec *spec)
 {
-    struct words mounts = {0};
-    struct words ports = {0};
+    struct words services = {0};
     struct digest policy;
-    const char *policy_file = spec->policy_path ? path_real(spec->policy_path) : NULL;
 
     INVARIANT(digest_policy(&spec->policy, &policy));
+    for (size_t i = 0; i < spec->policy.services.count; i++)
+        WORDS_ADD(&services, keep_format("%s", service_format(&spec->policy.services.items[i]).text));
     spec_add_part(spec, "mode", policy_mode_words[spec->policy.mode]);
     spec_add_part(spec, "policy", policy.text);
     add_rules(spec, "allow_domains", &spec->policy.allow);
     add_rules(spec, "deny_domains", &spec->policy.deny);
+    spec_add_part(spec, "services", words_join(services, " "));
+    spec_add_part(spec, "learning", spec->policy.enforces ? NULL : "yes");
+    spec_add_part(spec, "upstream_proxy", upstream_url(&spec->policy.upstream).text);
+}
+
+void spec_add_common_parts(struct spec *spec)
+{
+    struct words mounts = {0};
+    struct words ports = {0};
+    const char *policy_file = spec->policy_path ? path_real(spec->policy_path) : NULL;
+
+    spec_add_policy_parts(spec);
+    spec_add_part(spec, "metrics", spec->has_metrics ? socket_address_format(&spec->metrics).text : NULL);
     spec_add_part(spec, "audit log", spec->audit_path);
     spec_add_part(spec, "gateway", spec->gateway ? spec->gateway->url : NULL);
     spec_add_part(spec, "user", spec->user);

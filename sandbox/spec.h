@@ -5,6 +5,7 @@
 #include "common/audit_record.h"
 #include "common/channel.h"
 #include "common/socket_address.h"
+#include "sandbox/log_store.h"
 #include "sandbox/mounts.h"
 
 #define WORKSPACE_TARGET "/workspace"
@@ -24,6 +25,7 @@ struct spec {
     struct policy policy;
     const char *policy_path;
     const char *audit_path;
+    struct log_terms log_terms;
     const char *image;
     const char *user;
 
@@ -44,6 +46,13 @@ struct spec {
     size_t port_count;
     union socket_address publish_address;
 
+    bool has_metrics;
+    union socket_address metrics;
+
+    /* What the backend has fixed, and a reload must keep to. */
+    bool needs_synthetic_dns;
+    uint32_t sidecar_memory_mib;
+
     json_t *parts; /* all that counts in the digest, each under a name for people */
 };
 
@@ -51,6 +60,9 @@ void spec_add_part(struct spec *spec, const char *name, const char *value);
 
 /* Adds the parts that every backend has. */
 void spec_add_common_parts(struct spec *spec);
+
+/* Of those, the ones that a reload changes. */
+void spec_add_policy_parts(struct spec *spec);
 
 const char *spec_digest(const struct spec *spec);
 

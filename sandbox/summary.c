@@ -1,8 +1,8 @@
 #include "sandbox/summary.h"
 
 #include "common/message.h"
-#include "policy/hostname.h"
 #include "policy/reason.h"
+#include "policy/service.h"
 #include "sandbox/keep.h"
 
 #include <stdio.h>
@@ -20,6 +20,7 @@ struct summary {
     struct row rows[ROWS_MAX];
     size_t row_count;
     unsigned long total;
+    unsigned long learned;
 };
 
 off_t summary_position(const json_t *record)
@@ -36,15 +37,27 @@ static bool is_same_case(const json_t *one, const json_t *other)
            json_number_at(one, "port") == json_number_at(other, "port");
 }
 
+static enum reason reason_of(const json_t *entry)
+{
+    return reason_named(slice_of(json_text(entry, "reason")));
+}
+
+static bool is_cut_by_policy(const json_t *entry)
+{
+    return strcmp(json_text(entry, "event"), "close") == 0 && reason_of(entry) &&
+           reason_facts(reason_of(entry))->status == 403;
+}
+
 /* A client that opens a connection and thinks better of it has not been refused anything. */
 static void count(struct summary *summary, json_t *entry, const char *instance)
 {
     size_t i = 0;
 
+    if (strcmp(json_text(entry, "instance"), instance) == 0)
+        summary->total += (unsigned long)json_number_at(entry, "lost");
     if (strcmp(json_text(entry, "instance"), instance) != 0 ||
-        strcmp(json_text(entry, "event"), "egress") != 0 ||
-        strcmp(json_text(entry, "reason"), reason_facts(REASON_CLIENT_CLOSED)->word) == 0 ||
-        strcmp(json_text(entry, "reason"), reason_facts(REASON_SHUTTING_DOWN)->word) == 0)
+        !(strcmp(json_text(entry, "event"), "egress") == 0 || is_cut_by_policy(entry)) ||
+        reason_of(entry) == REASON_CLIENT_CLOSED || reason_of(entry) == REASON_SHUTTING_DOWN)
         return;
     summary->total++;
     while (i < summary->row_count && !is_same_case(summary->rows[i].first, entry))
@@ -56,15 +69,31 @@ static void count(struct summary *summary, json_t *entry, const char *instance)
     summary->rows[i].count++;
 }
 
+/* The flag is parsed first: its parts are the sandbox's choice, and it is meant to be pasted into a shell. */
+static const char *service_flag(const json_t *entry)
+{
+    const char *addresses = json_text(entry, json_text(entry, "answers")[0] ? "answers" : "address");
+    const char *flag = keep_format("%s:%lld%s%s", json_text(entry, "host"), json_number_at(entry, "port"),
+                                   addresses[0] ? "=" : "", addresses);
+    struct problems *problems = keep_bytes(sizeof *problems);
+    struct services services = {0};
+
+    service_add_flag(&services, slice_of(flag), problems);
+    flag = problems->count ? NULL : keep_format("%s", service_format(&services.items[0]).text);
+    free(services.items);
+    if (!flag)
+        return NULL;
+    flag = strstr(flag, "://") + strlen("://");
+    return keep_format(strchr(flag, '[') ? "--service '%s'" : "--service %s", flag);
+}
+
 /* Requests and grants end with their sandbox, so they are of use only while it lasts. */
 static const char *explain(const json_t *entry, bool lasts)
 {
-    enum reason reason = REASON_NONE + 1;
+    enum reason reason = reason_of(entry);
     struct hostname name;
 
-    while (reason < REASON_COUNT && strcmp(reason_facts(reason)->word, json_text(entry, "reason")) != 0)
-        reason++;
-    if (reason == REASON_COUNT)
+    if (!reason)
         return "see the log";
     const char *cause =
         json_text(entry, "detail")[0] ? json_text(entry, "detail") : reason_facts(reason)->cause;
@@ -80,8 +109,14 @@ static const char *explain(const json_t *entry, bool lasts)
         return keep_format("to allow it: --mode allowlist --allow %s", name.text);
     if (reason == REASON_DENIED_BY_RULE)
         return keep_format("deny_domains has %s", json_text(entry, "rule"));
-    if (reason == REASON_PRIVATE_ADDRESS)
-        return keep_format("%s (%s)", cause, json_text(entry, "address"));
+    if (reason == REASON_PRIVATE_ADDRESS && json_text(entry, "address")[0])
+        cause = keep_format("%s (%s)", cause, json_text(entry, "address"));
+    bool is_for_a_service =
+        reason == REASON_PRIVATE_ADDRESS || reason == REASON_PORT_NOT_ALLOWED || reason == REASON_IP_LITERAL;
+    if (is_for_a_service && strcmp(json_text(entry, "event"), "egress") == 0 &&
+        !json_object_get(entry, "service") && strcmp(json_text(entry, "address_class"), "synthetic") != 0 &&
+        service_flag(entry))
+        return keep_format("%s. If you trust it: %s", cause, service_flag(entry));
     return cause;
 }
 
@@ -95,21 +130,52 @@ static void print_row(const struct row *row, bool lasts)
                  row->count > 1 ? keep_format(", %lu times", row->count) : "", explain(row->first, lasts));
 }
 
-void summary_print(const json_t *record, off_t position, bool lasts)
+static void suggest_upstream_proxy(const struct summary *summary, const json_t *record)
+{
+    const char *name = getenv("HTTPS_PROXY") && getenv("HTTPS_PROXY")[0] ? "HTTPS_PROXY" : "https_proxy";
+    bool has_failures = false;
+
+    for (size_t i = 0; i < summary->row_count; i++) {
+        enum reason reason = reason_of(summary->rows[i].first);
+        has_failures |= reason == REASON_DNS_FAILURE || reason == REASON_CONNECT_FAILURE ||
+                        reason == REASON_UPSTREAM_TIMEOUT;
+    }
+    if (has_failures && getenv(name) && getenv(name)[0] &&
+        !json_object_get(json_object_get(record, "parts"), "upstream_proxy"))
+        message_from(
+            "  a hint",
+            "this machine has %s set, and the sidecar connects directly. To go through that proxy, add "
+            "\"upstream_proxy: $%s\" to the policy's network block",
+            name, name);
+}
+
+static void read_log(struct summary *summary, const json_t *record, off_t position)
 {
     FILE *log = fopen(json_text(record, "audit"), "re");
-    struct summary summary = {0};
     char line[8 * KIB];
 
     if (!log)
         return;
-    fseeko(log, position, SEEK_SET);
+    fseeko(log, position <= summary_position(record) ? position : 0, SEEK_SET); /* it may have been rotated */
     while (fgets(line, sizeof line, log)) {
-        json_t *entry = strstr(line, "\"decision\":\"deny\"") ? json_loads(line, 0, NULL) : NULL;
-        count(&summary, entry, json_text(record, "instance"));
+        json_t *entry =
+            strstr(line, "\"reason\":") || strstr(line, "\"lost\":") ? json_loads(line, 0, NULL) : NULL;
+        count(summary, entry, json_text(record, "instance"));
         json_decref(entry);
+        summary->learned += strstr(line, "\"would_deny\":true") && strstr(line, "\"decision\":\"allow\"");
     }
     fclose(log);
+}
+
+void summary_print(const json_t *record, off_t position, bool lasts)
+{
+    struct summary summary = {0};
+
+    read_log(&summary, record, position);
+    if (summary.learned > 0)
+        message("learning let %lu connection%s through. For a policy that covers this run: postern audit "
+                "--sandbox %s --suggest",
+                summary.learned, summary.learned == 1 ? "" : "s", json_text(record, "name"));
     if (summary.total == 0)
         return;
 
@@ -117,8 +183,10 @@ void summary_print(const json_t *record, off_t position, bool lasts)
     for (size_t i = 0; i < summary.row_count; i++) {
         print_row(&summary.rows[i], lasts);
         summary.total -= summary.rows[i].count;
-        json_decref(summary.rows[i].first);
     }
+    suggest_upstream_proxy(&summary, record);
+    for (size_t i = 0; i < summary.row_count; i++)
+        json_decref(summary.rows[i].first);
     message_from(summary.total ? keep_format("  %lu more are in the log", summary.total) : "  the log", "%s",
                  json_text(record, "audit"));
 }

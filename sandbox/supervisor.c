@@ -7,6 +7,7 @@
 #include "sandbox/gateway_link.h"
 #include "sandbox/guard_watch.h"
 #include "sandbox/init/protocol.h"
+#include "sandbox/reloading.h"
 #include "sandbox/state.h"
 
 #include <errno.h>
@@ -85,6 +86,10 @@ static void on_request(uv_poll_t *poll, int status, int events)
         uv_stop(poll->loop);
     if (request == CONTROL_GATEWAY)
         gateway_link_connect(&supervisor->gateway);
+    if (request == CONTROL_RELOAD && reloading_serve(sandbox, fd)) {
+        gateway_link_follow_policy(&supervisor->gateway);
+        request = CONTROL_SYNC;
+    }
     if (request == CONTROL_COMMAND)
         answer(caller, packet_send(sandbox->door, &(char){DOOR_COMMAND}, 1, &fd, 1));
     else if (request == CONTROL_SYNC && !uv_is_active((uv_handle_t *)&supervisor->log_retry) &&
@@ -207,6 +212,7 @@ static void serve(struct supervisor *supervisor, int signals, int tether)
     watch(supervisor, &supervisor->endings[1], signals, on_ending);
     watch(supervisor, &supervisor->endings[2], tether, on_ending);
     gateway_link_connect(&supervisor->gateway);
+    log_store_prune_if_due(supervisor->sandbox->spec->log_terms);
     uv_run(&supervisor->loop, UV_RUN_DEFAULT);
 
     while (!list_is_empty(&supervisor->callers))
@@ -222,6 +228,7 @@ static void serve(struct supervisor *supervisor, int signals, int tether)
 /* After the sandbox's processes have ended, which must not wait for a slow gateway. */
 static void take_leave(struct supervisor *supervisor)
 {
+    log_writer_finish(&supervisor->sandbox->sidecar.log);
     gateway_link_end(&supervisor->gateway);
     uv_run(&supervisor->loop, UV_RUN_DEFAULT);
     uv_loop_close(&supervisor->loop);

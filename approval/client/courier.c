@@ -20,6 +20,13 @@ json_t *courier_terms(const struct policy *policy)
                      messages_allow_rules(policy));
 }
 
+void courier_renew_terms(struct courier *courier, const struct policy *policy)
+{
+    json_decref(courier->terms);
+    courier->terms = courier_terms(policy);
+    json_object_set_new(courier->terms, "withdraw_others", json_true());
+}
+
 static const char *own_token(const struct courier *courier)
 {
     return courier->enrolment ? json_text(courier->enrolment, "token") : NULL;

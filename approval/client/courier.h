@@ -43,6 +43,9 @@ struct courier {
 /* What the gateway needs to know of the policy. NULL when memory runs out. */
 json_t *courier_terms(const struct policy *policy);
 
+/* After a reload, which may have withdrawn requests too. */
+void courier_renew_terms(struct courier *courier, const struct policy *policy);
+
 /* Makes no call yet. */
 void courier_start(struct courier *courier);
 

@@ -91,7 +91,7 @@ bool remote_parse(struct remote *remote, const char *url, const char *token_file
 
 bool remote_shield(const struct remote *remote, struct policy *policy)
 {
-    if (remote->name.length == 0 || policy_tunnel_protocol(remote->port) == PROTOCOL_OTHER ||
+    if (remote->name.length == 0 || service_usual_protocol(remote->port) == PROTOCOL_OTHER ||
         ruleset_add(&policy->deny, &(struct rule){.name = remote->name}, 0))
         return true;
     message("out of memory");

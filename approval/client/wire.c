@@ -38,7 +38,7 @@ static bool start_tls(struct wire *wire, const struct remote *remote)
         return SSL_set1_host(wire->tls, remote->name.text) &&
                SSL_set_tlsext_host_name(wire->tls, unconst(remote->name.text));
     return socket_address_ip(&remote->address.any, &ip) &&
-           X509_VERIFY_PARAM_set1_ip_asc(SSL_get0_param(wire->tls), socket_address_format_ip(&ip).text);
+           X509_VERIFY_PARAM_set1_ip_asc(SSL_get0_param(wire->tls), address_format(&ip).text);
 }
 
 struct wire *wire_open(const struct remote *remote, const union socket_address *address, uv_poll_cb on_ready,

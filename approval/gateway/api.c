@@ -1,6 +1,7 @@
 #include "approval/gateway/api.h"
 
 #include "approval/client/messages.h"
+#include "approval/gateway/activity.h"
 #include "approval/gateway/decisions.h"
 #include "approval/gateway/listings.h"
 #include "approval/gateway/origin.h"
@@ -38,6 +39,7 @@ static const struct route {
     {"POST", "/v1/requests/*/decision", decisions_make, CALLER_OPERATOR, OUTLASTS_A_POWER_CUT},
     {"POST", "/v1/revocations", decisions_revoke, CALLER_OPERATOR, OUTLASTS_A_POWER_CUT},
     {"GET", "/v1/grants", listings_grants, CALLER_OPERATOR, OUTLASTS_A_CRASH},
+    {"GET", "/v1/activity", activity_ask, CALLER_OPERATOR, OUTLASTS_A_CRASH},
     {"GET", "/v1/history", listings_history, CALLER_OPERATOR, OUTLASTS_A_CRASH},
 };
 
@@ -123,7 +125,7 @@ static size_t count_holds(const struct server *server, const char *instance)
     return count;
 }
 
-static void serve(struct exchange *exchange, bool may_hold)
+static void serve(struct exchange *exchange)
 {
     struct errand *errand = exchange->errand;
     struct gateway *gateway = errand->gateway;
@@ -132,7 +134,7 @@ static void serve(struct exchange *exchange, bool may_hold)
     struct reply reply = authorise(errand);
     if (!reply.status)
         reply = errand->route->handle(errand);
-    bool holds = may_hold && reply.has_no_news && errand->wait > 0;
+    bool holds = !errand->is_overdue && reply.has_no_news && errand->wait > 0;
     bool is_new_hold = holds && exchange->state != EXCHANGE_HELD;
     if (errand->instance[0] && reply.status == 200)
         sandboxes_note_presence(errand, is_new_hold ? errand->wait : 0);
@@ -165,11 +167,21 @@ static void wake(struct gateway *gateway)
             link = link->next;
             if (errand->route->caller == caller &&
                 (caller == CALLER_OPERATOR || json_object_get(gateway->stirred_instances, errand->instance)))
-                serve(exchange, true);
+                serve(exchange);
         }
     }
     gateway->has_changed = false;
     json_object_clear(gateway->stirred_instances);
+}
+
+void api_serve_again(struct gateway *gateway, errand_handler *handle)
+{
+    for (struct link *link = gateway->server.held.next; link != &gateway->server.held;) {
+        struct exchange *exchange = CONTAINER_OF(link, struct exchange, link);
+        link = link->next;
+        if (((const struct errand *)exchange->errand)->route->handle == handle)
+            serve(exchange);
+    }
 }
 
 void api_commit(struct gateway *gateway)
@@ -229,7 +241,7 @@ static void on_body(struct exchange *exchange, struct slice body)
     errand->body =
         body.length > 0 ? json_loadb(body.data, body.length, JSON_REJECT_DUPLICATES, NULL) : json_object();
     if (json_is_object(errand->body))
-        serve(exchange, true);
+        serve(exchange);
     else
         server_refuse(exchange, 400, "bad_request", "the body is not a JSON object");
     json_decref(errand->body);
@@ -239,7 +251,10 @@ static void on_body(struct exchange *exchange, struct slice body)
 
 static void on_hold_over(struct exchange *exchange)
 {
-    serve(exchange, false);
+    struct errand *errand = exchange->errand;
+
+    errand->is_overdue = true;
+    serve(exchange);
 }
 
 static void on_abandoned(struct exchange *exchange)

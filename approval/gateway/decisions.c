@@ -71,8 +71,8 @@ struct reply decisions_make(struct errand *errand)
                               "that request was decided, and then revoked. A new attempt raises a new one");
     } else if (made[0] && strcmp(made, wanted) != 0) {
         reply = errand_refuse(409, "conflict",
-                              "that request is already decided: %s. To change it, revoke %s for %s", made,
-                              json_text(found.body, "host"), json_text(found.body, "sandbox"));
+                              "that request is already decided: %s. To change it: postern revoke %.63s %s",
+                              made, json_text(found.body, "sandbox"), json_text(found.body, "host"));
     } else {
         if (!made[0])
             decide(errand, found.body);
@@ -91,11 +91,15 @@ static json_t *take_back(struct gateway *gateway, const json_t *values)
                       "    WHERE host = :host AND port = coalesce(:port, port) AND decision IS NOT NULL"
                       "    AND revoked_at IS NULL AND instance IN (SELECT instance FROM sandboxes"
                       "        WHERE :sandbox IN (name, instance) AND token_digest IS NOT NULL)"
-                      "    RETURNING request_id, instance, host, port, decision",
+                      "    RETURNING request_id, instance, host, port, decision,"
+                      "        instance IN (SELECT instance FROM connected WHERE has_called) AS connected",
                       values);
 
-    for (size_t i = 0; i < json_array_size(revoked); i++)
-        decisions_announce(gateway, json_array_get(revoked, i));
+    for (size_t i = 0; i < json_array_size(revoked); i++) {
+        json_t *request = json_array_get(revoked, i);
+        json_object_set_new(request, "connected", json_boolean(json_number_at(request, "connected")));
+        decisions_announce(gateway, request);
+    }
     return revoked;
 }
 

@@ -14,8 +14,9 @@ struct errand {
     char instance[33];               /* of the sidecar that calls */
     char subject[ERRAND_TARGET_MAX]; /* what stands in the place of the route's "*" */
     char query[ERRAND_TARGET_MAX];
-    json_t *body;  /* an object; NULL once it has been held */
-    unsigned wait; /* the seconds for which it may be held */
+    json_t *body;    /* an object; NULL once it has been held */
+    unsigned wait;   /* the seconds for which it may be held */
+    bool is_overdue; /* so it will be held no longer */
 };
 
 /* A handler runs inside a transaction, and must refuse before it changes anything. */
@@ -34,7 +35,7 @@ struct reply errand_answer(json_t *body);
 
 PRINTF_LIKE(3) struct reply errand_refuse(unsigned status, const char *error, const char *format, ...);
 
-/* A parameter of the query, or nothing. None of them needs percent-encoding. */
+/* A parameter of the query, still percent-encoded, or nothing. */
 struct slice errand_parameter(const struct errand *errand, const char *name);
 
 /* Leaves `number` alone if the parameter is absent. False if it is not a number up to `maximum`. */

@@ -1,5 +1,6 @@
 #include "approval/gateway/gateway.h"
 
+#include "approval/gateway/activity.h"
 #include "approval/gateway/api.h"
 #include "approval/gateway/host_facts.h"
 #include "approval/gateway/sandboxes.h"
@@ -54,6 +55,7 @@ void gateway_run(const struct gateway_plan *plan, struct database *database)
     uv_run(&gateway.loop, UV_RUN_DEFAULT);
 
     sigprocmask(SIG_BLOCK, &caught, NULL); /* closing their handles restores the default */
+    activity_cancel(&gateway);
     server_stop(&gateway.server);
     uv_close((uv_handle_t *)&gateway.housekeeping, NULL);
     for (size_t i = 0; i < COUNT_OF(gateway.signals); i++)

@@ -8,6 +8,7 @@
 struct gateway_plan {
     const char *token;      /* the operator's */
     struct flag_list names; /* that it goes by, besides localhost and addresses */
+    const char *log_folder;
     int tcp_fd;
     int unix_fd;
     bool (*is_alive)(const char *instance); /* for a sandbox that has enrolled as local */
@@ -21,6 +22,7 @@ struct gateway {
     uv_timer_t housekeeping;
     uv_signal_t signals[3];
     json_int_t pruned_at;
+    struct survey *survey; /* of the logs, while one is under way */
 
     /* Who has to be woken once the transaction is committed. */
     json_t *stirred_instances; /* as keys */

@@ -8,6 +8,7 @@
 EMBED(page_html, "index.html");
 EMBED(page_css, "page.css");
 EMBED(page_icon, "icon.svg");
+EMBED(page_activity, "activity.js");
 EMBED(page_api, "api.js");
 EMBED(page_cards, "cards.js");
 EMBED(page_decisions, "decisions.js");
@@ -25,6 +26,7 @@ static const struct {
     {"/", "text/html; charset=utf-8", page_html},
     {"/page.css", "text/css; charset=utf-8", page_css},
     {"/icon.svg", "image/svg+xml", page_icon},
+    {"/activity.js", SCRIPT, page_activity},
     {"/api.js", SCRIPT, page_api},
     {"/cards.js", SCRIPT, page_cards},
     {"/decisions.js", SCRIPT, page_decisions},

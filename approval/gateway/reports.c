@@ -22,7 +22,7 @@ static const char *find_fault(const json_t *body)
         return "requests must be a list of at most 256";
     for (size_t i = 0; i < json_array_size(requests); i++) {
         if (!messages_read_request(json_array_get(requests, i), &request) ||
-            !ledger_may_ask_about(&request.host))
+            !hostname_may_be_public(&request.host))
             return "each request needs request_id, a public host name, port, attempts and waiting";
     }
     return NULL;
@@ -104,6 +104,12 @@ static void retire_unlisted(struct errand *errand, const json_t *ids)
             "UPDATE requests SET waiting = 0 WHERE instance = :instance AND revision IS NULL AND waiting > 0"
             "    AND request_id NOT IN (SELECT value FROM json_each(:listed))",
             values) > 0;
+    if (json_is_true(json_object_get(errand->body, "withdraw_others")))
+        errand->gateway->has_changed |=
+            database_run(errand->gateway->database,
+                         "DELETE FROM requests WHERE instance = :instance AND revision IS NULL"
+                         "    AND request_id NOT IN (SELECT value FROM json_each(:listed))",
+                         values) > 0;
     database_run(errand->gateway->database,
                  "DELETE FROM requests WHERE rowid IN (SELECT rowid FROM requests"
                  "    WHERE instance = :instance AND revision IS NULL"

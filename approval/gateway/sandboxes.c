@@ -106,8 +106,9 @@ void sandboxes_note_presence(const struct errand *errand, unsigned held_seconds)
                                database->now + held_seconds * SECOND + GRACE, "stale", database->now - HOUR);
 
     errand->gateway->has_changed |=
-        database_run(database, "INSERT OR IGNORE INTO connected VALUES (:instance, :until)", values) > 0;
-    database_run(database, "UPDATE connected SET until = max(until, :until) WHERE instance = :instance",
+        database_run(database, "INSERT OR IGNORE INTO connected VALUES (:instance, :until, 1)", values) > 0;
+    database_run(database,
+                 "UPDATE connected SET until = max(until, :until), has_called = 1 WHERE instance = :instance",
                  values);
     database_run(database,
                  "UPDATE sandboxes SET seen_at = now() WHERE instance = :instance AND seen_at < :stale",
@@ -130,7 +131,7 @@ void sandboxes_expect_all(struct gateway *gateway)
 
     database_run(
         gateway->database,
-        "INSERT INTO connected SELECT instance, :until FROM sandboxes WHERE token_digest IS NOT NULL",
+        "INSERT INTO connected SELECT instance, :until, 0 FROM sandboxes WHERE token_digest IS NOT NULL",
         values);
     json_decref(values);
 }

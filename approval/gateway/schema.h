@@ -36,7 +36,8 @@ static const char *const schema_migrations[] = {
 
 /* What lasts only as long as the process. */
 static const char schema_temporary[] =
-    "CREATE TEMP TABLE connected (instance TEXT PRIMARY KEY, until INTEGER NOT NULL) WITHOUT ROWID;"
+    "CREATE TEMP TABLE connected (instance TEXT PRIMARY KEY, until INTEGER NOT NULL,"
+    "    has_called INTEGER NOT NULL) WITHOUT ROWID;" /* or it is only expected back, after a restart */
     "CREATE TEMP VIEW stories AS SELECT requests.*, requests.rowid AS serial, name AS sandbox,"
     "    CASE WHEN decision IS NULL THEN 'pending'"
     "         WHEN revoked_at IS NOT NULL THEN 'revoked'"

@@ -41,6 +41,9 @@ static _Noreturn void become(const struct command *command, int errors)
         signal(number, SIG_DFL);
     sigemptyset(&none);
     sigprocmask(SIG_SETMASK, &none, NULL);
+    char *path;
+    if (getenv("PATH") && asprintf(&path, "%s:" INIT_FOLDER, getenv("PATH")) > 0)
+        setenv("PATH", path, true);
     execvp(command->words[0], command->words);
 
     int error = errno;

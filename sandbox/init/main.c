@@ -1,5 +1,6 @@
 /* postern-init: the first process in a sandbox. It is static, so that it runs in any image. */
 #include "policy/base.h"
+#include "sandbox/init/connect.h"
 #include "sandbox/init/protocol.h"
 #include "sandbox/init/roles.h"
 
@@ -17,6 +18,12 @@ static const struct {
 
 int main(int argc, char **argv)
 {
+    if (argc > 0 && strcmp(basename(argv[0]), "postern") == 0) {
+        if (argc > 1 && strcmp(argv[1], "connect") == 0)
+            return connect_main(argv + 2);
+        fputs("postern: in a sandbox there is only `postern connect HOST PORT`\n", stderr);
+        return EXIT_POSTERN_FAILED;
+    }
     for (size_t i = 0; i < COUNT_OF(roles); i++) {
         if (argc >= 2 + roles[i].least_arguments && strcmp(argv[1], roles[i].name) == 0)
             return roles[i].play(argv + 2);

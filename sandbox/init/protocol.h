@@ -12,6 +12,7 @@
 
 #define INIT_FOLDER "/.postern"
 #define INIT_PATH "/.postern/postern-init"
+#define INIT_ALIAS "/.postern/postern" /* a link to it, under which name it is `postern connect` */
 #define SIDECAR_PORT 3128
 #define SERVICE_LOG "/tmp/service.log"
 

@@ -75,8 +75,9 @@ static bool start_init(const struct spec *spec, uint16_t canary_port, int socket
     struct words argv = bubblewrap_command();
     bool has_view = view_build(spec, &argv, fds, &fd_count);
 
-    WORDS_ADD(&argv, "--unshare-net", "--ro-bind", programs_find("postern-init"), INIT_PATH, "--remount-ro",
-              "/", INIT_PATH, "local", spec->identity.instance.text, keep_format("%u", canary_port));
+    WORDS_ADD(&argv, "--unshare-net", "--ro-bind", programs_find("postern-init"), INIT_PATH, "--symlink",
+              INIT_PATH, INIT_ALIAS, "--remount-ro", "/", INIT_PATH, "local", spec->identity.instance.text,
+              keep_format("%u", canary_port));
     child_socket_pair(SOCK_SEQPACKET, &init.input, &fds[STDIN_FILENO]);
     child_socket_pair(SOCK_STREAM, &init.report, &fds[STDOUT_FILENO]);
     if (has_view)
@@ -128,6 +129,8 @@ static bool start_sidecar(struct sandbox *sandbox, int sockets)
     for (size_t i = 0; i < spec->port_count; i++)
         sidecar_link_add_port(setup, spec_outside_address(spec, spec->ports[i].outside).text,
                               spec->ports[i].inside);
+    if (spec->has_metrics)
+        json_object_set_new(setup, "metrics", json_string(socket_address_format(&spec->metrics).text));
     if (!sidecar_link_begin(link, setup))
         return false;
     for (size_t i = 0; i < spec->port_count; i++)

@@ -6,7 +6,8 @@ root=$(cd "$(dirname "${BASH_SOURCE[0]}")/../.." && pwd)
 # A need is a Debian package. "command=package" is met by that command too, wherever it came from.
 # shellcheck disable=SC2034
 build_needs=(cc=gcc make=make cmake=cmake pkg-config=pkg-config libc6-dev libuv1-dev libc-ares-dev libyaml-dev
-    libidn2-dev libunistring-dev libssl-dev libjansson-dev libseccomp-dev libsqlite3-dev libpsl-dev bwrap=bubblewrap)
+    libidn2-dev libunistring-dev libssl-dev libjansson-dev libseccomp-dev libsqlite3-dev libpsl-dev zlib1g-dev
+    bwrap=bubblewrap)
 
 # The distribution's Python, which has its packages, even where another comes first on PATH.
 # shellcheck disable=SC2034

@@ -3,6 +3,8 @@
 import dataclasses
 import typing
 
+from lab.servers import squid_files
+
 PORT = 3128
 
 
@@ -40,20 +42,9 @@ http_port 127.0.0.1:{PORT}
 acl allowed dstdomain -n origin.test
 http_access allow allowed
 http_access deny all
-cache deny all
 access_log stdio:access.log
-cache_log /dev/null
-pid_filename none
-pinger_enable off
-shutdown_lifetime 0 seconds
-visible_hostname bench
 max_filedescriptors 16384
-mime_table {peers}/usr/share/squid/mime.conf
-icon_directory {peers}/usr/share/squid/icons
-error_directory {peers}/usr/share/squid-langpack/templates
-unlinkd_program {peers}/usr/lib/squid/unlinkd
-logfile_daemon {peers}/usr/lib/squid/log_file_daemon
-"""
+{squid_files(peers)}"""
     tinyproxy = f"""
 Listen 127.0.0.1
 Port {PORT}

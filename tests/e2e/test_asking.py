@@ -138,7 +138,9 @@ def test_new_sandbox_under_an_old_name_inherits_nothing(asking, gateway, origin,
 def test_sidecar_whose_token_has_ended_forgets_its_grants(asking, gateway, origin):
     sidecar = asking()
     decided(gateway, sidecar, "allow_sandbox")
+    sidecar.tunnel("asked.test", origin)
     gateway.operator("token", "job", "--end")
+    assert sidecar.record("close")["reason"] == "revoked" and sidecar.record("approvals_void")
     eventually(lambda: "its sandbox has ended" in sidecar.words())
     assert attempt(sidecar) == "not_allowed" and gateway.listed("grants") == []
 
@@ -159,6 +161,25 @@ def test_waiting_connections_go_on_with_what_they_had_sent(asking, gateway, dns,
         assert (server.read_head().line, server.read(4)) == ("POST / HTTP/1.1", b"body")
         server.send("HTTP/1.1 204 No Content\r\n\r\n")
     assert [client.read_head().status for client in clients] == [204, 204]
+
+
+@pytest.mark.parametrize("framing", ["Content-Length: 300000", "Transfer-Encoding: chunked"])
+def test_upload_whose_client_could_leave_unseen_does_not_wait(asking, gateway, framing):
+    client = asking("--wait", "600").send(f"PUT http://asked.test/ HTTP/1.1\r\nHost: asked.test\r\n{framing}\r\n\r\n")
+    assert refusal(client) == (403, "not_allowed") and gateway.card("asked.test", waiting=0)
+
+
+def test_revoke_says_when_the_sidecar_has_yet_to_hear_it(asking, gateway, origin):
+    sidecar = asking()
+    decided(gateway, sidecar, "allow_sandbox")
+    sidecar.process.send_signal(signal.SIGSTOP)
+    gateway.stop()
+    assert gateway.operator("gateway", "--detach", "--listen", str(gateway.port)).stdout.startswith(gateway.url)
+    gateway.operator("gateway", "--stop")
+    assert gateway.operator("gateway", "--detach").stdout.startswith(gateway.url)
+    assert "its sidecar is not connected" in gateway.operator("revoke", "job", "asked.test").stderr
+    sidecar.process.send_signal(signal.SIGCONT)
+    assert sidecar.record("approval", 2)["decision"] == "revoke"
 
 
 def test_waiting_ends_with_a_denial_or_the_deadline_after_which_the_card_stays(asking, gateway):
@@ -217,7 +238,7 @@ def test_ten_thousand_names_leave_memory_bounded_and_other_cards_usable(asking, 
     flood(range(1000, 10000))
     growth = [resident_kib(each.process) - kib for each, kib in zip((flooder, gateway), before)]
     assert max(growth) < 1024 or "sanitize" in str(flooder.process.args[0]), growth
-    assert "too many others await" in flooder.ask_for("one-more.test:443").read_head().line
+    assert "too many requests" in flooder.ask_for("one-more.test:443").read_head().line
 
     attempt(neighbour)
     gateway.card("asked.test")

@@ -2,6 +2,7 @@
 
 import concurrent.futures
 import json
+import pathlib
 import signal
 import socket
 
@@ -197,7 +198,7 @@ def test_database_of_format_1_opens_whole(gateway, root):
 def test_files_are_private_and_hold_no_sidecars_token(gateway):
     token, _ = raised(gateway, "asked.test")
     gateway.stop(signal.SIGKILL)
-    for file in gateway.folder.iterdir():
+    for file in filter(pathlib.Path.is_file, gateway.folder.iterdir()):
         assert file.stat().st_mode & 0o077 == 0 and token.encode() not in file.read_bytes()
 
 

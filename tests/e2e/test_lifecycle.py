@@ -103,12 +103,6 @@ def test_sigterm_cuts_what_outlasts_the_drain(sidecar, dns, tls_origin):
     check_log(sidecar.records())
 
 
-def test_closed_terminal_still_ends_the_log(sidecar):
-    sidecar.process.send_signal(signal.SIGHUP)
-    assert sidecar.wait() == 0
-    check_log(sidecar.records())
-
-
 def test_sigterm_works_as_pid_1(start):
     sidecar = start(wrapper=["unshare", "--pid", "--fork", "--mount-proc", "--kill-child"])
     wrapper = sidecar.process.pid

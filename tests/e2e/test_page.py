@@ -91,6 +91,9 @@ def test_flood_of_one_sandbox_leaves_anothers_card_usable(postern, gateway, page
     page.choose("other.test", "Allow for this sandbox")
     page.await_count(".card", 10)
     page.click(".group", "flooder", "Show 246")
+    page.click(".group", "flooder", "Show fewer")
+    page.await_count(".card", 10)
+    page.open(f"{gateway.url}/#card={gateway.card('n99.test')['request_id']}").find(".card:focus", "n99.test")
     page.await_count(".card", 256)
     page.click(".group-head", "flooder", "Deny all")
     page.find("#no-requests")
@@ -162,3 +165,17 @@ def test_page_needs_the_token_and_another_site_can_neither_call_nor_frame_it(gat
     browser.driver.switch_to.frame(0)
     assert browser.shown("nav") == []
     browser.driver.get_log("browser")  # the refusals are errors there
+
+
+@pytest.mark.backends("local")
+def test_activity_charts_the_logs_and_filters_them(postern, page, site):
+    postern.sh(HASTY.format("allowed.test other.test other.test '<b>x' third.test"), "--allow", "allowed.test")
+    page.press("4")
+    assert page.find(".legend").text.split() == ["1", "allowed", "4", "denied"]
+    assert page.shown(".bar .denied") and page.find(".top").text.split()[:3] == ["other.test", "2", "not_allowed"]
+    assert page.find("#findings li", "<b>x").find_elements("css selector", ".host b") == []
+    page.click(".top", "", "third.test")
+    page.await_count("#findings li", 1)
+    page.find("[name=since]").send_keys("4 days")
+    page.find("#filter-fault", "like 30m")
+    assert page.shown("#activity")  # a digit in a field is no key of the page's

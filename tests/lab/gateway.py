@@ -61,7 +61,7 @@ class Gateway:
         assert "listening at" in line, line
         self.url, port = re.search(r"(http://\S+:(\d+))", line).groups()
         self.port, self.token = int(port), self.token_file.read_text().strip()
-        self.socket_url = "unix:" + json.loads((self.folder / "gateway.json").read_text())["socket"]
+        self.socket_url = f"unix:{self.folder}/gateway.sock"
 
     def stop(self, how=signal.SIGTERM):
         if self.process.returncode is None:

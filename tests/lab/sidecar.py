@@ -24,7 +24,7 @@ def check_log(records):
     assert {(record["v"], record["instance"]) for record in records} == {(1, records[0]["instance"])}
     stories = collections.defaultdict(list)
     for record in records[1:-1]:
-        if record["event"] != "approval":
+        if "conn" in record:
             stories[record["conn"]].append(record.get("decision", record["event"]))
     assert sorted(stories) == list(range(1, len(stories) + 1))
     assert [story for story in stories.values() if story not in (["probe"], ["deny"], ["allow", "close"])] == []

@@ -16,11 +16,17 @@ class Terminal:
         self.process = operator.start(*arguments, stdin=self._device, stdout=self._device, stderr=self._device,
                                       start_new_session=True, preexec_fn=lambda: fcntl.ioctl(0, termios.TIOCSCTTY, 0))
 
+    def glance(self):
+        """All that it has shown so far."""
+        if is_readable(self.fd):
+            self.seen += os.read(self.fd, 4096).decode(errors="replace")
+        return self.seen
+
     def expect(self, pattern):
         """Waits for a match after the last one."""
         while not (match := re.compile(pattern).search(self.seen, self._unread)):
             assert is_readable(self.fd, PATIENCE), self.seen
-            self.seen += os.read(self.fd, 4096).decode(errors="replace")
+            self.glance()
         self._unread = match.end()
         return match
 

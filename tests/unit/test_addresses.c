@@ -63,7 +63,7 @@ static struct address address_of(const char *text)
 
 static bool is(const char *kind, struct address address, const struct address_rules *rules)
 {
-    struct public_address checked;
+    struct checked_address checked;
 
     return strcmp(address_class_word(address_check(&address, rules, &checked)), kind) == 0;
 }
@@ -99,7 +99,7 @@ TEST(wrapped_ipv4_is_judged_by_what_is_inside)
         struct address inner = address_of(i < COUNT_OF(ranges) ? ranges[i].last : "0.0.0.0");
         struct address nat64 = address_of("64:ff9b::");
         struct address six_to_four = address_of("2002:0:0:1::1");
-        struct public_address checked;
+        struct checked_address checked;
 
         if (!address_is_ipv4(&inner))
             continue;
@@ -109,7 +109,7 @@ TEST(wrapped_ipv4_is_judged_by_what_is_inside)
         memcpy(&six_to_four.bytes[2], &inner.bytes[12], 4);
 
         const char *kind = address_class_word(address_check(&inner, &plain_rules, &checked));
-        struct address_text text = socket_address_format_ip(&inner);
+        struct address_text text = address_format(&inner);
         CHECK(is(kind, nat64, &plain_rules) && is(kind, six_to_four, &plain_rules), slice_of(text.text));
     }
     assert_true(is("private", address_of("::ffff:10.0.0.1"), &plain_rules));
@@ -119,7 +119,7 @@ TEST(wrapped_ipv4_is_judged_by_what_is_inside)
 TEST(checked_address_is_the_answer_itself)
 {
     struct address wrapped = address_of("64:ff9b::11.0.0.1");
-    struct public_address checked;
+    struct checked_address checked;
 
     assert_int_equal(address_check(&wrapped, &plain_rules, &checked), ADDRESS_PUBLIC);
     assert_memory_equal(&checked.address, &wrapped, sizeof wrapped);

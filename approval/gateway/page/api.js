@@ -7,6 +7,7 @@
  * @property {string} request_id
  * @property {string} sandbox
  * @property {string} instance
+ * @property {boolean} connected
  * @property {string} host
  * @property {number} port
  * @property {string} domain
@@ -26,6 +27,20 @@
  *
  * @typedef {{ requests: Request[], more: boolean }} Listing
  * @typedef {{ instance: string, name: string, connected: boolean, undecided: number }} Sandbox
+ * @typedef {{ allowed: number, would_deny: number, denied: number }} Counts
+ * @typedef {{ time: string, event: string, sandbox: string, port?: number, would_deny?: boolean }
+ *   & Partial<Record<"host" | "target" | "decision" | "reason" | "rule" | "grant", string>>} LogRecord
+ *
+ * @typedef {object} Activity
+ * @property {string} since
+ * @property {string} until
+ * @property {number} bucket_ms
+ * @property {Counts[]} buckets
+ * @property {{ host: string, count: number, reason: string }[]} top_denied
+ * @property {LogRecord[]} recent
+ * @property {number} lost
+ * @property {number} pruned
+ * @property {number} unread
  */
 
 const TOKEN_KEY = "postern-token";
@@ -72,6 +87,9 @@ export async function signIn(token) {
 /** @param {string} route @returns {Promise<Listing>} */
 export const list = (route) => call(route);
 
+/** @param {string} query @returns {Promise<Activity>} */
+export const activity = (query) => call(`activity?${query}`);
+
 /** @returns {Promise<Sandbox[]>} */
 export const sandboxes = async () => (await call("sandboxes")).sandboxes;
 
@@ -79,7 +97,10 @@ export const sandboxes = async () => (await call("sandboxes")).sandboxes;
 export const decide = (request, decision) =>
   call(`requests/${request.request_id}/decision`, { decision, by: SIGNATURE });
 
-/** @param {Request} request */
+/** @param {string} idPrefix @returns {Promise<Request>} */
+export const find = (idPrefix) => call(`requests/${encodeURIComponent(idPrefix)}`);
+
+/** @param {Request} request @returns {Promise<{ revoked: { connected: boolean }[] }>} */
 export const revoke = ({ instance, host, port }) =>
   call("revocations", { sandbox: instance, host, port, by: SIGNATURE });
 

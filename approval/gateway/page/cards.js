@@ -143,6 +143,8 @@ const focused = () => [...cards.values()].find((card) => card.element.contains(d
 export function showSelection() {
   for (const card of cards.values()) card.element.classList.toggle("is-selected", card.box.checked);
   byId("selection").hidden = selected().length === 0 || byId("requests").hidden;
+  const lengths = new Set(selected().map((card) => duration(card.request.temporary_grant_ttl)));
+  all("#selection [data-decision=allow_temporary]")[0].textContent = `Allow temporarily (${[...lengths].join(", ")})`;
   byId("selected").textContent = `${selected().length} selected`;
 }
 
@@ -170,9 +172,18 @@ export function moveFocus(step) {
   shown[at < 0 ? 0 : at + step]?.focus();
 }
 
-/** @param {string} idPrefix */
-export function focusCard(idPrefix) {
-  all(".card").find((element) => element.dataset.id?.startsWith(idPrefix))?.focus();
+/** Unfolds its sandbox if it must. @param {string} idPrefix @param {() => Promise<void>} refresh */
+export async function focusCard(idPrefix, refresh) {
+  focused()?.element.blur();
+  const request = await api.find(idPrefix).catch(() => null);
+  const group = groups.get(request?.instance ?? "");
+  if (request?.status === "pending" && group && !cards.has(request.request_id)) {
+    group.isUnfolded = true;
+    await refresh();
+  }
+  const card = cards.get(request?.request_id ?? "");
+  if (card) card.element.focus();
+  else toast(request?.decision ? `${request.host} is decided already.` : "That card has ended with its sandbox.");
 }
 
 export function tick() {

@@ -10,6 +10,7 @@ const STATES = { pending: "", active: "in force", expired: "expired", revoked: "
 function subject(request) {
   const when = new Date(request.decided_at ?? 0).toLocaleString([], { dateStyle: "medium", timeStyle: "short" });
   const facts = [make("b", "", request.sandbox), make("span", "", when), make("span", "", `by ${request.decided_by}`)];
+  if (request.status === "active" && !request.connected) facts.push(make("span", "", "its sidecar is away"));
   return make("div", "", hostName(request), make("p", "facts", ...facts));
 }
 
@@ -18,22 +19,29 @@ const badge = ({ decision }) =>
   make("span", `badge ${decision === "deny" ? "denied" : "allowed"}`, DECISIONS[decision ?? "deny"]);
 
 /** @param {api.Request} request */
-function grantRow(request) {
-  const state = badge(request);
+function revokeButton(request) {
   const done = request.decision === "deny" ? "will be asked about again" : "is revoked, and its connections are closed";
-  const revoke = button("", "Revoke", () =>
-    api.revoke(request).then(() => toast(`${request.host} ${done}`), tellFailure));
+  const element = button("", "Revoke", () => api.revoke(request).then(({ revoked }) =>
+    toast(`${request.host} ${revoked[0].connected ? done : "is revoked only once its sidecar calls again"}`),
+  tellFailure));
 
-  revoke.ariaLabel = `Revoke ${request.host} for ${request.sandbox}`;
-  if (request.seconds_left !== null) state.dataset.endsAt = String(Date.now() + 1000 * request.seconds_left);
-  return make("li", "", subject(request), state, revoke);
+  element.ariaLabel = `Revoke ${request.host} for ${request.sandbox}`;
+  return element;
 }
 
 /** @param {api.Request} request */
+function grantRow(request) {
+  const state = badge(request);
+  if (request.seconds_left !== null) state.dataset.endsAt = String(Date.now() + 1000 * request.seconds_left);
+  return make("li", "", subject(request), state, revokeButton(request));
+}
+
+/** An expired grant can still be revoked, as its connections may be open. @param {api.Request} request */
 function historyRow(request) {
   const state = make("span", "badge", STATES[request.status]);
+  const closer = request.status === "expired" && request.connected ? [revokeButton(request)] : [];
   if (request.revoked_by) state.title = `by ${request.revoked_by}`;
-  return make("li", "", subject(request), badge(request), state);
+  return make("li", "", subject(request), badge(request), make("span", "actions", state, ...closer));
 }
 
 const VIEWS = {
@@ -59,7 +67,7 @@ export function show(name, { requests, more }) {
   const view = VIEWS[name];
 
   rows = new Map(requests.map((request) => {
-    const key = `${name} ${request.request_id} ${request.status}`;
+    const key = `${name} ${request.request_id} ${request.status} ${request.connected}`;
     return [key, rows.get(key) ?? view.makeRow(request)];
   }));
   arrange(list, [...rows.values()]);

@@ -22,7 +22,8 @@ const ACTS = new Map([
 
 /** @param {KeyboardEvent} event */
 export function onKey(event) {
-  if (event.ctrlKey || event.metaKey || event.altKey || !byId("sign-in").hidden) return;
+  const isTyping = event.target instanceof HTMLInputElement && event.target.type !== "checkbox";
+  if (event.ctrlKey || event.metaKey || event.altKey || isTyping) return;
   if (/^[1-9]$/.test(event.key)) all("nav button")[Number(event.key) - 1]?.click();
 
   const act = MOVES.get(event.key) ?? (event.repeat ? undefined : ACTS.get(event.key));

@@ -1,12 +1,13 @@
 // Keeps the page in step with the gateway: the view, the title, the notices and the token.
 
+import * as activity from "./activity.js";
 import * as api from "./api.js";
 import * as cards from "./cards.js";
 import * as decisions from "./decisions.js";
 import { all, byId, counted, tellFailure, toast } from "./elements.js";
 import { onKey } from "./keys.js";
 
-/** @typedef {"requests" | "grants" | "history"} View */
+/** @typedef {"requests" | "grants" | "history" | "activity"} View */
 
 /** @type {View} */
 let view = "requests";
@@ -44,20 +45,20 @@ function notify([first, ...others]) {
   const body = `${first.host}:${first.port}${others.length ? ` and ${counted(others.length, "other")}` : ""}`;
   new Notification(`${first.sandbox} asks for a name`, { body, tag: "postern", icon: "icon.svg" }).onclick = () => {
     window.focus();
-    changeView("requests").then(() => cards.focusCard(first.request_id));
+    changeView("requests").then(() => cards.focusCard(first.request_id, refresh));
   };
 }
 
 async function load() {
-  const shown = view;
+  const shown = view === "grants" || view === "history" ? view : null;
   const [sandboxes, requests, decided] =
-    await Promise.all([api.sandboxes(), cards.fetchShown(), shown === "requests" ? null : api.list(shown)]);
+    await Promise.all([api.sandboxes(), cards.fetchShown(), shown && api.list(shown)]);
   const present = sandboxes.filter((sandbox) => sandbox.connected);
 
   showGone(false);
   showView(true);
   showCount(present.reduce((sum, sandbox) => sum + sandbox.undecided, 0));
-  if (decided && shown !== "requests") decisions.show(shown, decided);
+  if (decided && shown) decisions.show(shown, decided);
   return cards.show(requests, new Map(present.map((sandbox) => [sandbox.instance, sandbox.undecided])), refresh);
 }
 
@@ -94,6 +95,7 @@ function refresh() {
 function changeView(wanted) {
   view = wanted;
   showView(byId("sign-in").hidden);
+  activity.load();
   return refresh();
 }
 
@@ -109,7 +111,7 @@ async function followLink() {
   history.replaceState(null, "", location.pathname);
   if (token) await api.signIn(token.replaceAll(" ", "+")).catch(tellWrongToken);
   await changeView("requests");
-  if (card) cards.focusCard(card);
+  if (card && byId("sign-in").hidden) cards.focusCard(card, refresh);
 }
 
 function offerNotifications() {

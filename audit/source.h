@@ -1,0 +1,33 @@
+/* The lines of one log: a file or a stream, plain or gzipped. It holds memory only while it is open. */
+#pragma once
+
+#include "policy/slice.h"
+
+#include <sys/types.h>
+
+/* Set the first three, and leave the rest zero. */
+struct source {
+    int fd;
+    bool is_stream;
+    bool may_grow; /* so a last line without its end is left for later */
+
+    uint64_t offset; /* of the bytes that have been read */
+    uint64_t line_number;
+    bool is_gzipped;
+    const char *failure;
+    struct source_buffers *buffers;
+};
+
+enum source_result {
+    SOURCE_LINE, /* valid until the next call. A line that is far too long for a record comes cut. */
+    SOURCE_END,  /* see `failure` */
+};
+
+enum source_result source_next(struct source *source, struct slice *line);
+
+/* Whether source_next would have to read. */
+bool source_is_drained(const struct source *source);
+
+/* Frees the buffers, and leaves `offset` at the first byte that has not been given out. The descriptor stays.
+ */
+void source_rest(struct source *source);

@@ -1,0 +1,119 @@
+#include "audit/tally.h"
+
+#include <search.h>
+#include <string.h>
+
+#define KEY_MAX 300
+#define ROW_OVERHEAD 56 /* the tree's node, and malloc's own */
+
+/* For names that were denied first, and for the others. */
+static const size_t shares[] = {6 * MIB, 14 * MIB};
+
+int tally_by_key(const struct tally_row *one, const struct tally_row *other)
+{
+    return strcmp(one->key, other->key);
+}
+
+static int by_count(uint64_t first, uint64_t second, const struct tally_row *one,
+                    const struct tally_row *other)
+{
+    return first == second ? tally_by_key(one, other) : first > second ? -1 : 1;
+}
+
+int tally_by_connections(const struct tally_row *one, const struct tally_row *other)
+{
+    return by_count(one->allowed + one->denied, other->allowed + other->denied, one, other);
+}
+
+int tally_by_denials(const struct tally_row *one, const struct tally_row *other)
+{
+    return by_count(one->denied + one->would_deny, other->denied + other->would_deny, one, other);
+}
+
+static int compare_keys(const void *one, const void *other)
+{
+    return tally_by_key(one, other);
+}
+
+static struct tally_row *find_row(struct tally *tally, struct slice key, bool is_allowed)
+{
+    char text[KEY_MAX + 1];
+
+    key = slice_first(key, KEY_MAX);
+    *(char *)mempcpy(text, key.data, key.length) = '\0';
+    struct tally_row **found = tfind(&(struct tally_row){text}, &tally->tree, compare_keys);
+    if (found)
+        return *found;
+
+    size_t size = sizeof(struct tally_row) + key.length + 1;
+    struct tally_row *row = tally->bytes[is_allowed] < shares[is_allowed] ? malloc(size) : NULL;
+    if (row)
+        *row = (struct tally_row){memcpy(row + 1, text, key.length + 1)};
+    if (!row || !tsearch(row, &tally->tree, compare_keys)) {
+        free(row);
+        tally->rest.key = "(all others)";
+        return &tally->rest;
+    }
+    tally->bytes[is_allowed] += size + ROW_OVERHEAD;
+    tally->count++;
+    return row;
+}
+
+bool tally_takes(const struct audit_entry *entry)
+{
+    return entry_has(entry, FIELD_EVENT, "egress") ||
+           (entry_has(entry, FIELD_EVENT, "close") && entry->fields[FIELD_HOST].length > 0);
+}
+
+struct tally_row *tally_add(struct tally *tally, struct slice key, const struct audit_entry *entry)
+{
+    bool is_denied = entry_decides(entry, "deny");
+    bool is_allowed = entry_decides(entry, "allow");
+    struct tally_row *row = find_row(tally, key, !is_denied);
+    struct moment time = moment_of(entry->fields[FIELD_TIME]);
+    enum reason reason = is_denied ? reason_named(entry->fields[FIELD_REASON]) : REASON_NONE;
+
+    row->denied += is_denied;
+    row->allowed += is_allowed;
+    row->would_deny += is_allowed && entry_has(entry, FIELD_WOULD_DENY, "true");
+    row->temporary += is_allowed && entry_has(entry, FIELD_GRANT, "allow_temporary");
+    row->bytes_up += entry_number(entry, FIELD_BYTES_UP);
+    row->bytes_down += entry_number(entry, FIELD_BYTES_DOWN);
+    row->remark = reason ? reason_facts(reason)->word : row->remark;
+    if (!row->first.text[0] || strcmp(time.text, row->first.text) < 0)
+        row->first = time;
+    if (strcmp(time.text, row->last.text) > 0)
+        row->last = time;
+    return row;
+}
+
+static void gather(const void *node, VISIT visit, void *closure)
+{
+    const struct tally_row ***end = closure;
+
+    if (visit == postorder || visit == leaf)
+        *(*end)++ = *(const struct tally_row *const *)node;
+}
+
+static int compare_by(const void *one, const void *other, void *order)
+{
+    return (*(tally_order **)order)(*(const struct tally_row *const *)one,
+                                    *(const struct tally_row *const *)other);
+}
+
+const struct tally_row **tally_sorted(const struct tally *tally, tally_order *order)
+{
+    const struct tally_row **rows = calloc(tally->count + 1, sizeof(struct tally_row *));
+    const struct tally_row **end = rows;
+
+    INVARIANT(rows != NULL);
+    twalk_r(tally->tree, gather, &end);
+    qsort_r(rows, tally->count, sizeof(struct tally_row *), compare_by, &order);
+    return rows;
+}
+
+void tally_free(struct tally *tally)
+{
+    tdestroy(tally->tree, free);
+    *tally = (struct tally){0};
+}

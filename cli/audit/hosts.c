@@ -1,0 +1,90 @@
+#include "audit/tally.h"
+#include "cli/audit/views.h"
+#include "common/message.h"
+
+#include <inttypes.h>
+#include <stdio.h>
+#include <string.h>
+
+#define HOST_WIDTH_MAX 48
+
+struct size_text {
+    char text[16];
+};
+
+static struct size_text size_of(uint64_t bytes)
+{
+    static const char *const units[] = {"B", "KiB", "MiB", "GiB", "TiB", "PiB", "EiB"};
+    struct size_text result;
+    double amount = (double)bytes;
+    size_t unit = 0;
+
+    for (; amount >= 1000; unit++)
+        amount /= 1024;
+    snprintf(result.text, sizeof result.text, "%.*f %s", unit > 0, amount, units[unit]);
+    return result;
+}
+
+static void print_row(const struct tally_row *row, enum format format, int width)
+{
+    char texts[2][4 * KIB];
+    struct writer host = WRITER_OVER(texts[0]);
+    struct writer cell = WRITER_OVER(texts[1]);
+
+    entry_write_text(&(struct audit_entry){.fields[FIELD_HOST] = slice_of(row->key)}, FIELD_HOST, &host);
+    if (format == FORMAT_TABLE) {
+        printf("%-*.*s  %7" PRIu64 "  %6" PRIu64 "  %10" PRIu64 "  %9s  %9s  %.10s %.8s  %.10s %.8s\n", width,
+               SLICE_ARGS(writer_result(&host)), row->allowed, row->denied, row->would_deny,
+               size_of(row->bytes_up).text, size_of(row->bytes_down).text, row->first.text,
+               row->first.text + 11, row->last.text, row->last.text + 11);
+    } else if (format == FORMAT_CSV) {
+        csv_write_text(&cell, writer_result(&host));
+        printf("%.*s,%" PRIu64 ",%" PRIu64 ",%" PRIu64 ",%" PRIu64 ",%" PRIu64 ",%s,%s\r\n",
+               SLICE_ARGS(writer_result(&cell)), row->allowed, row->denied, row->would_deny, row->bytes_up,
+               row->bytes_down, row->first.text, row->last.text);
+    } else {
+        writer_json_string(&cell, writer_result(&host));
+        printf("{\"host\":%.*s,\"allowed\":%" PRIu64 ",\"denied\":%" PRIu64 ",\"would_deny\":%" PRIu64
+               ",\"bytes_up\":%" PRIu64 ",\"bytes_down\":%" PRIu64 ",\"first\":\"%s\",\"last\":\"%s\"}",
+               SLICE_ARGS(writer_result(&cell)), row->allowed, row->denied, row->would_deny, row->bytes_up,
+               row->bytes_down, row->first.text, row->last.text);
+    }
+}
+
+void hosts_print(struct inquiry *inquiry)
+{
+    enum format format = inquiry->format;
+    struct tally tally = {0};
+    size_t width = strlen("(all others)");
+
+    for (const struct audit_entry *entry; (entry = inquiry_next(inquiry));) {
+        if (tally_takes(entry))
+            tally_add(&tally,
+                      entry->fields[FIELD_HOST].length > 0 ? entry->fields[FIELD_HOST]
+                                                           : slice_of("(no name)"),
+                      entry);
+    }
+    const struct tally_row **rows = tally_sorted(&tally, tally_by_connections);
+    inquiry->matches = tally.count + (tally.rest.key != NULL);
+    rows[tally.count] = &tally.rest;
+    for (size_t i = 0; i < tally.count; i++)
+        width = strlen(rows[i]->key) > width && strlen(rows[i]->key) <= HOST_WIDTH_MAX ? strlen(rows[i]->key)
+                                                                                       : width;
+
+    if (format == FORMAT_TABLE && inquiry->matches > 0)
+        printf("%-*s  ALLOWED  DENIED  WOULD_DENY       SENT   RECEIVED  FIRST (UTC)          LAST (UTC)\n",
+               (int)width, "HOST");
+    fputs(format == FORMAT_CSV    ? "host,allowed,denied,would_deny,bytes_up,bytes_down,first,last\r\n"
+          : format == FORMAT_JSON ? "["
+                                  : "",
+          stdout);
+    for (size_t i = 0; i < inquiry->matches; i++) {
+        fputs(format != FORMAT_JSON ? "" : i > 0 ? ",\n" : "\n", stdout);
+        print_row(rows[i], format, (int)width);
+    }
+    fputs(format != FORMAT_JSON ? "" : inquiry->matches ? "\n]\n" : "]\n", stdout);
+    if (tally.rest.key)
+        message("there are too many names to list each: narrow it down with --sandbox, --host or --since");
+    free(rows);
+    tally_free(&tally);
+}

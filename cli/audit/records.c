@@ -1,0 +1,153 @@
+#include "cli/audit/views.h"
+#include "cli/output.h"
+
+#include <stdio.h>
+
+#define LINE_SIZE (48 * KIB) /* for the longest line that the reader gives, with every quote doubled */
+
+static const enum field csv_columns[] = {
+    FIELD_TIME,       FIELD_EVENT,      FIELD_SANDBOX,    FIELD_INSTANCE, FIELD_DECISION,   FIELD_REASON,
+    FIELD_WOULD_DENY, FIELD_METHOD,     FIELD_HOST,       FIELD_PORT,     FIELD_ADDRESS,    FIELD_RULE,
+    FIELD_SERVICE,    FIELD_REQUEST_ID, FIELD_DECIDED_BY, FIELD_BYTES_UP, FIELD_BYTES_DOWN, FIELD_LOST,
+    FIELD_TARGET,     FIELD_SNI,        FIELD_HTTP_HOST,  FIELD_DETAIL};
+
+/* An ordinary end says nothing new about what was tried. */
+static bool is_routine(const struct audit_entry *entry)
+{
+    if (entry_has(entry, FIELD_EVENT, "close"))
+        return entry->fields[FIELD_REASON].length == 0;
+    return entry_has(entry, FIELD_EVENT, "start") || entry_has(entry, FIELD_EVENT, "stop") ||
+           entry_has(entry, FIELD_EVENT, "probe") || entry_has(entry, FIELD_EVENT, "publish");
+}
+
+static void write_csv(const struct audit_entry *entry, struct writer *line)
+{
+    static char text[LINE_SIZE / 2];
+
+    for (size_t i = 0; i < COUNT_OF(csv_columns); i++) {
+        enum field field = csv_columns[i];
+        struct slice raw = entry->fields[field];
+        struct writer cell = WRITER_OVER(text);
+        bool is_count = field == FIELD_PORT || field == FIELD_BYTES_UP || field == FIELD_BYTES_DOWN ||
+                        field == FIELD_LOST;
+
+        if ((is_count && slice_span(raw, "0123456789") == raw.length) ||
+            (field == FIELD_WOULD_DENY && slice_equals(raw, "true"))) {
+            writer_char(line, ',');
+            writer_slice(line, raw);
+            continue;
+        }
+        entry_write_text(entry, field, &cell);
+        csv_write_text(line, writer_result(&cell));
+    }
+    writer_text(line, "\r\n");
+}
+
+static void pad(struct writer *line, size_t start, size_t width)
+{
+    size_t used = line->length - start;
+
+    writer_slice(line, slice_first(slice_of("                                        "),
+                                   used < width ? width - used + 2 : 2));
+}
+
+static void write_outcome(const struct audit_entry *entry, struct writer *line, bool has_colour)
+{
+    bool is_allowed = entry_decides(entry, "allow");
+    bool is_learned = is_allowed && entry_has(entry, FIELD_WOULD_DENY, "true");
+    const char *colour = is_learned               ? "\033[33m"
+                         : is_allowed             ? "\033[32m"
+                         : entry_is_denied(entry) ? "\033[31m"
+                                                  : "\033[1m";
+
+    writer_text(line, has_colour ? colour : "");
+    size_t start = line->length;
+    if (is_learned)
+        writer_text(line, "would_deny");
+    else if (entry_has(entry, FIELD_EVENT, "close") && entry->fields[FIELD_REASON].length > 0)
+        writer_text(line, "cut");
+    else
+        entry_write_text(entry, is_allowed || entry_decides(entry, "deny") ? FIELD_DECISION : FIELD_EVENT,
+                         line);
+    pad(line, start, 10);
+    writer_text(line, has_colour ? "\033[0m" : "");
+}
+
+static void write_why(const struct audit_entry *entry, struct writer *line)
+{
+    static const struct {
+        const char *label;
+        enum field field;
+    } parts[] = {{"", FIELD_REASON},        {"rule ", FIELD_RULE},     {"service ", FIELD_SERVICE},
+                 {"", FIELD_GRANT},         {"SNI ", FIELD_SNI},       {"Host ", FIELD_HTTP_HOST},
+                 {"by ", FIELD_DECIDED_BY}, {"sent ", FIELD_BYTES_UP}, {"received ", FIELD_BYTES_DOWN},
+                 {"lost ", FIELD_LOST},     {"", FIELD_FILE},          {"", FIELD_DIGEST},
+                 {"", FIELD_DETAIL}};
+    size_t start = line->length;
+
+    if (entry_has(entry, FIELD_EVENT, "approval"))
+        entry_write_text(entry, FIELD_DECISION, line);
+    for (size_t i = 0; i < COUNT_OF(parts); i++) {
+        if (entry->fields[parts[i].field].length == 0)
+            continue;
+        writer_text(line, line->length > start ? ", " : "");
+        writer_text(line, parts[i].label);
+        entry_write_text(entry, parts[i].field, line);
+    }
+    if (entry_has(entry, FIELD_REASON, "private_address") && entry->fields[FIELD_ADDRESS].length > 0)
+        writer_format(line, " (%.*s)", SLICE_ARGS(entry->fields[FIELD_ADDRESS]));
+    while (line->data[line->length - 1] == ' ')
+        line->length--;
+}
+
+/* The widths are fixed, as the rows go out before the widest is known. */
+static void write_row(const struct audit_entry *entry, struct writer *line, bool has_colour)
+{
+    writer_slice(line, slice_first(entry->fields[FIELD_TIME], 19));
+    line->data[10] = ' ';
+    writer_text(line, "  ");
+    size_t start = line->length;
+    entry_write_text(entry, FIELD_SANDBOX, line);
+    pad(line, start, 12);
+    write_outcome(entry, line, has_colour);
+
+    start = line->length;
+    writer_text(line, entry_has(entry, FIELD_EVENT, "ingress") ? "(inbound)" : "");
+    entry_write_text(entry, entry->fields[FIELD_HOST].length > 0 ? FIELD_HOST : FIELD_TARGET, line);
+    writer_text(line, entry->fields[FIELD_PORT].length > 0 ? ":" : "");
+    entry_write_text(entry, FIELD_PORT, line);
+    pad(line, start, 32);
+    write_why(entry, line);
+    writer_char(line, '\n');
+}
+
+void records_print(struct inquiry *inquiry)
+{
+    static char text[LINE_SIZE];
+    bool is_array = inquiry->format == FORMAT_JSON && !inquiry->reader.follows;
+    bool has_colour = output_has_colour();
+
+    fputs(is_array ? "[" : "", stdout);
+    for (size_t i = 0; inquiry->format == FORMAT_CSV && i < COUNT_OF(csv_columns); i++)
+        printf("%s%s", entry_field_name(csv_columns[i]), i + 1 < COUNT_OF(csv_columns) ? "," : "\r\n");
+    for (const struct audit_entry *entry; (entry = inquiry_next(inquiry));) {
+        struct writer line = WRITER_OVER(text);
+
+        if (!inquiry->wants_all && is_routine(entry))
+            continue;
+        inquiry_hide_bar(inquiry);
+        if (inquiry->matches++ == 0 && inquiry->format == FORMAT_TABLE)
+            printf("%-21s%-14s%-12s%-34s%s\n", "TIME (UTC)", "SANDBOX", "OUTCOME", "HOST", "WHY");
+        if (inquiry->format == FORMAT_TABLE) {
+            write_row(entry, &line, has_colour);
+        } else if (inquiry->format == FORMAT_CSV) {
+            write_csv(entry, &line);
+        } else {
+            writer_text(&line, !is_array ? "" : inquiry->matches > 1 ? ",\n" : "\n");
+            writer_slice(&line, entry->json);
+            writer_text(&line, is_array ? "" : "\n");
+        }
+        fwrite(line.data, 1, line.length, stdout);
+    }
+    fputs(!is_array ? "" : inquiry->matches ? "\n]\n" : "]\n", stdout);
+}

@@ -1,0 +1,108 @@
+#include "audit/tally.h"
+#include "cli/audit/views.h"
+
+#include <inttypes.h>
+#include <stdio.h>
+
+/* Any other failure came after the policy had agreed, and says nothing about it. */
+static bool was_the_policys(enum reason reason)
+{
+    return reason == REASON_NOT_ALLOWED || reason == REASON_DENIED_BY_RULE ||
+           reason == REASON_DENIED_BY_USER || reason == REASON_ISOLATED || reason == REASON_IP_LITERAL ||
+           reason == REASON_PORT_NOT_ALLOWED || reason == REASON_PRIVATE_ADDRESS ||
+           reason == REASON_ECH_DENIED;
+}
+
+/* With the address and the hello that the record has, as far as it has them. */
+static struct verdict decide(const struct policy *policy, const struct target *target,
+                             const struct audit_entry *entry)
+{
+    struct verdict verdict = policy_decide(
+        policy, target, entry_has(entry, FIELD_METHOD, "CONNECT") ? PROTOCOL_TUNNEL : PROTOCOL_HTTP);
+    struct address_rules rules = policy_address_rules(policy, verdict.service);
+    struct address address;
+    bool has_address = address_parse(entry->fields[FIELD_ADDRESS], &address);
+    bool was_refused = entry_has(entry, FIELD_REASON, "private_address");
+
+    if (verdict.reason)
+        return verdict;
+    if (has_address && was_refused &&
+        address_check(&address, &(struct address_rules){0}, &(struct checked_address){0}) == ADDRESS_PUBLIC &&
+        entry->fields[FIELD_SERVICE].length == 0)
+        rules.own = (struct address_list){&address, 1}; /* so it was the machine's own */
+    if (has_address && address_check(&address, &rules, &(struct checked_address){0}) != ADDRESS_PUBLIC)
+        verdict.reason = REASON_PRIVATE_ADDRESS;
+    else if (policy->ech == ECH_DENY && entry_has(entry, FIELD_ECH, "true"))
+        verdict.reason = REASON_ECH_DENIED;
+    return verdict;
+}
+
+/* A grant is not the file's doing: a name that would be asked about again has not changed. */
+static void note(struct tally changes[2], const struct policy *policy, const struct audit_entry *entry)
+{
+    bool was_allowed = entry_decides(entry, "allow");
+    char key[sizeof(struct host_text) + 32];
+    struct target target;
+
+    snprintf(key, sizeof key, "%.*s:%" PRIu64, SLICE_ARGS(entry->fields[FIELD_HOST]),
+             entry_number(entry, FIELD_PORT));
+    if (!entry_has(entry, FIELD_EVENT, "egress") ||
+        (!was_allowed && !was_the_policys(reason_named(entry->fields[FIELD_REASON]))) ||
+        target_parse(slice_of(key), 0, &target) || slice_has(slice_of(key), '\\'))
+        return;
+
+    struct verdict verdict =
+        policy->mode == POLICY_OPEN ? (struct verdict){0} : decide(policy, &target, entry);
+    bool was_granted = entry->fields[FIELD_GRANT].length > 0;
+    bool is_asked = verdict.reason == REASON_NOT_ALLOWED && policy_prompts(policy);
+    if (was_granted ? is_asked : was_allowed == !verdict.reason)
+        return;
+    tally_add(&changes[verdict.reason != REASON_NONE], slice_of(key), entry)->remark =
+        verdict.reason    ? reason_facts(verdict.reason)->word
+        : verdict.rule    ? verdict.rule->text
+        : verdict.service ? "(a service)"
+                          : "(not enforced)";
+}
+
+static void print_change(struct inquiry *inquiry, const struct tally_row *row, bool is_denied)
+{
+    uint64_t count = row->allowed + row->denied;
+    struct slice port = slice_of("0");
+    struct slice host = slice_has(slice_of(row->key), ':') ? target_split_port(slice_of(row->key), &port)
+                                                           : slice_of(row->key);
+
+    if (inquiry->format == FORMAT_JSON)
+        printf("%s{\"change\":\"%s\",\"host\":\"%.*s\",\"port\":%.*s,\"connections\":%" PRIu64
+               ",\"%s\":\"%s\"}",
+               inquiry->matches ? ",\n" : "\n", is_denied ? "newly_denied" : "newly_allowed",
+               SLICE_ARGS(host), SLICE_ARGS(port), count, is_denied ? "reason" : "rule", row->remark);
+    else
+        printf("%s  %s  %" PRIu64 " connection%s; %s%s\n", is_denied ? "newly denied " : "newly allowed",
+               row->key, count, count == 1 ? "" : "s", is_denied || row->remark[0] == '(' ? "" : "rule ",
+               row->remark);
+    inquiry->matches++;
+}
+
+bool replay_print(struct inquiry *inquiry, const struct policy *policy)
+{
+    struct tally changes[2] = {0};
+
+    for (const struct audit_entry *entry; (entry = inquiry_next(inquiry));)
+        note(changes, policy, entry);
+    bool denies = changes[true].count > 0;
+    fputs(inquiry->format == FORMAT_JSON ? "[" : "", stdout);
+    for (size_t is_denied = 0; is_denied < COUNT_OF(changes); is_denied++) {
+        const struct tally_row **rows = tally_sorted(&changes[is_denied], tally_by_key);
+        for (const struct tally_row **row = rows; *row; row++)
+            print_change(inquiry, *row, is_denied);
+        if (changes[is_denied].rest.key)
+            print_change(inquiry, &changes[is_denied].rest, is_denied);
+        free(rows);
+        tally_free(&changes[is_denied]);
+    }
+    if (inquiry->format == FORMAT_JSON)
+        puts(inquiry->matches ? "\n]" : "]");
+    else if (inquiry->matches++ == 0 && inquiry->reader.reading.records > 0)
+        puts("no connection in the log would be decided differently");
+    return denies;
+}

@@ -1,0 +1,142 @@
+#include "audit/tally.h"
+#include "cli/audit/views.h"
+#include "cli/policy_text.h"
+#include "common/message.h"
+#include "sandbox/keep.h"
+
+#include <inttypes.h>
+
+#define COMMENTED_MAX 100
+
+struct findings {
+    struct tally names;
+    struct tally uses; /* of services, by host and port */
+    struct services services;
+    struct problems problems;
+};
+
+/* The addresses that were seen, and no wider range: only the operator knows that. */
+static void note_service(struct findings *findings, const struct audit_entry *entry)
+{
+    struct slice address = entry->fields[FIELD_ADDRESS];
+    char text[KIB];
+    struct target target;
+
+    snprintf(text, sizeof text, "%.*s://%.*s:%" PRIu64, SLICE_ARGS(entry->fields[FIELD_SERVICE]),
+             SLICE_ARGS(entry->fields[FIELD_HOST]), entry_number(entry, FIELD_PORT));
+    struct slice authority = slice_tail(slice_of(text), '/');
+    if (slice_has(authority, '=') || target_parse(authority, 0, &target))
+        return;
+    tally_add(&findings->uses, authority, entry);
+    if (!service_find(&findings->services, &target))
+        service_add_flag(&findings->services, slice_of(text), &findings->problems);
+    struct service *service = unconst(service_find(&findings->services, &target));
+    if (service && address.length > 0)
+        service_add_range(service, address, &findings->problems, (struct place){0});
+}
+
+static bool is_all_public(const struct service *service)
+{
+    bool is_public = true;
+
+    for (size_t i = 0; i < service->range_count; i++)
+        is_public &= address_check(&service->ranges[i].first, &(struct address_rules){0},
+                                   &(struct checked_address){0}) == ADDRESS_PUBLIC;
+    return is_public;
+}
+
+static void print_services(struct findings *findings)
+{
+    const struct tally_row **rows = tally_sorted(&findings->uses, tally_by_key);
+    struct target target;
+
+    fputs(rows[0] ? "  services:\n" : "", stdout);
+    for (const struct tally_row **row = rows; *row; row++) {
+        const struct service *found = target_parse(slice_of((*row)->key), 0, &target)
+                                          ? NULL
+                                          : service_find(&findings->services, &target);
+        if (!found)
+            continue;
+        struct service service = *found;
+        service.range_count = is_all_public(found) ? 0 : service.range_count;
+        policy_text_service(stdout, "    ", &service, keep_format("%" PRIu64 " allowed", (*row)->allowed));
+    }
+    free(rows);
+}
+
+static void print_name(const struct tally_row *row, bool is_commented_out)
+{
+    char text[128];
+    struct writer remark = WRITER_OVER(text);
+    const struct {
+        uint64_t count;
+        const char *words;
+    } parts[] = {{row->allowed - row->would_deny - row->temporary, "allowed"},
+                 {row->would_deny, "learned"},
+                 {row->temporary, "by a temporary grant"},
+                 {row->denied, "denied"}};
+
+    for (size_t i = 0; i < COUNT_OF(parts); i++) {
+        if (parts[i].count > 0)
+            writer_format(&remark, "%s%" PRIu64 " %s", remark.length ? ", " : "", parts[i].count,
+                          parts[i].words);
+    }
+    if (row->remark)
+        writer_format(&remark, " (%s)", row->remark);
+    policy_text_rule(stdout, row->key, is_commented_out, remark.length ? text : NULL);
+}
+
+static void print_names(const struct tally *names)
+{
+    const struct tally_row **rows = tally_sorted(names, tally_by_key);
+    size_t commented = 0;
+
+    for (const struct tally_row **row = rows; *row; row++) {
+        if ((*row)->allowed > (*row)->temporary)
+            print_name(*row, false);
+    }
+    free(rows);
+    rows = tally_sorted(names, tally_by_connections);
+    for (const struct tally_row **row = rows; *row; row++) {
+        if ((*row)->allowed > (*row)->temporary)
+            continue;
+        fputs(commented++ == 0 ? "    # These were denied, or granted only for a while:\n" : "", stdout);
+        if (commented <= COMMENTED_MAX)
+            print_name(*row, true);
+    }
+    if (commented > COMMENTED_MAX)
+        printf("    # and at least %zu more: see `postern audit --denied --summary`\n",
+               commented - COMMENTED_MAX);
+    free(rows);
+}
+
+bool suggestion_print(struct inquiry *inquiry)
+{
+    struct findings *findings = keep_bytes(sizeof *findings);
+    struct hostname name;
+
+    for (const struct audit_entry *entry; (entry = inquiry_next(inquiry));) {
+        bool is_service = entry->fields[FIELD_SERVICE].length > 0;
+        if (is_service && entry_decides(entry, "allow"))
+            note_service(findings, entry);
+        else if (!is_service && entry_has(entry, FIELD_EVENT, "egress") &&
+                 hostname_parse(entry->fields[FIELD_HOST], &name) == HOSTNAME_VALID)
+            tally_add(&findings->names, hostname_slice(&name), entry);
+    }
+    inquiry->matches = findings->names.count + findings->uses.count;
+    bool is_whole = findings->names.rest.allowed == 0 && findings->problems.count == 0;
+    puts("# What the audit log shows getting through, with the count of connections. A sandbox chose these\n"
+         "# names, so read each before you use this.\n"
+         "version: 1\n"
+         "network:\n"
+         "  allow_domains:");
+    print_names(&findings->names);
+    print_services(findings);
+    if (!is_whole)
+        message("the policy does not cover all that got through: %s",
+                findings->problems.count ? findings->problems.kept[0].text : "there are too many names");
+    tally_free(&findings->names);
+    tally_free(&findings->uses);
+    free(findings->services.items);
+    return is_whole;
+}

@@ -1,0 +1,48 @@
+/* The ways in which `postern audit` and `check --replay` show records. Each reads the log to its end. */
+#pragma once
+
+#include "audit/filter.h"
+#include "audit/log_reader.h"
+#include "policy/policy.h"
+
+enum format {
+    FORMAT_TABLE,
+    FORMAT_JSON,
+    FORMAT_CSV,
+};
+
+struct inquiry {
+    struct log_reader reader;
+    struct filter filter;
+    enum format format;
+    bool wants_all;
+
+    /* Of the sandboxes that are wanted. */
+    uint64_t matches;
+    uint64_t lost;
+    uint64_t pruned;
+    uint64_t bar_due_at;
+    bool has_bar;
+};
+
+/* The next record that the filter wants, or NULL. A terminal gets a progress bar meanwhile. */
+const struct audit_entry *inquiry_next(struct inquiry *inquiry);
+
+/* Before anything is printed. */
+void inquiry_hide_bar(struct inquiry *inquiry);
+
+/* Says what period was covered, and what was missing or skipped. Returns whether the logs could be read. */
+bool inquiry_finish(struct inquiry *inquiry);
+
+void records_print(struct inquiry *inquiry);
+void hosts_print(struct inquiry *inquiry);
+
+/* False if it could not cover everything. */
+bool suggestion_print(struct inquiry *inquiry);
+
+/* Returns whether the policy denies something that got through. */
+bool replay_print(struct inquiry *inquiry, const struct policy *policy);
+
+/* A cell that a spreadsheet takes for text, in quotes, with a comma in front unless it is the line's first.
+ */
+void csv_write_text(struct writer *line, struct slice text);
