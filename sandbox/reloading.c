@@ -53,7 +53,7 @@ json_t *reloading_ask(const json_t *record, const struct policy *policy, const c
     if (answer == CONTROL_DONE)
         return result;
     if (json_text(result, "error")[0])
-        message("%s. The old policy stays in force", json_text(result, "error"));
+        message("nothing is reloaded: %s", json_text(result, "error"));
     else
         message("the sidecar has not confirmed the new policy: `postern audit --sandbox %s` shows a reload "
                 "if it has it",
@@ -82,7 +82,7 @@ static json_t *swap(struct sandbox *sandbox, struct policy *fresh)
     struct policy old = spec->policy;
 
     if (!sidecar_link_reload(&sandbox->sidecar, fresh))
-        return json_pack("{ss}", "error", "the sidecar does not take it");
+        return json_pack("{ss}", "error", "the sidecar does not listen, so the sandbox is cut off");
     spec->policy = *fresh;
     *fresh = old;
     spec_add_policy_parts(spec);

@@ -3,6 +3,7 @@
 #include "common/message.h"
 
 #include <errno.h>
+#include <fcntl.h>
 #include <poll.h>
 #include <string.h>
 #include <sys/socket.h>
@@ -146,7 +147,13 @@ bool sidecar_link_reload(struct sidecar_link *link, const struct policy *policy)
     json_t *order = channel_policy(policy);
 
     json_object_set_new(order, "type", json_string("reload"));
-    return lines_send_json(link->fd, order, 0);
+    int flags = fcntl(link->fd, F_GETFL);
+    fcntl(link->fd, F_SETFL, flags & ~O_NONBLOCK);
+    bool is_sent = lines_send_json(link->fd, order, 0);
+    fcntl(link->fd, F_SETFL, flags);
+    if (!is_sent)
+        sidecar_link_hang_up(link); /* it may have half of a line */
+    return is_sent;
 }
 
 void sidecar_link_hang_up(struct sidecar_link *link)

@@ -1,6 +1,7 @@
 """`postern init`, presets, and the warnings of `check`."""
 
 import json
+import re
 
 import pytest
 import yaml
@@ -40,7 +41,7 @@ def test_presets_ask_the_real_clients_but_nothing_of_the_workspace(operator, dns
     assert "planted" not in result.stdout and "hunter2" not in result.stdout + result.stderr
     assert not (operator.project / "ran").exists() and network_of(result.stdout)["services"] is None
     front, back = result.stdout.split("  services:\n")
-    uncommented = f"{front}  services:\n{back.replace('    # ', '    ', 7)}"
+    uncommented = f"{front}  services:\n" + re.sub(r"(?m)^    # ", "    ", back)
     assert sorted(network_of(uncommented)["services"], key=str) == [
         {"host": "other.test", "port": 8081, "protocol": "http"},
         {"host": "pip.corp.test", "port": 443, "protocol": "https", "addresses": ["10.9.0.5/32"]}]

@@ -49,7 +49,9 @@ def test_connection_is_caught_in_any_state(sidecar, dns, tls_origin):
     reload(sidecar)
     dns.release()
     assert refusal(resolving) == refusal(reading.send("st:443 HTTP/1.1\r\n\r\n")) == (403, "not_allowed")
-    assert alert(before_hello.send(greeting)) == 49 and tls_origin.accept().read_all() == b""
+    assert alert(before_hello.send(greeting)) == 49
+    with pytest.raises(ConnectionResetError):
+        tls_origin.accept().socket.recv(1)
 
 
 def test_narrower_service_closes_its_connection(start, dns, listen):

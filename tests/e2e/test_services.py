@@ -120,12 +120,13 @@ def test_connect_carries_both_directions_in_any_sandbox(postern, listen):
 @pytest.mark.heavy
 @pytest.mark.backends("local")
 def test_git_clones_and_pushes_over_ssh(root_postern, private, tmp_path, cleanup):
-    server = cleanup.enter_context(contextlib.closing(SshServer(tmp_path, ("10.9.0.5", 22))))
+    server = cleanup.enter_context(contextlib.closing(SshServer(tmp_path, ("10.9.0.5", 2222))))
     subprocess.run(["git", "init", "-q", "--bare", tmp_path / "project.git"], check=True)
     root_postern.write("key", server.client_key, 0o600)
-    root_postern.write("known", f"corp.test {server.host_key}")
-    root_postern.write("policy.yaml", json.dumps({"network": {"services": [service(22, "tcp")]}}))
-    ssh = "ssh -F none -i /workspace/key -o UserKnownHostsFile=/workspace/known -o ProxyCommand='postern connect %h %p'"
+    root_postern.write("known", f"[corp.test]:2222 {server.host_key}")
+    root_postern.write("policy.yaml", json.dumps({"network": {"services": [service(2222, "tcp")]}}))
+    ssh = "ssh -F none -p 2222 -i /workspace/key -o UserKnownHostsFile=/workspace/known"
+    ssh += " -o ProxyCommand='postern connect %h %p'"
     root_postern.up("box", "--workspace", ".", "--config", "policy.yaml", "--env", f"GIT_SSH_COMMAND={ssh}")
     root_postern.inside("box", """
         git clone -q lab@corp.test:project.git one && cd one && head -c 3000000 /dev/urandom >file && git add file &&
