@@ -1,4 +1,4 @@
-/* One record as it is read back. A JSON library would spend ten times as long on it, mostly in malloc. */
+/* One record as it is read back. A JSON library would allocate for every key and value. */
 #pragma once
 
 #include "common/writer.h"

@@ -51,7 +51,8 @@ class Page:
 
 
 def visit(port, host):
-    return Peer(socket.create_connection(("127.0.0.1", port))).send(f"GET http://{host}/ HTTP/1.1\r\nHost: {host}\r\n\r\n")
+    return Peer(socket.create_connection(("127.0.0.1",
+                                          port))).send(f"GET http://{host}/ HTTP/1.1\r\nHost: {host}\r\n\r\n")
 
 
 def one_round(page, origin, port, host):

@@ -34,7 +34,8 @@ def test_refusal_approval_retry_revocation_and_denial(postern, gateway):
     [short_id] = re.findall(r"to allow it: postern approve (\w+)", postern.inside("box", FETCH, status=1).stderr)
     [card] = eventually(lambda: cards(postern))
     assert card.items() >= {"sandbox": "box", "host": "other.test", "port": 80}.items()
-    assert card["request_id"].startswith(short_id) and f"{short_id}  box      other.test:80" in postern("approvals").stdout
+    assert card["request_id"].startswith(short_id)
+    assert f"{short_id}  box      other.test:80" in postern("approvals").stdout
 
     assert "box may reach other.test:80 for 5 min" in postern("approve", short_id).stderr
     await_approvals(postern, 1)

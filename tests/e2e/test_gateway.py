@@ -175,7 +175,8 @@ def test_decision_that_cannot_be_stored_is_not_acknowledged_or_passed_on(gateway
 
 
 @pytest.mark.parametrize("script, words", [("PRAGMA user_version = 2", "newer version"),
-                                           ("PRAGMA application_id = 7", "another program's"), (None, "not a database")])
+                                           ("PRAGMA application_id = 7", "another program's"),
+                                           (None, "not a database")])
 def test_database_that_it_cannot_use_is_refused_and_left_alone(gateway, script, words):
     gateway.stop()
     file = gateway.folder / "gateway.db"

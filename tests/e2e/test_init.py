@@ -16,7 +16,8 @@ def test_init_writes_a_valid_file_with_explicit_names_and_replaces_none(operator
     text = (operator.project / "postern.yaml").read_text()
     assert network_of(text)["allow_domains"] == ["proxy.golang.org", "sum.golang.org", "rubygems.org",
                                                  "index.rubygems.org", "huggingface.co", "hf.co", "*.hf.co"]
-    assert "huggingface: it accepts uploads" in text and "7 allow" in operator("check", "--config", "postern.yaml").stdout
+    assert "huggingface: it accepts uploads" in text and "7 allow" in operator("check", "--config",
+                                                                               "postern.yaml").stdout
     assert "exists already" in operator("init", status=1).stderr
     assert (operator.project / "postern.yaml").read_text() == text
     operator("init", "empty.yaml")
@@ -26,7 +27,8 @@ def test_init_writes_a_valid_file_with_explicit_names_and_replaces_none(operator
 
 def test_presets_ask_the_real_clients_but_nothing_of_the_workspace(operator, dns):
     dns.add("pip.corp.test", "10.9.0.5")
-    operator.write(operator.home / ".config/pip/pip.conf", "[global]\nindex-url = https://me:hunter2@pip.corp.test/simple\n"
+    operator.write(operator.home / ".config/pip/pip.conf",
+                   "[global]\nindex-url = https://me:hunter2@pip.corp.test/simple\n"
                    "extra-index-url =\n  https://extra.test/a\n  http://other.test:8081/b\n")
     operator.write(operator.home / ".npmrc", "registry=https://npm.test/\n@ours:registry=https://scoped.test/\n")
     operator.write(".npmrc", "registry=https://planted.test/\n")
@@ -52,7 +54,8 @@ def test_apt_and_conda_presets_follow_their_clients(operator):
     operator.environment["APT_CONFIG"] = str(operator.write(
         "../apt.conf", f'Dir::Etc::sourcelist "{operator.folder}/sources.list"; Dir::Etc::sourceparts "-";'))
     operator.write(operator.bin / "conda", "#!/bin/sh\necho '{\"channels\": [\"https://conda.test/a\"]}'\n", 0o755)
-    assert network_of(operator("init", "--preset", "apt,conda", "-").stdout)["allow_domains"] == ["apt.test", "conda.test"]
+    assert network_of(operator("init", "--preset", "apt,conda", "-").stdout)["allow_domains"] == ["apt.test",
+                                                                                                  "conda.test"]
     operator.write(operator.bin / "conda", "#!/bin/sh\nexit 1\n", 0o755)
     assert "takes its names from your own conda" in operator("init", "--preset", "conda", status=2).stderr
 
@@ -75,7 +78,8 @@ def test_check_warns_of_public_suffixes_and_rules_that_never_match(operator):
     assert [" ".join(line.split()[:6]) for line in warnings] == [
         "policy.yaml:4: warning: *.github.io is a public", "policy.yaml:5: warning: *.co.uk is a public",
         "policy.yaml:7: warning: a.ads.test can never match:", "policy.yaml:8: warning: *.b.ads.test can never match:",
-        "policy.yaml:11: warning: app.localhost can never match:", "policy.yaml:18: warning: db.ads.test can never match"]
+        "policy.yaml:11: warning: app.localhost can never match:",
+        "policy.yaml:18: warning: db.ads.test can never match"]
 
 
 @pytest.mark.parametrize("flag, words", [

@@ -133,6 +133,6 @@ def test_example_gateway_serves_a_launcher(postern, root, site, cleanup):
     assert "listening" in example.stdout.readline()
     example.stdin.write("t\nd\n")
     example.stdin.flush()
-    result = postern.sh("cat operator.token; for name in other allowed; do busybox wget -qO- http://$name.test/file; done",
+    result = postern.sh("cat operator.token; busybox wget -qO- http://other.test/file http://allowed.test/file",
                         "--gateway", "http://127.0.0.1:7171", "--token-file", token, "--wait", "60", status=1)
     assert result.stdout == "fetched" and "allowed.test:80: denied_by_user" in result.stderr

@@ -40,7 +40,8 @@ LOG = [
     denied(3, "tracker.test"), denied(4, "tracker.test", sandbox="other"), allowed(5, "learned.test", would_deny=True),
     allowed(6, "brief.test", grant="allow_temporary"), allowed(7, "kept.test", grant="allow_sandbox"),
     denied(8, "inside.test", "private_address", address="10.0.0.7"), denied(9, "10.0.0.1", "ip_literal"),
-    record(10, "close", host="kept.test", port=443, bytes_up=999, bytes_down=0, reason="upload_limit"), record(11, "stop"),
+    record(10, "close", host="kept.test", port=443, bytes_up=999, bytes_down=0, reason="upload_limit"),
+    record(11, "stop"),
 ]
 
 
@@ -57,7 +58,8 @@ def minutes(result):
 @pytest.mark.parametrize("flags, wanted", [
     ("", [1, 3, 4, 5, 6, 7, 8, 9, 10]), ("--all", list(range(12))), ("--denied", [3, 4, 5, 8, 9, 10]),
     ("--sandbox other", [4]), ("--sandbox otheraaa", [4]), ("--sandbox oth", []), ("--host TRACKER.test.", [3, 4]),
-    ("--host *.wild.test --host 10.0.0.1", [1, 9]), ("--host wild.test", []), ("--reason would_deny,ip_literal", [5, 9]),
+    ("--host *.wild.test --host 10.0.0.1", [1, 9]), ("--host wild.test", []),
+    ("--reason would_deny,ip_literal", [5, 9]),
     ("--denied --sandbox job --host tracker.test", [3]), ("--since 2026-01-05T10:08 --until 2026-01-05T10:10", [8, 9]),
     ("--since 2026-01-05T11:09:59.5+01:00", [10]), ("--until 2026-01-05", []), ("--since 1h", [])])
 def test_filters(audit, flags, wanted):
@@ -106,7 +108,8 @@ def test_torn_and_foreign_lines_are_counted_and_the_rest_is_read(audit, operator
     whole = lines(LOG).splitlines()
     later = {**denied(20, "later.test"), "list": [1, {"a": "}"}], "ratio": -0.5, "nothing": None}
     text = "\r\n".join(["\ufeff" + whole[1], "postern-proxy: listening on 127.0.0.1:3128", "", whole[3][:60],
-                        '{"level":"info"}', "x" * 100000, f"2026-01-05T10:04:00.1Z {whole[4]}", f"sidecar-1  | {whole[5]}",
+                        '{"level":"info"}', "x" * 100000, f"2026-01-05T10:04:00.1Z {whole[4]}",
+                        f"sidecar-1  | {whole[5]}",
                         whole[6][:50] + whole[7], json.dumps(later), whole[8][:-1]])
     result = audit("--json", input=text)
     assert json.loads(result.stdout) == [LOG[1], LOG[4], LOG[5], LOG[7], later]
@@ -179,7 +182,8 @@ def test_suggestion_is_a_valid_policy_of_what_got_through(audit, operator):
     hostile = [allowed(20, "null"), allowed(21, "a.test\n    - evil.test"), denied(22, "x\ny")]
     text = audit("--suggest", input=lines(LOG + hostile)).stdout
     assert [" ".join(line.split()) for line in text.splitlines()[5:]] == [
-        "- files.wild.test # 1 allowed", "- kept.test # 1 allowed", "- learned.test # 1 learned", '- "null" # 1 allowed',
+        "- files.wild.test # 1 allowed", "- kept.test # 1 allowed", "- learned.test # 1 learned",
+        '- "null" # 1 allowed',
         "# These were denied, or granted only for a while:", "# - tracker.test # 2 denied (not_allowed)",
         "# - brief.test # 1 by a temporary grant", "# - inside.test # 1 denied (private_address)"]
     for policy, words in (text, "4 allow"), (audit("--suggest").stdout, "0 allow"):

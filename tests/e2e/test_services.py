@@ -54,7 +54,8 @@ def test_http_service_still_checks_the_host_header(start, private, listen, host)
     origin = listen("10.9.0.5", 8081)
     sidecar = start("--service", f"http://{host}:8081=10.9.0.0/24")
     for claimed in host, "other.test:8081", "10.9.0.6:8081":
-        assert refusal(sidecar.send(f"GET http://{host}:8081/ HTTP/1.1\r\nHost: {claimed}\r\n\r\n"))[1] == "host_mismatch"
+        client = sidecar.send(f"GET http://{host}:8081/ HTTP/1.1\r\nHost: {claimed}\r\n\r\n")
+        assert refusal(client)[1] == "host_mismatch"
     request = f"GET /a HTTP/1.1\r\nHost: {host}:8081\r\n\r\n"
     for send in sidecar.send, lambda text: sidecar.established(f"{host}:8081").send(text):
         send(request.replace("/a", f"http://{host}:8081/a"))
@@ -92,10 +93,10 @@ def test_deny_rules_and_isolation_win_over_a_service(start, private):
 def test_summary_gives_the_flag_that_then_works_and_the_log_suggests_the_same(postern, private, dns, listen):
     dns.add("corp.test", "10.9.0.5", "10.9.0.6")
     origins = [listen(address, 80) for address in ("10.9.0.5", "10.9.0.6")]
-    errors = postern.sh("busybox wget -q http://corp.test/ || postern connect 127.0.0.1 22 || postern connect a.test 22",
+    errors = postern.sh("busybox wget -q http://corp.test/; postern connect 127.0.0.1 22; postern connect a.test 22",
                         "--allow", "corp.test", status=1).stderr
     assert re.findall(r"If you trust it: (.*)", errors) == ["--service corp.test:80=10.9.0.5/32,10.9.0.6/32",
-                                                             "--service a.test:22"]
+                                                            "--service a.test:22"]
     process = postern.start("run", "--service", "corp.test:80=10.9.0.5/32,10.9.0.6/32", "--", "busybox", "wget", "-qO-",
                             "http://corp.test/")
     origin = eventually(lambda: [each for each in origins if each.has_visitor()])[0]

@@ -116,7 +116,8 @@ def test_real_squid_carries_a_sandbox_and_nothing_shows_the_password(postern, si
     postern.environment["PASSWORD"] = Squid.PASSWORD
     postern("reload", "box", "--config", block)
     assert "fetched" in postern.inside("box", fetch).stdout
-    eventually(lambda: all(f"CONNECT {host}:443 agent" in squid.log.read_text() for host in ("11.0.0.1", "allowed.test")))
+    eventually(lambda: all(f"CONNECT {host}:443 agent" in squid.log.read_text() for host in ("11.0.0.1",
+                                                                                             "allowed.test")))
 
     shown += postern.inside("box", "env").stdout + subprocess.check_output(["ps", "-eww", "-o", "args"], text=True)
     shown += "".join(each.read_text() for each in postern.state.rglob("*") if each.is_file())

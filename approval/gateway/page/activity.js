@@ -67,12 +67,13 @@ function topDenied(hosts) {
 /** @param {api.LogRecord} record */
 function recordRow({ time, event, sandbox, host, target, port, decision, reason, rule, grant, would_deny: isLearned }) {
   const outcome = event === "close" ? "cut" : decision === "deny" ? "denied" : isLearned ? "would deny" : "allowed";
+  const when = clock(Date.parse(time), true);
   const why = reason ?? (rule ? `rule ${rule}` : grant ?? "");
 
   return make("li", "",
     make("div", "",
       make("span", "host", make("strong", "", host ?? target ?? "(no name)"), port ? `:${port}` : ""),
-      make("p", "facts", make("b", "", sandbox), make("span", "", clock(Date.parse(time), true)), make("span", "", why))),
+      make("p", "facts", make("b", "", sandbox), make("span", "", when), make("span", "", why))),
     make("span", `badge ${outcome === "cut" ? "denied" : outcome.replace(" ", "-")}`, outcome));
 }
 
@@ -113,7 +114,7 @@ export async function load() {
   timer = setTimeout(load, RENEW_MS + 10 * (performance.now() - started));
 }
 
-form.onsubmit = (event) => event.preventDefault();
+form.addEventListener("submit", (event) => event.preventDefault());
 form.oninput = () => {
   clearTimeout(timer);
   timer = setTimeout(load, TYPING_MS);
