@@ -137,6 +137,12 @@ enum entry_status entry_parse(struct slice line, struct audit_entry *entry)
     struct slice rest = from_on(slice_trim(line), "{");
     bool is_torn = false;
 
+    /* The array of `audit --json` has its brackets on lines of their own, and a comma after a record. */
+    if (slice_equals(slice_trim(line), "[") || slice_equals(slice_trim(line), "]") ||
+        slice_equals(slice_trim(line), "[]"))
+        return ENTRY_BLANK;
+    if (rest.length > 0 && rest.data[rest.length - 1] == ',')
+        rest.length--;
     for (int i = 0; rest.length > 0 && i < STARTS_TRIED; i++) {
         if (read_object(rest, entry)) {
             uint64_t version = entry_number(entry, FIELD_V);
@@ -192,11 +198,21 @@ bool entry_decides(const struct audit_entry *entry, const char *decision)
            (entry_has(entry, FIELD_EVENT, "egress") || entry_has(entry, FIELD_EVENT, "ingress"));
 }
 
-bool entry_is_denied(const struct audit_entry *entry)
+static bool has_the_policys_reason(const struct audit_entry *entry)
 {
-    if (entry_decides(entry, "deny") || entry_has(entry, FIELD_WOULD_DENY, "true"))
-        return true;
     enum reason reason =
         entry->fields[FIELD_REASON].length > 0 ? reason_named(entry->fields[FIELD_REASON]) : REASON_NONE;
+
     return reason && reason_facts(reason)->status == 403;
+}
+
+bool entry_is_cut(const struct audit_entry *entry)
+{
+    return has_the_policys_reason(entry) && entry_has(entry, FIELD_EVENT, "close");
+}
+
+bool entry_is_denied(const struct audit_entry *entry)
+{
+    return entry_decides(entry, "deny") || entry_has(entry, FIELD_WOULD_DENY, "true") ||
+           has_the_policys_reason(entry);
 }

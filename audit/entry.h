@@ -68,5 +68,8 @@ void entry_write_text(const struct audit_entry *entry, enum field field, struct 
 /* Whether it is an `egress` or `ingress` record with this decision. */
 bool entry_decides(const struct audit_entry *entry, const char *decision);
 
+/* Whether it is the `close` of a connection that the policy has ended. */
+bool entry_is_cut(const struct audit_entry *entry);
+
 /* Whether it was refused, cut short by the policy, or let through only by learning. */
 bool entry_is_denied(const struct audit_entry *entry);

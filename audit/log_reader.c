@@ -6,6 +6,7 @@
 #include <dirent.h>
 #include <errno.h>
 #include <fcntl.h>
+#include <libgen.h>
 #include <search.h>
 #include <stdio.h>
 #include <string.h>
@@ -74,14 +75,46 @@ static bool pause_if_due(struct log_reader *reader, const struct source *source)
     return !reader->is_stopped;
 }
 
+static int open_if_same(int folder, const char *path, const struct log *log)
+{
+    int fd = openat(folder, path, O_RDONLY | O_CLOEXEC);
+    struct stat status;
+
+    if (fd < 0 || (fstat(fd, &status) == 0 && status.st_dev == log->device && status.st_ino == log->inode))
+        return fd;
+    close(fd);
+    errno = ENOENT;
+    return -1;
+}
+
+/* While it rested, rotation may have given it another name in its folder. -1 with errno set. */
+static int reopen(const struct log *log)
+{
+    int fd = open_if_same(AT_FDCWD, log->path, log);
+    char path[PATH_MAX];
+
+    snprintf(path, sizeof path, "%s", log->path);
+    DIR *folder = fd < 0 && errno == ENOENT ? opendir(dirname(path)) : NULL;
+    if (!folder)
+        return fd;
+    for (const struct dirent *entry; fd < 0 && (entry = readdir(folder));) {
+        struct stat status;
+        if (fstatat(dirfd(folder), entry->d_name, &status, 0) == 0 && status.st_ino == log->inode)
+            fd = open_if_same(dirfd(folder), entry->d_name, log);
+    }
+    closedir(folder);
+    errno = ENOENT;
+    return fd;
+}
+
 /* Moves on to the log's next record, and returns whether there is one. `reading` gets the counts. */
 static bool advance(struct log_reader *reader, struct log *log, struct reading *reading)
 {
     struct source *source = &log->source;
     struct slice line;
 
-    if (source->fd < 0 && (source->fd = open(log->path, O_RDONLY | O_CLOEXEC)) < 0 && errno != ENOENT)
-        source->failure = strerror(errno); /* one that is gone has just been pruned */
+    if (source->fd < 0 && (source->fd = reopen(log)) < 0)
+        source->failure = errno == ENOENT ? "it was removed before its turn" : strerror(errno);
     if (!log->next && !(log->next = malloc(sizeof *log->next)))
         source->failure = "memory has run out";
     while (source->fd >= 0 && log->next && pause_if_due(reader, source)) {

@@ -28,6 +28,7 @@ enum source_result source_next(struct source *source, struct slice *line);
 /* Whether source_next would have to read. */
 bool source_is_drained(const struct source *source);
 
-/* Frees the buffers, and leaves `offset` at the first byte that has not been given out. The descriptor stays.
+/*
+ * Frees the buffers, and leaves `offset` at the first byte that has not been given out. The descriptor stays.
  */
 void source_rest(struct source *source);

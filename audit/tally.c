@@ -25,9 +25,14 @@ int tally_by_connections(const struct tally_row *one, const struct tally_row *ot
     return by_count(one->allowed + one->denied, other->allowed + other->denied, one, other);
 }
 
+uint64_t tally_denials(const struct tally_row *row)
+{
+    return row->denied + row->would_deny + row->cut;
+}
+
 int tally_by_denials(const struct tally_row *one, const struct tally_row *other)
 {
-    return by_count(one->denied + one->would_deny, other->denied + other->would_deny, one, other);
+    return by_count(tally_denials(one), tally_denials(other), one, other);
 }
 
 static int compare_keys(const void *one, const void *other)
@@ -69,16 +74,19 @@ struct tally_row *tally_add(struct tally *tally, struct slice key, const struct 
 {
     bool is_denied = entry_decides(entry, "deny");
     bool is_allowed = entry_decides(entry, "allow");
+    bool is_cut = entry_is_cut(entry);
     struct tally_row *row = find_row(tally, key, !is_denied);
     struct moment time = moment_of(entry->fields[FIELD_TIME]);
-    enum reason reason = is_denied ? reason_named(entry->fields[FIELD_REASON]) : REASON_NONE;
+    enum reason reason = is_denied || is_cut ? reason_named(entry->fields[FIELD_REASON]) : REASON_NONE;
 
     row->denied += is_denied;
     row->allowed += is_allowed;
+    row->cut += is_cut;
     row->would_deny += is_allowed && entry_has(entry, FIELD_WOULD_DENY, "true");
     row->temporary += is_allowed && entry_has(entry, FIELD_GRANT, "allow_temporary");
     row->bytes_up += entry_number(entry, FIELD_BYTES_UP);
     row->bytes_down += entry_number(entry, FIELD_BYTES_DOWN);
+    row->has_other_reasons |= reason && row->remark && row->remark != reason_facts(reason)->word;
     row->remark = reason ? reason_facts(reason)->word : row->remark;
     if (!row->first.text[0] || strcmp(time.text, row->first.text) < 0)
         row->first = time;

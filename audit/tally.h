@@ -9,10 +9,12 @@ struct tally_row {
     uint64_t allowed;
     uint64_t denied;
     uint64_t would_deny; /* among the allowed */
+    uint64_t cut;        /* among the allowed: ended by the policy */
     uint64_t temporary;  /* among the allowed: by a temporary grant */
     uint64_t bytes_up;
     uint64_t bytes_down;
     const char *remark; /* the last denial's reason, unless the caller has a use for it */
+    bool has_other_reasons;
     struct moment first;
     struct moment last;
 };
@@ -30,6 +32,9 @@ struct tally_row *tally_add(struct tally *tally, struct slice key, const struct 
 
 /* Whether tally_add takes it, under its host. */
 bool tally_takes(const struct audit_entry *entry);
+
+/* What `--denied` counts. */
+uint64_t tally_denials(const struct tally_row *row);
 
 typedef int tally_order(const struct tally_row *one, const struct tally_row *other);
 tally_order tally_by_key;

@@ -173,7 +173,9 @@ static int replay(const struct policy *policy, struct flag_list logs, bool as_js
     inquiry->reader.paths = logs;
     inquiry->format = as_json ? FORMAT_JSON : FORMAT_TABLE;
     bool denies = replay_print(inquiry, policy);
-    return !inquiry_finish(inquiry) ? EXIT_USAGE : denies ? EXIT_DENIED : EXIT_SUCCESS;
+    return !inquiry_finish(inquiry) || inquiry->reader.reading.records == 0 ? EXIT_USAGE
+           : denies                                                         ? EXIT_DENIED
+                                                                            : EXIT_SUCCESS;
 }
 
 static int check(const struct policy_source *source, struct flag_list names, struct flag_list logs,

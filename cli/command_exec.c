@@ -38,11 +38,11 @@ static int execute(const json_t *record, struct words command, struct words vari
         message("%s is %s, and takes no command%s%s", name, status, cause[0] ? ": " : "", cause);
         return EXIT_POSTERN_FAILED;
     }
-    off_t position = summary_position(record);
+    struct log_tail tail = log_tail_open(record);
     int result = launcher_execute(record, sandboxes_backend_of_record(record), command, variables);
 
     control_ask(record, CONTROL_SYNC, -1);
-    summary_print(record, position, true);
+    summary_print(record, &tail, true);
     return result;
 }
 

@@ -116,9 +116,10 @@ static void write_policy(FILE *file, struct presets presets)
         fprintf(file, "    # %s%s\n", preset->name,
                 preset->accepts_uploads ? ": it accepts uploads, so a sandbox can send data there" : "");
         for (size_t i = 0; i < preset->variables.count; i++) {
-            struct slice name = slice_of(preset->variables.items[i]);
+            struct slice entry = slice_of(preset->variables.items[i]);
+            struct slice name = slice_cut(&entry, '=');
             fprintf(file, "    # A sandbox does not have your settings: name a mirror with --env %.*s=URL\n",
-                    SLICE_ARGS(slice_cut(&name, '=')));
+                    SLICE_ARGS(name));
         }
         for (size_t i = 0; i < preset->rules.count; i++)
             policy_text_rule(file, preset->rules.items[i], false, NULL);

@@ -39,7 +39,8 @@ static void print_table(const json_t *views)
         const json_t *view = json_array_get(views, i);
         const char *backend = keep_format("%s %s", json_text(view, "backend"), json_text(view, "image"));
         WORDS_ADD(&cells, json_text(view, "name"), json_text(view, "status"), backend,
-                  json_text(view, "mode"), json_text(view, "created"), published_ports(view));
+                  json_is_true(json_object_get(view, "learning")) ? "LEARNING" : json_text(view, "mode"),
+                  json_text(view, "created"), published_ports(view));
     }
     output_table(cells, columns);
 }

@@ -66,6 +66,8 @@ static size_t print_difference(const json_t *result)
                 count += printf("%c %s\n", side ? '+' : '-', line) > 0;
         }
     }
+    if (json_is_true(json_object_get(result, "has_new_credentials")))
+        count += puts("~ upstream_proxy: other credentials") > 0;
     json_decref(lines[0]);
     json_decref(lines[1]);
     return count;

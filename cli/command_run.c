@@ -32,11 +32,11 @@ static int run(struct spec *spec, struct words command)
         !launcher_start(spec, backend, &launch))
         return EXIT_POSTERN_FAILED;
     sandboxes_tell_published(launch.record);
-    off_t position = summary_position(launch.record);
+    struct log_tail tail = log_tail_open(launch.record);
     int status = launcher_execute(launch.record, backend, command, (struct words){0});
 
     launcher_finish(&launch);
-    summary_print(launch.record, position, false);
+    summary_print(launch.record, &tail, false);
     json_decref(launch.record);
     return status;
 }

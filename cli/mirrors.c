@@ -100,7 +100,8 @@ static const char *add_url(struct mirrors *mirrors, struct slice text)
     return clean;
 }
 
-/* Lines are like global.index-url='URL', in Python's quoting. Those from the environment come first, and win.
+/*
+ * Lines are like global.index-url='URL', in Python's quoting. Those from the environment come first, and win.
  */
 static void read_pip(struct mirrors *mirrors, struct slice output)
 {

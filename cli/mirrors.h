@@ -18,6 +18,8 @@ struct mirrors {
     struct words variables; /* that point the same client in a sandbox at them */
 };
 
-/* A sandbox may have written the working directory and `workspace`, so no program or setting comes from
- * there. */
+/*
+ * A sandbox may have written the working directory and `workspace`, so no program or setting comes from
+ * there.
+ */
 struct mirrors mirrors_ask(enum mirror_client client, const char *workspace);

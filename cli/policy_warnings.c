@@ -5,6 +5,7 @@
 
 #include <libpsl.h>
 #include <stdio.h>
+#include <string.h>
 
 #define WARNINGS_MAX 100
 
@@ -23,6 +24,37 @@ static void warn(struct review *review, uint32_t line, const char *subject, cons
                      "warning: %s %s%s", subject, words, more);
 }
 
+/*
+ * The public suffix list has only names below these, and libpsl cannot be asked for what lies below a name.
+ */
+static bool is_above_rented_names(const char *name)
+{
+    static const char *const landlords[] = {"amazonaws.com",
+                                            "windows.net",
+                                            "core.windows.net",
+                                            "azure.com",
+                                            "googleusercontent.com",
+                                            "aliyuncs.com",
+                                            "oraclecloud.com",
+                                            "digitaloceanspaces.com",
+                                            "linodeobjects.com",
+                                            "cloudflarestorage.com",
+                                            "r2.cloudflarestorage.com",
+                                            "backblazeb2.com",
+                                            "fastly.net"};
+
+    for (size_t i = 0; i < COUNT_OF(landlords); i++) {
+        if (strcmp(name, landlords[i]) == 0)
+            return true;
+    }
+    return false;
+}
+
+static bool is_loopback_name(const char *name)
+{
+    return slice_equals(slice_tail(slice_of(name), '.'), "localhost");
+}
+
 static void review_rule(struct review *review, const struct ruleset_entry *rule)
 {
     struct slice text = slice_of(rule->text);
@@ -39,13 +71,16 @@ static void review_rule(struct review *review, const struct ruleset_entry *rule)
     const struct ruleset_entry *denial = ruleset_match(&review->policy->deny, &name);
     if (denial && (!is_wildcard || denial->text[0] == '*'))
         warn(review, rule->line, rule->text, "can never match: deny_domains has ", denial->text);
-    else if (slice_equals(slice_tail(text, '.'), "localhost"))
+    else if (is_loopback_name(rule->text))
         warn(review, rule->line, rule->text,
              "can never match: such names are loopback, which is always refused", "");
     else if (is_wildcard && (psl_is_public_suffix(review->suffixes, rule->text + 2) ||
                              psl_is_public_suffix(review->suffixes, sample)))
         warn(review, rule->line, rule->text,
              "is a public suffix: strangers own the names below it. Allow the exact ones that you need", "");
+    else if (is_wildcard && is_above_rented_names(rule->text + 2))
+        warn(review, rule->line, rule->text,
+             "covers hosts that any stranger can rent. Allow the exact ones that you need", "");
 }
 
 static void review_service(struct review *review, const struct service *service)
@@ -58,6 +93,9 @@ static void review_service(struct review *review, const struct service *service)
     if (denial)
         warn(review, service->line, service->host.text, "can never match as a service: deny_domains has ",
              denial->text);
+    else if (is_loopback_name(service->host.text))
+        warn(review, service->line, service->host.text,
+             "can never match as a service: such names are loopback, which is always refused", "");
 }
 
 static int compare_lines(const void *one, const void *other)

@@ -5,8 +5,10 @@
 
 #include <string.h>
 
-/* Shared storage, where anyone can own a bucket, is left out. So many use mirrors for the last three that
- * only their clients can say. */
+/*
+ * Shared storage, where anyone can own a bucket, is left out. So many use mirrors for the last three that
+ * only their clients can say.
+ */
 static const struct recipe {
     const char *name;
     const char *rules[7];

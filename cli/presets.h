@@ -1,4 +1,5 @@
-/* Shorthand for the names that common tools need. It is always expanded, so no policy widens with a release.
+/*
+ * Shorthand for the names that common tools need. It is always expanded, so no policy widens with a release.
  */
 #pragma once
 

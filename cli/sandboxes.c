@@ -56,9 +56,9 @@ json_t *sandboxes_load(const char *name)
 
 json_t *sandboxes_public_view(const json_t *record)
 {
-    static const char *const keys[] = {"name",   "instance",  "backend",   "mode",
-                                       "image",  "created",   "workspace", "audit",
-                                       "digest", "published", "token",     "supervisor"};
+    static const char *const keys[] = {"name",      "instance", "backend",   "mode",  "learning",
+                                       "image",     "created",  "workspace", "audit", "digest",
+                                       "published", "token",    "supervisor"};
     json_t *view = json_pack("{ss}", "status", state_status(record));
 
     for (size_t i = 0; i < COUNT_OF(keys); i++) {

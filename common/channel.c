@@ -51,7 +51,7 @@ json_t *channel_network_block(const struct policy *policy)
     const struct policy_limits *limits = &policy->limits;
 
     /* clang-format off */
-    return json_pack("{ss so so ss si si ss sb ss sb so so so s{si si si si si}}",
+    return json_pack("{ss so so ss si si ss sb ss sb so so so* s{si si si si si}}",
         "mode", policy_mode_words[policy->mode],
         "allow_domains", channel_rule_list(&policy->allow, SIZE_MAX),
         "deny_domains", channel_rule_list(&policy->deny, SIZE_MAX),
@@ -64,7 +64,7 @@ json_t *channel_network_block(const struct policy *policy)
         "enforce", policy->enforces,
         "services", service_list(&policy->services),
         "upstream_proxy", upstream_block(&policy->upstream),
-        "upload_limit", policy->upload_limit ? json_integer((json_int_t)policy->upload_limit) : json_null(),
+        "upload_limit", policy->upload_limit ? json_integer((json_int_t)policy->upload_limit) : NULL,
         "limits",
             "connections", (int)limits->connections,
             "memory_mib", (int)limits->memory_mib,

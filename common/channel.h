@@ -2,12 +2,14 @@
  * The channel between a supervisor and its sidecar: JSON Lines on the sidecar's standard streams.
  *
  * To the sidecar, by `type`:
- *     setup     first: `v`, `name`, `instance`, `refuse`, a policy, and perhaps `asks`, `listen`, `metrics`,
- * `relay` reload    a policy: `network`, and `authorization` for its upstream proxy written   `bytes` of the
- * sidecar's output are in the log, so the connections that wait for them may go sync      asks for `synced`
- * with the same `id` ask       as `asks` in the setup: there is a gateway, so unlisted names may raise
- * requests decision  with the fields of a decision in the gateway's API forget    every decision so far is
- * void
+ *     setup     first: `v`, `name`, `instance`, `refuse`, a policy, and perhaps `asks`, `listen`, `metrics`
+ *               and `relay`
+ *     reload    a policy: `network`, and `authorization` for its upstream proxy
+ *     written   `bytes` of the sidecar's output are in the log, so the connections that wait for them may go
+ *     sync      asks for `synced` with the same `id`
+ *     ask       as `asks` in the setup: there is a gateway, so unlisted names may raise requests
+ *     decision  with the fields of a decision in the gateway's API
+ *     forget    every decision so far is void
  *
  * From the sidecar, audit records and:
  *     synced    follows every record that was due before it

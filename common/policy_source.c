@@ -132,6 +132,12 @@ bool policy_source_load(const struct policy_source *source, struct policy *polic
         policy->approval = APPROVAL_DENY;
     is_valid = (!source->mode || apply_mode(source->mode, policy)) && is_valid;
     is_valid = (!source->wait || apply_wait(source->wait, policy, notes)) && is_valid;
+    if (policy_learns(policy) && policy->upstream.connects_by_name) {
+        message(
+            "learning cannot go with connect_by: name, as neither the name nor its address would be checked: "
+            "use connect_by: address, or approve each name on its card");
+        is_valid = false;
+    }
 
     free(problems);
     if (!is_valid)
@@ -141,7 +147,7 @@ bool policy_source_load(const struct policy_source *source, struct policy *polic
 
 void policy_source_warn(const struct policy *policy)
 {
-    if (!policy->enforces && policy->mode == POLICY_ALLOWLIST)
+    if (policy_learns(policy))
         message("WARNING: LEARNING IS ON, so the allowlist is NOT ENFORCED: every public name gets through. "
                 "`postern audit --suggest` turns the log into a policy");
 }

@@ -130,7 +130,8 @@ static bool note_published(struct sandbox *sandbox)
     return true;
 }
 
-/* On the outer network first, so that its default route leads out; older engines take one network at a time.
+/*
+ * On the outer network first, so that its default route leads out; older engines take one network at a time.
  */
 static bool create_guards(void)
 {
@@ -210,7 +211,8 @@ static bool stop(struct sandbox *sandbox)
     is_orderly &= proof_finish(&holder).status == 0;
     backend_end_sidecar(sandbox);
 
-    /* Two empty networks are left, which are slow to remove. A launcher's container might not outlast that.
+    /*
+     * Two empty networks are left, which are slow to remove. A launcher's container might not outlast that.
      */
     return is_orderly && !layout.host.is_around_us;
 }

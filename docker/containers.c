@@ -6,7 +6,8 @@
 #include <string.h>
 #include <unistd.h>
 
-/* Above what the policy lets the sidecar hold: its log's queue, its rules, and the kernel's socket buffers.
+/*
+ * Above what the policy lets the sidecar hold: its log's queue, its rules, and the kernel's socket buffers.
  */
 #define SIDECAR_EXTRA_MIB 192
 
@@ -49,7 +50,8 @@ struct child containers_create_sidecar(const struct layout *layout)
     return engine_start(argv, (struct words){0});
 }
 
-/* The engine fills this volume from the image. It is how init gets into the workload's, wherever that runs.
+/*
+ * The engine fills this volume from the image. It is how init gets into the workload's, wherever that runs.
  */
 static const char *init_volume(const struct layout *layout)
 {

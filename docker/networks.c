@@ -30,7 +30,8 @@ static const char *address_in(struct range range, uint32_t offset)
     return keep_slice(slice_of(inet_ntoa((struct in_addr){htonl(range.first + offset)})));
 }
 
-/* A route wider than /8 is a default one, or half of one as VPNs set it, and says nothing of what is in use.
+/*
+ * A route wider than /8 is a default one, or half of one as VPNs set it, and says nothing of what is in use.
  */
 static bool is_taken(const struct host *host, struct range subnet)
 {
@@ -101,7 +102,8 @@ bool networks_create(struct layout *layout)
     struct network inner = {.role = "inner"};
     struct network outer = {.role = "outer"};
 
-    /* Each keeps the host off the bridge. Older engines ignore or refuse the first, so the version decides.
+    /*
+     * Each keeps the host off the bridge. Older engines ignore or refuse the first, so the version decides.
      */
     WORDS_ADD(&inner.options, "--internal", "--opt",
               layout->engine.major_version >= 28 ? BRIDGE "gateway_mode_ipv4=isolated"

@@ -1,4 +1,5 @@
-/* Finds containers, networks and volumes by their labels, and removes them. Each function says why it fails.
+/*
+ * Finds containers, networks and volumes by their labels, and removes them. Each function says why it fails.
  */
 #pragma once
 

@@ -331,7 +331,7 @@ paths:
                       properties:
                         host: {type: string}
                         count: {$ref: "#/components/schemas/Count"}
-                        reason: {description: The latest., type: string}
+                        reason: {description: "A reason, `would_deny`, or `several`.", type: string}
                   recent: {description: "The last 50 audit records, newest first.", type: array, items: {type: object}}
                   lost: {description: What `gap` records count., type: integer}
                   pruned: {description: Parts of logs that the size cap removed., type: integer}

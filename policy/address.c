@@ -204,7 +204,8 @@ struct address_text address_format(const struct address *address)
     return result;
 }
 
-/* A range may hold a metadata address, as 100.64.0.0/10 does. That one address is then refused when it comes.
+/*
+ * A range may hold a metadata address, as 100.64.0.0/10 does. That one address is then refused when it comes.
  */
 static bool overlaps_what_is_never_a_service(const struct address_range *range)
 {

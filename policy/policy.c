@@ -53,6 +53,11 @@ bool policy_is_image_name(struct slice text)
            slice_span(text, ASCII_ALPHANUMERICS "._-/:@") == text.length;
 }
 
+bool policy_learns(const struct policy *policy)
+{
+    return !policy->enforces && policy->mode == POLICY_ALLOWLIST;
+}
+
 bool policy_prompts(const struct policy *policy)
 {
     return policy->mode == POLICY_ALLOWLIST && policy->approval == APPROVAL_PROMPT && policy->enforces;

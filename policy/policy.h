@@ -87,6 +87,9 @@ bool policy_is_image_name(struct slice text);
 /* Whether a person may be asked about the names that no rule covers. */
 bool policy_prompts(const struct policy *policy);
 
+/* Whether unlisted public names get through. */
+bool policy_learns(const struct policy *policy);
+
 /* For the addresses of a name with this verdict's service, which may be NULL. The caller adds `own`. */
 struct address_rules policy_address_rules(const struct policy *policy, const struct service *service);
 

@@ -190,6 +190,9 @@ static bool read_network(struct config *config, const struct setting *block, str
         read_service(config, item, &policy->services);
     upstream_read(config, &found[UPSTREAM_PROXY], &policy->upstream);
     config_size(config, &found[UPLOAD_LIMIT], &policy->upload_limit);
+    if (found[UPLOAD_LIMIT].key && found[UPLOAD_LIMIT].value->kind == NODE_NULL)
+        problems_add(config->problems, found[UPLOAD_LIMIT].key->place,
+                     "upload_limit has no value: write one, like 50 MiB, or remove the key");
     notes->has_approval_wait = config_is_given(&found[WAIT]);
     return config_is_given(&found[MODE]);
 }

@@ -64,9 +64,11 @@ void service_add_range(struct service *service, struct slice text, struct proble
             problems_add(problems, place,
                          "%.*s does not hold the service's host, which is an address: leave it out",
                          EXCERPT(text));
+    } else if (bsearch(&range, service->ranges, service->range_count, sizeof range, compare_ranges)) {
+        return;
     } else if (service->range_count == SERVICE_RANGES_MAX) {
         problems_add(problems, place, "a service has at most %d ranges: join some", SERVICE_RANGES_MAX);
-    } else if (!bsearch(&range, service->ranges, service->range_count, sizeof range, compare_ranges)) {
+    } else {
         service->ranges[service->range_count++] = range;
         qsort(service->ranges, service->range_count, sizeof range, compare_ranges);
     }

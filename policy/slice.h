@@ -14,7 +14,7 @@ struct slice {
     size_t length;
 };
 
-/* The arguments of a "%.*s". */
+/* The arguments of a "%.*s". It evaluates `slice` twice. */
 #define SLICE_ARGS(slice) (int)(slice).length, (slice).data
 
 struct slice slice_of(const char *text);

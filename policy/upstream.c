@@ -51,6 +51,8 @@ static const char *read_url(struct upstream *upstream, struct slice text, bool m
     if (target_split_url(text, &url) && !slice_is(url.scheme, "http"))
         return "only a proxy that speaks plain HTTP can be used: write http://HOST:PORT";
     struct slice authority = slice_tail(url.authority, '@');
+    if (slice_has(url.rest, '@'))
+        return "a /, ? or # in its credentials must be written %2F, %3F or %23";
     if (slice_span(url.rest, "/") < url.rest.length || target_parse_unicode(authority, PORT_HTTP, &target) ||
         (target.is_literal && !target.has_address))
         return "write it like http://proxy.corp.example:3128";
@@ -77,7 +79,9 @@ void upstream_read(struct config *config, const struct setting *setting, struct 
     struct slice username;
     struct slice password;
 
-    if (setting->value && setting->value->kind == NODE_MAPPING) {
+    if (!setting->value)
+        return;
+    if (setting->value->kind == NODE_MAPPING) {
         config_block(config, setting, keys, found, config_refuse_stranger);
         if (!config_is_given(&found[URL]))
             report(config, setting, "it needs a url");

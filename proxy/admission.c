@@ -194,7 +194,8 @@ static void on_resolved(struct resolver_waiter *waiter, struct refusal refusal, 
         dial(conn, checked, answers.count);
 }
 
-/* All the names that only learning lets through share one meter, or each new name would get a new allowance.
+/*
+ * All the names that only learning lets through share one meter, or each new name would get a new allowance.
  */
 bool admission_attach_meter(struct connection *conn)
 {

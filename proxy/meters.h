@@ -1,4 +1,5 @@
-/* What a sandbox has sent under each rule, service and grant, for `upload_limit`. A reload keeps the counts.
+/*
+ * What a sandbox has sent under each rule, service and grant, for `upload_limit`. A reload keeps the counts.
  */
 #pragma once
 

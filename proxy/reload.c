@@ -5,6 +5,8 @@
 #include "proxy/capacity.h"
 #include "proxy/records.h"
 
+#include <sys/stat.h>
+
 static struct verdict decide_again(const struct connection *conn, struct target *target)
 {
     INVARIANT(target_parse(slice_of(connection_host(conn)), conn->port, target) == NULL);
@@ -73,8 +75,13 @@ void reload_from_source(struct proxy *proxy, const struct options *options)
 {
     struct audit_record record;
     struct policy fresh;
+    const char *path = policy_source_path(&options->source);
+    struct stat status;
 
-    if (options_load_policy(options, &fresh)) {
+    /* Opening a pipe would stop every connection until someone wrote to it. */
+    if (path && stat(path, &status) == 0 && !S_ISREG(status.st_mode)) {
+        message("\"%s\" is not a regular file, so it cannot be read again", path);
+    } else if (options_load_policy(options, &fresh)) {
         reload_apply(proxy, &fresh);
         message("reloaded the policy, with %zu allow and %zu deny rules", proxy->policy->allow.count,
                 proxy->policy->deny.count);

@@ -28,7 +28,8 @@ bool launcher_prepare(struct spec *spec, const struct backend *backend)
     spec_add_part(spec, "backend", backend->name);
     if (!backend->prepare(spec))
         return false;
-    /* Only a file that exists can be hidden. A link to nothing is not followed: a sandbox may have left it.
+    /*
+     * Only a file that exists can be hidden. A link to nothing is not followed: a sandbox may have left it.
      */
     if (spec->audit_path && mknod(spec->audit_path, S_IFREG | 0600, 0) != 0 &&
         (errno != EEXIST || stat(spec->audit_path, &status) != 0)) {
@@ -52,7 +53,7 @@ static json_t *new_record(const struct spec *spec, const struct backend *backend
 
     strftime(created, sizeof created, "%FT%TZ", gmtime_r(&(time_t){time(NULL)}, &utc));
     /* clang-format off */
-    json_t *record = json_pack("{si ss ss ss ss ss ss ss* ss* ss ss sO s[] ss* ss}",
+    json_t *record = json_pack("{si ss ss ss ss ss ss sb ss* ss* ss ss sO s[] ss* ss}",
         "v", STATE_FORMAT_VERSION,
         "name", name,
         "instance", instance,
@@ -60,6 +61,7 @@ static json_t *new_record(const struct spec *spec, const struct backend *backend
         "status", "starting",
         "created", created,
         "mode", policy_mode_words[spec->policy.mode],
+        "learning", policy_learns(&spec->policy),
         "image", spec->image,
         "workspace", spec->workspace ? keep_printable(spec->workspace) : NULL,
         "audit", spec->audit_path ? spec->audit_path : keep_format("%s/%s-%s.jsonl", log_store_folder(), name, instance),

@@ -15,8 +15,10 @@ MUST_USE bool launcher_prepare(struct spec *spec, const struct backend *backend)
 /* Returns once the sandbox runs, or has been rolled back. Its name must be free. */
 MUST_USE bool launcher_start(struct spec *spec, const struct backend *backend, struct launch *launch);
 
-/* Takes down a sandbox that is not detached, and waits until nothing of it runs. The record is still the
- * caller's. */
+/*
+ * Takes down a sandbox that is not detached, and waits until nothing of it runs. The record is still the
+ * caller's.
+ */
 void launcher_finish(struct launch *launch);
 
 /* Runs a command with this process's streams and signals, and returns its exit status. */

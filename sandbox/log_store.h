@@ -1,4 +1,5 @@
-/* The state folder's logs: how long they are kept, how large they may grow, and the trace of what had to go.
+/*
+ * The state folder's logs: how long they are kept, how large they may grow, and the trace of what had to go.
  */
 #pragma once
 
@@ -20,8 +21,10 @@ const char *log_store_folder(void);
 /* Removes a part of a log for want of room, and records that it did. Without the record, it stays. */
 void log_store_evict(const char *path);
 
-/* Removes what is too old, and then the oldest while the folder is too large. It spares what is being
- * written. */
+/*
+ * Removes what is too old, and then the oldest while the folder is too large. It spares what is being
+ * written.
+ */
 void log_store_prune(struct log_terms terms);
 
 /* The same, if that has not been done in the last hour. */

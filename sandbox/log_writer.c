@@ -95,7 +95,8 @@ static bool can_pay(struct log_writer *writer, size_t price)
     return true;
 }
 
-/* The first refusal that is left out is confessed at once, so that even a crash leaves a trace of the flood.
+/*
+ * The first refusal that is left out is confessed at once, so that even a crash leaves a trace of the flood.
  */
 bool log_writer_add(struct log_writer *writer, struct slice line, bool is_refusal)
 {

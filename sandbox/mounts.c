@@ -138,7 +138,8 @@ static bool can_be_replaced(const struct mounts *mounts, const char *path)
     return false;
 }
 
-/* Makes `path` a mount of its own wherever it shows. Even a writable one can then not be renamed or removed.
+/*
+ * Makes `path` a mount of its own wherever it shows. Even a writable one can then not be renamed or removed.
  */
 static void cover(struct mounts *mounts, const char *path, enum mount_access access)
 {

@@ -89,12 +89,14 @@ static json_t *swap(struct sandbox *sandbox, struct policy *fresh)
     json_object_set(sandbox->record, "parts", spec->parts);
     json_object_set_new(sandbox->record, "digest", json_string(spec_digest(spec)));
     json_object_set_new(sandbox->record, "mode", json_string(policy_mode_words[spec->policy.mode]));
+    json_object_set_new(sandbox->record, "learning", json_boolean(policy_learns(&spec->policy)));
     state_save(sandbox->record);
-    return json_pack("{so so}", "before", channel_network_block(&old), "after",
-                     channel_network_block(&spec->policy));
+    return json_pack("{so so sb}", "before", channel_network_block(&old), "after",
+                     channel_network_block(&spec->policy), "has_new_credentials",
+                     strcmp(old.upstream.authorization, spec->policy.upstream.authorization) != 0);
 }
 
-bool reloading_serve(struct sandbox *sandbox, int file)
+bool reloading_serve(struct sandbox *sandbox, int file, const char *lost_guard)
 {
     const struct spec *spec = sandbox->spec;
     char *text = read_content(file);
@@ -102,8 +104,12 @@ bool reloading_serve(struct sandbox *sandbox, int file)
     const char *obstacle = "the policy is too large, or is of another version of Postern";
     struct policy fresh = {0};
 
-    if (text && request && channel_read_policy(slice_of(text), request, &fresh) &&
-        (!spec->gateway || remote_shield(spec->gateway, &fresh)))
+    if (lost_guard)
+        obstacle =
+            "a file that is read-only in the sandbox was replaced on the host, which ends the sandbox. "
+            "Keep the policy file outside its mounts";
+    else if (text && request && channel_read_policy(slice_of(text), request, &fresh) &&
+             (!spec->gateway || remote_shield(spec->gateway, &fresh)))
         obstacle = find_obstacle(spec, &fresh, json_text(request, "path"));
     fresh.synthetic_dns |= spec->needs_synthetic_dns;
     json_t *result = obstacle ? json_pack("{ss}", "error", obstacle) : swap(sandbox, &fresh);

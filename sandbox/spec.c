@@ -76,7 +76,8 @@ void spec_add_common_parts(struct spec *spec)
     spec_add_part(spec, "user", spec->user);
     spec_add_part(spec, "tools", spec->has_tools ? "yes" : NULL);
 
-    /* Git's guards are left out: a repository that the sandbox has made since must not turn it into another.
+    /*
+     * Git's guards are left out: a repository that the sandbox has made since must not turn it into another.
      */
     for (size_t i = 0; i < spec->mounts.count; i++) {
         const struct mount *mount = &spec->mounts.items[i];

@@ -7,7 +7,6 @@
 
 #include <stdio.h>
 #include <string.h>
-#include <sys/stat.h>
 
 #define ROWS_MAX 10
 
@@ -17,18 +16,13 @@ struct row {
 };
 
 struct summary {
+    const char *instance;
     struct row rows[ROWS_MAX];
     size_t row_count;
     unsigned long total;
+    unsigned long unwritten; /* among the total */
     unsigned long learned;
 };
-
-off_t summary_position(const json_t *record)
-{
-    struct stat status;
-
-    return stat(json_text(record, "audit"), &status) == 0 ? status.st_size : 0;
-}
 
 static bool is_same_case(const json_t *one, const json_t *other)
 {
@@ -49,14 +43,15 @@ static bool is_cut_by_policy(const json_t *entry)
 }
 
 /* A client that opens a connection and thinks better of it has not been refused anything. */
-static void count(struct summary *summary, json_t *entry, const char *instance)
+static void count(struct summary *summary, json_t *entry)
 {
     size_t i = 0;
 
-    if (strcmp(json_text(entry, "instance"), instance) == 0)
-        summary->total += (unsigned long)json_number_at(entry, "lost");
-    if (strcmp(json_text(entry, "instance"), instance) != 0 ||
-        !(strcmp(json_text(entry, "event"), "egress") == 0 || is_cut_by_policy(entry)) ||
+    if (strcmp(json_text(entry, "instance"), summary->instance) != 0)
+        return;
+    summary->total += (unsigned long)json_number_at(entry, "lost");
+    summary->unwritten += (unsigned long)json_number_at(entry, "lost");
+    if (!(strcmp(json_text(entry, "event"), "egress") == 0 || is_cut_by_policy(entry)) ||
         reason_of(entry) == REASON_CLIENT_CLOSED || reason_of(entry) == REASON_SHUTTING_DOWN)
         return;
     summary->total++;
@@ -130,9 +125,16 @@ static void print_row(const struct row *row, bool lasts)
                  row->count > 1 ? keep_format(", %lu times", row->count) : "", explain(row->first, lasts));
 }
 
+static bool is_set(const char *variable)
+{
+    const char *value = getenv(variable);
+
+    return value && value[0];
+}
+
 static void suggest_upstream_proxy(const struct summary *summary, const json_t *record)
 {
-    const char *name = getenv("HTTPS_PROXY") && getenv("HTTPS_PROXY")[0] ? "HTTPS_PROXY" : "https_proxy";
+    const char *name = is_set("HTTPS_PROXY") ? "HTTPS_PROXY" : "https_proxy";
     bool has_failures = false;
 
     for (size_t i = 0; i < summary->row_count; i++) {
@@ -140,8 +142,7 @@ static void suggest_upstream_proxy(const struct summary *summary, const json_t *
         has_failures |= reason == REASON_DNS_FAILURE || reason == REASON_CONNECT_FAILURE ||
                         reason == REASON_UPSTREAM_TIMEOUT;
     }
-    if (has_failures && getenv(name) && getenv(name)[0] &&
-        !json_object_get(json_object_get(record, "parts"), "upstream_proxy"))
+    if (has_failures && is_set(name) && !json_object_get(json_object_get(record, "parts"), "upstream_proxy"))
         message_from(
             "  a hint",
             "this machine has %s set, and the sidecar connects directly. To go through that proxy, add "
@@ -149,29 +150,22 @@ static void suggest_upstream_proxy(const struct summary *summary, const json_t *
             name, name);
 }
 
-static void read_log(struct summary *summary, const json_t *record, off_t position)
+static void take_line(const char *line, void *context)
 {
-    FILE *log = fopen(json_text(record, "audit"), "re");
-    char line[8 * KIB];
+    struct summary *summary = context;
+    json_t *entry =
+        strstr(line, "\"reason\":") || strstr(line, "\"lost\":") ? json_loads(line, 0, NULL) : NULL;
 
-    if (!log)
-        return;
-    fseeko(log, position <= summary_position(record) ? position : 0, SEEK_SET); /* it may have been rotated */
-    while (fgets(line, sizeof line, log)) {
-        json_t *entry =
-            strstr(line, "\"reason\":") || strstr(line, "\"lost\":") ? json_loads(line, 0, NULL) : NULL;
-        count(summary, entry, json_text(record, "instance"));
-        json_decref(entry);
-        summary->learned += strstr(line, "\"would_deny\":true") && strstr(line, "\"decision\":\"allow\"");
-    }
-    fclose(log);
+    count(summary, entry);
+    json_decref(entry);
+    summary->learned += strstr(line, "\"would_deny\":true") && strstr(line, "\"decision\":\"allow\"");
 }
 
-void summary_print(const json_t *record, off_t position, bool lasts)
+void summary_print(const json_t *record, struct log_tail *tail, bool lasts)
 {
-    struct summary summary = {0};
+    struct summary summary = {json_text(record, "instance")};
 
-    read_log(&summary, record, position);
+    log_tail_finish(tail, take_line, &summary);
     if (summary.learned > 0)
         message("learning let %lu connection%s through. For a policy that covers this run: postern audit "
                 "--sandbox %s --suggest",
@@ -187,6 +181,9 @@ void summary_print(const json_t *record, off_t position, bool lasts)
     suggest_upstream_proxy(&summary, record);
     for (size_t i = 0; i < summary.row_count; i++)
         json_decref(summary.rows[i].first);
+    if (summary.unwritten > 0)
+        message_from(keep_format("  %lu more", summary.unwritten), "came in a flood, and were only counted");
+    summary.total -= summary.unwritten;
     message_from(summary.total ? keep_format("  %lu more are in the log", summary.total) : "  the log", "%s",
                  json_text(record, "audit"));
 }

@@ -86,7 +86,8 @@ static void on_request(uv_poll_t *poll, int status, int events)
         uv_stop(poll->loop);
     if (request == CONTROL_GATEWAY)
         gateway_link_connect(&supervisor->gateway);
-    if (request == CONTROL_RELOAD && reloading_serve(sandbox, fd)) {
+    if (request == CONTROL_RELOAD &&
+        reloading_serve(sandbox, fd, guard_watch_find_lost(supervisor->guards))) {
         gateway_link_follow_policy(&supervisor->gateway);
         request = CONTROL_SYNC;
     }

@@ -49,29 +49,35 @@ static void note(struct survey *survey, const struct audit_entry *entry)
         survey->pruned += entry_has(entry, FIELD_EVENT, "pruned");
     }
     bool is_egress = entry_has(entry, FIELD_EVENT, "egress");
-    bool is_cut = entry_has(entry, FIELD_EVENT, "close") && entry->fields[FIELD_REASON].length > 0 &&
-                  entry_is_denied(entry);
-    if (!(is_egress || is_cut) || !filter_matches(&survey->filter, entry))
+    if (!(is_egress || entry_is_cut(entry)) || !filter_matches(&survey->filter, entry))
         return;
     struct slice kept = slice_first(entry->json, AUDIT_LINE_MAX - 1);
     *(char *)mempcpy(survey->recent[survey->seen++ % RECENT_RECORDS], kept.data, kept.length) = '\0';
 
     struct moment time = moment_of(entry->fields[FIELD_TIME]);
     int64_t index = (moment_to_ms(&time) - survey->since_ms) / survey->bucket_ms;
-    if (!is_egress || index < 0 || index >= BUCKETS)
+    if (index < 0 || index >= BUCKETS)
         return;
     struct counts *bucket = &survey->buckets[index];
-    ++*(entry_decides(entry, "deny") ? &bucket->denied
-        : entry_is_denied(entry)     ? &bucket->would_deny
-                                     : &bucket->allowed);
+    ++*(!entry_decides(entry, "allow") ? &bucket->denied
+        : entry_is_denied(entry)       ? &bucket->would_deny
+                                       : &bucket->allowed);
     if (entry_is_denied(entry) && entry->fields[FIELD_HOST].length > 0)
         tally_add(&survey->hosts, entry->fields[FIELD_HOST], entry);
+}
+
+static const char *reason_of(const struct tally_row *row)
+{
+    if (!row->remark)
+        return "would_deny";
+    return row->has_other_reasons || row->would_deny > 0 ? "several" : row->remark;
 }
 
 static json_t *describe(const struct survey *survey)
 {
     const struct reading *reading = &survey->reader.reading;
     const struct tally_row **rows = tally_sorted(&survey->hosts, tally_by_denials);
+    uint64_t unread = reading->torn + reading->foreign + reading->newer + reading->failures;
     json_t *buckets = json_array();
     json_t *hosts = json_array();
     json_t *recent = json_array();
@@ -80,9 +86,9 @@ static json_t *describe(const struct survey *survey)
         json_array_append_new(buckets, json_pack("{sI sI sI}", "allowed", bucket->allowed, "would_deny",
                                                  bucket->would_deny, "denied", bucket->denied));
     for (size_t i = 0; rows[i] && i < TOP_HOSTS; i++)
-        json_array_append_new(hosts, json_pack("{ss sI ss}", "host", rows[i]->key, "count",
-                                               (json_int_t)(rows[i]->denied + rows[i]->would_deny), "reason",
-                                               rows[i]->remark ? rows[i]->remark : "would_deny"));
+        json_array_append_new(hosts,
+                              json_pack("{ss sI ss}", "host", rows[i]->key, "count",
+                                        (json_int_t)tally_denials(rows[i]), "reason", reason_of(rows[i])));
     for (size_t i = 1; i <= survey->seen && i <= RECENT_RECORDS; i++)
         json_array_append_new(recent,
                               json_loads(survey->recent[(survey->seen - i) % RECENT_RECORDS], 0, NULL));
@@ -90,8 +96,7 @@ static json_t *describe(const struct survey *survey)
     return json_pack("{ss ss sI so so so sI sI sI}", "since", survey->reader.since.text, "until",
                      survey->reader.until.text, "bucket_ms", (json_int_t)survey->bucket_ms, "buckets",
                      buckets, "top_denied", hosts, "recent", recent, "lost", survey->lost, "pruned",
-                     survey->pruned, "unread",
-                     (json_int_t)(reading->torn + reading->foreign + reading->newer + reading->failures));
+                     survey->pruned, "unread", (json_int_t)unread);
 }
 
 static bool goes_on(struct log_reader *reader, bool may_wait)

@@ -108,7 +108,8 @@ int database_run(struct database *database, const char *sql, const json_t *value
 void database_begin(struct database *database, enum durability durability)
 {
     database->failure[0] = '\0';
-    database->now = (json_int_t)(database->clock_offset + clock_ms(CLOCK_BOOTTIME));
+    uint64_t now = database->clock_offset + clock_ms(CLOCK_BOOTTIME);
+    database->now = (json_int_t)now;
     execute(database, durability == OUTLASTS_A_POWER_CUT ? "PRAGMA synchronous = FULL; BEGIN"
                                                          : "PRAGMA synchronous = NORMAL; BEGIN");
 }

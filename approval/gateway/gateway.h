@@ -31,6 +31,8 @@ struct gateway {
     bool has_complained;
 };
 
-/* Serves until SIGTERM, SIGINT or SIGHUP, which the caller may have blocked so far. It closes the plan's
- * sockets. */
+/*
+ * Serves until SIGTERM, SIGINT or SIGHUP, which the caller may have blocked so far. It closes the plan's
+ * sockets.
+ */
 void gateway_run(const struct gateway_plan *plan, struct database *database);

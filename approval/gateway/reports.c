@@ -90,7 +90,8 @@ static void take(struct errand *errand, const struct ledger_entry *request)
     json_decref(values);
 }
 
-/* Those from before a sidecar's restart can still be decided, but nobody waits for them, and they give way.
+/*
+ * Those from before a sidecar's restart can still be decided, but nobody waits for them, and they give way.
  */
 static void retire_unlisted(struct errand *errand, const json_t *ids)
 {

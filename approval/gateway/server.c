@@ -4,7 +4,8 @@
 
 #define PATIENCE_MS 10000 /* for a request to arrive, and again for its answer to leave */
 
-/* Past this, the oldest gives way, so that those without a token cannot keep others out or fill the memory.
+/*
+ * Past this, the oldest gives way, so that those without a token cannot keep others out or fill the memory.
  */
 #define STRANGERS_MAX 512
 

@@ -33,21 +33,23 @@ static void print_row(const struct tally_row *row, enum format format, int width
 
     entry_write_text(&(struct audit_entry){.fields[FIELD_HOST] = slice_of(row->key)}, FIELD_HOST, &host);
     if (format == FORMAT_TABLE) {
-        printf("%-*.*s  %7" PRIu64 "  %6" PRIu64 "  %10" PRIu64 "  %9s  %9s  %.10s %.8s  %.10s %.8s\n", width,
-               SLICE_ARGS(writer_result(&host)), row->allowed, row->denied, row->would_deny,
+        printf("%-*.*s  %7" PRIu64 "  %6" PRIu64 "  %10" PRIu64 "  %4" PRIu64
+               "  %9s  %9s  %.10s %.8s  %.10s %.8s\n",
+               width, SLICE_ARGS(writer_result(&host)), row->allowed, row->denied, row->would_deny, row->cut,
                size_of(row->bytes_up).text, size_of(row->bytes_down).text, row->first.text,
                row->first.text + 11, row->last.text, row->last.text + 11);
     } else if (format == FORMAT_CSV) {
         csv_write_text(&cell, writer_result(&host));
-        printf("%.*s,%" PRIu64 ",%" PRIu64 ",%" PRIu64 ",%" PRIu64 ",%" PRIu64 ",%s,%s\r\n",
-               SLICE_ARGS(writer_result(&cell)), row->allowed, row->denied, row->would_deny, row->bytes_up,
-               row->bytes_down, row->first.text, row->last.text);
+        printf("%.*s,%" PRIu64 ",%" PRIu64 ",%" PRIu64 ",%" PRIu64 ",%" PRIu64 ",%" PRIu64 ",%s,%s\r\n",
+               SLICE_ARGS(writer_result(&cell)), row->allowed, row->denied, row->would_deny, row->cut,
+               row->bytes_up, row->bytes_down, row->first.text, row->last.text);
     } else {
         writer_json_string(&cell, writer_result(&host));
         printf("{\"host\":%.*s,\"allowed\":%" PRIu64 ",\"denied\":%" PRIu64 ",\"would_deny\":%" PRIu64
-               ",\"bytes_up\":%" PRIu64 ",\"bytes_down\":%" PRIu64 ",\"first\":\"%s\",\"last\":\"%s\"}",
-               SLICE_ARGS(writer_result(&cell)), row->allowed, row->denied, row->would_deny, row->bytes_up,
-               row->bytes_down, row->first.text, row->last.text);
+               ",\"cut\":%" PRIu64 ",\"bytes_up\":%" PRIu64 ",\"bytes_down\":%" PRIu64
+               ",\"first\":\"%s\",\"last\":\"%s\"}",
+               SLICE_ARGS(writer_result(&cell)), row->allowed, row->denied, row->would_deny, row->cut,
+               row->bytes_up, row->bytes_down, row->first.text, row->last.text);
     }
 }
 
@@ -72,9 +74,10 @@ void hosts_print(struct inquiry *inquiry)
                                                                                        : width;
 
     if (format == FORMAT_TABLE && inquiry->matches > 0)
-        printf("%-*s  ALLOWED  DENIED  WOULD_DENY       SENT   RECEIVED  FIRST (UTC)          LAST (UTC)\n",
+        printf("%-*s  ALLOWED  DENIED  WOULD_DENY   CUT       SENT   RECEIVED  FIRST (UTC)          LAST "
+               "(UTC)\n",
                (int)width, "HOST");
-    fputs(format == FORMAT_CSV    ? "host,allowed,denied,would_deny,bytes_up,bytes_down,first,last\r\n"
+    fputs(format == FORMAT_CSV    ? "host,allowed,denied,would_deny,cut,bytes_up,bytes_down,first,last\r\n"
           : format == FORMAT_JSON ? "["
                                   : "",
           stdout);

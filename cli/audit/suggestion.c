@@ -13,7 +13,23 @@ struct findings {
     struct tally uses; /* of services, by host and port */
     struct services services;
     struct problems problems;
+    bool has_synthetic_dns;
 };
+
+static bool is_public(const struct address *address, bool is_dns_synthetic)
+{
+    return address_check(address, &(struct address_rules){.synthetic_dns = is_dns_synthetic},
+                         &(struct checked_address){0}) == ADDRESS_PUBLIC;
+}
+
+static bool is_all_public(const struct service *service)
+{
+    for (size_t i = 0; i < service->range_count; i++) {
+        if (!is_public(&service->ranges[i].first, true))
+            return false;
+    }
+    return true;
+}
 
 /* The addresses that were seen, and no wider range: only the operator knows that. */
 static void note_service(struct findings *findings, const struct audit_entry *entry)
@@ -31,18 +47,12 @@ static void note_service(struct findings *findings, const struct audit_entry *en
     if (!service_find(&findings->services, &target))
         service_add_flag(&findings->services, slice_of(text), &findings->problems);
     struct service *service = unconst(service_find(&findings->services, &target));
-    if (service && address.length > 0)
+    struct address parsed;
+    if (!service || !address_parse(address, &parsed))
+        return;
+    /* A public host's addresses are left out in the end, however many it has. */
+    if (service->range_count < SERVICE_RANGES_MAX || !is_public(&parsed, true) || !is_all_public(service))
         service_add_range(service, address, &findings->problems, (struct place){0});
-}
-
-static bool is_all_public(const struct service *service)
-{
-    bool is_public = true;
-
-    for (size_t i = 0; i < service->range_count; i++)
-        is_public &= address_check(&service->ranges[i].first, &(struct address_rules){0},
-                                   &(struct checked_address){0}) == ADDRESS_PUBLIC;
-    return is_public;
 }
 
 static void print_services(struct findings *findings)
@@ -117,6 +127,10 @@ bool suggestion_print(struct inquiry *inquiry)
 
     for (const struct audit_entry *entry; (entry = inquiry_next(inquiry));) {
         bool is_service = entry->fields[FIELD_SERVICE].length > 0;
+        struct address address;
+        findings->has_synthetic_dns |= entry_decides(entry, "allow") &&
+                                       address_parse(entry->fields[FIELD_ADDRESS], &address) &&
+                                       !is_public(&address, false) && is_public(&address, true);
         if (is_service && entry_decides(entry, "allow"))
             note_service(findings, entry);
         else if (!is_service && entry_has(entry, FIELD_EVENT, "egress") &&
@@ -132,6 +146,8 @@ bool suggestion_print(struct inquiry *inquiry)
          "  allow_domains:");
     print_names(&findings->names);
     print_services(findings);
+    if (findings->has_synthetic_dns)
+        puts("  synthetic_dns: true  # some answers were in 198.18.0.0/15");
     if (!is_whole)
         message("the policy does not cover all that got through: %s",
                 findings->problems.count ? findings->problems.kept[0].text : "there are too many names");

@@ -43,6 +43,7 @@ bool suggestion_print(struct inquiry *inquiry);
 /* Returns whether the policy denies something that got through. */
 bool replay_print(struct inquiry *inquiry, const struct policy *policy);
 
-/* A cell that a spreadsheet takes for text, in quotes, with a comma in front unless it is the line's first.
+/*
+ * A cell that a spreadsheet takes for text, in quotes, with a comma in front unless it is the line's first.
  */
 void csv_write_text(struct writer *line, struct slice text);

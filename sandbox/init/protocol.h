@@ -37,8 +37,10 @@ enum {
 };
 #define INIT_SOCKETS_FD 3 /* init keeps this stocked with fresh sockets, for the sidecar's relay */
 
-/* It comes with a strings file and, without a terminal, three streams. Each later packet is a signal's
- * number. */
+/*
+ * It comes with a strings file and, without a terminal, three streams. Each later packet is a signal's
+ * number.
+ */
 struct command_request {
     bool wants_terminal; /* then the first answer is one byte, with the terminal's master */
     struct winsize size;

@@ -6,7 +6,8 @@
 /* NULL, and says why, if it is missing. */
 const char *bubblewrap_find(void);
 
-/* The start of a command line: new namespaces but for the network, no capabilities, and no life after ours.
+/*
+ * The start of a command line: new namespaces but for the network, no capabilities, and no life after ours.
  */
 struct words bubblewrap_command(void);
 

@@ -40,6 +40,7 @@ def test_presets_ask_the_real_clients_but_nothing_of_the_workspace(operator, dns
     result = operator("init", "--preset", "python,node", "-")
     assert set(network_of(result.stdout)["allow_domains"]) >= {"pypi.org", "pip.corp.test", "extra.test", "npm.test",
                                                                "scoped.test"}
+    assert "--env PIP_INDEX_URL=URL\n" in result.stdout
     assert "planted" not in result.stdout and "hunter2" not in result.stdout + result.stderr
     assert not (operator.project / "ran").exists() and network_of(result.stdout)["services"] is None
     front, back = result.stdout.split("  services:\n")
@@ -80,6 +81,8 @@ def test_check_warns_of_public_suffixes_and_rules_that_never_match(operator):
         "policy.yaml:7: warning: a.ads.test can never match:", "policy.yaml:8: warning: *.b.ads.test can never match:",
         "policy.yaml:11: warning: app.localhost can never match:",
         "policy.yaml:18: warning: db.ads.test can never match"]
+    assert "any stranger can rent" in operator("check", "--allow", "*.amazonaws.com").stderr
+    assert "loopback" in operator("check", "--service", "localhost:5432").stderr
 
 
 @pytest.mark.parametrize("flag, words", [
@@ -99,6 +102,8 @@ def test_service_that_is_too_wide_or_malformed_is_refused(operator, flag, words)
     ("services: [{host: 'a.test:22', port: 22}]", "key of its own"), ("upload_limit: 0", "above 0"),
     ("services: [{host: a.test, port: 22, protocol: ssh}]", "https, http or tcp"), ("upload_limit: 1.5 GB", "whole"),
     ("services: [{host: a.test, port: 22}, {host: A.test., port: 22}]", "two services"), ("upload_limit: 10M", "MiB"),
+    ("upload_limit:", "has no value"),
+    ("enforce: false\n  upstream_proxy: {url: proxy.test, connect_by: name}", "learning cannot go with"),
     ("services: [{host: a.test, port: 22, adresses: [10.0.0.1]}]", 'did you mean "addresses"')])
 def test_mistake_in_the_file_is_named(operator, block, words):
     assert words in operator("check", "--config", operator.write("a.yaml", f"network:\n  {block}\n"), status=2).stderr

@@ -73,11 +73,13 @@ def test_table_and_summary_say_what_happened_and_when(audit):
         ["job", "deny", "inside.test:443                   private_address (10.0.0.7)"],
         ["job", "cut", "kept.test:443                     upload_limit, sent 999, received 0"]]
     assert "12 records in 1 log, from 2026-01-05 10:00:00 to 2026-01-05 10:11:00 UTC" in result.stderr
-    assert "files.wild.test 1 0 0 100 B 3.0 MiB 2026-01-05 10:01:00 2026-01-05 10:02:00" in " ".join(
+    assert "files.wild.test 1 0 0 0 100 B 3.0 MiB 2026-01-05 10:01:00 2026-01-05 10:02:00" in " ".join(
         audit("log.jsonl", "--summary").stdout.split())
     assert json.loads(audit("log.jsonl", "--summary", "--json").stdout)[0] == {
-        "host": "tracker.test", "allowed": 0, "denied": 2, "would_deny": 0, "bytes_up": 0, "bytes_down": 0,
+        "host": "tracker.test", "allowed": 0, "denied": 2, "would_deny": 0, "cut": 0, "bytes_up": 0, "bytes_down": 0,
         "first": LOG[3]["time"], "last": LOG[4]["time"]}
+    assert {each["host"]: each["cut"] for each in json.loads(
+        audit("log.jsonl", "--summary", "--denied", "--json").stdout)}["kept.test"] == 1
 
 
 def test_sandboxs_text_stays_text_in_a_spreadsheet_and_on_a_terminal(audit):
@@ -215,10 +217,42 @@ def test_gateway_counts_the_state_folders_logs_with_the_same_filters(gateway):
     activity = gateway("GET", f"/v1/activity?{period}")
     assert [(minute, key) for minute, counts in enumerate(activity["buckets"]) for key in counts if counts[key]] == [
         (1, "allowed"), (3, "denied"), (4, "denied"), (5, "would_deny"), (6, "allowed"), (7, "allowed"), (8, "denied"),
-        (9, "denied")]
+        (9, "denied"), (10, "denied")]
     assert activity["top_denied"][0] == {"host": "tracker.test", "count": 2, "reason": "not_allowed"}
+    assert {"host": "kept.test", "count": 1, "reason": "upload_limit"} in activity["top_denied"]
     assert (activity["recent"][0], activity["unread"]) == (LOG[10], 1)
     assert gateway("GET", f"/v1/activity?{period}&denied=true&host=%2A.test&sandbox=other")["recent"] == [LOG[4]]
     now = gateway("GET", "/v1/activity")
     assert now["recent"] == [] and now["bucket_ms"] == datetime.timedelta(minutes=30).seconds * 1000
     assert "like 30m" in gateway("GET", "/v1/activity?since=soon", status=400)["message"]
+    gateway.operator.write(gateway.operator.state / "logs/more.jsonl", lines([denied(5, "tracker.test", "isolated")]))
+    assert gateway("GET", f"/v1/activity?{period}")["top_denied"][0]["reason"] == "several"
+
+
+def test_log_that_is_rotated_before_its_turn_is_still_read(operator):
+    operator.write("logs/a.1.jsonl", lines([denied(0, "early.test")] * 5000))
+    live = operator.write("logs/a.jsonl", lines(LOG[3:5]))
+    doomed = operator.write("logs/b.jsonl", lines(LOG[8:9]))
+    process = operator.start("audit", "logs", "--json")
+    assert process.stdout.readline() == "[\n"  # it has listed the folder, and now waits for this pipe
+    live.rename(live.with_name("a.2.jsonl"))
+    live.write_text(lines(LOG[9:10]))
+    doomed.unlink()
+    assert json.loads("[" + process.stdout.read())[5000:] == LOG[3:5]
+    assert process.wait() == 1 and "removed before its turn" in process.stderr.read()
+
+
+def test_its_own_json_is_a_log_and_an_empty_one_proves_nothing(audit, operator):
+    array = audit("log.jsonl", "--json").stdout
+    again = audit("--json", input=array)
+    assert again.stdout == array and "skipped" not in again.stderr
+    assert "no record" in operator("check", "--allow", "a.test", "--replay", operator.write("none.json", "[]\n"),
+                                   status=2).stderr
+
+
+def test_suggestion_pins_no_public_or_synthetic_address_however_many(audit):
+    log = [allowed(0, "git.test", port=22, service="tcp", address=f"{net}.0.{number}")
+           for net in ("11.0", "198.18") for number in range(1, 20)]
+    log += [allowed(1, "db.test", port=22, service="tcp", address=f"10.0.0.{number % 16}") for number in range(20)]
+    text = audit("--suggest", input=lines(log)).stdout
+    assert "git.test" in text and "11.0.0" not in text and "synthetic_dns: true" in text and text.count("/32") == 16

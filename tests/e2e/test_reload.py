@@ -1,6 +1,7 @@
 """Swapping the policy, learning one, and reopening the log."""
 
 import json
+import os
 import signal
 
 import pytest
@@ -76,6 +77,14 @@ def test_bad_file_keeps_the_old_policy_and_says_so(sidecar, tls_origin, text, wo
     sidecar.record("reload_failed")
     assert words in sidecar.words() and "the old one stays in force" in sidecar.words()
     assert is_open(ends) and is_open(sidecar.tunnel("allowed.test", tls_origin))
+
+
+def test_pipe_in_the_files_place_stalls_nothing(sidecar, tls_origin):
+    sidecar.process.args[2].unlink()
+    os.mkfifo(sidecar.process.args[2])
+    sidecar.process.send_signal(signal.SIGHUP)
+    sidecar.record("reload_failed")
+    assert "not a regular file" in sidecar.words() and is_open(sidecar.tunnel("allowed.test", tls_origin))
 
 
 def test_grants_outlast_a_reload_that_still_asks_and_needless_cards_go(asking, gateway, dns, tls_origin):
@@ -154,6 +163,10 @@ def test_reload_takes_a_large_policy_but_no_file_that_the_sandbox_could_write(po
         assert "the sandbox can write that file" in postern("reload", "box", "--config", path, status=1).stderr
     guarded.write_text(json.dumps({"network": {"allow_domains": [f"n{number}.test" for number in range(100000)]}}))
     assert len(postern("reload", "box", "--config", "policy.yaml").stdout.splitlines()) == 100000
+    postern("reload", "box", "--learn")
+    assert "LEARNING" in postern("ls").stdout
+    postern.write("draft", "network: {}").replace(guarded)
+    assert "has the new" not in postern("reload", "box", "--config", "policy.yaml", status=1).stderr
 
 
 @pytest.mark.backends("local")

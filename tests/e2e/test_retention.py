@@ -34,6 +34,7 @@ def test_flood_of_refusals_is_counted_and_erases_nothing(postern, site):
     assert log.stat().st_size < 25000 and (hosts[0], hosts[-1]) == ("early.test", "allowed.test")
     lost = sum(each["lost"] for each in postern.records("gap"))
     assert hosts.count("flood.test") + lost == 5000 and "5001 connections were refused" in errors
+    assert f"{lost} more: came in a flood" in errors and "more are in the log" not in errors
     assert f"{lost} records are missing" in postern("audit").stderr
 
 
@@ -47,6 +48,17 @@ def test_busy_sandbox_rotates_within_its_share_and_leaves_a_trace(postern, site)
     traces = json.loads(postern("audit", "--json").stdout)
     assert [each["file"].split(".")[1] for each in traces if each["event"] == "pruned"][:3] == ["1", "2", "3"]
     assert "removed for the size cap" in postern("audit", "--denied").stderr
+
+
+def test_summary_covers_the_parts_that_were_put_aside_during_the_command(postern, site):
+    site.put("index.html", "")
+    postern.environment["POSTERN_LOG_MIB"] = "1"
+    postern.up("box", "--allow", "allowed.test")
+    busy = FLOOD.format(100, "allowed.test")
+    postern.inside("box", f"busybox wget -q http://before.test/; {busy}")
+    errors = postern.inside("box", "".join(f"busybox wget -q http://n{number}.test/ 2>&-; {busy}"
+                                           for number in range(3))).stderr
+    assert "3 connections were" in errors and all(f"n{number}.test" in errors for number in range(3))
 
 
 def test_old_logs_go_and_then_the_oldest_but_never_a_live_or_foreign_one_and_not_by_gc(postern):

@@ -86,7 +86,7 @@ def test_its_failure_is_named_and_nothing_goes_direct(start, company, listen, an
     ("http://me:hunter2@proxy.test:3128", "do not belong in the file"), ("https://proxy.test", "plain HTTP"),
     ("{url: 'http://proxy.test', username: me, password: hunter2}", "does not belong in the file"),
     ("{url: 'http://proxy.test', username: me}", "go together"), ("{connect_by: name}", "needs a url"),
-    ("$BROKEN", "not written %25"), ("$UNSET", "UNSET is not set")])
+    ("'http://me:hunter2#x@proxy.test'", "%23"), ("$BROKEN", "not written %25"), ("$UNSET", "UNSET is not set")])
 def test_mistake_is_named_without_the_password(programs, tmp_path, setting, words):
     (tmp_path / "policy.yaml").write_text(f"network:\n  upstream_proxy: {setting}\n")
     result = subprocess.run([programs / "postern", "check", "--config", tmp_path / "policy.yaml"], text=True,
@@ -114,7 +114,7 @@ def test_real_squid_carries_a_sandbox_and_nothing_shows_the_password(postern, si
     shown = postern("reload", "box", "--config", block).stdout
     assert "does not accept the credentials" in postern.inside("box", fetch, status=1).stderr
     postern.environment["PASSWORD"] = Squid.PASSWORD
-    postern("reload", "box", "--config", block)
+    assert postern("reload", "box", "--config", block).stdout == "~ upstream_proxy: other credentials\n"
     assert "fetched" in postern.inside("box", fetch).stdout
     eventually(lambda: all(f"CONNECT {host}:443 agent" in squid.log.read_text() for host in ("11.0.0.1",
                                                                                              "allowed.test")))

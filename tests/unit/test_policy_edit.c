@@ -13,8 +13,7 @@ static const char *const edited[] = {
     "network:  # ours|\n    allow_domains:\n      - new.test|\n    mode: allowlist\n",
     "network:|\n  allow_domains:\n    - new.test|\n",
     "network:\n  allow_domains: [|\"new.test\"|]  # none\n",
-    "\xef\xbb\xbfnetwork: {allow_domains: [b\xc3\xbc"
-    "cher.test, a.test|, new.test|]}",
+    "\xef\xbb\xbfnetwork: {allow_domains: [b\u00fccher.test, a.test|, new.test|]}",
     "network:\n  allow_domains: [\n    'a.test'|, 'new.test'|,\n  ]\n",
     "{\"network\": {\"allow_domains\": [\"a.test\"|, \"new.test\"|]}}",
     "{\"network\": {|\"allow_domains\": [\"new.test\"], |\"mode\": \"allowlist\"}}",

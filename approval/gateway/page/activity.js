@@ -60,7 +60,7 @@ function topDenied(hosts) {
     }),
     make("div", "", sized(reason === "would_deny" ? reason : "denied", "width", count / hosts[0].count)),
     make("b", "", count.toLocaleString("en")),
-    make("span", "axis", reason),
+    make("span", "axis", reason === "several" ? "several reasons" : reason),
   ]));
 }
 
