@@ -17,7 +17,8 @@ static const struct slice names[FIELD_COUNT] = {
     NAME("port"), NAME("decision"), NAME("method"), NAME("address"), NAME("rule"), NAME("bytes_up"),
     NAME("bytes_down"), NAME("reason"), NAME("detail"), NAME("request_id"), NAME("grant"), NAME("would_deny"),
     NAME("service"), NAME("ech"), NAME("target"), NAME("sni"), NAME("http_host"), NAME("decided_by"),
-    NAME("digest"), NAME("lost"), NAME("file"),
+    NAME("digest"), NAME("lost"), NAME("file"), NAME("program"), NAME("arguments"), NAME("status"),
+    NAME("operation"), NAME("path"),
 };
 /* clang-format on */
 
@@ -194,8 +195,7 @@ void entry_write_text(const struct audit_entry *entry, enum field field, struct 
 
 bool entry_decides(const struct audit_entry *entry, const char *decision)
 {
-    return entry_has(entry, FIELD_DECISION, decision) &&
-           (entry_has(entry, FIELD_EVENT, "egress") || entry_has(entry, FIELD_EVENT, "ingress"));
+    return entry_has(entry, FIELD_DECISION, decision) && !entry_has(entry, FIELD_EVENT, "approval");
 }
 
 static bool has_the_policys_reason(const struct audit_entry *entry)
@@ -214,5 +214,5 @@ bool entry_is_cut(const struct audit_entry *entry)
 bool entry_is_denied(const struct audit_entry *entry)
 {
     return entry_decides(entry, "deny") || entry_has(entry, FIELD_WOULD_DENY, "true") ||
-           has_the_policys_reason(entry);
+           has_the_policys_reason(entry) || entry_has(entry, FIELD_EVENT, "freeze");
 }

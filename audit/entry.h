@@ -34,6 +34,11 @@ enum field {
     FIELD_DIGEST,
     FIELD_LOST,
     FIELD_FILE,
+    FIELD_PROGRAM,
+    FIELD_ARGUMENTS,
+    FIELD_STATUS,
+    FIELD_OPERATION,
+    FIELD_PATH,
     FIELD_COUNT
 };
 
@@ -65,11 +70,11 @@ uint64_t entry_number(const struct audit_entry *entry, enum field field);
 /* With \" and \\ undone. Other escapes stay, so it is still safe for a terminal. */
 void entry_write_text(const struct audit_entry *entry, enum field field, struct writer *writer);
 
-/* Whether it is an `egress` or `ingress` record with this decision. */
+/* Whether it has this decision, `allow` or `deny`, about a connection, a command or a file call. */
 bool entry_decides(const struct audit_entry *entry, const char *decision);
 
 /* Whether it is the `close` of a connection that the policy has ended. */
 bool entry_is_cut(const struct audit_entry *entry);
 
-/* Whether it was refused, cut short by the policy, or let through only by learning. */
+/* Whether it was refused, cut short by the policy, or let through only by learning; or it is a freeze. */
 bool entry_is_denied(const struct audit_entry *entry);

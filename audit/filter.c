@@ -9,6 +9,19 @@
 
 const char *const filter_list_names[FILTER_LIST_COUNT] = {"sandbox", "host", "reason"};
 
+static bool is_reason(struct slice text)
+{
+    static const char *const not_a_connections[] = {"would_deny",  "blocked_command", "path_escape",
+                                                    "not_mounted", "read_only",       "timeout",
+                                                    "guard_lost",  "stopped"};
+
+    for (size_t i = 0; i < COUNT_OF(not_a_connections); i++) {
+        if (slice_equals(text, not_a_connections[i]))
+            return true;
+    }
+    return reason_named(text);
+}
+
 static const char *add(struct filter *filter, enum filter_list list, struct slice text)
 {
     bool is_wildcard = list == FILTER_HOST && slice_starts_with(text, "*.");
@@ -20,7 +33,7 @@ static const char *add(struct filter *filter, enum filter_list list, struct slic
     if (list == FILTER_SANDBOX &&
         (text.length == 0 || slice_span(text, ASCII_ALPHANUMERICS "._-") < text.length))
         return "write a sandbox's name, or the start of its instance";
-    if (list == FILTER_REASON && !reason_named(text) && !slice_equals(text, "would_deny"))
+    if (list == FILTER_REASON && !is_reason(text))
         return "write a reason from the log, like not_allowed, private_address or would_deny";
     if (list == FILTER_HOST) {
         enum hostname_status status = hostname_parse_unicode(slice_after(text, is_wildcard ? 2 : 0), &name);

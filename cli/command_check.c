@@ -192,7 +192,10 @@ static int check(const struct policy_source *source, struct flag_list names, str
                 names.items[0]);
         return EXIT_USAGE;
     }
-    if (!policy_source_load(source, &policy, &(struct policy_file_notes){0}))
+    struct settings settings = {0};
+    bool is_valid = policy_source_load(source, &policy, &(struct policy_file_notes){&settings});
+    settings_free(&settings);
+    if (!is_valid)
         return EXIT_USAGE;
     policy_source_warn(&policy);
     policy_warnings_tell(&policy, policy_source_path(source));

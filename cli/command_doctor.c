@@ -67,7 +67,7 @@ int command_doctor(int argc, char **argv)
 
     if (parsed == FLAGS_RUN && !state_open())
         status = EXIT_FAILURE;
-    else if (parsed == FLAGS_RUN && sandbox_options_to_spec(&options, NULL, &spec))
+    else if (parsed == FLAGS_RUN && sandbox_options_to_spec(&options, FOR_A_CHECK, NULL, &spec))
         status = examine(&spec) ? EXIT_SUCCESS : EXIT_FAILURE;
     spec_free(&spec);
     sandbox_options_free(&options);

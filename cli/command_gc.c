@@ -12,7 +12,8 @@ static const char help[] =
     "\n"
     "Removes what a crash or a reboot has left: dead sandboxes, and their containers, networks and volumes. "
     "It\n"
-    "touches nothing that is live, still starting, or from another state folder. Logs and homes stay.\n"
+    "touches nothing that is live, still starting, or from another state folder. Logs, homes and\n"
+    "workspaces stay.\n"
     "\n"
     "  --help, --version\n"
     "\n"
@@ -29,8 +30,10 @@ static bool collect(const char *name, size_t *removed)
 
     if (record && !state_is_alive(json_text(record, "instance"))) {
         is_done = launcher_remove(record, sandboxes_backend_of_record(record));
-        if (is_done)
+        if (is_done) {
             message("removed the dead sandbox %s", name);
+            sandboxes_leave_workspace(record, false);
+        }
         *removed += is_done;
     }
     json_decref(record);

@@ -7,8 +7,8 @@
 static const char help[] =
     "[--json]\n"
     "\n"
-    "Lists the sandboxes. One is starting, running, stopping, cut off (its sidecar has stopped, so nothing\n"
-    "leaves it), or dead (its supervisor is gone, and `postern gc` removes the rest).\n"
+    "Lists the sandboxes. One is starting, running, frozen, stopping, cut off (its sidecar has stopped, so\n"
+    "nothing leaves it), or dead (its supervisor is gone, and `postern gc` removes the rest).\n"
     "\n"
     "  --json  print one array of objects, with each sandbox's log, digest and token too\n"
     "  --help, --version\n"

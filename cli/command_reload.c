@@ -77,7 +77,7 @@ static bool reload(const json_t *record, const struct policy *policy, const char
 {
     const char *name = json_text(record, "name");
 
-    if (strcmp(state_status(record), "running") != 0) {
+    if (strcmp(state_status(record), "running") != 0 && strcmp(state_status(record), "frozen") != 0) {
         message("%s is %s, and takes no policy", name, state_status(record));
         return false;
     }

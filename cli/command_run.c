@@ -19,9 +19,7 @@ static const char help[] =
     "Examples:\n"
     "  postern run --allow pypi.org --allow files.pythonhosted.org -- pip download requests\n"
     "  postern run --image python:3.12 --config postern.yaml -- bash\n"
-    "\n"
-    "Exit status: the command's; 125 if Postern failed, 126 if the command cannot be run, 127 if it is "
-    "missing.\n";
+    "\n" SANDBOXES_COMMAND_STATUS_HELP;
 
 static int run(struct spec *spec, struct words command)
 {
@@ -33,7 +31,8 @@ static int run(struct spec *spec, struct words command)
         return EXIT_POSTERN_FAILED;
     sandboxes_tell_published(launch.record);
     struct log_tail tail = log_tail_open(launch.record);
-    int status = launcher_execute(launch.record, backend, command, (struct words){0});
+    struct execution execution = {command, .timeout = spec->settings.command_timeout};
+    int status = execution_run(&execution, launch.record, backend);
 
     launcher_finish(&launch);
     summary_print(launch.record, &tail, false);
@@ -50,11 +49,10 @@ int command_run(int argc, char **argv)
     enum flags_result parsed = sandboxes_parse(argc, argv, flags, help, NULL, &command);
     int status = parsed == FLAGS_ANSWERED ? EXIT_SUCCESS : EXIT_POSTERN_FAILED;
 
-    if (!options.workspace)
-        options.workspace = ".";
     if (parsed == FLAGS_RUN && command.count == 0)
         message("the command is missing: write postern run [OPTIONS] -- COMMAND...");
-    else if (parsed == FLAGS_RUN && state_open() && sandbox_options_to_spec(&options, NULL, &spec))
+    else if (parsed == FLAGS_RUN && state_open() &&
+             sandbox_options_to_spec(&options, FOR_ONE_COMMAND, NULL, &spec))
         status = run(&spec, command);
     spec_free(&spec);
     sandbox_options_free(&options);

@@ -6,6 +6,7 @@
 #include "sandbox/init/protocol.h"
 #include "sandbox/launcher.h"
 #include "sandbox/state.h"
+#include "sandbox/workspace.h"
 
 #include <string.h>
 
@@ -15,8 +16,7 @@ static const char help[] =
     "Starts a sandbox that lasts until `postern down NAME`. If one of that name runs already and is the same "
     "in\n"
     "every part, it is left as it is. COMMAND, or else the image's own, starts in the background, with its\n"
-    "output in " SERVICE_LOG ". Without --workspace, " WORKSPACE_TARGET
-    " is empty and ends with the sandbox.\n"
+    "output in " SERVICE_LOG ". Without --workspace it gets a private one, which `down` keeps.\n"
     "\n" SANDBOX_OPTIONS_HELP "  --replace              if the running one differs, take it down first\n"
     "  --json                 print the sandbox as `ls --json` does\n"
     "  --help, --version\n"
@@ -43,6 +43,8 @@ static void announce(const json_t *record, const char *how, bool as_json)
         return;
     }
     message("%s is %s. Use it with: postern exec %s -- COMMAND", name, how, name);
+    if (workspace_is_private(json_text(record, "workspace")))
+        message("its workspace is %s", json_text(record, "workspace"));
     if (json_object_get(json_object_get(record, "parts"), "command"))
         message("its command's output, and any failure to start it, is in " SERVICE_LOG " inside");
     sandboxes_tell_published(record);
@@ -85,6 +87,8 @@ static bool up(struct spec *spec, struct wishes wishes)
                                 launcher_remove(present, sandboxes_backend_of_record(present)));
     if (present && is_free && !wishes.as_json)
         message("the earlier %s is down", spec->identity.sandbox);
+    if (present && is_free)
+        sandboxes_leave_workspace(present, false);
     json_decref(present);
     if (!is_free || !launcher_start(spec, backend, &launch))
         return false;
@@ -108,7 +112,7 @@ int command_up(int argc, char **argv)
 
     if (parsed == FLAGS_RUN && !state_open())
         status = EXIT_FAILURE;
-    else if (parsed == FLAGS_RUN && sandbox_options_to_spec(&options, name, &spec))
+    else if (parsed == FLAGS_RUN && sandbox_options_to_spec(&options, FOR_KEEPS, name, &spec))
         status = up(&spec, wishes) ? EXIT_SUCCESS : EXIT_FAILURE;
     spec_free(&spec);
     sandbox_options_free(&options);

@@ -87,7 +87,7 @@ bool gateway_client_attach(struct spec *spec)
         message("unlisted names are refused without a question");
     else if (!spec->gateway)
         message("decide on unlisted names at %s", gateway_home_link(&home));
-    if (spec->asks && !spec->is_detached && !spec->has_own_wait)
+    if (spec->asks && spec->is_for_one_command && !spec->has_own_wait)
         spec->policy.approval_wait = WAIT_ON_A_TERMINAL;
     return true;
 }

@@ -5,18 +5,17 @@
 #include "sandbox/environment.h"
 #include "sandbox/path.h"
 #include "sandbox/state.h"
+#include "sandbox/workspace.h"
 
 #include <errno.h>
 #include <stdio.h>
 #include <string.h>
-#include <sys/stat.h>
 
 static bool read_policy(const struct sandbox_options *options, struct spec *spec)
 {
-    struct policy_file_notes notes = {0};
+    struct policy_file_notes notes = {&spec->settings};
 
-    if (!policy_source_load(&options->source, &spec->policy, &notes) ||
-        !presets_apply(options->presets, options->workspace, &spec->policy, &spec->variables))
+    if (!policy_source_load(&options->source, &spec->policy, &notes))
         return false;
     policy_source_warn(&spec->policy);
     spec->has_own_wait = notes.has_approval_wait;
@@ -38,24 +37,63 @@ static bool read_gateway(const struct gateway_choice *choice, struct spec *spec)
     return remote_parse(remote, choice->url, choice->token_file) && remote_shield(remote, &spec->policy);
 }
 
-/* Only a local `run` keeps the folder's own path, so that what it prints and stores fits the host too. */
-static bool read_workspace(const struct sandbox_options *options, struct spec *spec)
+static bool read_settings(const struct sandbox_options *options, struct settings *settings)
 {
-    bool keeps_path = !spec->is_detached && !spec->image;
-    struct stat status;
+    static const char *const names[SETTING_FLAG_COUNT][2] = {
+        {"--layout", "layout"},
+        {"--tmpfs", "tmpfs"},
+        {"--memory", "memory"},
+        {"--cpus", "cpus"},
+        {"--processes", "processes"},
+        {"--open-files", "open_files"},
+        {"--timeout", "timeout"},
+        {"--idle-timeout", "idle_timeout"},
+        {"--permit", "permit"},
+        {"--block", "block_if_contains"},
+        {"--freeze-after", "freeze_after"},
+    };
+    struct problems *problems = keep_bytes(sizeof *problems);
 
-    spec->working_folder = WORKSPACE_TARGET;
-    if (!options->workspace)
-        return true;
-    if (stat(options->workspace, &status) == 0 && !S_ISDIR(status.st_mode)) {
-        message("the workspace %s is not a folder", options->workspace);
-        return false;
+    settings->audits_files |= options->audits_files;
+    settings->audits_arguments |= options->audits_arguments;
+    for (size_t flag = 0; flag < SETTING_FLAG_COUNT; flag++) {
+        for (size_t i = 0; i < options->settings[flag].count; i++)
+            settings_read_flag(names[flag][0], names[flag][1], options->settings[flag].items[i], settings,
+                               problems);
     }
-    if (!mounts_add(&spec->mounts, options->workspace, keeps_path ? NULL : WORKSPACE_TARGET, MOUNT_WRITABLE))
-        return false;
-    spec->workspace = spec->mounts.items[0].source;
-    spec->working_folder = spec->mounts.items[0].target;
-    return true;
+    for (size_t i = 0; i < problems->count && i < PROBLEMS_KEPT; i++)
+        message("%s", problems->kept[i].text);
+    return problems->count == 0;
+}
+
+/* A path in the file starts from the file's folder, wherever the command is run. */
+static const char *path_from_file(const struct spec *spec, const char *path)
+{
+    const char *file = path_real(spec->policy_path);
+
+    if (slice_starts_with(slice_of(path), "~/") && getenv("HOME"))
+        return keep_format("%s%s", getenv("HOME"), path + 1);
+    return path[0] == '/' || !file ? path : keep_format("%s/%s", path_parent(file), path);
+}
+
+static bool read_files(const struct sandbox_options *options, enum sandbox_purpose purpose, struct spec *spec)
+{
+    const struct settings *settings = &spec->settings;
+    const char *workspace = settings->workspace          ? path_from_file(spec, settings->workspace)
+                            : purpose == FOR_ONE_COMMAND ? "."
+                                                         : NULL;
+    bool is_right = workspace_mount(spec, options->workspace ? options->workspace : workspace);
+
+    for (size_t i = 0; i < settings->mount_count; i++) {
+        const struct mount_setting *mount = &settings->mounts[i];
+        is_right &= mount->source
+                        ? mounts_add(&spec->mounts, path_from_file(spec, mount->source), mount->target,
+                                     mount->is_read_only ? MOUNT_READ_ONLY : MOUNT_WRITABLE)
+                        : mounts_add_tmpfs(&spec->mounts, mount->target, mount->size);
+    }
+    for (size_t i = 0; i < options->mounts.count; i++)
+        is_right &= mounts_parse(&spec->mounts, options->mounts.items[i]);
+    return is_right;
 }
 
 static bool read_home(const char *name, struct spec *spec)
@@ -118,19 +156,23 @@ static bool read_publish_address(const char *text, struct spec *spec)
     return false;
 }
 
-bool sandbox_options_to_spec(const struct sandbox_options *options, const char *name, struct spec *spec)
+bool sandbox_options_to_spec(const struct sandbox_options *options, enum sandbox_purpose purpose,
+                             const char *name, struct spec *spec)
 {
     spec->identity.instance = random_id();
     snprintf(spec->identity.sandbox, sizeof spec->identity.sandbox, "%s",
-             name ? name : keep_format("run-%.8s", random_id().text));
-    spec->is_detached = name != NULL;
+             name ? name : keep_format("%s-%.8s", purpose == FOR_A_CLIENT ? "mcp" : "run", random_id().text));
+    spec->is_detached = purpose == FOR_KEEPS;
+    spec->is_for_one_command = purpose == FOR_ONE_COMMAND || purpose == FOR_A_CHECK;
     spec->audit_path = options->audit;
     spec->has_tools = options->has_tools;
 
-    bool is_right =
-        read_policy(options, spec) && read_gateway(&options->gateway, spec) && read_workspace(options, spec);
-    for (size_t i = 0; i < options->mounts.count; i++)
-        is_right &= mounts_parse(&spec->mounts, options->mounts.items[i]);
+    bool is_right = read_policy(options, spec) && read_settings(options, &spec->settings) &&
+                    read_gateway(&options->gateway, spec) && read_user(options->user, spec) &&
+                    read_files(options, purpose, spec) &&
+                    presets_apply(options->presets, spec->workspace, &spec->policy, &spec->variables);
+    for (size_t i = 0; i < spec->settings.environment.count; i++)
+        WORDS_ADD(&spec->variables, spec->settings.environment.items[i]);
     for (size_t i = 0; i < options->variables.count; i++)
         is_right &= environment_add_named(&spec->variables, options->variables.items[i]);
     for (size_t i = 0; i < options->ports.count; i++)
@@ -139,7 +181,6 @@ bool sandbox_options_to_spec(const struct sandbox_options *options, const char *
     spec->has_metrics = options->metrics != NULL;
     is_right &= !options->metrics || tcp_listen_parse_fixed("--metrics", options->metrics, &spec->metrics);
     is_right &= log_store_read_terms(&spec->log_terms);
-    is_right &= read_user(options->user, spec);
     if (options->audit && strcmp(options->audit, "-") == 0) {
         message("--audit needs a file here, as standard output is the command's");
         return false;
@@ -154,4 +195,6 @@ void sandbox_options_free(struct sandbox_options *options)
     free(options->variables.items);
     free(options->ports.items);
     free(options->presets.items);
+    for (size_t i = 0; i < SETTING_FLAG_COUNT; i++)
+        free(options->settings[i].items);
 }

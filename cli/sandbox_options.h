@@ -6,22 +6,54 @@
 #include "common/policy_source.h"
 #include "sandbox/backend.h"
 
+/* clang-format off */
 #define SANDBOX_OPTIONS_HELP \
+    "Network:\n" \
     POLICY_SOURCE_HELP \
     PRESETS_HELP \
-    "  --image IMAGE          use Docker and this image; without it, bubblewrap and this machine's " \
-    "programs\n" \
-    "  --workspace DIR        the folder to work in, which the sandbox can write\n" \
-    "  --mount SRC:DST[:ro]   also mount SRC at DST; may be repeated\n" \
-    "  --env NAME[=VALUE]     set a variable, or pass on yours; may be repeated\n" \
-    "  --tools                (local) mount the tools on your PATH read-only: pyenv, nvm, cargo, ~/.local\n" \
-    "  --home NAME            keep the sandbox's home folder between runs, under this name\n" \
-    "  --user root|UID[:GID]  (Docker) run as this user, and not as you\n" \
+    GATEWAY_CHOICE_HELP \
     "  --publish [HOST:]PORT  reach the sandbox's PORT from host port HOST, with a token; may be repeated\n" \
     "  --publish-address IP   publish there (default: 127.0.0.1)\n" \
+    "  --metrics ADDR         serve the sidecar's /metrics and /healthz at this address of the host\n" \
+    "Programs and files:\n" \
+    "  --image IMAGE          use Docker and this image; without it, bubblewrap and this machine's programs\n" \
+    "  --tools                (local) mount the tools on your PATH read-only: pyenv, nvm, cargo, ~/.local\n" \
+    "  --workspace DIR        the folder to work in, which the sandbox can write\n" \
+    "  --layout deerflow      mount its uploads, workspace and outputs folders under /mnt/user-data instead\n" \
+    "  --mount SRC:DST[:ro]   also mount SRC at DST; may be repeated\n" \
+    "  --tmpfs DST:SIZE       also mount an empty folder in memory; may be repeated\n" \
+    "  --home NAME            keep the sandbox's home folder between runs, under this name\n" \
+    "  --env NAME[=VALUE]     set a variable, or pass on yours; may be repeated\n" \
+    "  --user root|UID[:GID]  (Docker) run as this user, and not as you\n" \
+    "Limits:\n" \
+    "  --memory SIZE, --cpus N, --processes N, --open-files N\n" \
+    "  --timeout TIME         end each command after this long, like 90 or 15m\n" \
+    "  --idle-timeout TIME    end the sandbox when nobody has used it for this long\n" \
+    "  --permit WHAT          debuggers (ptrace), or (local) browsers (user namespaces); may be repeated\n" \
+    "  --block TEXT           refuse a command that contains TEXT; may be repeated\n" \
+    "  --freeze-after N       freeze the sandbox at its Nth violation\n" \
+    "Log:\n" \
     "  --audit FILE           append the audit log to FILE (default: one in the state folder)\n" \
-    "  --metrics ADDR         serve the sidecar's /metrics and /healthz at this address of the " \
-    "host\n" GATEWAY_CHOICE_HELP
+    "  --audit-files          also log what changes in the workspace\n" \
+    "  --audit-arguments      also log each command's arguments, which may hold secrets\n" \
+    "Other:\n"
+/* clang-format on */
+
+/* The flags that stand for a key of the file, and go through its reader. */
+enum setting_flag {
+    FLAG_LAYOUT,
+    FLAG_TMPFS,
+    FLAG_MEMORY,
+    FLAG_CPUS,
+    FLAG_PROCESSES,
+    FLAG_OPEN_FILES,
+    FLAG_TIMEOUT,
+    FLAG_IDLE_TIMEOUT,
+    FLAG_PERMIT,
+    FLAG_BLOCK,
+    FLAG_FREEZE_AFTER,
+    SETTING_FLAG_COUNT
+};
 
 struct sandbox_options {
     struct policy_source source;
@@ -37,6 +69,9 @@ struct sandbox_options {
     const char *audit;
     const char *metrics;
     struct flag_list presets;
+    struct flag_list settings[SETTING_FLAG_COUNT];
+    bool audits_files;
+    bool audits_arguments;
     struct gateway_choice gateway;
 };
 
@@ -55,14 +90,34 @@ struct sandbox_options {
     {"audit", .value = &(options)->audit}, \
     {"preset", .list = &(options)->presets}, \
     GATEWAY_CHOICE_FLAGS(&(options)->gateway), \
+    {"layout", .list = &(options)->settings[FLAG_LAYOUT]}, \
+    {"tmpfs", .list = &(options)->settings[FLAG_TMPFS]}, \
+    {"memory", .list = &(options)->settings[FLAG_MEMORY]}, \
+    {"cpus", .list = &(options)->settings[FLAG_CPUS]}, \
+    {"processes", .list = &(options)->settings[FLAG_PROCESSES]}, \
+    {"open-files", .list = &(options)->settings[FLAG_OPEN_FILES]}, \
+    {"timeout", .list = &(options)->settings[FLAG_TIMEOUT]}, \
+    {"idle-timeout", .list = &(options)->settings[FLAG_IDLE_TIMEOUT]}, \
+    {"permit", .list = &(options)->settings[FLAG_PERMIT]}, \
+    {"block", .list = &(options)->settings[FLAG_BLOCK]}, \
+    {"freeze-after", .list = &(options)->settings[FLAG_FREEZE_AFTER]}, \
+    {"audit-files", .is_set = &(options)->audits_files}, \
+    {"audit-arguments", .is_set = &(options)->audits_arguments}, \
     {"metrics", .value = &(options)->metrics}
 /* clang-format on */
 
+enum sandbox_purpose {
+    FOR_ONE_COMMAND, /* in the working directory, unless a workspace is named */
+    FOR_A_CHECK,
+    FOR_A_CLIENT, /* it lasts as long as this process */
+    FOR_KEEPS,
+};
+
 /*
- * Fills a zeroed spec, or says why not; either way the caller frees it. Without a name, the sandbox is for
- * one command, and gets a random one. The state must be open.
+ * Fills a zeroed spec, or says why not; either way the caller frees it. Without a name, it gets a random one.
+ * The state must be open.
  */
-MUST_USE bool sandbox_options_to_spec(const struct sandbox_options *options, const char *name,
-                                      struct spec *spec);
+MUST_USE bool sandbox_options_to_spec(const struct sandbox_options *options, enum sandbox_purpose purpose,
+                                      const char *name, struct spec *spec);
 
 void sandbox_options_free(struct sandbox_options *options);

@@ -4,6 +4,7 @@
 #include "docker/backend.h"
 #include "sandbox/local/backend.h"
 #include "sandbox/state.h"
+#include "sandbox/workspace.h"
 
 #include <string.h>
 
@@ -17,19 +18,25 @@ const struct backend *sandboxes_backend_of_record(const json_t *record)
     return strcmp(json_text(record, "backend"), docker_backend.name) == 0 ? &docker_backend : &local_backend;
 }
 
-enum flags_result sandboxes_parse(int argc, char **argv, const struct flag *flags, const char *help,
-                                  const char **name, struct words *command)
+int sandboxes_split(int argc, char **argv, struct words *command)
 {
-    struct flag_list operands = {0};
-    size_t wanted = name != NULL;
     int front = 0;
 
     while (front < argc && strcmp(argv[front], "--") != 0)
         front++;
     for (int i = front + 1; i < argc; i++)
         WORDS_ADD(command, argv[i]);
+    return front;
+}
 
-    enum flags_result result = flags_parse(front, argv, flags, help, &operands);
+enum flags_result sandboxes_parse(int argc, char **argv, const struct flag *flags, const char *help,
+                                  const char **name, struct words *command)
+{
+    struct flag_list operands = {0};
+    size_t wanted = name != NULL;
+    enum flags_result result =
+        flags_parse(sandboxes_split(argc, argv, command), argv, flags, help, &operands);
+
     if (operands.count > wanted) {
         message("put -- in front of the command: %s %s-- %s ...", message_program(), name ? "NAME " : "",
                 operands.items[wanted]);
@@ -52,6 +59,54 @@ json_t *sandboxes_load(const char *name)
     if (state_load(name, &record) && !record)
         message("there is no sandbox named %s: `postern ls` lists them", name);
     return record;
+}
+
+bool sandboxes_check_open(const json_t *record)
+{
+    const char *status = state_status(record);
+    const char *cause = json_text(record, "cause_of_end");
+
+    if (strcmp(status, "running") == 0 || strcmp(status, "cut off") == 0 || strcmp(status, "frozen") == 0)
+        return true;
+    message("%s is %s, and takes no command%s%s", json_text(record, "name"), status, cause[0] ? ": " : "",
+            cause);
+    return false;
+}
+
+int sandboxes_parse_file_call(int argc, char **argv, const struct flag *flags, const char *help,
+                              json_t **record, const char **path)
+{
+    struct flag_list operands = {0};
+    enum flags_result parsed = flags_parse(argc, argv, flags, help, &operands);
+    int status = flags_exit_status(parsed);
+
+    *path = operands.count == 2 ? operands.items[1] : *path;
+    *record = NULL;
+    if (parsed == FLAGS_RUN && (operands.count == 0 || operands.count > 2 || !*path)) {
+        message("give a sandbox's name and one path: see %s --help", message_program());
+    } else if (parsed == FLAGS_RUN && state_check_name(operands.items[0], "a sandbox's name")) {
+        status = EXIT_FAILURE;
+        *record = state_open() ? sandboxes_load(operands.items[0]) : NULL;
+    }
+    if (*record && !sandboxes_check_open(*record)) {
+        json_decref(*record);
+        *record = NULL;
+    }
+    free(operands.items);
+    return status;
+}
+
+bool sandboxes_leave_workspace(const json_t *record, bool discards)
+{
+    const char *path = json_text(record, "workspace");
+
+    if (discards && workspace_is_private(path))
+        return workspace_discard(path);
+    if (workspace_tidy(path))
+        message("its workspace stays at %s", path);
+    else if (discards && path[0] && !workspace_is_private(path))
+        message("its workspace is a folder of your own, and stays at %s", path);
+    return true;
 }
 
 json_t *sandboxes_public_view(const json_t *record)

@@ -28,6 +28,22 @@ void audit_record_bytes(struct audit_record *record, const char *key, struct sli
     writer_json_string(&record->writer, slice_first(value, AUDIT_VALUE_MAX));
 }
 
+void audit_record_rest(struct audit_record *record, const char *key, struct slice value)
+{
+    size_t length = slice_first(value, AUDIT_LINE_MAX).length;
+
+    add_key(record, key);
+    for (struct writer before = record->writer;; length -= length / 16 + 1) {
+        writer_json_string(&record->writer, slice_first(value, length));
+        if (length < value.length)
+            audit_record_true(record, "truncated");
+        if (!record->writer.failed && record->writer.length + sizeof "}\n" <= record->writer.capacity)
+            return;
+        INVARIANT(length > 0);
+        record->writer = before;
+    }
+}
+
 void audit_record_text(struct audit_record *record, const char *key, const char *value)
 {
     audit_record_bytes(record, key, slice_of(value));

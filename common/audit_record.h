@@ -30,6 +30,13 @@ void audit_record_begin(struct audit_record *record, const struct audit_identity
                         struct timespec time, const char *event);
 
 void audit_record_bytes(struct audit_record *record, const char *key, struct slice value);
+
+/*
+ * The last field, which gets all the room that is left. If that is too little, the record is marked
+ * `truncated`.
+ */
+void audit_record_rest(struct audit_record *record, const char *key, struct slice value);
+
 void audit_record_text(struct audit_record *record, const char *key, const char *value);
 void audit_record_number(struct audit_record *record, const char *key, uint64_t value);
 void audit_record_true(struct audit_record *record, const char *key);

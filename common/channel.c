@@ -80,20 +80,14 @@ json_t *channel_policy(const struct policy *policy)
                      policy->upstream.authorization);
 }
 
-static const char *no_variables(const char *name)
-{
-    (void)name;
-    return NULL;
-}
-
 /* JSON is YAML, so the line is a policy file too. */
 bool channel_read_policy(struct slice line, const json_t *parsed, struct policy *policy)
 {
     struct problems *problems = calloc(1, sizeof *problems);
 
     policy_init(policy);
-    bool is_valid =
-        problems && policy_file_parse(line, no_variables, policy, &(struct policy_file_notes){0}, problems);
+    bool is_valid = problems && policy_file_parse(line, config_no_variables, policy,
+                                                  &(struct policy_file_notes){0}, problems);
     snprintf(policy->upstream.authorization, sizeof policy->upstream.authorization, "%s",
              json_text(parsed, "authorization"));
     if (!is_valid) {

@@ -10,6 +10,7 @@
  *     ask       as `asks` in the setup: there is a gateway, so unlisted names may raise requests
  *     decision  with the fields of a decision in the gateway's API
  *     forget    every decision so far is void
+ *     freeze    cut every connection, and refuse new ones until `thaw`
  *
  * From the sidecar, audit records and:
  *     synced    follows every record that was due before it

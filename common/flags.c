@@ -6,7 +6,7 @@
 #include <getopt.h>
 #include <stdio.h>
 
-#define FLAGS_MAX 32
+#define FLAGS_MAX 48
 
 /* What getopt_long returns, given the leading "-:". A flag from the table gives FIRST_FLAG and up. */
 enum {

@@ -11,6 +11,8 @@ ssize_t lines_fill(struct lines *lines, int fd)
     /* Pages that are never written to cost nothing, so a generous limit is cheap. */
     if (!lines->data && !(lines->data = malloc(lines->limit)))
         return -1;
+    if (lines_peek(lines).length == 0)
+        lines->searched = lines->end - lines->start;
     if (lines->start > 0)
         memmove(lines->data, lines->data + lines->start, lines->end - lines->start);
     lines->end -= lines->start;
@@ -30,13 +32,19 @@ struct slice lines_peek(const struct lines *lines)
     if (lines->start == lines->end)
         return slice_of("");
     const char *first = lines->data + lines->start;
-    const char *last = memchr(first, '\n', lines->end - lines->start);
+    const char *last = memchr(first + lines->searched, '\n', lines->end - lines->start - lines->searched);
 
     return (struct slice){first, last ? (size_t)(last - first) + 1 : 0};
 }
 
+struct slice lines_held(const struct lines *lines)
+{
+    return lines->data ? (struct slice){lines->data + lines->start, lines->end - lines->start} : slice_of("");
+}
+
 void lines_drop(struct lines *lines, struct slice line)
 {
+    lines->searched = 0;
     lines->start += line.length;
 }
 

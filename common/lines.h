@@ -12,6 +12,7 @@ struct lines {
     char *data;
     size_t start;
     size_t end;
+    size_t searched; /* so many of the held bytes have no newline */
 };
 
 /* One read(2), with its result. Past the limit it fails with EMSGSIZE. */
@@ -19,6 +20,10 @@ ssize_t lines_fill(struct lines *lines, int fd);
 
 /* The next whole line with its newline, or nothing. It is valid until the next lines_fill. */
 struct slice lines_peek(const struct lines *lines);
+
+/* All that is held, whole or not. */
+struct slice lines_held(const struct lines *lines);
+
 void lines_drop(struct lines *lines, struct slice line);
 
 /* Waits for a line, and takes it. Nothing comes back at the end, or after `timeout_ms` of silence. */

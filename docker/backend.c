@@ -16,12 +16,16 @@ static struct layout layout;
 static struct proof holder;
 static struct proof workload;
 static bool has_started;
+static bool is_paused;
 static bool is_orderly; /* every container has ended as it should, and the engine has removed it */
 
 static bool check_options(const struct spec *spec)
 {
     if (spec->has_tools)
         message("--tools is for local sandboxes: a container has its image's tools");
+    else if (spec->settings.permits[PERMIT_BROWSERS])
+        message("Docker's own filter refuses user namespaces, so \"browsers\" cannot be permitted: start the "
+                "browser with --no-sandbox");
     else if (spec->policy.mode == POLICY_OPEN && (spec->port_count > 0 || spec->has_metrics))
         message(
             "--publish and --metrics need the sidecar, and mode: open has none: use allowlist or isolated");
@@ -77,7 +81,8 @@ static bool prepare(struct spec *spec)
     if (!host_survey(&layout.host, &layout.engine, layout.sidecar_image.id))
         return false;
     for (size_t i = 0; i < spec->mounts.count; i++) {
-        if (!host_path(&layout.host, spec->mounts.items[i].source))
+        if (spec->mounts.items[i].access != MOUNT_TMPFS &&
+            !host_path(&layout.host, spec->mounts.items[i].source))
             return false;
     }
     return true;
@@ -198,6 +203,17 @@ static bool start(struct sandbox *sandbox)
     return has_started;
 }
 
+static bool freeze(struct sandbox *sandbox, bool is_frozen)
+{
+    struct child child =
+        engine_start(ENGINE_COMMAND(is_frozen ? "pause" : "unpause", layout_name_of(&layout, "workload")),
+                     (struct words){0});
+
+    (void)sandbox;
+    is_paused = is_frozen;
+    return engine_finish(&child, is_frozen ? "freeze the sandbox" : "resume the sandbox") != NULL;
+}
+
 /* The holder goes after the workload, so that its volume is free to go with it. */
 static bool stop(struct sandbox *sandbox)
 {
@@ -206,6 +222,8 @@ static bool stop(struct sandbox *sandbox)
         proof_dismiss(&holder);
         proof_dismiss(&workload);
     }
+    if (is_paused)
+        engine_run(ENGINE_COMMAND("kill", layout_name_of(&layout, "workload"))); /* it must not run again */
     sidecar_link_hang_up(&sandbox->sidecar);
     is_orderly &= proof_finish(&workload).status == 0;
     is_orderly &= proof_finish(&holder).status == 0;
@@ -234,6 +252,7 @@ const struct backend docker_backend = {
     .start = start,
     .stop = stop,
     .clear = clear,
+    .freeze = freeze,
     .execute = execute_in_docker,
     .remove_remains = remove_remains,
 };

@@ -104,13 +104,15 @@ static const char *uid_and_gid(const struct spec *spec)
     return is_root(spec) ? "0:0" : spec->user;
 }
 
-static void add_fresh_folder(const struct spec *spec, struct words *argv, const char *target)
+/* `size` is 0 for the engine's default. */
+static void add_fresh_folder(const struct spec *spec, struct words *argv, const char *target, uint64_t size)
 {
     struct slice gid = slice_of(uid_and_gid(spec));
     struct slice uid = slice_cut(&gid, ':');
 
     WORDS_ADD(argv, "--tmpfs",
-              keep_format("%s:exec,mode=755,uid=%.*s,gid=%s", target, SLICE_ARGS(uid), gid.data));
+              keep_format("%s:exec,nosuid,nodev,mode=755,uid=%.*s,gid=%s%s", target, SLICE_ARGS(uid),
+                          gid.data, size ? keep_format(",size=%llu", (unsigned long long)size) : ""));
 }
 
 static void add_mounts(const struct layout *layout, struct words *argv)
@@ -120,6 +122,10 @@ static void add_mounts(const struct layout *layout, struct words *argv)
     WORDS_ADD(argv, "--volumes-from", keep_format("%s:ro", layout_name_of(layout, "holder")));
     for (size_t i = 0; i < spec->mounts.count; i++) {
         const struct mount *mount = &spec->mounts.items[i];
+        if (mount->access == MOUNT_TMPFS) {
+            add_fresh_folder(spec, argv, mount->target, mount->size);
+            continue;
+        }
         const char *source =
             mount->access == MOUNT_HIDDEN ? "/dev/null" : host_path(&layout->host, mount->source);
 
@@ -128,8 +134,6 @@ static void add_mounts(const struct layout *layout, struct words *argv)
                               quoted_field("target", mount->target),
                               mount->access == MOUNT_WRITABLE ? "" : ",readonly"));
     }
-    if (!spec->workspace)
-        add_fresh_folder(spec, argv, WORKSPACE_TARGET);
     WORDS_ADD(argv, "--workdir", spec->working_folder);
 }
 
@@ -144,7 +148,7 @@ static void add_user(const struct spec *spec, struct words *argv)
     if (!is_root(spec) || spec->kept_home)
         WORDS_ADD(argv, "--env=HOME=" SANDBOX_HOME);
     if (!is_root(spec) && !spec->kept_home)
-        add_fresh_folder(spec, argv, SANDBOX_HOME);
+        add_fresh_folder(spec, argv, SANDBOX_HOME, 0);
 }
 
 static void add_network(const struct layout *layout, struct words *argv)
@@ -160,21 +164,53 @@ static void add_network(const struct layout *layout, struct words *argv)
         WORDS_ADD(argv, "--env", variables.items[i]);
 }
 
+/* The defaults are DeerFlow's. The engine refuses a limit above the cores that it has. */
+static void add_resources(const struct layout *layout, struct words *argv)
+{
+    const struct resources *wanted = &layout->spec->settings.resources;
+    unsigned long long memory = wanted->memory ? wanted->memory : 2048 * (uint64_t)MIB;
+    unsigned cores = 1000 * (unsigned)sysconf(_SC_NPROCESSORS_ONLN);
+    unsigned millicpus = wanted->millicpus ? wanted->millicpus : 2000;
+
+    WORDS_ADD(argv, keep_format("--memory=%llu", memory), keep_format("--memory-swap=%llu", memory),
+              keep_format("--cpus=%.3f", (millicpus < cores ? millicpus : cores) / 1000.0),
+              keep_format("--pids-limit=%u", wanted->processes ? wanted->processes : 512));
+}
+
+/* All are set, so that none can come from the image. */
+static void add_terms(const struct spec *spec, struct words *argv)
+{
+    bool is_the_operator = strtoul(uid_and_gid(spec), NULL, 10) == getuid();
+    struct words terms = environment_for_permits(&spec->settings);
+    struct words folders = {0};
+
+    for (size_t i = 0; !is_the_operator && getuid() != 0 && i < spec->mounts.count; i++) {
+        if (spec->mounts.items[i].access == MOUNT_WRITABLE && !spec->mounts.items[i].is_guard)
+            WORDS_ADD(&folders, spec->mounts.items[i].target);
+    }
+    WORDS_ADD(&terms, keep_format(TERM_OPEN_FILES "=%u", spec->settings.resources.open_files),
+              TERM_PROCESSES "=0", TERM_DATA_BYTES "=0", keep_format(TERM_OPERATOR_UID "=%u", getuid()),
+              keep_format(TERM_OPERATOR_GID "=%u", getgid()),
+              keep_format(TERM_STARTED_AT "=%lld", (long long)time(NULL)),
+              keep_format(TERM_SHARED_FOLDERS "=%s", words_join(folders, "\n")));
+    for (size_t i = 0; i < terms.count; i++)
+        WORDS_ADD(argv, "--env", terms.items[i]);
+}
+
 struct child containers_create_workload(const struct layout *layout)
 {
     const struct spec *spec = layout->spec;
     struct words argv = create_command(layout, "workload", INIT_PATH);
 
-    /* The engine refuses a limit above the cores that it has. */
-    WORDS_ADD(&argv, "--memory=2g", sysconf(_SC_NPROCESSORS_ONLN) > 1 ? "--cpus=2" : "--cpus=1",
-              "--pids-limit=512");
+    add_resources(layout, &argv);
+    add_terms(spec, &argv);
     add_mounts(layout, &argv);
     add_user(spec, &argv);
     add_network(layout, &argv);
     engine_name_variables(&argv, spec->variables);
     WORDS_ADD(&argv, layout->workload_image.id, "idle",
               is_open(layout) ? "open" : spec->identity.instance.text);
-    if (spec->is_detached)
+    if (!spec->is_for_one_command)
         words_add_all(&argv,
                       spec->service.count > 0 ? spec->service.items : layout->workload_image.command.items);
     return engine_start(argv, spec->variables);

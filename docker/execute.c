@@ -6,7 +6,8 @@
 #include "sandbox/init/protocol.h"
 
 #include <signal.h>
-#include <sys/signalfd.h>
+#include <string.h>
+#include <termios.h>
 #include <unistd.h>
 
 /* A command in a container. The engine passes no signal on to it, and lets it outlive `docker exec`. */
@@ -15,10 +16,13 @@ struct contained {
     struct random_id token;
 };
 
-static void send_signal(const struct contained *inside, unsigned number)
+/* False if the container is paused. */
+static bool send_signal(const struct contained *inside, int number)
 {
-    engine_run(ENGINE_COMMAND("exec", inside->workload, INIT_PATH, "signal", inside->token.text,
-                              keep_format("%u", number)));
+    struct child_result result = engine_run(ENGINE_COMMAND("exec", inside->workload, INIT_PATH, "signal",
+                                                           inside->token.text, keep_format("%d", number)));
+
+    return result.status == 0 || !strstr(result.errors, "is paused");
 }
 
 /* A process that kills the command unless a byte arrives before the socket that is returned closes. */
@@ -35,8 +39,9 @@ static int start_reaper(const struct contained *inside)
     setsid();
     dup2(theirs, STDIN_FILENO);
     closefrom(STDOUT_FILENO);
-    if (read(STDIN_FILENO, &(char){0}, 1) != 1)
-        send_signal(inside, SIGKILL);
+    bool is_done = read(STDIN_FILENO, &(char){0}, 1) == 1;
+    while (!is_done && !send_signal(inside, SIGNAL_END_TREE))
+        sleep(1);
     _exit(EXIT_SUCCESS);
 }
 
@@ -57,20 +62,29 @@ static struct child start_exec(const struct contained *inside, const struct exec
                                             .dies_with_us = true});
 }
 
-int execute_in_docker(const json_t *record, const struct execution *execution)
+int execute_in_docker(const json_t *record, struct execution *execution)
 {
     struct contained inside = {
         layout_name(json_text(record, "name"), json_text(record, "instance"), "workload"), random_id()};
-    struct signalfd_siginfo info;
 
     if (!engine_find(record))
         return EXIT_POSTERN_FAILED;
+    struct termios modes;
+    bool has_modes = execution->has_terminal && tcgetattr(STDIN_FILENO, &modes) == 0;
     int reaper = start_reaper(&inside);
     struct child child = start_exec(&inside, execution);
 
-    while (!child_has_ended(&child) && read(execution->signals, &info, sizeof info) == sizeof info) {
-        if (info.ssi_signo != SIGCHLD && info.ssi_signo != SIGWINCH)
-            send_signal(&inside, info.ssi_signo);
+    while (!child_has_ended(&child) && !execution->is_abandoned) {
+        int number = execution_next_signal(execution);
+        if (number && number != SIGWINCH)
+            send_signal(&inside, number);
+    }
+    if (execution->is_abandoned) {
+        child_finish_within(&child, 0);
+        if (has_modes)
+            tcsetattr(STDIN_FILENO, TCSADRAIN, &modes); /* which `docker` had no time to do */
+        close(reaper);
+        return EXIT_POSTERN_FAILED;
     }
     int status = child_finish(&child).status;
     if (status != EXIT_SIGNAL_BASE + SIGPIPE) /* that may have been `docker`, and not the command */

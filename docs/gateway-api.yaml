@@ -42,6 +42,14 @@ paths:
                 withdraw_others:
                   description: Drop the undecided requests that are not listed. It is set after a reload.
                   type: boolean
+                frozen:
+                  description: It is in every report while the sandbox is frozen.
+                  type: object
+                  required: [freeze_id, violations, trail]
+                  properties:
+                    freeze_id: {$ref: "#/components/schemas/Id"}
+                    violations: {$ref: "#/components/schemas/Count"}
+                    trail: {$ref: "#/components/schemas/Trail"}
                 requests:
                   type: array
                   maxItems: 256
@@ -78,6 +86,7 @@ paths:
                 required: [revision, decisions]
                 properties:
                   revision: {$ref: "#/components/schemas/Count"}
+                  verdict: {$ref: "#/components/schemas/Verdict"}
                   decisions:
                     type: array
                     items:
@@ -271,6 +280,56 @@ paths:
                         decision: {enum: [deny, allow_temporary, allow_sandbox]}
         default: {$ref: "#/components/responses/Error"}
 
+  /v1/freezes:
+    get:
+      tags: [operator]
+      operationId: listFreezes
+      summary: List the frozen sandboxes whose supervisors are calling
+      responses:
+        "200":
+          description: Oldest first.
+          content:
+            application/json:
+              schema:
+                type: object
+                required: [freezes]
+                properties:
+                  freezes:
+                    type: array
+                    items:
+                      type: object
+                      required: [freeze_id, sandbox, instance, violations, trail, verdict]
+                      properties:
+                        freeze_id: {$ref: "#/components/schemas/Id"}
+                        sandbox: {$ref: "#/components/schemas/Name"}
+                        instance: {$ref: "#/components/schemas/Id"}
+                        violations: {$ref: "#/components/schemas/Count"}
+                        trail: {$ref: "#/components/schemas/Trail"}
+                        verdict: {enum: [resume, stop, null]}
+        default: {$ref: "#/components/responses/Error"}
+
+  /v1/freezes/{id}/verdict:
+    parameters:
+      - {name: id, in: path, required: true, schema: {$ref: "#/components/schemas/Id"}}
+    post:
+      tags: [operator]
+      operationId: giveVerdict
+      summary: Resume or stop a frozen sandbox
+      description: Repeating it changes nothing, and the other verdict is a 409. Once it has taken effect it is a 404.
+      requestBody:
+        required: true
+        content:
+          application/json:
+            schema:
+              type: object
+              required: [verdict]
+              properties:
+                verdict: {enum: [resume, stop]}
+                by: {$ref: "#/components/schemas/Signature"}
+      responses:
+        "200": {description: Stored., content: {application/json: {schema: {$ref: "#/components/schemas/Verdict"}}}}
+        default: {$ref: "#/components/responses/Error"}
+
   /v1/grants:
     get:
       tags: [operator]
@@ -400,6 +459,22 @@ components:
               message: {description: For people., type: string}
 
   schemas:
+    Trail:
+      description: The last violations, oldest first. `what` holds the sandbox's own text.
+      type: array
+      maxItems: 20
+      items:
+        type: object
+        required: [time, reason, what]
+        properties: {time: {type: string}, reason: {type: string}, what: {type: string}}
+    Verdict:
+      description: What a person wants done with a frozen sandbox. One for another `freeze_id` is ignored.
+      type: object
+      required: [freeze_id, verdict, decided_by]
+      properties:
+        freeze_id: {$ref: "#/components/schemas/Id"}
+        verdict: {enum: [resume, stop]}
+        decided_by: {type: string}
     Id: {description: 128 random bits., type: string, pattern: "^[0-9a-f]{32}$"}
     Name: {type: string, pattern: "^[A-Za-z0-9._-]{1,128}$"}
     Host: {description: "Lower case, ASCII, no trailing dot. A sandbox chose it.", type: string, maxLength: 253}

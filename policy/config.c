@@ -12,6 +12,12 @@ struct block_reader {
     config_stranger *on_stranger;
 };
 
+const char *config_no_variables(const char *name)
+{
+    (void)name;
+    return NULL;
+}
+
 /* False for an absent or empty value, and for one that we cannot interpret. */
 static bool has_value(struct config *config, const struct setting *setting)
 {
@@ -232,7 +238,10 @@ void config_size(struct config *config, const struct setting *setting, uint64_t 
                  {"GB", 1000000000},
                  {"KiB", KIB},
                  {"MiB", MIB},
-                 {"GiB", 1024 * (uint64_t)MIB}};
+                 {"GiB", 1024 * (uint64_t)MIB},
+                 {"k", KIB},
+                 {"m", MIB},
+                 {"g", 1024 * (uint64_t)MIB}};
     struct slice text;
 
     if (!config_text(config, setting, &text))
@@ -249,6 +258,30 @@ void config_size(struct config *config, const struct setting *setting, uint64_t 
         config->problems, setting->value->place,
         "%s cannot be \"%.*s\": write a whole number above 0, of bytes or with kB, MB, GB, KiB, MiB or GiB",
         setting->name, EXCERPT(text));
+}
+
+void config_seconds(struct config *config, const struct setting *setting, uint32_t *seconds)
+{
+    static const struct {
+        const char *word;
+        uint32_t seconds;
+    } units[] = {{"", 1}, {"s", 1}, {"m", 60}, {"h", 3600}, {"d", 86400}};
+    struct slice text;
+    uint64_t count;
+
+    if (!config_text(config, setting, &text))
+        return;
+    struct slice digits = slice_first(text, slice_span(text, "0123456789"));
+    for (size_t i = 0; i < COUNT_OF(units) && (digits.length == 1 || !slice_starts_with(digits, "0")); i++) {
+        if (slice_equals(slice_trim(slice_after(text, digits.length)), units[i].word) &&
+            slice_to_number(digits, INT32_MAX / units[i].seconds, &count)) {
+            *seconds = (uint32_t)count * units[i].seconds;
+            return;
+        }
+    }
+    problems_add(config->problems, setting->value->place,
+                 "%s cannot be \"%.*s\": write a whole number of seconds, or one like 15m or 2h",
+                 setting->name, EXCERPT(text));
 }
 
 const struct node *config_list(struct config *config, const struct setting *setting)

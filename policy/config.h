@@ -9,6 +9,8 @@
 /* Gives an environment variable's value, or NULL. */
 typedef const char *config_variable_lookup(const char *name);
 
+config_variable_lookup config_no_variables;
+
 struct config {
     struct problems *problems;
     config_variable_lookup *lookup;
@@ -47,8 +49,11 @@ void config_flag(struct config *config, const struct setting *setting, bool *fla
 void config_number(struct config *config, const struct setting *setting, uint32_t minimum, uint32_t maximum,
                    uint32_t *number);
 
-/* A count of bytes, with or without a unit: 500, 20 kB, 10 MiB. */
+/* A count of bytes, with or without a unit: 500, 20 kB, 10 MiB. As in Docker, 2g is 2 GiB. */
 void config_size(struct config *config, const struct setting *setting, uint64_t *bytes);
+
+/* A time, in seconds or with a unit: 90, 90s, 15m, 2h, 1d. */
+void config_seconds(struct config *config, const struct setting *setting, uint32_t *seconds);
 
 /* The first item of a list, or NULL. */
 const struct node *config_list(struct config *config, const struct setting *setting);

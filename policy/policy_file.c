@@ -6,16 +6,17 @@
 #include <stdio.h>
 #include <string.h>
 
-/* Under `sandbox`, the list stops before SANDBOX. */
+/* Under `sandbox`, the list stops before its last key. */
+static const char *const top_keys[] = {"network", "version", "image", SETTINGS_KEYS, "sandbox", NULL};
+static const char *const sandbox_keys[] = {"network", "version", "image", SETTINGS_KEYS, NULL};
 enum {
     NETWORK,
     VERSION,
     SANDBOX_IMAGE,
-    SANDBOX,
+    FIRST_SETTING,
+    SANDBOX = COUNT_OF(top_keys) - 2,
     OUTER_KEY_COUNT
 };
-static const char *const top_keys[] = {"network", "version", "image", "sandbox", NULL};
-static const char *const sandbox_keys[] = {"network", "version", "image", NULL};
 
 enum {
     ALLOW,
@@ -202,6 +203,14 @@ static bool is_slip_of(struct slice key, const char *word)
     return spelling_distance(key, word) <= 2;
 }
 
+/* A limit or a tripwire must not be lost to a typing error. */
+static bool is_slip_of_a_setting(struct slice key)
+{
+    const char *nearest = spelling_nearest(key, sandbox_keys + FIRST_SETTING);
+
+    return spelling_distance(key, nearest) <= 1 || slice_equals(key, "block_if_contains");
+}
+
 /*
  * Keys outside `network` may be another program's, and are ignored. But a deny list or a mode that has lost
  * its indentation must not be dropped in silence. A key that an alias refers to is there for that.
@@ -219,7 +228,7 @@ static void notice_stray(struct config *config, const struct setting *stranger, 
         return;
     if (slice_equals(key, network_keys[SERVICES]) && stranger->value->kind != NODE_SEQUENCE)
         return; /* Compose and others have a block of that name */
-    if (is_slip_of(key, top_keys[NETWORK]))
+    if (is_slip_of(key, top_keys[NETWORK]) || is_slip_of_a_setting(key))
         config_refuse_stranger(config, stranger, top_keys);
     else if (slice_is(key, inner) || is_deny_list || is_slip_of(slice_tail(key, '_'), "domains") ||
              is_slip_of(key, network_keys[ALLOW]) || is_slip_of(key, network_keys[DENY]))
@@ -260,7 +269,17 @@ static void read_document(struct config *config, const struct document *document
     bool has_mode = read_network(config, &ours[NETWORK], policy, notes);
     notes->is_deerflow_without_mode = is_deerflow && !has_mode;
 
-    if (!top[NETWORK].key && !top[SANDBOX].key && config->problems->count == 0)
+    bool has_settings = false;
+    for (size_t i = FIRST_SETTING; i < SANDBOX; i++) {
+        has_settings |= top[i].key != NULL;
+        if (top[i].key && sandbox[i].key)
+            problems_add(config->problems, top[i].key->place,
+                         "\"%s\" is under \"sandbox\" too, on line %u: keep one", top_keys[i],
+                         sandbox[i].key->place.line);
+        else if (notes->settings)
+            settings_read(config, top_keys[i], top[i].key ? &top[i] : &sandbox[i], notes->settings);
+    }
+    if (!top[NETWORK].key && !top[SANDBOX].key && !has_settings && config->problems->count == 0)
         problems_add(config->problems, (struct place){1, 1},
                      "the file has no network block: start one with \"network:\", then \"  allow_domains:\"");
 }

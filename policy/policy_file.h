@@ -3,11 +3,13 @@
 
 #include "policy/config.h"
 #include "policy/policy.h"
+#include "policy/settings.h"
 
 #define POLICY_FILE_VERSION 1
 
 /* What the file says beside the policy. */
 struct policy_file_notes {
+    struct settings *settings; /* set by a caller that wants them read, and freed by it whatever happens */
     char image[POLICY_IMAGE_SIZE];
     bool has_approval_wait;
     bool is_deerflow_without_mode; /* DeerFlow would read that as open, and we do not: tell the operator */

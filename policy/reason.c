@@ -97,6 +97,9 @@ static const struct reason_facts reasons[REASON_COUNT] = {
     [REASON_UPSTREAM_PROXY_FAILURE] = {"upstream_proxy_failure", 502, INTERNAL_ERROR, "destination_unavailable",
         "the upstream proxy could not be reached",
         "The name is allowed. Tell the operator, who can check network.upstream_proxy."},
+    [REASON_FROZEN] = {"frozen", 403, ACCESS_DENIED, "http_request_denied",
+        "the sandbox is frozen, after too many violations",
+        "Only the operator can resume it."},
 };
 /* clang-format on */
 

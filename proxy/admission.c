@@ -252,6 +252,8 @@ static struct verdict decide(const struct connection *conn, const struct http_re
 {
     if (!audit_log_is_available(&conn->proxy->log))
         return (struct verdict){.reason = REASON_AUDIT_UNAVAILABLE};
+    if (conn->proxy->is_frozen)
+        return (struct verdict){.reason = REASON_FROZEN};
     return policy_decide(conn->proxy->policy, &request->target,
                          conn->is_connect ? PROTOCOL_TUNNEL : PROTOCOL_HTTP);
 }

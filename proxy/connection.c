@@ -313,6 +313,13 @@ void connection_close_granted(struct proxy *proxy, const struct request_id *gran
     }
 }
 
+void connection_freeze_all(struct proxy *proxy)
+{
+    proxy->is_frozen = true;
+    while (proxy->active.count > 0)
+        connection_cut(oldest(&proxy->active), refusal_of(REASON_FROZEN, NULL));
+}
+
 void connection_close_all(struct proxy *proxy)
 {
     while (proxy->active.count > 0) {

@@ -127,5 +127,8 @@ const char *connection_host(const struct connection *conn);
 /* Ends those that this grant let through, or with NULL, that any did. */
 void connection_close_granted(struct proxy *proxy, const struct request_id *grant);
 
+/* Cuts every connection, and refuses new ones until `is_frozen` is cleared. */
+void connection_freeze_all(struct proxy *proxy);
+
 /* Ends and closes every connection. */
 void connection_close_all(struct proxy *proxy);

@@ -79,6 +79,8 @@ void inbound_judge(struct connection *conn, struct slice head)
     if (!refusal.reason && (http_head_find(&parsed, RELAY_TOKEN_HEADER, &shown) != 1 ||
                             !slice_is_secret(shown, inbound->options->token)))
         refusal.reason = REASON_BAD_TOKEN;
+    if (!refusal.reason && conn->proxy->is_frozen)
+        refusal.reason = REASON_FROZEN;
     if (!refusal.reason && !drop_line_of(&conn->up, shown))
         refusal.reason = REASON_OVERLOADED;
     if (refusal.reason) {

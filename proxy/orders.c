@@ -1,6 +1,7 @@
 #include "proxy/orders.h"
 
 #include "approval/client/messages.h"
+#include "proxy/connection.h"
 #include "proxy/reload.h"
 
 #include <errno.h>
@@ -22,6 +23,10 @@ static bool obey(struct proxy *proxy, struct slice line)
         approvals_apply(&proxy->approvals, &ruling);
     } else if (strcmp(type, "forget") == 0) {
         approvals_forget(&proxy->approvals);
+    } else if (strcmp(type, "freeze") == 0) {
+        connection_freeze_all(proxy);
+    } else if (strcmp(type, "thaw") == 0) {
+        proxy->is_frozen = false;
     } else if (strcmp(type, "ask") == 0) {
         proxy->approvals.has_gateway = true;
     } else if (strcmp(type, "reload") == 0 && channel_read_policy(line, order, &policy)) {

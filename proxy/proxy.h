@@ -31,6 +31,7 @@ struct proxy {
     struct meters meters;
     struct counts counts;
     bool awaits_probe; /* the launcher's, which comes before any workload */
+    bool is_frozen;
     struct roster active;
     struct roster lingering; /* over and logged, but waiting for the client to close */
     uint64_t accepted;

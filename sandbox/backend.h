@@ -1,6 +1,7 @@
 /* What a way of building sandboxes has to do. Each function says why it fails. */
 #pragma once
 
+#include "sandbox/execution.h"
 #include "sandbox/sidecar_link.h"
 #include "sandbox/spec.h"
 
@@ -12,13 +13,6 @@ struct sandbox {
     struct sidecar_link sidecar;
     int lifeline; /* readable once the sandbox has ended */
     int door;     /* takes DOOR_COMMAND, if commands enter that way; else -1 */
-};
-
-struct execution {
-    struct words command;
-    struct words variables;
-    bool has_terminal;
-    int signals; /* a signalfd with those to pass on, and SIGWINCH and SIGCHLD */
 };
 
 struct backend {
@@ -39,8 +33,11 @@ struct backend {
     /* Removes the rest, and returns whether nothing is left. May be NULL. */
     bool (*clear)(struct sandbox *sandbox);
 
+    /* Stops every process, or lets them go on. */
+    bool (*freeze)(struct sandbox *sandbox, bool is_frozen);
+
     /* Returns the command's exit status. */
-    int (*execute)(const json_t *record, const struct execution *execution);
+    int (*execute)(const json_t *record, struct execution *execution);
 
     /* For a sandbox whose supervisor is gone. May be NULL. */
     bool (*remove_remains)(const json_t *record);

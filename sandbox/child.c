@@ -47,6 +47,12 @@ static _Noreturn void become(const struct child_plan *plan, const struct child *
     if (plan->folder && chdir(plan->folder) != 0)
         _exit(EXIT_POSTERN_FAILED);
     place_descriptors(plan, child);
+    for (const char *const *cgroup = plan->cgroups; cgroup && *cgroup; cgroup++) {
+        if (write(open(*cgroup, O_WRONLY | O_CLOEXEC), "0", 1) != 1) {
+            dprintf(STDERR_FILENO, "cannot join %s: %s\n", *cgroup, strerror(errno));
+            _exit(EXIT_POSTERN_FAILED);
+        }
+    }
     signal(SIGPIPE, SIG_DFL);
     sigemptyset(&none);
     sigprocmask(SIG_SETMASK, &none, NULL);

@@ -18,7 +18,8 @@ struct child_plan {
     size_t fd_count;
     bool shares_terminal; /* otherwise it gets a session of its own, which Ctrl-C does not reach */
     bool dies_with_us;
-    const char *folder; /* NULL for ours */
+    const char *const *cgroups; /* the cgroup.procs files that it joins; ends with NULL, or is NULL */
+    const char *folder;         /* NULL for ours */
 };
 
 /* All zeros is no child. */

@@ -57,3 +57,12 @@ struct words environment_for_proxy(const char *address)
               keep_format("PROXY_EXCLUDE=%s", local));
     return variables;
 }
+
+struct words environment_for_permits(const struct settings *settings)
+{
+    struct words variables = {0};
+
+    WORDS_ADD(&variables, keep_format(TERM_DEBUGGERS "=%d", settings->permits[PERMIT_DEBUGGERS]),
+              keep_format(TERM_BROWSERS "=%d", settings->permits[PERMIT_BROWSERS]));
+    return variables;
+}

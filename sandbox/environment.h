@@ -1,6 +1,7 @@
 /* A sandbox's variables, as lists of NAME=VALUE in which a later entry wins. */
 #pragma once
 
+#include "policy/settings.h"
 #include "sandbox/keep.h"
 
 /* What --env gives: NAME=VALUE, or NAME for the caller's value. Says why it fails. */
@@ -11,3 +12,6 @@ struct words environment_inherited(void);
 
 /* What steers each kind of client to the sidecar at this address. */
 struct words environment_for_proxy(const char *address);
+
+/* For init, and not for commands. */
+struct words environment_for_permits(const struct settings *settings);

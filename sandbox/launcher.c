@@ -2,21 +2,19 @@
 
 #include "common/message.h"
 #include "sandbox/control.h"
-#include "sandbox/environment.h"
 #include "sandbox/init/protocol.h"
+#include "sandbox/mount_table.h"
 #include "sandbox/path.h"
 #include "sandbox/state.h"
-#include "sandbox/supervisor.h"
+#include "sandbox/supervisor/supervisor.h"
 
 #include <errno.h>
 #include <fcntl.h>
 #include <signal.h>
 #include <stdio.h>
 #include <string.h>
-#include <sys/signalfd.h>
 #include <sys/stat.h>
 #include <sys/wait.h>
-#include <termios.h>
 #include <unistd.h>
 
 #define POLL_US 50000
@@ -53,7 +51,7 @@ static json_t *new_record(const struct spec *spec, const struct backend *backend
 
     strftime(created, sizeof created, "%FT%TZ", gmtime_r(&(time_t){time(NULL)}, &utc));
     /* clang-format off */
-    json_t *record = json_pack("{si ss ss ss ss ss ss sb ss* ss* ss ss sO s[] ss* ss}",
+    json_t *record = json_pack("{si ss ss ss ss ss ss sb ss* ss* ss ss sO s[] ss* so si ss}",
         "v", STATE_FORMAT_VERSION,
         "name", name,
         "instance", instance,
@@ -69,6 +67,8 @@ static json_t *new_record(const struct spec *spec, const struct backend *backend
         "parts", spec->parts,
         "published",
         "token", spec->port_count > 0 ? keep_format("%s", random_id().text) : NULL,
+        "view", mount_table_write(&spec->mounts, spec->working_folder),
+        "timeout", (int)spec->settings.command_timeout,
         "control", keep_format("%s/%s.sock", state_socket_folder(), instance));
     /* clang-format on */
 
@@ -126,10 +126,20 @@ bool launcher_start(struct spec *spec, const struct backend *backend, struct lau
     json_decref(sandbox.record);
 
     if (read(launch->tether, &(char){0}, 1) == 1 && state_load(spec->identity.sandbox, &launch->record) &&
-        launch->record)
+        launch->record) {
+        spec->has_private_workspace &= !spec->is_detached; /* it is now for `down` to tidy */
         return true;
+    }
     launcher_finish(launch);
     return false;
+}
+
+bool launcher_has_idled(const struct launch *launch)
+{
+    char news = 0;
+
+    recv(launch->tether, &news, 1, MSG_PEEK | MSG_DONTWAIT);
+    return news == TETHER_IDLE && read(launch->tether, &news, 1) == 1;
 }
 
 void launcher_finish(struct launch *launch)
@@ -137,58 +147,12 @@ void launcher_finish(struct launch *launch)
     int status;
 
     shutdown(launch->tether, SHUT_WR);
+    launcher_has_idled(launch);
     bool must_wait = read(launch->tether, &(char){0}, 1) != 1;
     close(launch->tether);
     if (must_wait && launch->supervisor > 0 && waitpid(launch->supervisor, &status, 0) > 0 &&
         WIFSIGNALED(status))
         message("the supervisor was ended by signal %d: `postern gc` removes what it left", WTERMSIG(status));
-}
-
-/* One that the caller ignores, as nohup has it do, is not passed on. */
-static int catch_signals(void)
-{
-    static const int passed_on[] = {SIGHUP, SIGINT, SIGQUIT, SIGTERM, SIGUSR1, SIGUSR2};
-    sigset_t set;
-
-    sigemptyset(&set);
-    sigaddset(&set, SIGWINCH);
-    sigaddset(&set, SIGCHLD);
-    for (size_t i = 0; i < COUNT_OF(passed_on); i++) {
-        struct sigaction present;
-        if (sigaction(passed_on[i], NULL, &present) == 0 && present.sa_handler != SIG_IGN)
-            sigaddset(&set, passed_on[i]);
-    }
-    sigprocmask(SIG_BLOCK, &set, NULL);
-    signal(SIGPIPE, SIG_IGN);
-    return signalfd(-1, &set, SFD_CLOEXEC);
-}
-
-int launcher_execute(const json_t *record, const struct backend *backend, struct words command,
-                     struct words variables)
-{
-    struct execution execution = {
-        .command = command,
-        .has_terminal =
-            tcgetpgrp(STDIN_FILENO) == getpgrp() && isatty(STDOUT_FILENO) && isatty(STDERR_FILENO),
-        .signals = catch_signals(),
-    };
-    struct words inherited = environment_inherited();
-
-    /* What --env named when the sandbox started wins over what is merely inherited. */
-    for (size_t i = 0; i < inherited.count; i++) {
-        struct slice entry = slice_of(inherited.items[i]);
-        struct slice name = slice_cut(&entry, '=');
-        if (!json_object_get(json_object_get(record, "parts"),
-                             keep_format("variable %.*s", SLICE_ARGS(name))))
-            WORDS_ADD(&execution.variables, inherited.items[i]);
-    }
-    words_add_all(&execution.variables, variables.items);
-
-    int status = backend->execute(record, &execution);
-    if (execution.has_terminal)
-        tcflush(STDIN_FILENO, TCIFLUSH); /* the terminal's replies to the sandbox are not for the shell */
-    close(execution.signals);
-    return status;
 }
 
 bool launcher_load_settled(const char *name, json_t **record)

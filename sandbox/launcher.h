@@ -21,9 +21,8 @@ MUST_USE bool launcher_start(struct spec *spec, const struct backend *backend, s
  */
 void launcher_finish(struct launch *launch);
 
-/* Runs a command with this process's streams and signals, and returns its exit status. */
-int launcher_execute(const json_t *record, const struct backend *backend, struct words command,
-                     struct words variables);
+/* Whether a sandbox that is not detached has ended for its idle_timeout. It says so once. */
+bool launcher_has_idled(const struct launch *launch);
 
 /* As state_load, but waits for a start whose launcher has gone to finish or roll back. */
 MUST_USE bool launcher_load_settled(const char *name, json_t **record);

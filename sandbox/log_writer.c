@@ -67,47 +67,61 @@ static bool append(struct log_writer *writer, struct slice line)
     return true;
 }
 
-void log_writer_confess(struct log_writer *writer)
+void log_writer_begin(const struct log_writer *writer, struct audit_record *record, const char *event)
 {
-    struct audit_record record;
     struct timespec now;
 
-    if (writer->unwritten == 0)
-        return;
     clock_gettime(CLOCK_REALTIME, &now);
-    audit_record_begin(&record, &writer->spec->identity, now, "gap");
-    audit_record_number(&record, "lost", writer->unwritten);
-    audit_record_text(&record, "detail", "a flood of refusals");
-    if (append(writer, audit_record_end(&record)))
-        writer->unwritten = 0;
+    audit_record_begin(record, &writer->spec->identity, now, event);
 }
 
-static bool can_pay(struct log_writer *writer, size_t price)
+static void confess(struct log_writer *writer, enum log_kind kind)
+{
+    struct allowance *allowance = &writer->allowances[kind];
+    struct audit_record record;
+
+    if (allowance->unwritten == 0)
+        return;
+    log_writer_begin(writer, &record, kind == LOG_REFUSAL ? "gap" : "change_overflow");
+    audit_record_number(&record, "lost", allowance->unwritten);
+    audit_record_text(&record, "detail", kind == LOG_REFUSAL ? "a flood of refusals" : "a flood of changes");
+    if (append(writer, audit_record_end(&record)))
+        allowance->unwritten = 0;
+}
+
+void log_writer_confess(struct log_writer *writer)
+{
+    confess(writer, LOG_REFUSAL);
+    confess(writer, LOG_CHANGE);
+}
+
+static bool can_pay(struct allowance *allowance, size_t price, uint64_t most)
 {
     uint64_t now = clock_ms(CLOCK_BOOTTIME) / 1000;
-    uint64_t forgiven = (now - writer->owed_at) * ALLOWANCE_BYTES_A_SECOND;
+    uint64_t forgiven = (now - allowance->owed_at) * ALLOWANCE_BYTES_A_SECOND;
 
-    writer->owed = writer->owed > forgiven ? writer->owed - forgiven : 0;
-    writer->owed_at = now;
-    if (writer->owed + price > writer->spec->log_terms.bytes / ALLOWANCES_IN_THE_CAP)
+    allowance->owed = allowance->owed > forgiven ? allowance->owed - forgiven : 0;
+    allowance->owed_at = now;
+    if (allowance->owed + price > most)
         return false;
-    writer->owed += price;
+    allowance->owed += price;
     return true;
 }
 
 /*
- * The first refusal that is left out is confessed at once, so that even a crash leaves a trace of the flood.
+ * The first record that is left out is confessed at once, so that even a crash leaves a trace of the flood.
  */
-bool log_writer_add(struct log_writer *writer, struct slice line, bool is_refusal)
+bool log_writer_add(struct log_writer *writer, struct slice line, enum log_kind kind)
 {
-    if (!is_refusal || can_pay(writer, line.length)) {
+    if (kind == LOG_FREE || can_pay(&writer->allowances[kind], line.length,
+                                    writer->spec->log_terms.bytes / ALLOWANCES_IN_THE_CAP)) {
         log_writer_confess(writer);
         return append(writer, line);
     }
-    writer->unwritten++;
-    if (!writer->has_been_flooded)
-        log_writer_confess(writer);
-    writer->has_been_flooded = true;
+    writer->allowances[kind].unwritten++;
+    if (!writer->allowances[kind].has_been_flooded)
+        confess(writer, kind);
+    writer->allowances[kind].has_been_flooded = true;
     return true;
 }
 

@@ -3,6 +3,21 @@
 
 #include "sandbox/spec.h"
 
+/* What a sandbox can cause without limit pays from an allowance of its kind, which comes back slowly. */
+enum log_kind {
+    LOG_REFUSAL,
+    LOG_CHANGE, /* of a file */
+    LOG_FREE,
+};
+
+/* Records that cannot pay are only counted. */
+struct allowance {
+    uint64_t owed;
+    uint64_t owed_at;
+    uint64_t unwritten;
+    bool has_been_flooded;
+};
+
 /* Set the first three, and leave the rest zero. */
 struct log_writer {
     int fd;
@@ -10,21 +25,19 @@ struct log_writer {
     const struct spec *spec;
     uint64_t size;  /* of the part that is being written */
     unsigned parts; /* that have been put aside */
-
-    /* Refusals pay from an allowance, which comes back slowly. Those that cannot pay are only counted. */
-    uint64_t owed;
-    uint64_t owed_at;
-    uint64_t unwritten;
-    bool has_been_flooded;
+    struct allowance allowances[LOG_FREE];
 };
 
 /* -1, and says why, on failure. */
 int log_writer_open(const char *path);
 
 /* False with errno set if the log takes nothing. */
-MUST_USE bool log_writer_add(struct log_writer *writer, struct slice line, bool is_refusal);
+bool log_writer_add(struct log_writer *writer, struct slice line, enum log_kind kind);
 
-/* Writes the count of the refusals that were left out, if there are any. */
+/* For a record of the supervisor's own. */
+void log_writer_begin(const struct log_writer *writer, struct audit_record *record, const char *event);
+
+/* Writes the counts of the records that were left out, if there are any. */
 void log_writer_confess(struct log_writer *writer);
 
 /* Prunes the state folder's logs, if this one has grown enough to matter. */

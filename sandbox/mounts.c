@@ -77,6 +77,10 @@ static bool check_target(const struct mounts *mounts, const char *target, bool i
             return false;
         }
     }
+    if (!is_own_path && strpbrk(target, ":\n")) {
+        message("cannot mount on %s: a target cannot have a colon or a line break", target);
+        return false;
+    }
     if (!find_target(mounts, target))
         return true;
     message("two mounts have the target %s: keep one", target);
@@ -95,6 +99,14 @@ bool mounts_add(struct mounts *mounts, const char *source, const char *target, e
     if (!check_source(real) || !check_target(mounts, mount.target, !target))
         return false;
     mounts_append(mounts, mount);
+    return true;
+}
+
+bool mounts_add_tmpfs(struct mounts *mounts, const char *target, uint64_t size)
+{
+    if (!check_target(mounts, path_tidy(target), false))
+        return false;
+    mounts_append(mounts, (struct mount){"tmpfs", path_tidy(target), MOUNT_TMPFS, .size = size});
     return true;
 }
 
@@ -253,19 +265,21 @@ static bool protect_git(struct mounts *mounts, const char *folder)
 static bool make_mount_point(const struct mounts *mounts, const struct mount *mount)
 {
     const struct mount *outer = mount->is_guard ? NULL : showing_at(mounts, mount->target, mount);
-    struct stat status;
+    struct stat status = {.st_mode = S_IFDIR};
 
-    if (!outer)
+    if (!outer || outer->access == MOUNT_TMPFS)
         return true;
     const char *point = path_moved(mount->target, outer->target, outer->source);
     for (const char *path = point; strcmp(path, outer->source) != 0; path = path_parent(path)) {
-        if (lstat(path, &status) == 0 && S_ISLNK(status.st_mode)) {
+        struct stat step;
+        if (lstat(path, &step) == 0 && S_ISLNK(step.st_mode)) {
             message("cannot mount on %s: %s is a symbolic link. Remove it", mount->target, path);
             return false;
         }
     }
     /* An engine would make it as root, and the operator could not remove it. */
-    if (outer->access == MOUNT_WRITABLE && stat(mount->source, &status) == 0 &&
+    if (outer->access == MOUNT_WRITABLE &&
+        (mount->access == MOUNT_TMPFS || stat(mount->source, &status) == 0) &&
         path_make_folder(path_parent(point)))
         (void)(S_ISDIR(status.st_mode) ? mkdir(point, 0777) : mknod(point, S_IFREG | 0666, 0));
     return true;

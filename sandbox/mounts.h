@@ -10,13 +10,16 @@ enum mount_access {
     MOUNT_WRITABLE,
     MOUNT_READ_ONLY,
     MOUNT_HIDDEN, /* a file with /dev/null in its place */
+    MOUNT_TMPFS,  /* nothing of the host's; its source is the word "tmpfs" */
 };
 
 struct mount {
     const char *source; /* canonical */
     const char *target;
     enum mount_access access;
-    bool is_guard; /* ours, inside one that was asked for */
+    bool is_guard;   /* ours, inside one that was asked for */
+    bool is_private; /* made for this instance, so its source does not count in the digest */
+    uint64_t size;   /* of a tmpfs */
 };
 
 /* All zeros is empty. Each function says why it fails. */
@@ -28,6 +31,8 @@ struct mounts {
 /* For what the operator names. A NULL target is the source's own path. */
 MUST_USE bool mounts_add(struct mounts *mounts, const char *source, const char *target,
                          enum mount_access access);
+
+MUST_USE bool mounts_add_tmpfs(struct mounts *mounts, const char *target, uint64_t size);
 
 /* SRC:DST[:ro] */
 MUST_USE bool mounts_parse(struct mounts *mounts, const char *text);

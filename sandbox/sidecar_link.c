@@ -65,12 +65,14 @@ static enum sidecar_link_state take_line(struct sidecar_link *link, struct slice
         keep_requests(link, json_object_get(parsed, "requests"));
     else if (!event[0])
         state = SIDECAR_LINK_ENDED; /* no sound sidecar says anything else */
-    else if (!log_writer_add(&link->log, line, is_refusal))
+    else if (!log_writer_add(&link->log, line, is_refusal ? LOG_REFUSAL : LOG_FREE))
         state = SIDECAR_LINK_STUCK;
     else if (strcmp(event, "publish") == 0 && json_array_size(link->listens) < PUBLISHED_PORTS_MAX)
         json_array_append_new(link->listens, json_string(json_text(parsed, "listen")));
     if (is_sync)
         log_writer_confess(&link->log);
+    if (state == SIDECAR_LINK_OPEN && event[0] && link->on_record)
+        link->on_record(link->listener, parsed);
     link->has_started |= state == SIDECAR_LINK_OPEN && strcmp(event, "start") == 0;
     json_decref(parsed);
     return state;

@@ -15,6 +15,10 @@ struct sidecar_link {
     json_t *listens;  /* the addresses in its `publish` records */
     json_t *requests; /* its latest list, until someone takes it */
     bool has_started;
+
+    /* May be NULL. It also sees the records that a flood keeps out of the log. */
+    void (*on_record)(void *listener, const json_t *record);
+    void *listener;
 };
 
 enum sidecar_link_state {

@@ -4,6 +4,7 @@
 #include "common/message.h"
 #include "policy/digest.h"
 #include "sandbox/path.h"
+#include "sandbox/workspace.h"
 
 #include <string.h>
 
@@ -63,6 +64,50 @@ void spec_add_policy_parts(struct spec *spec)
     spec_add_part(spec, "upstream_proxy", upstream_url(&spec->policy.upstream).text);
 }
 
+static void add_number(struct spec *spec, const char *name, uint64_t number)
+{
+    spec_add_part(spec, name, number ? keep_format("%llu", (unsigned long long)number) : NULL);
+}
+
+static int compare_texts(const void *one, const void *other)
+{
+    return strcmp(*(const char *const *)one, *(const char *const *)other);
+}
+
+static void add_settings(struct spec *spec)
+{
+    const struct settings *settings = &spec->settings;
+    struct words blocked = {0};
+
+    add_number(spec, "memory", settings->resources.memory);
+    spec_add_part(spec, "cpus",
+                  settings->resources.millicpus ? keep_format("%g", settings->resources.millicpus / 1000.0)
+                                                : NULL);
+    add_number(spec, "processes", settings->resources.processes);
+    add_number(spec, "open_files", settings->resources.open_files);
+    add_number(spec, "idle_timeout", settings->idle_timeout);
+    add_number(spec, "timeout", settings->command_timeout);
+    add_number(spec, "freeze_after", settings->freeze_after);
+    spec_add_part(spec, "audit_files", settings->audits_files ? "yes" : NULL);
+    spec_add_part(spec, "audit_arguments", settings->audits_arguments ? "yes" : NULL);
+    for (size_t i = 0; i < PERMIT_COUNT; i++)
+        spec_add_part(spec, keep_format("permit %s", settings_permit_words[i]),
+                      settings->permits[i] ? "yes" : NULL);
+    for (size_t i = 0; i < settings->blocked.count; i++)
+        WORDS_ADD(&blocked, keep_format("\"%s\"", settings->blocked.items[i]));
+    if (blocked.count > 0)
+        qsort(blocked.items, blocked.count, sizeof *blocked.items, compare_texts);
+    spec_add_part(spec, "block_if_contains", words_join(blocked, " "));
+}
+
+static const char *describe_mount(const struct mount *mount)
+{
+    if (mount->access == MOUNT_TMPFS)
+        return keep_format("(tmpfs of %llu bytes):%s", (unsigned long long)mount->size, mount->target);
+    return keep_format("%s:%s%s", mount->is_private ? "(private)" : mount->source, mount->target,
+                       mount->access == MOUNT_WRITABLE ? "" : ":ro");
+}
+
 void spec_add_common_parts(struct spec *spec)
 {
     struct words mounts = {0};
@@ -70,6 +115,7 @@ void spec_add_common_parts(struct spec *spec)
     const char *policy_file = spec->policy_path ? path_real(spec->policy_path) : NULL;
 
     spec_add_policy_parts(spec);
+    add_settings(spec);
     spec_add_part(spec, "metrics", spec->has_metrics ? socket_address_format(&spec->metrics).text : NULL);
     spec_add_part(spec, "audit log", spec->audit_path);
     spec_add_part(spec, "gateway", spec->gateway ? spec->gateway->url : NULL);
@@ -84,8 +130,7 @@ void spec_add_common_parts(struct spec *spec)
         if (policy_file && strcmp(mount->source, policy_file) == 0)
             spec_add_part(spec, "read-only policy file", policy_file);
         if (!mount->is_guard)
-            WORDS_ADD(&mounts, keep_format("%s:%s%s", mount->source, mount->target,
-                                           mount->access == MOUNT_WRITABLE ? "" : ":ro"));
+            WORDS_ADD(&mounts, describe_mount(mount));
     }
     spec_add_part(spec, "mounts", words_join(mounts, " "));
     for (size_t i = 0; i < spec->port_count; i++)
@@ -141,6 +186,9 @@ void spec_tell_differences(const struct spec *spec, const json_t *record)
 
 void spec_free(struct spec *spec)
 {
+    if (spec->has_private_workspace)
+        workspace_tidy(spec->workspace);
+    settings_free(&spec->settings);
     policy_free(&spec->policy);
     json_decref(spec->parts);
 }

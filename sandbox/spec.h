@@ -5,6 +5,7 @@
 #include "common/audit_record.h"
 #include "common/channel.h"
 #include "common/socket_address.h"
+#include "policy/settings.h"
 #include "sandbox/log_store.h"
 #include "sandbox/mounts.h"
 
@@ -20,6 +21,7 @@ struct spec_port {
 struct spec {
     struct audit_identity identity;
     bool is_detached; /* it outlives the command that started it */
+    bool is_for_one_command;
     bool shows_checks;
 
     struct policy policy;
@@ -34,8 +36,10 @@ struct spec {
     bool has_own_wait; /* from the file or a flag */
     bool asks;         /* there is a gateway already, and the policy prompts */
 
+    struct settings settings;
     struct mounts mounts;
     const char *workspace; /* on the host */
+    bool has_private_workspace;
     const char *working_folder;
     const char *kept_home; /* on the host */
     bool has_tools;
@@ -72,4 +76,5 @@ struct address_text spec_outside_address(const struct spec *spec, uint16_t port)
 /* Tells the operator of each part that differs from those in a record. */
 void spec_tell_differences(const struct spec *spec, const json_t *record);
 
+/* Also removes a private workspace that no sandbox has got. */
 void spec_free(struct spec *spec);

@@ -49,8 +49,10 @@ static void count(struct summary *summary, json_t *entry)
 
     if (strcmp(json_text(entry, "instance"), summary->instance) != 0)
         return;
-    summary->total += (unsigned long)json_number_at(entry, "lost");
-    summary->unwritten += (unsigned long)json_number_at(entry, "lost");
+    if (strcmp(json_text(entry, "event"), "gap") == 0) {
+        summary->total += (unsigned long)json_number_at(entry, "lost");
+        summary->unwritten += (unsigned long)json_number_at(entry, "lost");
+    }
     if (!(strcmp(json_text(entry, "event"), "egress") == 0 || is_cut_by_policy(entry)) ||
         reason_of(entry) == REASON_CLIENT_CLOSED || reason_of(entry) == REASON_SHUTTING_DOWN)
         return;
@@ -186,4 +188,32 @@ void summary_print(const json_t *record, struct log_tail *tail, bool lasts)
     summary.total -= summary.unwritten;
     message_from(summary.total ? keep_format("  %lu more are in the log", summary.total) : "  the log", "%s",
                  json_text(record, "audit"));
+}
+
+/* No address is in it: the sandbox is told only an address's class, and a model steers the sandbox. */
+json_t *summary_for_a_model(const json_t *record, struct log_tail *tail, unsigned long *more)
+{
+    struct summary summary = {json_text(record, "instance")};
+    json_t *list = json_array();
+
+    log_tail_finish(tail, take_line, &summary);
+    for (const struct row *row = summary.rows; row < summary.rows + summary.row_count; row++) {
+        const char *request = json_text(row->first, "request_id");
+        enum reason reason = reason_of(row->first);
+        const char *advice =
+            !reason ? ""
+            : reason == REASON_NOT_ALLOWED && request[0]
+                ? "The operator has been asked about this name. Tell the user why you need it, and try again "
+                  "once they have approved it."
+                : keep_format("Cause: %s. %s", reason_facts(reason)->cause, reason_facts(reason)->cure);
+        json_array_append_new(list, json_pack("{ss sI ss ss? sI ss}", "host", json_text(row->first, "host"),
+                                              "port", json_number_at(row->first, "port"), "reason",
+                                              json_text(row->first, "reason"), "request_id",
+                                              request[0] ? request : NULL, "count", (json_int_t)row->count,
+                                              "advice", advice));
+        summary.total -= row->count;
+        json_decref(row->first);
+    }
+    *more = summary.total;
+    return list;
 }

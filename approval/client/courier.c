@@ -96,6 +96,8 @@ static void send_report(struct courier *courier)
 
     json_t *body = json_copy(courier->terms);
     json_object_set(body, "requests", courier->requests);
+    if (courier->freeze)
+        json_object_set(body, "frozen", courier->freeze);
     courier->must_report = false;
     place(courier, &courier->report,
           (struct call_plan){"PUT", "/v1/sidecar/requests", body, own_token(courier)}, on_reported);
@@ -147,6 +149,8 @@ static void on_polled(void *owner, const struct call_result *result)
         uv_timer_start(&courier->pause, on_pause_over, is_idle ? IDLE_POLL_MS - took : 0, 0);
         if (fault)
             back_off(courier, fault);
+        else if (courier->hooks->on_verdict && json_is_object(json_object_get(result->body, "verdict")))
+            courier->hooks->on_verdict(courier, json_object_get(result->body, "verdict"));
         send_report(courier);
     }
     if (courier->hooks->on_caught_up)
@@ -205,6 +209,13 @@ void courier_report(struct courier *courier, json_t *requests)
     send_report(courier);
 }
 
+void courier_report_freeze(struct courier *courier, json_t *freeze)
+{
+    json_decref(courier->freeze);
+    courier->freeze = json_incref(freeze);
+    courier_report(courier, courier->requests ? json_incref(courier->requests) : json_array());
+}
+
 static void part(struct courier *courier)
 {
     cancel_calls(courier);
@@ -238,5 +249,6 @@ void courier_stop(struct courier *courier)
         part(courier);
     json_decref(courier->terms);
     json_decref(courier->enrolment);
+    json_decref(courier->freeze);
     json_decref(courier->requests);
 }

@@ -15,6 +15,8 @@ struct courier_hooks {
     bool (*on_ruling)(struct courier *courier, const struct ruling *ruling);
     bool (*on_disowned)(struct courier *courier);  /* the gateway refuses the token: its decisions are void */
     void (*on_caught_up)(struct courier *courier); /* a poll has ended, well or not; may be NULL */
+    void (*on_verdict)(struct courier *courier,
+                       const json_t *verdict); /* on a freeze, perhaps again; may be NULL */
 };
 
 /* Set the first three, and leave the rest zero. */
@@ -29,6 +31,7 @@ struct courier {
     bool is_enrolled;
 
     json_t *requests;
+    json_t *freeze;
     bool must_report;
     bool is_in_step; /* no call has failed since the last poll */
     json_int_t revision;
@@ -54,6 +57,9 @@ void courier_enrol(struct courier *courier, const char *name, const char *instan
 
 /* Takes over the list from messages_undecided, and wakes the courier unless it is backing off. */
 void courier_report(struct courier *courier, json_t *requests);
+
+/* The same for the API's `frozen`, which it does not take over. NULL withdraws it. */
+void courier_report_freeze(struct courier *courier, json_t *freeze);
 
 /* Calls now, if it is not calling already. */
 void courier_wake(struct courier *courier);

@@ -9,6 +9,9 @@
 #define MESSAGES_WAIT_MAX 25
 #define MESSAGES_RULES_MAX 1000
 
+/* Of a frozen sandbox's violations, the last so many are shown. */
+#define MESSAGES_TRAIL_MAX 20
+
 /* Both make an array, or NULL when memory runs out. */
 json_t *messages_undecided(const struct ledger *ledger);
 json_t *messages_allow_rules(const struct policy *policy);

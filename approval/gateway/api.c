@@ -3,6 +3,7 @@
 #include "approval/client/messages.h"
 #include "approval/gateway/activity.h"
 #include "approval/gateway/decisions.h"
+#include "approval/gateway/freezes.h"
 #include "approval/gateway/listings.h"
 #include "approval/gateway/origin.h"
 #include "approval/gateway/page.h"
@@ -38,6 +39,8 @@ static const struct route {
     {"GET", "/v1/requests/*", listings_request, CALLER_OPERATOR, OUTLASTS_A_CRASH},
     {"POST", "/v1/requests/*/decision", decisions_make, CALLER_OPERATOR, OUTLASTS_A_POWER_CUT},
     {"POST", "/v1/revocations", decisions_revoke, CALLER_OPERATOR, OUTLASTS_A_POWER_CUT},
+    {"GET", "/v1/freezes", freezes_list, CALLER_OPERATOR, OUTLASTS_A_CRASH},
+    {"POST", "/v1/freezes/*/verdict", freezes_decide, CALLER_OPERATOR, OUTLASTS_A_POWER_CUT},
     {"GET", "/v1/grants", listings_grants, CALLER_OPERATOR, OUTLASTS_A_CRASH},
     {"GET", "/v1/activity", activity_ask, CALLER_OPERATOR, OUTLASTS_A_CRASH},
     {"GET", "/v1/history", listings_history, CALLER_OPERATOR, OUTLASTS_A_CRASH},

@@ -10,7 +10,7 @@
 #include <stdbool.h>
 #include <stdint.h>
 
-#define DATABASE_FORMAT_VERSION 1
+#define DATABASE_FORMAT_VERSION 2
 
 struct database {
     struct sqlite3 *handle;

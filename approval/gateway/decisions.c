@@ -1,5 +1,6 @@
 #include "approval/gateway/decisions.h"
 
+#include "approval/gateway/freezes.h"
 #include "approval/gateway/listings.h"
 #include "policy/ledger.h"
 
@@ -18,28 +19,10 @@ void decisions_announce(struct gateway *gateway, const json_t *request)
     errand_stir(gateway, json_text(request, "instance"));
 }
 
-/* Whoever has the operator's token says who they are. NULL if that is not a short line of ASCII. */
-static const char *signature(const json_t *body)
-{
-    const json_t *given = json_object_get(body, "by");
-    const char *by = given ? json_text(body, "by") : "operator";
-
-    for (const char *at = by; *at; at++) {
-        if (*at < ' ' || *at > '~')
-            return NULL;
-    }
-    return by[0] && strlen(by) < sizeof((struct ruling *)0)->by ? by : NULL;
-}
-
-static struct reply refuse_signature(void)
-{
-    return errand_refuse(400, "bad_request", "by must be 1 to 64 printable ASCII characters");
-}
-
 static void decide(struct errand *errand, const json_t *request)
 {
     json_t *values = json_pack("{ss ss ss}", "id", json_text(request, "request_id"), "decision",
-                               json_text(errand->body, "decision"), "by", signature(errand->body));
+                               json_text(errand->body, "decision"), "by", errand_signature(errand));
 
     database_run(
         errand->gateway->database,
@@ -57,8 +40,8 @@ struct reply decisions_make(struct errand *errand)
 
     if (ledger_parse_decision(wanted) >= DECISION_REVOKE)
         return errand_refuse(400, "bad_request", "decision must be deny, allow_temporary or allow_sandbox");
-    if (!signature(errand->body))
-        return refuse_signature();
+    if (!errand_signature(errand))
+        return errand_refuse_signature();
     struct reply found = listings_request(errand);
     if (!found.body)
         return found;
@@ -112,11 +95,11 @@ struct reply decisions_revoke(struct errand *errand)
     if (!sandbox[0] || (port && !json_is_integer(port)) ||
         hostname_parse(slice_of(json_text(errand->body, "host")), &host) != HOSTNAME_VALID)
         return errand_refuse(400, "bad_request", "a revocation needs sandbox, a host name, and perhaps port");
-    if (!signature(errand->body))
-        return refuse_signature();
+    if (!errand_signature(errand))
+        return errand_refuse_signature();
 
     json_t *values = json_pack("{ss ss sO? ss}", "sandbox", sandbox, "host", host.text, "port", port, "by",
-                               signature(errand->body));
+                               errand_signature(errand));
     json_t *revoked = take_back(errand->gateway, values);
     json_decref(values);
     if (json_array_size(revoked) > 0)
@@ -158,7 +141,8 @@ struct reply decisions_since(struct errand *errand)
         "    coalesce(revoked_by, decided_by) AS decided_by FROM requests"
         "    WHERE instance = :instance AND revision > :after AND revision <= :through ORDER BY revision",
         values);
-    struct reply reply = errand_answer(json_pack("{sI so}", "revision", through, "decisions", rulings));
+    struct reply reply = errand_answer(json_pack("{sI so so*}", "revision", through, "decisions", rulings,
+                                                 "verdict", freezes_verdict(errand)));
 
     reply.has_no_news = (json_int_t)given == latest;
     json_decref(values);

@@ -1,7 +1,10 @@
 #include "approval/gateway/errand.h"
 
+#include "policy/ledger.h"
+
 #include <stdarg.h>
 #include <stdio.h>
+#include <string.h>
 
 struct reply errand_answer(json_t *body)
 {
@@ -40,4 +43,21 @@ void errand_stir(struct gateway *gateway, const char *instance)
 {
     json_object_set_new(gateway->stirred_instances, instance, json_true());
     gateway->has_changed = true;
+}
+
+const char *errand_signature(const struct errand *errand)
+{
+    const json_t *given = json_object_get(errand->body, "by");
+    const char *by = given ? json_text(errand->body, "by") : "operator";
+
+    for (const char *at = by; *at; at++) {
+        if (*at < ' ' || *at > '~')
+            return NULL;
+    }
+    return by[0] && strlen(by) < sizeof((struct ruling *)0)->by ? by : NULL;
+}
+
+struct reply errand_refuse_signature(void)
+{
+    return errand_refuse(400, "bad_request", "by must be 1 to 64 printable ASCII characters");
 }

@@ -42,5 +42,9 @@ struct slice errand_parameter(const struct errand *errand, const char *name);
 MUST_USE bool errand_number(const struct errand *errand, const char *name, uint64_t maximum,
                             uint64_t *number);
 
+/* Whoever has the operator's token says who they are. NULL if that is not a short line of ASCII. */
+const char *errand_signature(const struct errand *errand);
+struct reply errand_refuse_signature(void);
+
 /* Wakes this sandbox's sidecar, and the operators, after the commit. */
 void errand_stir(struct gateway *gateway, const char *instance);

@@ -13,6 +13,7 @@ EMBED(page_api, "api.js");
 EMBED(page_cards, "cards.js");
 EMBED(page_decisions, "decisions.js");
 EMBED(page_elements, "elements.js");
+EMBED(page_freezes, "freezes.js");
 EMBED(page_keys, "keys.js");
 EMBED(page_main, "main.js");
 
@@ -31,6 +32,7 @@ static const struct {
     {"/cards.js", SCRIPT, page_cards},
     {"/decisions.js", SCRIPT, page_decisions},
     {"/elements.js", SCRIPT, page_elements},
+    {"/freezes.js", SCRIPT, page_freezes},
     {"/keys.js", SCRIPT, page_keys},
     {"/main.js", SCRIPT, page_main},
 };

@@ -2,6 +2,7 @@
 
 #include "approval/client/messages.h"
 #include "approval/gateway/decisions.h"
+#include "approval/gateway/freezes.h"
 #include "approval/gateway/host_facts.h"
 
 /* A sidecar rounds a grant's time down, so it asks again a moment before the grant ends here. */
@@ -25,7 +26,7 @@ static const char *find_fault(const json_t *body)
             !hostname_may_be_public(&request.host))
             return "each request needs request_id, a public host name, port, attempts and waiting";
     }
-    return NULL;
+    return freezes_check(json_object_get(body, "frozen"));
 }
 
 /* A sidecar that has restarted may ask about a name that is decided. It is then told again. */
@@ -136,6 +137,7 @@ struct reply reports_take(struct errand *errand)
         json_array_append_new(ids, json_string(request.id.text));
     }
     retire_unlisted(errand, ids);
+    freezes_take(errand, json_object_get(errand->body, "frozen"));
     json_decref(ids);
     return errand_answer(json_object());
 }

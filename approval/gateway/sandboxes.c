@@ -70,6 +70,7 @@ static void end(struct gateway *gateway, const json_t *sandbox)
 {
     database_run(gateway->database, "DELETE FROM requests WHERE instance = :instance AND decision IS NULL",
                  sandbox);
+    database_run(gateway->database, "DELETE FROM freezes WHERE instance = :instance", sandbox);
     database_run(gateway->database, "DELETE FROM connected WHERE instance = :instance", sandbox);
     if (database_run(gateway->database, "UPDATE sandboxes SET token_digest = NULL WHERE instance = :instance",
                      sandbox))

@@ -32,6 +32,15 @@ static const char *const schema_migrations[] = {
     "CREATE INDEX requests_by_name ON requests (instance, host, port);"
     "CREATE INDEX requests_by_revision ON requests (instance, revision);"
     "CREATE INDEX requests_by_decision ON requests (decided_at);",
+
+    "CREATE TABLE freezes ("
+    "    instance TEXT PRIMARY KEY REFERENCES sandboxes,"
+    "    freeze_id TEXT NOT NULL,"
+    "    violations INTEGER NOT NULL,"
+    "    trail TEXT NOT NULL," /* JSON */
+    "    verdict TEXT,"
+    "    decided_by TEXT"
+    ") STRICT;",
 };
 
 /* What lasts only as long as the process. */

@@ -9,12 +9,13 @@ static const enum field csv_columns[] = {
     FIELD_TIME,       FIELD_EVENT,      FIELD_SANDBOX,    FIELD_INSTANCE, FIELD_DECISION,   FIELD_REASON,
     FIELD_WOULD_DENY, FIELD_METHOD,     FIELD_HOST,       FIELD_PORT,     FIELD_ADDRESS,    FIELD_RULE,
     FIELD_SERVICE,    FIELD_REQUEST_ID, FIELD_DECIDED_BY, FIELD_BYTES_UP, FIELD_BYTES_DOWN, FIELD_LOST,
-    FIELD_TARGET,     FIELD_SNI,        FIELD_HTTP_HOST,  FIELD_DETAIL};
+    FIELD_TARGET,     FIELD_SNI,        FIELD_HTTP_HOST,  FIELD_DETAIL,   FIELD_PROGRAM,    FIELD_ARGUMENTS,
+    FIELD_STATUS,     FIELD_OPERATION,  FIELD_PATH};
 
 /* An ordinary end says nothing new about what was tried. */
 static bool is_routine(const struct audit_entry *entry)
 {
-    if (entry_has(entry, FIELD_EVENT, "close"))
+    if (entry_has(entry, FIELD_EVENT, "close") || entry_has(entry, FIELD_EVENT, "exec_end"))
         return entry->fields[FIELD_REASON].length == 0;
     return entry_has(entry, FIELD_EVENT, "start") || entry_has(entry, FIELD_EVENT, "stop") ||
            entry_has(entry, FIELD_EVENT, "probe") || entry_has(entry, FIELD_EVENT, "publish");
@@ -29,7 +30,7 @@ static void write_csv(const struct audit_entry *entry, struct writer *line)
         struct slice raw = entry->fields[field];
         struct writer cell = WRITER_OVER(text);
         bool is_count = field == FIELD_PORT || field == FIELD_BYTES_UP || field == FIELD_BYTES_DOWN ||
-                        field == FIELD_LOST;
+                        field == FIELD_LOST || field == FIELD_STATUS;
 
         if ((is_count && slice_span(raw, "0123456789") == raw.length) ||
             (field == FIELD_WOULD_DENY && slice_equals(raw, "true"))) {
@@ -82,7 +83,7 @@ static void write_why(const struct audit_entry *entry, struct writer *line)
                  {"", FIELD_GRANT},         {"SNI ", FIELD_SNI},       {"Host ", FIELD_HTTP_HOST},
                  {"by ", FIELD_DECIDED_BY}, {"sent ", FIELD_BYTES_UP}, {"received ", FIELD_BYTES_DOWN},
                  {"lost ", FIELD_LOST},     {"", FIELD_FILE},          {"", FIELD_DIGEST},
-                 {"", FIELD_DETAIL}};
+                 {"status ", FIELD_STATUS}, {"", FIELD_DETAIL}};
     size_t start = line->length;
 
     if (entry_has(entry, FIELD_EVENT, "approval"))
@@ -100,6 +101,21 @@ static void write_why(const struct audit_entry *entry, struct writer *line)
         line->length--;
 }
 
+static void write_subject(const struct audit_entry *entry, struct writer *line)
+{
+    static const struct {
+        const char *before;
+        enum field field;
+    } parts[] = {{"", FIELD_HOST},       {"", FIELD_TARGET},    {":", FIELD_PORT}, {"exec ", FIELD_PROGRAM},
+                 {" ", FIELD_ARGUMENTS}, {"", FIELD_OPERATION}, {" ", FIELD_PATH}};
+
+    writer_text(line, entry_has(entry, FIELD_EVENT, "ingress") ? "(inbound)" : "");
+    for (size_t i = 0; i < COUNT_OF(parts); i++) {
+        writer_text(line, entry->fields[parts[i].field].length > 0 ? parts[i].before : "");
+        entry_write_text(entry, parts[i].field, line);
+    }
+}
+
 /* The widths are fixed, as the rows go out before the widest is known. */
 static void write_row(const struct audit_entry *entry, struct writer *line, bool has_colour)
 {
@@ -112,10 +128,7 @@ static void write_row(const struct audit_entry *entry, struct writer *line, bool
     write_outcome(entry, line, has_colour);
 
     start = line->length;
-    writer_text(line, entry_has(entry, FIELD_EVENT, "ingress") ? "(inbound)" : "");
-    entry_write_text(entry, entry->fields[FIELD_HOST].length > 0 ? FIELD_HOST : FIELD_TARGET, line);
-    writer_text(line, entry->fields[FIELD_PORT].length > 0 ? ":" : "");
-    entry_write_text(entry, FIELD_PORT, line);
+    write_subject(entry, line);
     pad(line, start, 32);
     write_why(entry, line);
     writer_char(line, '\n');
@@ -137,7 +150,7 @@ void records_print(struct inquiry *inquiry)
             continue;
         inquiry_hide_bar(inquiry);
         if (inquiry->matches++ == 0 && inquiry->format == FORMAT_TABLE)
-            printf("%-21s%-14s%-12s%-34s%s\n", "TIME (UTC)", "SANDBOX", "OUTCOME", "HOST", "WHY");
+            printf("%-21s%-14s%-12s%-34s%s\n", "TIME (UTC)", "SANDBOX", "OUTCOME", "WHAT", "WHY");
         if (inquiry->format == FORMAT_TABLE) {
             write_row(entry, &line, has_colour);
         } else if (inquiry->format == FORMAT_CSV) {

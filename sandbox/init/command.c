@@ -1,6 +1,8 @@
 #include "sandbox/init/command.h"
 
 #include "policy/base.h"
+#include "sandbox/init/processes.h"
+#include "sandbox/init/terms.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -8,6 +10,7 @@
 #include <signal.h>
 #include <stdio.h>
 #include <string.h>
+#include <sys/prctl.h>
 #include <sys/signalfd.h>
 #include <sys/socket.h>
 #include <sys/wait.h>
@@ -41,6 +44,8 @@ static _Noreturn void become(const struct command *command, int errors)
         signal(number, SIG_DFL);
     sigemptyset(&none);
     sigprocmask(SIG_SETMASK, &none, NULL);
+    prctl(PR_SET_DUMPABLE, 1); /* or /proc/self would be root's */
+    terms_impose();
     char *path;
     if (getenv("PATH") && asprintf(&path, "%s:" INIT_FOLDER, getenv("PATH")) > 0)
         setenv("PATH", path, true);
@@ -66,15 +71,20 @@ static int watch(pid_t pid, int signals, int client)
     struct pollfd sources[] = {{signals, POLLIN}, {client, POLLIN}};
     int status = 0;
 
-    while (waitpid(pid, &status, WNOHANG) == 0) {
+    for (pid_t reaped; (reaped = waitpid(-1, &status, WNOHANG)) != pid;) {
         int number = 0;
 
+        if (reaped > 0)
+            continue; /* an orphan */
         poll(sources, COUNT_OF(sources), -1);
         if (sources[0].revents) {
             number = next_signal(signals);
         } else if (sources[1].revents && recv(client, &number, sizeof number, 0) != sizeof number) {
-            number = SIGKILL;
-            sources[1].fd = -1;
+            number = SIGNAL_END_TREE;
+        }
+        if (number == SIGNAL_END_TREE) {
+            processes_end_descendants();
+            return EXIT_SIGNAL_BASE + SIGKILL;
         }
         if (number != SIGCHLD)
             kill(-pid, number);
@@ -86,7 +96,7 @@ struct command_result command_run(const struct command *command, int signals, in
 {
     struct command_result result = {.status = EXIT_POSTERN_FAILED};
     int errors[2];
-    pid_t pid = pipe2(errors, O_CLOEXEC) == 0 ? fork() : -1;
+    pid_t pid = prctl(PR_SET_CHILD_SUBREAPER, 1) == 0 && pipe2(errors, O_CLOEXEC) == 0 ? fork() : -1;
 
     if (pid < 0) {
         dprintf(command->streams[2], "postern: cannot start a process in the sandbox: %s\n", strerror(errno));

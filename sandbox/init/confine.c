@@ -1,9 +1,11 @@
 #include "sandbox/init/confine.h"
 
 #include "sandbox/init/report.h"
+#include "sandbox/init/terms.h"
 
 #include <errno.h>
 #include <grp.h>
+#include <sched.h>
 #include <seccomp.h>
 #include <sys/ioctl.h>
 #include <sys/prctl.h>
@@ -29,6 +31,39 @@ static int refuse_value(scmp_filter_ctx filter, int call, unsigned argument, uin
                             SCMP_CMP(argument, SCMP_CMP_MASKED_EQ, UINT32_MAX, value));
 }
 
+static bool refuse_all(scmp_filter_ctx filter, const char *const *names)
+{
+    for (; *names; names++) {
+        if (seccomp_rule_add(filter, SCMP_ACT_ERRNO(EPERM), seccomp_syscall_resolve_name(*names), 0) != 0)
+            return false;
+    }
+    return true;
+}
+
+/* clone3 keeps its flags where a filter cannot see them. Told that there is none, libc uses clone. */
+static bool refuse_user_namespaces(scmp_filter_ctx filter)
+{
+    struct scmp_arg_cmp has_flag = SCMP_A0(SCMP_CMP_MASKED_EQ, CLONE_NEWUSER, CLONE_NEWUSER);
+
+    return seccomp_rule_add(filter, SCMP_ACT_ERRNO(EPERM), SCMP_SYS(clone), 1, has_flag) == 0 &&
+           seccomp_rule_add(filter, SCMP_ACT_ERRNO(EPERM), SCMP_SYS(unshare), 1, has_flag) == 0 &&
+           seccomp_rule_add(filter, SCMP_ACT_ERRNO(ENOSYS), SCMP_SYS(clone3), 0) == 0;
+}
+
+/* The parts of the kernel that a sandbox has no need of, and in which its faults are mostly found. */
+static bool refuse_the_needless(scmp_filter_ctx filter)
+{
+    static const char *const always[] = {
+        "mount",       "umount",     "umount2",   "pivot_root",    "fsopen", "fsconfig",    "fsmount",
+        "fspick",      "move_mount", "open_tree", "mount_setattr", "bpf",    "userfaultfd", "add_key",
+        "request_key", "keyctl",     NULL};
+    static const char *const debugging[] = {"ptrace",      "process_vm_readv", "process_vm_writev",
+                                            "pidfd_getfd", "perf_event_open",  NULL};
+
+    return refuse_all(filter, always) && (terms.permits_debuggers || refuse_all(filter, debugging)) &&
+           (terms.permits_browsers || refuse_user_namespaces(filter));
+}
+
 /* vsock ignores network namespaces, io_uring makes sockets behind the filter's back, and the ioctls type. */
 static bool load_filter(scmp_filter_ctx filter)
 {
@@ -41,7 +76,7 @@ static bool load_filter(scmp_filter_ctx filter)
            refuse_value(filter, SCMP_SYS(ioctl), 1, TIOCSTI) == 0 &&
            refuse_value(filter, SCMP_SYS(ioctl), 1, TIOCLINUX) == 0 &&
            seccomp_rule_add(filter, SCMP_ACT_ERRNO(ENOSYS), SCMP_SYS(io_uring_setup), 0) == 0 &&
-           seccomp_load(filter) == 0;
+           refuse_the_needless(filter) && seccomp_load(filter) == 0;
 }
 
 void confine_self(void)

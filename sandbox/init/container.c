@@ -1,9 +1,11 @@
+#include "common/memory_kills.h"
 #include "sandbox/init/command.h"
 #include "sandbox/init/confine.h"
 #include "sandbox/init/probe.h"
 #include "sandbox/init/report.h"
 #include "sandbox/init/roles.h"
 #include "sandbox/init/seal.h"
+#include "sandbox/init/terms.h"
 
 #include <arpa/inet.h>
 #include <fcntl.h>
@@ -101,7 +103,15 @@ int container_idle(char **arguments)
     adopt_variables();
     command_start_service(arguments + 1);
     report_end();
-    return outlast_input(signals);
+    outlast_input(signals);
+    kill(-1, SIGKILL);
+    terms_hand_back_files();
+    return EXIT_SUCCESS;
+}
+
+static unsigned long count_memory_kills(void)
+{
+    return memory_kills("/sys/fs/cgroup") + memory_kills("/sys/fs/cgroup/memory");
 }
 
 int container_command(char **arguments)
@@ -120,7 +130,14 @@ int container_command(char **arguments)
         while (sigtimedwait(&all, NULL, &(struct timespec){0}) > 0)
             continue;
     }
-    return command_run(&command, signals, client).status;
+    unsigned long kills = count_memory_kills();
+    int errors = fcntl(STDERR_FILENO, F_DUPFD_CLOEXEC, STDERR_FILENO + 1);
+    int status = command_run(&command, signals, client).status;
+
+    if (count_memory_kills() > kills)
+        dprintf(errors, "postern: " MEMORY_KILL_WORDS "\n");
+    terms_hand_back_files();
+    return status;
 }
 
 /* A signal can be due before its command has started. */

@@ -2,17 +2,28 @@
 #include "sandbox/init/command.h"
 #include "sandbox/init/confine.h"
 #include "sandbox/init/probe.h"
+#include "sandbox/init/processes.h"
 #include "sandbox/init/report.h"
 #include "sandbox/init/roles.h"
 
 #include <fcntl.h>
 #include <poll.h>
 #include <pty.h>
+#include <signal.h>
 #include <string.h>
 #include <sys/mman.h>
 #include <sys/socket.h>
 #include <sys/stat.h>
 #include <unistd.h>
+
+/*
+ * A process can have a timer wake it. So all are stopped again and again, and soon those that wake are
+ * killed.
+ */
+#define REFREEZE_MS 100
+#define REFREEZES_OF_GRACE 5
+
+static unsigned long refreezes; /* 0 while it is not frozen */
 
 /* Sets a strings file's variables, and returns its words. Both stay for the life of the process. */
 static char **adopt_strings(int fd)
@@ -77,6 +88,11 @@ static bool answer_door(int signals)
 
     if (packet_receive(STDIN_FILENO, &kind, 1, &fd, 1) != 1)
         return false;
+    if (kind == DOOR_FREEZE || kind == DOOR_THAW) {
+        refreezes = kind == DOOR_FREEZE;
+        kill(-1, refreezes ? SIGSTOP : SIGCONT);
+        return true;
+    }
     if (kind == DOOR_SETUP) {
         command_start_service(adopt_strings(fd));
         return true;
@@ -99,6 +115,14 @@ static bool stock_socket(void)
     return is_sent;
 }
 
+static void refreeze(void)
+{
+    poll(&(struct pollfd){STDIN_FILENO, POLLIN}, 1, REFREEZE_MS);
+    if (refreezes++ > REFREEZES_OF_GRACE)
+        processes_end_the_woken();
+    kill(-1, SIGSTOP);
+}
+
 static void serve(int signals)
 {
     struct pollfd sources[] = {{STDIN_FILENO, POLLIN}, {signals, POLLIN}, {INIT_SOCKETS_FD, POLLOUT}};
@@ -106,7 +130,9 @@ static void serve(int signals)
     /* Descriptors in flight count against the user's limit, so the stock is as small as it can be. */
     setsockopt(INIT_SOCKETS_FD, SOL_SOCKET, SO_SNDBUF, &(int){1}, sizeof(int));
     do {
-        poll(sources, COUNT_OF(sources), -1);
+        if (refreezes)
+            refreeze();
+        poll(sources, COUNT_OF(sources), refreezes ? 0 : -1);
         if (sources[1].revents)
             command_reap(signals);
         if (sources[2].revents && !stock_socket())

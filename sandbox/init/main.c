@@ -3,6 +3,7 @@
 #include "sandbox/init/connect.h"
 #include "sandbox/init/protocol.h"
 #include "sandbox/init/roles.h"
+#include "sandbox/init/terms.h"
 
 #include <stdio.h>
 #include <string.h>
@@ -24,6 +25,7 @@ int main(int argc, char **argv)
         fputs("postern: in a sandbox there is only `postern connect HOST PORT`\n", stderr);
         return EXIT_POSTERN_FAILED;
     }
+    terms_take();
     for (size_t i = 0; i < COUNT_OF(roles); i++) {
         if (argc >= 2 + roles[i].least_arguments && strcmp(argv[1], roles[i].name) == 0)
             return roles[i].play(argv + 2);

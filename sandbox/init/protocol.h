@@ -19,8 +19,23 @@
 /* In a container, init turns POSTERN_SET_NAME into NAME. So no value is in an argv, or steers `docker`. */
 #define VARIABLE_PREFIX "POSTERN_SET_"
 
+/* The variables of terms.h. Each but the last is a number. */
+#define TERM_DEBUGGERS "POSTERN_INIT_DEBUGGERS"
+#define TERM_BROWSERS "POSTERN_INIT_BROWSERS"
+#define TERM_OPEN_FILES "POSTERN_INIT_OPEN_FILES"
+#define TERM_PROCESSES "POSTERN_INIT_PROCESSES"
+#define TERM_DATA_BYTES "POSTERN_INIT_DATA_BYTES"
+#define TERM_OPERATOR_UID "POSTERN_INIT_OPERATOR_UID"
+#define TERM_OPERATOR_GID "POSTERN_INIT_OPERATOR_GID"
+#define TERM_STARTED_AT "POSTERN_INIT_STARTED_AT"
+#define TERM_SHARED_FOLDERS "POSTERN_INIT_SHARED_FOLDERS"
+
+/* In the place of a signal's number: end the command, and all that it has started. */
+#define SIGNAL_END_TREE 1000
+
 /* The exit statuses that a shell uses too. */
 enum {
+    EXIT_TIMED_OUT = 124,
     EXIT_POSTERN_FAILED = 125,
     EXIT_CANNOT_RUN = 126,
     EXIT_NOT_FOUND = 127,
@@ -32,7 +47,9 @@ enum {
  * NAME=VALUE strings, an empty one, and a command's words, each with its NUL.
  */
 enum {
-    DOOR_SETUP = 's',   /* a strings file: the sandbox's variables, and its service if it has one */
+    DOOR_SETUP = 's',  /* a strings file: the sandbox's variables, and its service if it has one */
+    DOOR_FREEZE = 'f', /* these two have no descriptor */
+    DOOR_THAW = 't',
     DOOR_COMMAND = 'c', /* a socket, on which a command_request follows */
 };
 #define INIT_SOCKETS_FD 3 /* init keeps this stocked with fresh sockets, for the sidecar's relay */

@@ -6,10 +6,12 @@
 #include "sandbox/init/protocol.h"
 #include "sandbox/local/bubblewrap.h"
 #include "sandbox/local/execute.h"
+#include "sandbox/local/limits.h"
 #include "sandbox/local/tools.h"
 #include "sandbox/local/view.h"
 #include "sandbox/programs.h"
 #include "sandbox/proof.h"
+#include "sandbox/strings_file.h"
 
 #include <errno.h>
 #include <string.h>
@@ -67,8 +69,10 @@ static bool open_canary(struct canary *canary)
 }
 
 /* Takes over `sockets`. */
-static bool start_init(const struct spec *spec, uint16_t canary_port, int sockets)
+static bool start_init(struct sandbox *sandbox, uint16_t canary_port, int sockets)
 {
+    const struct spec *spec = sandbox->spec;
+    struct limits limits = limits_apply(sandbox);
     int fds[INIT_SOCKETS_FD + 1 + MOUNTS_MAX] = {
         [STDERR_FILENO] = CHILD_CAPTURED, [INIT_SOCKETS_FD] = sockets};
     size_t fd_count = INIT_SOCKETS_FD + 1;
@@ -80,8 +84,10 @@ static bool start_init(const struct spec *spec, uint16_t canary_port, int socket
               keep_format("%u", canary_port));
     child_socket_pair(SOCK_SEQPACKET, &init.input, &fds[STDIN_FILENO]);
     child_socket_pair(SOCK_STREAM, &init.report, &fds[STDOUT_FILENO]);
+    words_add_all(&limits.terms, environment_for_permits(&spec->settings).items);
     if (has_view)
-        init.child = child_start(&(struct child_plan){argv, NULL, fds, fd_count});
+        init.child = child_start(
+            &(struct child_plan){argv, limits.terms.items, fds, fd_count, .cgroups = limits.cgroups.items});
     for (size_t i = 0; i < fd_count; i++)
         close(fds[i]);
     if (has_view && proof_await(&init, "pause", spec->shows_checks))
@@ -145,7 +151,7 @@ static bool send_setup(const struct spec *spec)
 
     WORDS_ADD(&variables, keep_format("PATH=%s", search_path), keep_format("HOME=%s", view_home()));
     words_add_all(&variables, spec->variables.items);
-    int strings = execute_strings_file(variables, spec->service);
+    int strings = strings_file_make(variables, spec->service);
     bool is_sent = packet_send(init.input, &(char){DOOR_SETUP}, 1, &strings, 1);
 
     if (!is_sent)
@@ -162,7 +168,7 @@ static bool start(struct sandbox *sandbox)
     if (!open_canary(&canary))
         return false;
     child_socket_pair(SOCK_SEQPACKET, &sockets[0], &sockets[1]);
-    bool is_proved = start_init(sandbox->spec, canary.port, sockets[0]) && start_sidecar(sandbox, sockets[1]);
+    bool is_proved = start_init(sandbox, canary.port, sockets[0]) && start_sidecar(sandbox, sockets[1]);
     if (is_proved) {
         proof_resume(&init);
         is_proved = proof_await(&init, "end", sandbox->spec->shows_checks);
@@ -181,10 +187,23 @@ static bool stop(struct sandbox *sandbox)
     return false;
 }
 
+static bool clear(struct sandbox *sandbox)
+{
+    return limits_remove(sandbox->record);
+}
+
+static bool freeze(struct sandbox *sandbox, bool is_frozen)
+{
+    return packet_send(sandbox->door, &(char){is_frozen ? DOOR_FREEZE : DOOR_THAW}, 1, NULL, 0);
+}
+
 const struct backend local_backend = {
     .name = "local",
     .prepare = prepare,
     .start = start,
     .stop = stop,
+    .clear = clear,
+    .freeze = freeze,
     .execute = execute_locally,
+    .remove_remains = limits_remove,
 };

@@ -1,5 +1,6 @@
 #include "sandbox/local/execute.h"
 
+#include "common/memory_kills.h"
 #include "common/message.h"
 #include "common/packet.h"
 #include "sandbox/control.h"
@@ -7,38 +8,17 @@
 #include "sandbox/local/streams.h"
 #include "sandbox/local/view.h"
 #include "sandbox/path.h"
+#include "sandbox/strings_file.h"
 
 #include <errno.h>
 #include <signal.h>
 #include <string.h>
-#include <sys/mman.h>
-#include <sys/signalfd.h>
 #include <unistd.h>
-
-static bool write_strings(int fd, struct words strings)
-{
-    for (size_t i = 0; i < strings.count; i++) {
-        size_t size = strlen(strings.items[i]) + 1;
-        if (write(fd, strings.items[i], size) != (ssize_t)size)
-            return false;
-    }
-    return true;
-}
-
-int execute_strings_file(struct words variables, struct words command)
-{
-    int fd = memfd_create("strings", MFD_CLOEXEC);
-
-    if (write_strings(fd, variables) && write(fd, "", 1) == 1 && write_strings(fd, command))
-        return fd;
-    close(fd);
-    return -1;
-}
 
 static bool send_request(int keeper, const struct execution *execution, struct streams *streams)
 {
     struct command_request request = {.wants_terminal = execution->has_terminal};
-    int fds[1 + STREAM_COUNT] = {execute_strings_file(execution->variables, execution->command)};
+    int fds[1 + STREAM_COUNT] = {strings_file_make(execution->variables, execution->command)};
     size_t count = request.wants_terminal ? 1 : COUNT_OF(fds);
     int master = -1;
 
@@ -56,30 +36,31 @@ static bool send_request(int keeper, const struct execution *execution, struct s
     return is_sent && request.wants_terminal == (master >= 0);
 }
 
-static void pass_on_signal(int signals, int keeper, const struct streams *streams)
+static void pass_on_signal(struct execution *execution, int keeper, const struct streams *streams)
 {
-    struct signalfd_siginfo info;
+    int number = execution_next_signal(execution);
 
-    if (read(signals, &info, sizeof info) != sizeof info || info.ssi_signo == SIGCHLD)
-        return;
-    if (info.ssi_signo == SIGWINCH)
+    if (number == SIGWINCH)
         streams_pass_on_size(streams);
-    else
-        send(keeper, &(int){(int)info.ssi_signo}, sizeof(int), MSG_NOSIGNAL | MSG_DONTWAIT);
+    else if (number)
+        send(keeper, &number, sizeof number, MSG_NOSIGNAL | MSG_DONTWAIT);
 }
 
-static bool await_result(int keeper, int signals, struct streams *streams, struct command_result *result)
+static bool await_result(int keeper, struct execution *execution, struct streams *streams,
+                         struct command_result *result)
 {
-    struct pollfd sources[2 + STREAM_COUNT] = {{keeper, POLLIN}, {signals, POLLIN}};
+    struct pollfd sources[2 + STREAM_COUNT] = {{keeper, POLLIN}, {execution->signals, POLLIN}};
 
-    while (!sources[0].revents) {
+    while (!sources[0].revents && !execution->is_abandoned) {
         streams_prepare_poll(streams, &sources[2]);
         poll(sources, COUNT_OF(sources), -1);
         streams_advance(streams, &sources[2]);
         if (sources[1].revents)
-            pass_on_signal(signals, keeper, streams);
+            pass_on_signal(execution, keeper, streams);
     }
     int error = streams_close(streams);
+    if (execution->is_abandoned)
+        return true; /* the keeper ends a command whose socket has closed */
 
     /* A signal that the keeper never read shows as one reset, in front of its answer. */
     ssize_t count = recv(keeper, result, sizeof *result, 0);
@@ -122,10 +103,12 @@ static void mention_hidden_folder(void)
     }
 }
 
-int execute_locally(const json_t *record, const struct execution *execution)
+int execute_locally(const json_t *record, struct execution *execution)
 {
     static struct streams streams;
-    struct command_result result;
+    const char *cgroup = json_text(json_object_get(record, "cgroups"), "memory");
+    unsigned long kills = memory_kills(cgroup);
+    struct command_result result = {0};
     int keeper;
     int theirs;
 
@@ -133,14 +116,18 @@ int execute_locally(const json_t *record, const struct execution *execution)
     bool has_entered = control_ask(record, CONTROL_COMMAND, theirs) == CONTROL_DONE;
     close(theirs);
     has_entered = has_entered && send_request(keeper, execution, &streams);
-    bool has_ended = has_entered && await_result(keeper, execution->signals, &streams, &result);
+    bool has_ended = has_entered && await_result(keeper, execution, &streams, &result);
     close(keeper);
 
+    if (memory_kills(cgroup) > kills)
+        message(MEMORY_KILL_WORDS);
     if (!has_ended) {
         message(has_entered ? "the sandbox ended before the command did"
                             : "the sandbox did not take the command");
         return EXIT_POSTERN_FAILED;
     }
+    if (execution->is_for_a_model)
+        return result.status;
     bool has_tools = json_object_get(json_object_get(record, "parts"), "tools") != NULL;
     if (result.exec_error == ENOENT)
         explain_hidden(execution->command.items[0], has_tools);

@@ -1,9 +1,6 @@
-/* The caller's side of a command in a local sandbox. */
+/* Runs a command in a local sandbox, through its supervisor and its init. */
 #pragma once
 
 #include "sandbox/backend.h"
 
-/* A strings file, as init/protocol.h describes it. -1 with errno set. */
-int execute_strings_file(struct words variables, struct words command);
-
-int execute_locally(const json_t *record, const struct execution *execution);
+int execute_locally(const json_t *record, struct execution *execution);

@@ -143,12 +143,15 @@ bool view_build(const struct spec *spec, struct words *argv, int *fds, size_t *f
     struct words sockets = host_sockets();
 
     add_system(argv, sockets);
-    if (!spec->workspace)
-        WORDS_ADD(argv, "--tmpfs", spec->working_folder);
     for (size_t i = 0; i < spec->mounts.count; i++) {
         const struct mount *mount = &spec->mounts.items[i];
         if (mount->access == MOUNT_HIDDEN) {
             WORDS_ADD(argv, "--ro-bind", "/dev/null", mount->target);
+            continue;
+        }
+        if (mount->access == MOUNT_TMPFS) {
+            WORDS_ADD(argv, "--size", keep_format("%llu", (unsigned long long)mount->size), "--tmpfs",
+                      mount->target);
             continue;
         }
         int fd = open_unmoved(mount->source);

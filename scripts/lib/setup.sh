@@ -128,6 +128,14 @@ unpack_with_libraries() {
     unpack "$@" "${libraries[@]}"
 }
 
+# install_from_npm FOLDER PACKAGE@VERSION...
+install_from_npm() {
+    [[ $(cat "$1/installed" 2>/dev/null) != "${*:2}" ]] || return 0
+    say "installing ${*:2} in $1"
+    quietly npm install --prefix "$1" --ignore-scripts --no-audit --no-fund "${@:2}" || die "could not install ${*:2}"
+    echo "${*:2}" >"$1/installed"
+}
+
 # shellcheck disable=SC2034
 debian_keyring=/usr/share/keyrings/debian-archive-keyring.gpg
 

@@ -174,7 +174,7 @@ def test_decision_that_cannot_be_stored_is_not_acknowledged_or_passed_on(gateway
     gateway.decide(card, "allow_sandbox")
 
 
-@pytest.mark.parametrize("script, words", [("PRAGMA user_version = 2", "newer version"),
+@pytest.mark.parametrize("script, words", [("PRAGMA user_version = 3", "newer version"),
                                            ("PRAGMA application_id = 7", "another program's"),
                                            (None, "not a database")])
 def test_database_that_it_cannot_use_is_refused_and_left_alone(gateway, script, words):

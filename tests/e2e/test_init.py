@@ -101,8 +101,8 @@ def test_service_that_is_too_wide_or_malformed_is_refused(operator, flag, words)
     ("services: [{host: a.test}]", "needs a host and a port"), ("services: [a.test]", "must be a block"),
     ("services: [{host: 'a.test:22', port: 22}]", "key of its own"), ("upload_limit: 0", "above 0"),
     ("services: [{host: a.test, port: 22, protocol: ssh}]", "https, http or tcp"), ("upload_limit: 1.5 GB", "whole"),
-    ("services: [{host: a.test, port: 22}, {host: A.test., port: 22}]", "two services"), ("upload_limit: 10M", "MiB"),
-    ("upload_limit:", "has no value"),
+    ("services: [{host: a.test, port: 22}, {host: A.test., port: 22}]", "two services"),
+    ("upload_limit:", "has no value"), ("upload_limit: 10Mbit", "MiB"),
     ("enforce: false\n  upstream_proxy: {url: proxy.test, connect_by: name}", "learning cannot go with"),
     ("services: [{host: a.test, port: 22, adresses: [10.0.0.1]}]", 'did you mean "addresses"')])
 def test_mistake_in_the_file_is_named(operator, block, words):

@@ -179,3 +179,15 @@ def test_activity_charts_the_logs_and_filters_them(postern, page, site):
     page.find("[name=since]").send_keys("4 days")
     page.find("#filter-fault", "like 30m")
     assert page.shown("#activity")  # a digit in a field is no key of the page's
+
+
+@pytest.mark.backends("local")
+def test_frozen_sandbox_shows_its_trail_as_text_with_resume_and_stop(postern, gateway, page):
+    postern.up("box", "--freeze-after", "1")
+    for label, status in ("Resume", "running"), ("Stop", "dead"):
+        postern("read", "box", "../<img src=x>", status=1)
+        assert "path_escape\nread ../<img src=x>" in page.find(".freeze", "box is frozen").text
+        assert page.driver.title == "(1) Postern" and not page.shown("#no-requests")
+        page.click(".freeze", "box", label)
+        page.await_count(".freeze", 0)
+        eventually(lambda: postern.statuses() == {"box": status})

@@ -95,8 +95,12 @@ def test_sandbox_dies_with_its_supervisor_and_gc_clears_the_rest(postern):
 def test_nothing_passes_while_the_supervisor_cannot_write_the_log(root_postern, site):
     site.put("page", "hello")
     sandbox = root_postern.up("box", "--allow", "allowed.test")
+    client = root_postern.start("exec", "box", "--", "sh", "-c", f"echo; read go; {FETCH}", stdin=subprocess.PIPE)
+    client.stdout.readline()
     resource.prlimit(sandbox["supervisor"], resource.RLIMIT_FSIZE, (1, resource.RLIM_INFINITY))
-    assert "audit_unavailable" in root_postern.inside("box", FETCH, status=1).stderr
+    assert "audit_unavailable" in client.communicate("\n")[1]
+    assert "without a record" in root_postern.inside("box", "true", status=125).stderr
+    assert "without a record" in root_postern("write", "box", "file", status=1).stderr
     assert site.visits == []
     resource.prlimit(sandbox["supervisor"], resource.RLIMIT_FSIZE, (resource.RLIM_INFINITY,) * 2)
     eventually(lambda: root_postern.inside("box", FETCH, status=None).stdout == "hello")

@@ -47,13 +47,16 @@ class Operator:
         subprocess.run(["chown", "-hR", f"{self.uid}:{self.uid}", self.folder], stderr=subprocess.DEVNULL)
         return ["setpriv", f"--reuid={self.uid}", f"--regid={self.uid}", "--clear-groups"]
 
+    def command(self, *arguments):
+        """Those that build a sandbox get this operator's backend."""
+        builds = arguments[0] in ("run", "up", "doctor", "mcp") and "--image" not in arguments
+        flags = self.backend_flags if builds else []
+        return [*self._disguise(), self.bin / "postern", arguments[0], *flags, *arguments[1:]]
+
     def start(self, *arguments, **options):
-        """`run`, `up` and `doctor` get this operator's backend."""
-        flags = self.backend_flags if arguments[0] in ("run", "up", "doctor") and "--image" not in arguments else []
-        command = [*self._disguise(), self.bin / "postern", arguments[0], *flags, *arguments[1:]]
         options = {"stdin": subprocess.DEVNULL, "stdout": subprocess.PIPE, "stderr": subprocess.PIPE, "text": True,
                    "cwd": self.project, **options}
-        self._processes.append(subprocess.Popen(command, env=self.environment, **options))
+        self._processes.append(subprocess.Popen(self.command(*arguments), env=self.environment, **options))
         return self._processes[-1]
 
     def __call__(self, *arguments, status=0, input=None, **options):

@@ -27,6 +27,8 @@
  *
  * @typedef {{ requests: Request[], more: boolean }} Listing
  * @typedef {{ instance: string, name: string, connected: boolean, undecided: number }} Sandbox
+ * @typedef {{ freeze_id: string, sandbox: string, violations: number, verdict: "resume" | "stop" | null,
+ *   trail: { time: string, reason: string, what: string }[] }} Freeze
  * @typedef {{ allowed: number, would_deny: number, denied: number }} Counts
  * @typedef {{ time: string, event: string, sandbox: string, port?: number, would_deny?: boolean }
  *   & Partial<Record<"host" | "target" | "decision" | "reason" | "rule" | "grant", string>>} LogRecord
@@ -96,6 +98,12 @@ export const sandboxes = async () => (await call("sandboxes")).sandboxes;
 /** @param {Request} request @param {Decision} decision */
 export const decide = (request, decision) =>
   call(`requests/${request.request_id}/decision`, { decision, by: SIGNATURE });
+
+/** @returns {Promise<Freeze[]>} */
+export const freezes = async () => (await call("freezes")).freezes;
+
+/** @param {Freeze} freeze @param {"resume" | "stop"} verdict */
+export const giveVerdict = (freeze, verdict) => call(`freezes/${freeze.freeze_id}/verdict`, { verdict, by: SIGNATURE });
 
 /** @param {string} idPrefix @returns {Promise<Request>} */
 export const find = (idPrefix) => call(`requests/${encodeURIComponent(idPrefix)}`);

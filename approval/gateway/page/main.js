@@ -5,6 +5,7 @@ import * as api from "./api.js";
 import * as cards from "./cards.js";
 import * as decisions from "./decisions.js";
 import { all, byId, counted, tellFailure, toast } from "./elements.js";
+import * as freezes from "./freezes.js";
 import { onKey } from "./keys.js";
 
 /** @typedef {"requests" | "grants" | "history" | "activity"} View */
@@ -39,9 +40,11 @@ function showGone(isGone) {
   if (isGone) document.title = "Postern (no gateway)";
 }
 
+const mayNotify = () => leads && !document.hasFocus() && window.Notification?.permission === "granted";
+
 /** One tag, so that a flood of requests is still one notification. @param {api.Request[]} fresh */
 function notify([first, ...others]) {
-  if (!first || !leads || document.hasFocus() || window.Notification?.permission !== "granted") return;
+  if (!first || !mayNotify()) return;
   const body = `${first.host}:${first.port}${others.length ? ` and ${counted(others.length, "other")}` : ""}`;
   new Notification(`${first.sandbox} asks for a name`, { body, tag: "postern", icon: "icon.svg" }).onclick = () => {
     window.focus();
@@ -51,13 +54,16 @@ function notify([first, ...others]) {
 
 async function load() {
   const shown = view === "grants" || view === "history" ? view : null;
-  const [sandboxes, requests, decided] =
-    await Promise.all([api.sandboxes(), cards.fetchShown(), shown && api.list(shown)]);
+  const [sandboxes, frozen, requests, decided] =
+    await Promise.all([api.sandboxes(), api.freezes(), cards.fetchShown(), shown && api.list(shown)]);
   const present = sandboxes.filter((sandbox) => sandbox.connected);
 
   showGone(false);
   showView(true);
-  showCount(present.reduce((sum, sandbox) => sum + sandbox.undecided, 0));
+  showCount(present.reduce((sum, sandbox) => sum + sandbox.undecided, frozen.length));
+  for (const { sandbox } of freezes.show(frozen)) {
+    if (hasLoaded && mayNotify()) new Notification(`${sandbox} is frozen`, { tag: "frozen", icon: "icon.svg" });
+  }
   if (decided && shown) decisions.show(shown, decided);
   return cards.show(requests, new Map(present.map((sandbox) => [sandbox.instance, sandbox.undecided])), refresh);
 }

@@ -1,10 +1,11 @@
-#include "sandbox/wait_notice.h"
+#include "sandbox/supervisor/wait_notice.h"
 
 #include "approval/client/messages.h"
 #include "common/clock.h"
 #include "common/lines.h"
 #include "common/message.h"
 
+#include <stdio.h>
 #include <string.h>
 #include <unistd.h>
 
@@ -22,8 +23,8 @@ static bool was_waiting(const json_t *before, const struct request_id *id)
 }
 
 /* The link holds the operator's token, so it goes to a terminal only: a pipe may lead to a log or a model. */
-static void tell(const struct wait_notice *notice, const struct spec *spec,
-                 const struct ledger_entry *request)
+void wait_notice_tell(const struct wait_notice *notice, const struct spec *spec,
+                      const struct ledger_entry *request)
 {
     const char *id = request->id.text;
 
@@ -35,24 +36,33 @@ static void tell(const struct wait_notice *notice, const struct spec *spec,
         message_from("  its card", "%s#card=%.8s", spec->gateway->url, id);
     message_from("  to allow it", "postern approve %.8s%s", id,
                  spec->gateway ? " --gateway URL --token-file FILE" : "");
+    if (notice->told_in_minute == NOTICES_IN_A_MINUTE)
+        message("if more names wait, the gateway's page has them all, and so has `postern approvals`");
 }
 
-void wait_notice_tell(struct wait_notice *notice, const struct spec *spec, const json_t *before,
-                      const json_t *now)
+struct wait_words wait_notice_words(const struct spec *spec, const struct ledger_entry *request)
 {
-    struct ledger_entry request;
+    struct wait_words words;
 
+    snprintf(
+        words.text, sizeof words.text,
+        "%s:%u is not on the allowlist, and waits up to %u s for the operator's decision on request %.8s",
+        request->host.text, request->port, spec->policy.approval_wait, request->id.text);
+    return words;
+}
+
+bool wait_notice_find(struct wait_notice *notice, const json_t *before, const json_t *now, size_t *next,
+                      struct ledger_entry *request)
+{
     if (clock_ms(CLOCK_BOOTTIME) - notice->minute_began_at > MINUTE_MS)
         notice->told_in_minute = 0;
-    for (size_t i = 0; i < json_array_size(now) && notice->told_in_minute <= NOTICES_IN_A_MINUTE; i++) {
-        if (!messages_read_request(json_array_get(now, i), &request) || !request.waiting ||
-            was_waiting(before, &request.id))
+    while (*next < json_array_size(now) && notice->told_in_minute < NOTICES_IN_A_MINUTE) {
+        if (!messages_read_request(json_array_get(now, (*next)++), request) || !request->waiting ||
+            was_waiting(before, &request->id))
             continue;
-        if (notice->told_in_minute == 0)
+        if (notice->told_in_minute++ == 0)
             notice->minute_began_at = clock_ms(CLOCK_BOOTTIME);
-        if (notice->told_in_minute++ < NOTICES_IN_A_MINUTE)
-            tell(notice, spec, &request);
-        else
-            message("more names wait: the gateway's page has them all, and so has `postern approvals`");
+        return true;
     }
+    return false;
 }

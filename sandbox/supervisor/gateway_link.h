@@ -3,12 +3,15 @@
 
 #include "approval/client/courier.h"
 #include "sandbox/backend.h"
-#include "sandbox/wait_notice.h"
+#include "sandbox/supervisor/wait_notice.h"
 
-/* Set the first two, and leave the rest zero. */
+/* Set the first four, and leave the rest zero. */
 struct gateway_link {
     struct sandbox *sandbox;
     uv_loop_t *loop;
+    void (*on_verdict)(struct gateway_link *link, const json_t *verdict); /* on a freeze; may be NULL */
+    void (*on_wait)(struct gateway_link *link, const char *words); /* a connection waits for a person */
+    json_t *freeze;                                                /* the caller's */
     struct remote remote;
     struct courier courier; /* without a remote until there is a gateway */
     struct wait_notice notice;
@@ -23,6 +26,9 @@ void gateway_link_follow_policy(struct gateway_link *link);
 
 /* Passes on the sidecar's latest list of requests, if there is a new one. */
 void gateway_link_report(struct gateway_link *link);
+
+/* Shows the gateway that the sandbox is frozen, or with NULL that it no longer is. */
+void gateway_link_report_freeze(struct gateway_link *link, json_t *freeze);
 
 /* Ends the sandbox's cards and grants. The loop must then run. Safe to repeat. */
 void gateway_link_end(struct gateway_link *link);

@@ -1,4 +1,4 @@
-#include "sandbox/guard_watch.h"
+#include "sandbox/supervisor/guard_watch.h"
 
 #include <fcntl.h>
 #include <sys/stat.h>

@@ -1,4 +1,4 @@
-#include "sandbox/gateway_link.h"
+#include "sandbox/supervisor/gateway_link.h"
 
 #include "approval/client/messages.h"
 #include "sandbox/gateway_home.h"
@@ -19,10 +19,18 @@ static bool on_disowned(struct courier *courier)
     return order(courier, "forget", json_object());
 }
 
+static void on_verdict(struct courier *courier, const json_t *verdict)
+{
+    struct gateway_link *link = CONTAINER_OF(courier, struct gateway_link, courier);
+
+    if (link->on_verdict)
+        link->on_verdict(link, verdict);
+}
+
 /* The gateway hears of a sandbox with its first request, so one that is refused nothing costs nothing. */
 static void begin(struct gateway_link *link)
 {
-    static const struct courier_hooks hooks = {on_ruling, on_disowned};
+    static const struct courier_hooks hooks = {on_ruling, on_disowned, .on_verdict = on_verdict};
     const struct spec *spec = link->sandbox->spec;
 
     link->courier = (struct courier){&hooks, &link->remote, courier_terms(&spec->policy)};
@@ -30,6 +38,8 @@ static void begin(struct gateway_link *link)
     courier_enrol(&link->courier, spec->identity.sandbox, spec->identity.instance.text, !spec->gateway);
     if (!spec->asks)
         order(&link->courier, "ask", json_object());
+    if (link->freeze)
+        courier_report_freeze(&link->courier, link->freeze);
 }
 
 void gateway_link_connect(struct gateway_link *link)
@@ -38,7 +48,8 @@ void gateway_link_connect(struct gateway_link *link)
     bool has_begun = link->courier.remote != NULL;
     struct remote found;
 
-    if (link->has_ended || (has_begun ? spec->gateway != NULL : !policy_prompts(&spec->policy)) ||
+    if (link->has_ended ||
+        (has_begun ? spec->gateway != NULL : !policy_prompts(&spec->policy) && !link->freeze) ||
         (!spec->gateway && !gateway_home_find(&found)))
         return;
     link->remote = spec->gateway ? *spec->gateway : found;
@@ -64,13 +75,28 @@ void gateway_link_report(struct gateway_link *link)
 {
     struct sandbox *sandbox = link->sandbox;
     json_t *requests = sandbox->sidecar.requests;
+    struct ledger_entry request;
 
     if (!requests || !link->courier.remote || link->has_ended)
         return;
     sandbox->sidecar.requests = NULL;
-    if (!sandbox->spec->is_detached)
-        wait_notice_tell(&link->notice, sandbox->spec, link->courier.requests, requests);
+    for (size_t next = 0;
+         wait_notice_find(&link->notice, link->courier.requests, requests, &next, &request);) {
+        if (sandbox->spec->is_for_one_command)
+            wait_notice_tell(&link->notice, sandbox->spec, &request);
+        else
+            link->on_wait(link, wait_notice_words(sandbox->spec, &request).text);
+    }
     courier_report(&link->courier, requests);
+}
+
+void gateway_link_report_freeze(struct gateway_link *link, json_t *freeze)
+{
+    link->freeze = freeze;
+    if (!link->courier.remote)
+        gateway_link_connect(link);
+    else if (!link->has_ended)
+        courier_report_freeze(&link->courier, freeze);
 }
 
 void gateway_link_end(struct gateway_link *link)

@@ -1,0 +1,11 @@
+/* What the tools do. Each runs in a process of its own, takes checked arguments, and returns a result. */
+#pragma once
+
+#include <jansson.h>
+
+typedef json_t *tool_function(const json_t *record, const json_t *arguments);
+
+tool_function run_tool_call;
+tool_function file_tools_read;
+tool_function file_tools_write;
+tool_function file_tools_list;

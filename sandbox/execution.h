@@ -1,0 +1,28 @@
+/* One command in a sandbox, from the caller's side: its visit, its signals and its time limit. */
+#pragma once
+
+#include "sandbox/visit.h"
+
+struct backend;
+
+/* Set the first five, as needed, and leave the rest zero. */
+struct execution {
+    struct words command;
+    struct words variables;
+    uint32_t timeout;    /* in seconds; 0 for none */
+    struct words shown;  /* what the log and the block list see, if that is not `command` */
+    bool is_for_a_model; /* it gets no hints about the host, and does not wait for a frozen sandbox */
+
+    bool has_terminal;
+    int signals; /* readable when execution_next_signal has something */
+    struct visit visit;
+    bool is_frozen;
+    bool has_timed_out;
+    bool is_abandoned; /* the backend must return now, and have the command ended when it can */
+};
+
+/* Runs it with this process's streams and signals, and returns its exit status. Says why it fails. */
+int execution_run(struct execution *execution, const json_t *record, const struct backend *backend);
+
+/* For the backend. Waits, and gives a signal to pass on, SIGNAL_END_TREE, SIGWINCH, or 0 for nothing. */
+int execution_next_signal(struct execution *execution);

@@ -1,0 +1,169 @@
+#include "sandbox/local/limits.h"
+
+#include "common/message.h"
+#include "sandbox/init/protocol.h"
+#include "sandbox/path.h"
+#include "sandbox/state.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <string.h>
+#include <sys/resource.h>
+#include <sys/stat.h>
+#include <sys/xattr.h>
+#include <unistd.h>
+
+#define ROOT "/sys/fs/cgroup"
+#define CPU_PERIOD_US 100000
+#define REMOVAL_TRIES 500
+
+static bool is_unified(void)
+{
+    return access(ROOT "/cgroup.controllers", F_OK) == 0;
+}
+
+static bool has_word(struct slice words, char separator, const char *wanted)
+{
+    while (words.length > 0) {
+        if (slice_equals(slice_trim(slice_cut(&words, separator)), wanted))
+            return true;
+    }
+    return false;
+}
+
+static struct slice read_text(const char *path)
+{
+    char *text = keep_bytes(8 * KIB);
+    int fd = open(path, O_RDONLY | O_CLOEXEC);
+    ssize_t count = read(fd, text, 8 * KIB - 1);
+
+    close(fd);
+    return (struct slice){text, count > 0 ? (size_t)count : 0};
+}
+
+static bool write_text(const char *folder, const char *name, const char *text)
+{
+    int fd = open(keep_format("%s/%s", folder, name), O_WRONLY | O_CLOEXEC);
+    bool is_written = fd >= 0 && write(fd, text, strlen(text)) > 0;
+
+    close(fd);
+    return is_written;
+}
+
+/* This process's cgroup, or NULL. Lines are NUMBER:CONTROLLERS:PATH, and version 2 names no controller. */
+static const char *own_cgroup(const char *controller)
+{
+    for (struct slice lines = read_text("/proc/self/cgroup"); lines.length > 0;) {
+        struct slice path = slice_cut(&lines, '\n');
+        slice_cut(&path, ':');
+        struct slice controllers = slice_cut(&path, ':');
+        if (is_unified() ? controllers.length == 0 : has_word(controllers, ',', controller))
+            return path_tidy(keep_format(ROOT "/%s/%.*s", is_unified() ? "" : controller, SLICE_ARGS(path)));
+    }
+    return NULL;
+}
+
+static bool is_delegated(const char *folder)
+{
+    struct stat status;
+
+    return (geteuid() != 0 && stat(folder, &status) == 0 && status.st_uid == geteuid()) ||
+           getxattr(folder, "trusted.delegate", NULL, 0) > 0 ||
+           getxattr(folder, "user.delegate", NULL, 0) > 0;
+}
+
+/*
+ * In version 2 a cgroup with processes cannot hand controllers down, so ours goes beside this process's own.
+ */
+static const char *find_parent(const char *controller)
+{
+    const char *own = own_cgroup(controller);
+
+    if (!own || !is_unified())
+        return own;
+    const char *parent = strcmp(own, ROOT) == 0 ? own : path_parent(own);
+    bool has_controller =
+        has_word(read_text(keep_format("%s/cgroup.subtree_control", parent)), ' ', controller);
+    return has_controller && (parent == own || is_delegated(parent)) ? parent : NULL;
+}
+
+/* Returns the cgroup if the limit holds, or NULL. `files` has the names in version 1 and in version 2. */
+static const char *set_limit(struct sandbox *sandbox, struct limits *limits, const char *controller,
+                             const char *const files[2], const char *value)
+{
+    const char *parent = find_parent(controller);
+    const char *folder =
+        parent ? keep_format("%s/postern-%s", parent, json_text(sandbox->record, "instance")) : NULL;
+    json_t *noted = json_object_get(sandbox->record, "cgroups");
+
+    if (!folder || access(parent, W_OK) != 0)
+        return NULL;
+    json_object_set_new(noted, controller, json_string(folder));
+    if (!state_save(sandbox->record) || (mkdir(folder, 0755) != 0 && errno != EEXIST) ||
+        !write_text(folder, files[is_unified()], value))
+        return NULL;
+    WORDS_ADD(&limits->cgroups, keep_format("%s/cgroup.procs", folder));
+    return folder;
+}
+
+static void limit_memory(struct sandbox *sandbox, struct limits *limits, uint64_t bytes)
+{
+    const char *value = keep_format("%llu", (unsigned long long)bytes);
+    const char *folder = set_limit(sandbox, limits, "memory",
+                                   (const char *const[]){"memory.limit_in_bytes", "memory.max"}, value);
+
+    if (folder) { /* these files are missing where swap is not counted */
+        write_text(folder, "memory.memsw.limit_in_bytes", value);
+        write_text(folder, "memory.swap.max", "0");
+        return;
+    }
+    WORDS_ADD(&limits->terms, keep_format(TERM_DATA_BYTES "=%s", value));
+    message("warning: no memory cgroup is delegated here, so the memory limit holds only for each process's "
+            "own data, and allocations fail at it");
+}
+
+struct limits limits_apply(struct sandbox *sandbox)
+{
+    const struct resources *wanted = &sandbox->spec->settings.resources;
+    const char *processes = keep_format("%u", wanted->processes);
+    struct limits limits = {0};
+    struct rlimit files;
+
+    json_object_set_new(sandbox->record, "cgroups", json_object());
+    if (wanted->memory)
+        limit_memory(sandbox, &limits, wanted->memory);
+    if (wanted->millicpus &&
+        !set_limit(sandbox, &limits, "cpu", (const char *const[]){"cpu.cfs_quota_us", "cpu.max"},
+                   keep_format("%u", wanted->millicpus * (CPU_PERIOD_US / 1000))))
+        message("warning: the limit on CPUs is not applied, as no cpu cgroup is delegated here");
+    if (wanted->processes &&
+        !set_limit(sandbox, &limits, "pids", (const char *const[]){"pids.max", "pids.max"}, processes)) {
+        WORDS_ADD(&limits.terms, keep_format(TERM_PROCESSES "=%s", processes));
+        if (getuid() == 0)
+            message("warning: the limit on processes is not applied, as no pids cgroup is delegated here, "
+                    "and root is above the rlimit");
+    }
+    if (wanted->open_files && getrlimit(RLIMIT_NOFILE, &files) == 0 && wanted->open_files > files.rlim_max)
+        message("warning: the limit on open files stays at your own, %llu, which is lower",
+                (unsigned long long)files.rlim_max);
+    WORDS_ADD(&limits.terms, keep_format(TERM_OPEN_FILES "=%u", wanted->open_files));
+    return limits;
+}
+
+bool limits_remove(const json_t *record)
+{
+    json_t *cgroups = json_object_get(record, "cgroups");
+    const char *controller;
+    json_t *folder;
+
+    json_object_foreach (cgroups, controller, folder) {
+        const char *path = json_text(cgroups, controller);
+        for (int i = 0; rmdir(path) != 0 && errno != ENOENT; i++, usleep(10000)) {
+            if (errno != EBUSY || i == REMOVAL_TRIES) {
+                message("cannot remove the cgroup %s: %s", path, strerror(errno));
+                return false;
+            }
+        }
+    }
+    return true;
+}

@@ -1,0 +1,47 @@
+#include "sandbox/supervisor/idleness.h"
+
+#include <string.h>
+
+/* A frozen one waits for a person, however long they take. */
+static void on_idle(uv_timer_t *timer)
+{
+    struct supervisor *supervisor = timer->loop->data;
+
+    if (supervisor->users > 0 || supervisor->freeze)
+        return;
+    supervisor->has_idled = true;
+    supervisor_end(supervisor, "idle_timeout",
+                   keep_format("nobody used it for its idle_timeout, %u s",
+                               supervisor->sandbox->spec->settings.idle_timeout));
+}
+
+void idleness_reset(struct supervisor *supervisor)
+{
+    const struct spec *spec = supervisor->sandbox->spec;
+
+    uv_update_time(&supervisor->loop);
+    if (spec->settings.idle_timeout > 0 && !spec->is_for_one_command)
+        uv_timer_start(&supervisor->idleness, on_idle, 1000 * (uint64_t)spec->settings.idle_timeout, 0);
+}
+
+void idleness_enter(struct supervisor *supervisor)
+{
+    supervisor->users++;
+}
+
+void idleness_leave(struct supervisor *supervisor)
+{
+    supervisor->users -= supervisor->users > 0;
+    idleness_reset(supervisor);
+}
+
+/* The `close` of a connection on its way in has no host. */
+void idleness_note(struct supervisor *supervisor, const json_t *record)
+{
+    const char *event = json_text(record, "event");
+
+    if (strcmp(event, "ingress") == 0 && strcmp(json_text(record, "decision"), "allow") == 0)
+        idleness_enter(supervisor);
+    else if (strcmp(event, "close") == 0 && !json_text(record, "host")[0])
+        idleness_leave(supervisor);
+}

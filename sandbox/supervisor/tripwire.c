@@ -1,0 +1,122 @@
+#include "sandbox/supervisor/tripwire.h"
+
+#include "approval/client/messages.h"
+#include "sandbox/supervisor/callers.h"
+#include "sandbox/supervisor/idleness.h"
+
+#include <stdio.h>
+#include <string.h>
+
+/* The trail shows each as: the first field, the words, the second field. */
+static const struct {
+    const char *reason;
+    const char *first;
+    const char *words;
+    const char *second;
+} violations[] = {
+    {"sni_mismatch", "host", " with the SNI ", "sni"},
+    {"host_mismatch", "host", " with the Host ", "http_host"},
+    {VISIT_PATH_ESCAPE, "operation", " ", "path"},
+    {VISIT_BLOCKED_COMMAND, "program", ", with ", "rule"},
+};
+
+void tripwire_explain(const struct supervisor *supervisor, char words[VISIT_ANSWER_MAX])
+{
+    const char *name = supervisor->sandbox->spec->identity.sandbox;
+
+    snprintf(words, VISIT_ANSWER_MAX,
+             "%s is frozen after %u violation%s. Its operator can see why with `postern audit --denied "
+             "--sandbox %s`, and then `postern resume %s`",
+             name, supervisor->violations, supervisor->violations == 1 ? "" : "s", name, name);
+}
+
+static void log_event(struct supervisor *supervisor, const char *event, const char *by)
+{
+    struct log_writer *log = &supervisor->sandbox->sidecar.log;
+    struct audit_record record;
+
+    log_writer_begin(log, &record, event);
+    audit_record_number(&record, "violations", supervisor->violations);
+    if (by)
+        audit_record_text(&record, "decided_by", by);
+    log_writer_add(log, audit_record_end(&record), LOG_FREE);
+}
+
+/* The network goes first, as an engine takes its time. A sandbox that cannot be held is ended. */
+static void freeze(struct supervisor *supervisor)
+{
+    struct sandbox *sandbox = supervisor->sandbox;
+    char words[VISIT_ANSWER_MAX];
+
+    supervisor->freeze = json_pack("{ss sI sO}", "freeze_id", random_id().text, "violations",
+                                   (json_int_t)supervisor->violations, "trail", supervisor->trail);
+    if (!sidecar_link_order(&sandbox->sidecar, "freeze", json_object()))
+        sidecar_link_hang_up(&sandbox->sidecar);
+    log_event(supervisor, "freeze", NULL);
+    if (!supervisor->backend->freeze(sandbox, true))
+        supervisor_end(supervisor, "frozen", "it reached its freeze_after, and could not be frozen");
+    supervisor_set_status(supervisor, "frozen");
+    tripwire_explain(supervisor, words);
+    callers_tell(supervisor, CONTROL_FROZEN, words);
+    gateway_link_report_freeze(&supervisor->gateway, supervisor->freeze);
+}
+
+void tripwire_note(struct supervisor *supervisor, const json_t *record)
+{
+    uint32_t limit = supervisor->sandbox->spec->settings.freeze_after;
+    size_t kind = 0;
+
+    while (kind < COUNT_OF(violations) && strcmp(json_text(record, "reason"), violations[kind].reason) != 0)
+        kind++;
+    if (limit == 0 || supervisor->freeze || kind == COUNT_OF(violations))
+        return;
+    if (!supervisor->trail)
+        supervisor->trail = json_array();
+    if (json_array_size(supervisor->trail) == MESSAGES_TRAIL_MAX)
+        json_array_remove(supervisor->trail, 0);
+    json_array_append_new(
+        supervisor->trail,
+        json_pack("{ss ss so}", "time", json_text(record, "time"), "reason", violations[kind].reason, "what",
+                  json_sprintf("%.255s%s%.255s", json_text(record, violations[kind].first),
+                               violations[kind].words, json_text(record, violations[kind].second))));
+    if (++supervisor->violations >= limit)
+        freeze(supervisor);
+}
+
+bool tripwire_resume(struct supervisor *supervisor, const char *by)
+{
+    struct sandbox *sandbox = supervisor->sandbox;
+
+    if (!supervisor->freeze)
+        return false;
+    log_event(supervisor, "resume", by);
+    if (!sidecar_link_order(&sandbox->sidecar, "thaw", json_object()))
+        sidecar_link_hang_up(&sandbox->sidecar);
+    if (!supervisor->backend->freeze(sandbox, false)) {
+        supervisor_end(supervisor, "frozen", "it was frozen, and could not be resumed");
+        return false;
+    }
+    gateway_link_report_freeze(&supervisor->gateway, NULL);
+    json_decref(supervisor->freeze);
+    json_decref(supervisor->trail);
+    supervisor->freeze = supervisor->trail = NULL;
+    supervisor->violations = 0;
+    supervisor_set_status(supervisor, supervisor->is_cut_off ? "cut off" : "running");
+    callers_tell(supervisor, CONTROL_THAWED, "the sandbox has been resumed");
+    idleness_reset(supervisor);
+    return true;
+}
+
+void tripwire_take_verdict(struct supervisor *supervisor, const json_t *verdict)
+{
+    const char *by = json_text(verdict, "decided_by");
+
+    if (!supervisor->freeze ||
+        strcmp(json_text(verdict, "freeze_id"), json_text(supervisor->freeze, "freeze_id")) != 0)
+        return;
+    if (strcmp(json_text(verdict, "verdict"), "resume") == 0)
+        tripwire_resume(supervisor, by);
+    else if (strcmp(json_text(verdict, "verdict"), "stop") == 0)
+        supervisor_end(supervisor, "stopped",
+                       keep_format("it was frozen, and %.64s stopped it", keep_printable(by)));
+}

@@ -1,0 +1,30 @@
+/* Tells whoever runs a command that a connection waits for them, and where to decide. */
+#pragma once
+
+#include "policy/ledger.h"
+#include "sandbox/spec.h"
+
+/* All zeros to start with. */
+struct wait_notice {
+    const char *page; /* the link of this user's own gateway, or NULL for another */
+    uint64_t minute_began_at;
+    unsigned told_in_minute;
+};
+
+/*
+ * Finds the next request in `now`, from index `next` on, that has begun to wait. Both lists are the
+ * sidecar's, and `before` may be NULL. It finds few in a minute, so that a sandbox cannot flood the terminal.
+ */
+bool wait_notice_find(struct wait_notice *notice, const json_t *before, const json_t *now, size_t *next,
+                      struct ledger_entry *request);
+
+/* For `run`, whose standard error the supervisor has. */
+void wait_notice_tell(const struct wait_notice *notice, const struct spec *spec,
+                      const struct ledger_entry *request);
+
+struct wait_words {
+    char text[512];
+};
+
+/* For others, who may be a model: it has no link. */
+struct wait_words wait_notice_words(const struct spec *spec, const struct ledger_entry *request);

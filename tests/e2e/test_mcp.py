@@ -1,0 +1,168 @@
+"""`postern mcp`, with the official SDK and with raw lines."""
+
+import base64
+import json
+import subprocess
+
+import pytest
+
+from lab.peers import eventually
+
+
+class Client:
+    def __init__(self, postern, *arguments):
+        self.process = postern.start("mcp", *arguments, stdin=subprocess.PIPE)
+
+    def send(self, message):
+        self.process.stdin.write((message if isinstance(message, str) else json.dumps({"jsonrpc": "2.0", **message}))
+                                 + "\n")
+        self.process.stdin.flush()
+        return self
+
+    def receive(self):
+        return json.loads(self.process.stdout.readline())
+
+    def begin(self, id, tool, **arguments):
+        return self.send({"id": id, "method": "tools/call", "params": {"name": tool, "arguments": arguments}})
+
+    def call(self, tool, fails=False, **arguments):
+        """The texts of its result."""
+        result = self.begin(1, tool, **arguments).receive()["result"]
+        assert result["isError"] == fails, result
+        return [each["text"] for each in result["content"]]
+
+    def run(self, command, **arguments):
+        return json.loads(self.call("run_bash_command", command=command, **arguments)[0])
+
+    def leave(self):
+        output, errors = self.process.communicate("")
+        assert (self.process.returncode, output) == (0, "") and "Sanitizer" not in errors, errors
+        return errors
+
+
+@pytest.mark.heavy
+def test_official_sdk_works_in_one_sandbox_that_comes_and_goes_with_it(postern, gateway, site, dns, root):
+    site.put("file", "fetched")
+    dns.add("inside.test", "10.9.0.7")
+    sdk = subprocess.Popen(["node", root / "tests/lab/mcp_client.mjs", root / "build/packages/mcp-sdk",
+                            *postern.command("mcp", "--allow", "inside.test")], text=True, env=postern.environment,
+                           cwd=postern.project, stdin=subprocess.PIPE, stdout=subprocess.PIPE)
+
+    def call(name, timeout=60000, **arguments):
+        sdk.stdin.write(json.dumps({"name": name, "arguments": arguments, "timeout": timeout}) + "\n")
+        sdk.stdin.flush()
+        return json.loads(sdk.stdout.readline())
+
+    def run(command):
+        return call("run_bash_command", command=command)["structuredContent"]
+
+    with sdk:
+        assert [each["name"] for each in json.loads(sdk.stdout.readline())["tools"]] == [
+            "run_bash_command", "read_file", "write_file", "list_directory"]
+        assert postern.statuses() == {}
+        call("write_file", path="src/a.txt", content="grüß\n")
+        assert run("cat src/a.txt; echo oops >&2; echo kept >/tmp/state; exit 3") == {
+            "exit_code": 3, "stdout": "grüß\n", "stderr": "oops\n", "truncated": False, "refused_egress": []}
+        run("cp /tmp/state src/b.txt")
+        assert call("read_file", path="/workspace/src/b.txt")["content"][0]["text"] == "kept\n"
+        assert [each["name"] for each in json.loads(call("list_directory", path="src")["content"][0]["text"])] == [
+            "a.txt", "b.txt"]
+
+        result = run("busybox wget -qO- http://allowed.test/file; busybox wget -q http://inside.test/")
+        card = gateway.card("allowed.test")
+        assert [(each["host"], each["reason"], each["request_id"]) for each in result["refused_egress"]] == [
+            ("allowed.test", "not_allowed", card["request_id"]), ("inside.test", "private_address", None)]
+        assert "10.9.0.7" not in json.dumps(result) and "no such tool" in call("approve")["error"]
+        gateway.decide(card, "allow_sandbox")
+        eventually(lambda: run("busybox wget -qO- http://allowed.test/file")["stdout"] == "fetched")
+
+        assert "timed out" in call("run_bash_command", timeout=2000, command="sleep 1234")["error"]
+        eventually(lambda: run("grep -l '123[4]' /proc/[0-9]*/cmdline")["stdout"] == "")
+    eventually(lambda: postern.statuses() == {})
+    assert len(list(postern.state.glob("workspaces/*/src/*"))) == 2
+
+
+@pytest.mark.backends("local", "new")
+def test_output_is_cut_and_marked_and_time_and_blocks_hold(postern):
+    client = Client(postern, "--timeout", "3", "--block", "mkfs", "--audit-arguments")
+    result = client.run("echo first; head -c 9000000 /dev/zero | tr '\\0' x; printf '\\377last'")
+    assert result["truncated"] and len(result["stdout"]) < 33000
+    assert all(words in result["stdout"] for words in ("first\nxx", "\n[... 8967243 bytes cut ...]\n", "x\ufffdlast"))
+    assert client.run("cat; yes >&2 & echo left")["stdout"] == "left\n"
+    assert [client.run("sleep 60", timeout=seconds)["stderr"].split()[9] for seconds in (1, 99)] == ["1", "3"]
+    assert client.run("mkfs")["exit_code"] == 126 and postern.records("exec")[-1]["arguments"] == "-c mkfs"
+    client.leave()
+
+
+@pytest.mark.backends("local")
+def test_file_tools_lose_nothing_and_stay_inside(postern):
+    client = Client(postern, "--workspace", ".")
+    text, data = "a\0" + "€" * 30000, bytes(range(256))
+    client.call("write_file", path="text", content=text)
+    first, mark = client.call("read_file", path="text")
+    assert first + client.call("read_file", path="text", offset=int(mark.split()[-1][:-1]))[0] == text
+    client.call("write_file", path="data", content=base64.encodebytes(data).decode(), encoding="base64")
+    assert base64.b64decode(client.call("read_file", path="data", encoding="base64")[0]) == data
+    client.run("mkdir many; cd many; touch $(seq 1000 1600)")
+    assert "go on with offset 500" in client.call("list_directory", path="many")[1]
+    assert len(json.loads(client.call("list_directory", path="many", offset=500)[0])) == 101
+    for tool, arguments, words in [
+        ("read_file", {"path": "data"}, "byte 128 is not UTF-8"), ("read_file", {"path": "../home"}, "leads out"),
+        ("read_file", {"path": "text\0.png"}, "NUL"), ("read_file", {"path": "text", "offset": -1}, "whole number"),
+        ("write_file", {"path": "data"}, "content is missing"), ("run_bash_command", {"command": 5}, "a string"),
+        ("write_file", {"path": "data", "content": "x", "append": True}, "no parameter append"),
+        ("write_file", {"path": "data", "content": "YWJj-_8=", "encoding": "base64"}, "not base64"),
+        ("write_file", {"path": "data", "content": "YWJjZ", "encoding": "base64"}, "not base64"),
+    ]:
+        assert words in client.call(tool, fails=True, **arguments)[0]
+    assert (postern.project / "data").read_bytes() == data
+    client.leave()
+
+
+@pytest.mark.backends("local")
+def test_bad_lines_get_errors_and_calls_run_side_by_side(postern):
+    client = Client(postern)
+    for line, code in [("{", -32700), ("[]", -32600), ('{"id": 1, "method": "ping"}', -32600), ("x" * (33 << 20), -32600),
+                       ({"id": 1, "method": "resources/list"}, -32601), ({"id": 1, "method": "tools/call"}, -32602)]:
+        assert client.send(line).receive()["error"]["code"] == code
+    client.send("").send({"method": "notifications/initialized"}).send({"id": 1, "result": {}})
+    for asked, given in ("2024-11-05", "2024-11-05"), ("1999", "2025-11-25"):
+        assert client.send({"id": "a", "method": "initialize", "params": {"protocolVersion": asked}}).receive()[
+            "result"]["protocolVersion"] == given
+    client.begin("slow", "run_bash_command", command="until test -e go; do sleep 0.02; done; sleep 0.5")
+    client.begin("quick", "write_file", path="go", content="")
+    assert [json.loads(line)["id"] for line in client.process.communicate("")[0].splitlines()] == ["quick", "slow"]
+
+
+def test_name_attaches_only_if_the_digest_matches(postern):
+    postern.up("box", "--allow", "allowed.test")
+    postern.inside("box", "echo shared >/tmp/state")
+    same, other = Client(postern, "box", "--allow", "allowed.test"), Client(postern, "box")
+    assert same.run("cat /tmp/state")["stdout"] == "shared\n"
+    assert "other settings" in other.call("list_directory", fails=True)[0] and "has allowed.test" in other.leave()
+    same.leave()
+    assert postern.statuses() == {"box": "running"} and len(list(postern.state.glob("workspaces/*"))) == 1
+
+    killed = Client(postern, "new")
+    killed.begin(1, "run_bash_command", command="sleep 600")
+    eventually(lambda: len(postern.records("exec")) == 3)
+    killed.process.kill()
+    eventually(lambda: postern.statuses() == {"box": "running"})
+
+
+@pytest.mark.backends("local", "new")
+def test_idle_sandbox_comes_back_but_a_frozen_or_stopped_one_does_not(postern, http_origin):
+    client = Client(postern, "box", "--idle-timeout", "2", "--freeze-after", "1", "--allow", "allowed.test")
+    client.run("echo kept >file")
+    eventually(lambda: postern.records("end"))
+    text, note = client.call("read_file", path="file")
+    assert text == "kept\n" and "afresh" in note
+
+    result = client.run("busybox wget -q --header 'Host: other.test' http://allowed.test/; sleep 1234")
+    assert result["exit_code"] == 125 and "frozen" in result["stderr"]
+    assert "frozen" in client.call("read_file", fails=True, path="file")[0]
+    postern("resume", "box")
+    eventually(lambda: client.run("grep -l '123[4]' /proc/[0-9]*/cmdline")["stdout"] == "")
+    postern("down", "box")
+    assert "has ended" in client.call("read_file", fails=True, path="file")[0]
+    assert "workspace stays" in client.leave()
