@@ -21,6 +21,7 @@ def pytest_addoption(parser):
     parser.addoption("--build", action="append", help="a CMake build folder to test; may be repeated")
     parser.addoption("--all", action="store_true", help="also run the tests marked heavy")
     parser.addoption("--long", action="store_true", help="also run the tests marked long")
+    parser.addoption("--lane", choices=["old", "new", "rest"], help="run only the tests of one engine, or of none")
     parser.addoption("--no-skips", action="store_true", help="fail a test that cannot run here")
 
 
@@ -52,7 +53,8 @@ def engine_of(item):
 
 def pytest_collection_modifyitems(config, items):
     unwanted = {marker for marker, flag in (("heavy", "all"), ("long", "long")) if not config.getoption(flag)}
-    left_out = [item for item in items if any(map(item.get_closest_marker, unwanted))]
+    left_out = [item for item in items if any(map(item.get_closest_marker, unwanted))
+                or config.getoption("lane") not in (None, engine_of(item) or "rest")]
     config.hook.pytest_deselected(items=left_out)
     items[:] = sorted((item for item in items if item not in left_out), key=engine_of)
 

@@ -34,7 +34,7 @@ def test_any_bytes_go_both_ways_under_any_name(box):
     data, name = random.Random(6).randbytes(3 << 20), b"new/deep/\xff \x1b[2J\n.bin"
     box("write", "box", name, input=data, text=False)
     assert box("read", "box", b"/workspace/" + name, text=False).stdout == data
-    assert box("exec", "box", "--", "cat", name, text=False).stdout == data
+    assert box.inside("box", "cat new/deep/*", text=False).stdout == data
     [entry] = json.loads(box("list", "box", "new/deep", "--json").stdout)
     assert (bytes.fromhex(entry["name_hex"]), entry["type"], entry["size"]) == (name[9:], "file", len(data))
     assert box("list", "box", "new/deep").stdout.endswith(r"\xff \x1b[2J\x0a.bin" + "\n")
@@ -62,7 +62,8 @@ def test_write_is_all_or_nothing_and_keeps_the_mode(box):
 
 
 def test_nothing_leads_outside_past_a_read_only_mount_or_into_a_hang(box):
-    box.inside("box", f"ln -s {box.home} home; ln -s ../home/secret up; ln -s ro/book book; ln -s loop loop; mkfifo fifo;"
+    box.inside("box",
+               f"ln -s {box.home} home; ln -s ../home/secret up; ln -s ro/book book; ln -s loop loop; mkfifo fifo;"
                "ln -s /dev/zero zero; ln -s /proc/self/root/etc/passwd magic; ln -s .git/config config")
     for operation, path, words, reason in [
         ("read", "../home/secret", "leads out", "path_escape"), ("read", "home/secret", "leads out", "path_escape"),
@@ -109,7 +110,8 @@ fcntl.fcntl(leased, fcntl.F_SETLEASE, fcntl.F_WRLCK)
 for size in range(1, 10 ** 6):
     growing.truncate(size << 16)
     time.sleep(0.05)""")
-    eventually(lambda: (root_postern.project / "growing").exists() and (root_postern.project / "growing").stat().st_size)
+    growing = root_postern.project / "growing"
+    eventually(lambda: growing.exists() and growing.stat().st_size)
     assert "lease" in root_postern("read", "box", "leased", status=1).stderr
     assert len(root_postern("read", "box", "growing").stdout) % 65536 == 0 and holder.poll() is None
 

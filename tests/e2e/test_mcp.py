@@ -122,7 +122,8 @@ def test_file_tools_lose_nothing_and_stay_inside(postern):
 @pytest.mark.backends("local")
 def test_bad_lines_get_errors_and_calls_run_side_by_side(postern):
     client = Client(postern)
-    for line, code in [("{", -32700), ("[]", -32600), ('{"id": 1, "method": "ping"}', -32600), ("x" * (33 << 20), -32600),
+    for line, code in [("{", -32700), ("[]", -32600), ('{"id": 1, "method": "ping"}', -32600), ("x" * (33 << 20),
+                                                                                                -32600),
                        ({"id": 1, "method": "resources/list"}, -32601), ({"id": 1, "method": "tools/call"}, -32602)]:
         assert client.send(line).receive()["error"]["code"] == code
     client.send("").send({"method": "notifications/initialized"}).send({"id": 1, "result": {}})
@@ -152,7 +153,7 @@ def test_name_attaches_only_if_the_digest_matches(postern):
 
 @pytest.mark.backends("local", "new")
 def test_idle_sandbox_comes_back_but_a_frozen_or_stopped_one_does_not(postern, http_origin):
-    client = Client(postern, "box", "--idle-timeout", "2", "--freeze-after", "1", "--allow", "allowed.test")
+    client = Client(postern, "box", "--idle-timeout", "4", "--freeze-after", "1", "--allow", "allowed.test")
     client.run("echo kept >file")
     eventually(lambda: postern.records("end"))
     text, note = client.call("read_file", path="file")

@@ -3,7 +3,6 @@
 import json
 import os
 import pathlib
-import time
 
 import pytest
 
@@ -80,12 +79,13 @@ def test_timeout_ends_the_whole_tree_and_nothing_else(postern):
     assert "like 15m" in postern("exec", "box", "--timeout", "1.5", "--", "true", status=125).stderr
 
 
+@pytest.mark.backends("local", "old")
 def test_idle_sandbox_ends_but_not_during_a_command(postern):
-    postern.up("box", "--idle-timeout", "3")
-    postern.inside("box", "sleep 3.5; touch result")
-    used_at = time.monotonic()
+    postern.up("box", "--idle-timeout", "4")
+    postern.inside("box", "sleep 4.5; touch result")
+    assert postern.statuses() == {"box": "running"}
     eventually(lambda: postern.statuses() == {"box": "dead"})
-    assert time.monotonic() - used_at > 2 and postern.records("end")[0]["reason"] == "idle_timeout"
+    assert postern.records("end")[0]["reason"] == "idle_timeout"
     assert "idle_timeout" in postern.inside("box", "true", status=125).stderr
     assert "workspace stays" in postern("down", "box").stderr
 

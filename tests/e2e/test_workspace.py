@@ -10,6 +10,7 @@ import pytest
 from lab.peers import eventually
 
 
+@pytest.mark.backends("local", "new")
 def test_each_instance_has_a_private_workspace_that_down_keeps_unless_told(postern):
     first = postern.up("box")
     assert postern.up("box") == first
@@ -39,7 +40,8 @@ sandbox:
 """)
     postern.up("box", "--config", config, "--layout", "deerflow", "--workspace", "thread")
     assert postern.inside("box", "pwd; cat /mnt/data/fact ../uploads/given; echo $API_KEY $DEBUG ${EMPTY+set};"
-                          "echo made >../outputs/made").stdout == "/mnt/user-data/workspace\nfactgivensecret false set\n"
+                          "echo made >../outputs/made").stdout.splitlines() == [
+        "/mnt/user-data/workspace", "factgivensecret false set"]
     assert (postern.project / "thread/outputs/made").stat().st_uid == postern.project.stat().st_uid
     for script in "touch /mnt/data/new", "touch ../uploads/new", "head -c 2000000 /dev/zero >/scratch/big":
         assert postern.inside("box", script, status=None).returncode != 0

@@ -132,7 +132,8 @@ class Group {
 async function decideAll(requests, decision) {
   /** @type {unknown[]} */
   const failures = [];
-  for (const request of requests) await api.decide(request, decision).catch((error) => failures.push(error));
+  // All at once, so that the page is not drawn again between each and the next.
+  await Promise.all(requests.map((request) => api.decide(request, decision).catch((error) => failures.push(error))));
   if (failures.length) tellFailure(failures[0]);
   else toast(`${OUTCOMES[decision]}: ${requests.length === 1 ? requests[0].host : counted(requests.length, "name")}`);
 }
