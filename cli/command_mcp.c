@@ -1,6 +1,5 @@
 #include "cli/commands.h"
 #include "cli/mcp/conversation.h"
-#include "cli/sandbox_options.h"
 #include "cli/sandboxes.h"
 #include "common/message.h"
 #include "sandbox/state.h"
@@ -15,7 +14,8 @@ static const char help[] =
     "write_file and list_directory, share one sandbox, which starts on first use and ends with the client.\n"
     "If a sandbox called NAME runs already, and `up` would adopt it, they use that one and leave it "
     "running.\n"
-    "\n" SANDBOX_OPTIONS_HELP "  --help, --version\n"
+    "\n" SANDBOX_OPTIONS_HELP "  --attach               only use a running NAME, and never start one\n"
+    "  --help, --version\n"
     "\n"
     "Examples:\n"
     "  postern mcp --preset python --workspace ./project\n"
@@ -23,38 +23,39 @@ static const char help[] =
     "\n"
     "Exit status: 0 the client has left, 1 a failure, 2 a mistake in the arguments or the policy.\n";
 
-static enum flags_result parse(int argc, char **argv, struct sandbox_options *options, const char **name,
-                               struct words *service)
+static enum flags_result parse(int argc, char **argv, struct lodging *lodging)
 {
-    const struct flag flags[] = {SANDBOX_OPTIONS_FLAGS(options), {0}};
+    const struct flag flags[] = {
+        SANDBOX_OPTIONS_FLAGS(&lodging->options), {"attach", .is_set = &lodging->only_attaches}, {0}};
     struct flag_list names = {0};
-    enum flags_result result = flags_parse(sandboxes_split(argc, argv, service), argv, flags, help, &names);
+    enum flags_result result =
+        flags_parse(sandboxes_split(argc, argv, &lodging->service), argv, flags, help, &names);
+    bool is_right = names.count == 1 || (names.count == 0 && !lodging->only_attaches);
 
-    *name = names.count > 0 ? names.items[0] : NULL;
-    if (result == FLAGS_RUN && names.count > 1)
-        message("unexpected argument \"%s\": give at most one sandbox's name", names.items[1]);
-    if (result == FLAGS_RUN && (names.count > 1 || (*name && !state_check_name(*name, "a sandbox's name"))))
-        result = FLAGS_WRONG;
+    lodging->name = names.count > 0 ? names.items[0] : NULL;
     free(names.items);
-    return result;
+    if (result != FLAGS_RUN)
+        return result;
+    if (!is_right)
+        message("give %s sandbox's name, and put -- in front of a command",
+                lodging->only_attaches ? "one" : "at most one");
+    return is_right && (!lodging->name || state_check_name(lodging->name, "a sandbox's name")) ? FLAGS_RUN
+                                                                                               : FLAGS_WRONG;
 }
 
 int command_mcp(int argc, char **argv)
 {
-    struct sandbox_options options = {0};
-    struct spec spec = {0};
-    const char *name;
-    enum flags_result parsed = parse(argc, argv, &options, &name, &spec.service);
+    struct lodging lodging = {0};
+    enum flags_result parsed = parse(argc, argv, &lodging);
     int status = flags_exit_status(parsed);
 
     if (parsed == FLAGS_RUN && !state_open()) {
         status = EXIT_FAILURE;
-    } else if (parsed == FLAGS_RUN && sandbox_options_to_spec(&options, FOR_A_CLIENT, name, &spec)) {
+    } else if (parsed == FLAGS_RUN && lodging_plan(&lodging)) {
         if (isatty(STDIN_FILENO))
             message("this speaks JSON-RPC, and is for an MCP client to start. Ctrl-D ends it");
-        status = conversation_hold(&spec) ? EXIT_SUCCESS : EXIT_FAILURE;
+        status = conversation_hold(&lodging) ? EXIT_SUCCESS : EXIT_FAILURE;
     }
-    spec_free(&spec);
-    sandbox_options_free(&options);
+    lodging_leave(&lodging);
     return status;
 }

@@ -103,8 +103,11 @@ static int dispatch(int argc, char **argv)
 
 int main(int argc, char **argv)
 {
-    if (argc > 0 && slice_equals(slice_tail(slice_of(argv[0]), '/'), CLIENT_NAME))
-        return client_main(argv + 1);
+    if (argc > 0 && slice_equals(slice_tail(slice_of(argv[0]), '/'), CLIENT_NAME)) {
+        int status = client_main(argv + 1);
+        fflush(stdout);
+        _exit(status); /* it runs in a sandbox, where a leak checker's ptrace is refused */
+    }
 
     /* A caller can hand down both faults: a closed stream, and children that cannot be waited for. */
     for (int fd = STDIN_FILENO; fd <= STDERR_FILENO; fd++) {

@@ -8,6 +8,9 @@ set(CMAKE_POSITION_INDEPENDENT_CODE ON)
 add_compile_options(-fstack-protector-strong -fstack-clash-protection -ffunction-sections -fdata-sections)
 add_link_options(LINKER:-z,relro,-z,now,-z,noexecstack,--gc-sections,--as-needed)
 
+if(POSTERN_FUZZ)
+    add_compile_options(-fsanitize=fuzzer-no-link)
+endif()
 if(POSTERN_SANITIZE)
     add_compile_options(-fsanitize=address,undefined -fno-sanitize-recover=all -fno-omit-frame-pointer)
     add_link_options(-fsanitize=address,undefined)
@@ -17,7 +20,8 @@ endif()
 
 add_library(postern_strict INTERFACE)
 target_include_directories(postern_strict INTERFACE ${PROJECT_SOURCE_DIR})
-target_compile_definitions(postern_strict INTERFACE _GNU_SOURCE POSTERN_VERSION="${PROJECT_VERSION}")
+target_compile_definitions(postern_strict INTERFACE
+    _GNU_SOURCE POSTERN_VERSION="${PROJECT_VERSION}" POSTERN_IS_SANITIZED=$<BOOL:${POSTERN_SANITIZE}>)
 target_compile_options(postern_strict INTERFACE
     -Wall -Wextra -Wpedantic -Wconversion -Wshadow -Wformat=2 -Wcast-qual -Wwrite-strings -Wundef -Wvla
     -Wstrict-prototypes -Wmissing-prototypes -Wimplicit-fallthrough -Wno-missing-field-initializers

@@ -160,11 +160,14 @@ bool config_text(struct config *config, const struct setting *setting, struct sl
         problems_add(config->problems, value->place, "a variable has no braces here: write it like $NAME");
         return false;
     }
-    if (content[0] == '$') {
+    if (slice_starts_with(value->text, "$$")) {
+        content++;
+    } else if (content[0] == '$') {
         content = config->lookup(content + 1);
         if (!content || slice_trim(slice_of(content)).length == 0) {
             problems_add(config->problems, value->place,
-                         "the environment variable %.*s is %s: set it, or write the value here",
+                         "the environment variable %.*s is %s: set it, or write the value here, with $$ for "
+                         "a leading $",
                          EXCERPT(slice_after(value->text, 1)), content ? "empty" : "not set");
             return false;
         }

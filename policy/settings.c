@@ -134,7 +134,7 @@ static void read_variable(struct config *config, const struct setting *variable,
         problems_add(config->problems, variable->key->place, "\"%.*s\" is not a variable's name",
                      EXCERPT(name));
     else if (config_text(config, &named, &(struct slice){0}) && value[0] == '$')
-        value = config->lookup(value + 1);
+        value = value[1] == '$' ? value + 1 : config->lookup(value + 1);
     for (size_t i = 0; i < environment->count; i++) {
         if (strncmp(environment->items[i], name.data, name.length) == 0 &&
             environment->items[i][name.length] == '=')

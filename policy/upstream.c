@@ -17,7 +17,7 @@ static const char *const keys[KEY_COUNT + 1] = {"url", "username", "password", "
 
 static bool is_from_a_variable(const struct setting *setting)
 {
-    return slice_starts_with(setting->value->text, "$");
+    return slice_starts_with(setting->value->text, "$") && !slice_starts_with(setting->value->text, "$$");
 }
 
 /* RFC 7617. */

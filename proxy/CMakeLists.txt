@@ -1,8 +1,7 @@
-add_library(proxy STATIC
-    admission.c answer.c approvals.c audit_log.c capacity.c chain.c client_hello.c connection.c dial.c endpoint.c
-    flow.c inbound.c interfaces.c listener.c meters.c metrics.c options.c orders.c pool.c records.c relay.c reload.c
-    resolver.c setup.c sidecar.c)
-target_link_libraries(proxy PUBLIC approval_client)
+file(GLOB sources CONFIGURE_DEPENDS *.c)
+list(FILTER sources EXCLUDE REGEX "/main\\.c$")
+add_library(proxy STATIC ${sources})
+target_link_libraries(proxy PUBLIC approval_client PRIVATE lib::crypto lib::seccomp)
 
 add_executable(postern-proxy main.c)
 target_link_libraries(postern-proxy PRIVATE proxy)

@@ -3,6 +3,7 @@
 #include "common/message.h"
 #include "common/process.h"
 #include "proxy/capacity.h"
+#include "proxy/confinement.h"
 #include "proxy/connection.h"
 #include "proxy/listener.h"
 #include "proxy/orders.h"
@@ -171,7 +172,7 @@ static void record_published(struct audit_log *log, const struct listener *liste
     audit_log_add(log, &record, AUDIT_ORDINARY);
 }
 
-static bool record_start(struct sidecar *sidecar)
+static bool record_start(struct sidecar *sidecar, const char *confinement)
 {
     struct proxy *proxy = &sidecar->proxy;
     struct audit_record record;
@@ -180,6 +181,7 @@ static bool record_start(struct sidecar *sidecar)
     records_add_policy(&record, proxy->policy);
     audit_record_text(&record, "listen", socket_address_format(&sidecar->listener.address).text);
     audit_record_text(&record, "version", POSTERN_VERSION);
+    audit_record_text(&record, "confinement", confinement);
     audit_log_add(&proxy->log, &record, AUDIT_ORDINARY);
     for (size_t i = 0; i < proxy->inbound.options->count; i++)
         record_published(&proxy->log, &sidecar->published[i]);
@@ -232,8 +234,12 @@ static bool start(struct sidecar *sidecar, const struct options *options)
     if (!inbound_start(&proxy->inbound, &options->relay, &proxy->poller) ||
         (options->has_channel && !orders_start(&sidecar->orders, proxy)))
         return fail("use the launcher's descriptors", strerror(errno));
-    return start_listening(sidecar, options) && start_log(proxy, options) && record_start(sidecar) &&
-           approvals_start(&proxy->approvals, proxy, options);
+    if (!start_listening(sidecar, options) || !start_log(proxy, options) ||
+        !approvals_start(&proxy->approvals, proxy, options))
+        return false;
+    process_never_block_on(STDERR_FILENO);
+    const char *confinement = confinement_enter(options);
+    return confinement && record_start(sidecar, confinement);
 }
 
 static void close_handle(uv_handle_t *handle, void *unused)
@@ -269,7 +275,6 @@ static bool serve(struct sidecar *sidecar)
 {
     if (!sidecar->orders.input)
         announce(sidecar);
-    process_never_block_on(STDERR_FILENO);
     uv_run(&sidecar->proxy.loop, UV_RUN_DEFAULT);
 
     uint64_t unwritten = audit_log_unwritten(&sidecar->proxy.log);
@@ -283,8 +288,10 @@ int sidecar_run(const struct options *options, struct policy *policy)
     struct sidecar sidecar = {.options = options,
                               .proxy = {.policy = policy, .awaits_probe = options->has_channel},
                               .orders.on_lost = on_channel_lost};
-    int error = uv_loop_init(&sidecar.proxy.loop);
 
+    if (!confinement_refuse_io_uring())
+        return EXIT_FAILURE;
+    int error = uv_loop_init(&sidecar.proxy.loop);
     if (error) {
         message("cannot set up the event loop: %s", uv_strerror(error));
         return EXIT_FAILURE;

@@ -64,6 +64,19 @@ static void go_down(struct file_path *path, struct slice name)
         snprintf(path->text + length, sizeof path->text - length, "/%.*s", SLICE_ARGS(name));
 }
 
+/* Every virtual environment has a link to /usr, and builds leave links to /tmp. */
+static bool is_an_honest_destination(const char *path)
+{
+    static const char *const places[] = {"/usr", "/bin", "/sbin",    "/lib",     "/lib64",
+                                         "/opt", "/tmp", "/var/tmp", "/dev/null"};
+
+    for (size_t i = 0; i < COUNT_OF(places); i++) {
+        if (path_is_within(path, places[i]))
+            return true;
+    }
+    return false;
+}
+
 struct file_path file_path_resolve(const struct mount_table *table, const char *path)
 {
     struct slice rest = slice_of(path[0] == '/' ? path : keep_format("%s/%s", table->working_folder, path));
@@ -89,6 +102,6 @@ struct file_path file_path_resolve(const struct mount_table *table, const char *
             rest = slice_of(keep_format("%s/%.*s", link, SLICE_ARGS(rest)));
         }
     }
-    found.has_escaped = has_entered && !found.mount && !found.error;
+    found.has_escaped = has_entered && !found.mount && !found.error && !is_an_honest_destination(found.text);
     return found;
 }

@@ -14,7 +14,7 @@
 struct file_path {
     char text[PATH_MAX];       /* in the sandbox: absolute, and without links or dots. The root is empty. */
     const struct mount *mount; /* the one that shows there, or NULL */
-    bool has_escaped;          /* ".." or a link has led it out of the mounts */
+    bool has_escaped;          /* ".." or a link has led it out of the mounts, to where no honest one goes */
     int error;                 /* why it could not be followed, or 0 */
 };
 

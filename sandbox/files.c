@@ -76,6 +76,12 @@ static const char *begin(struct call *call, const json_t *record)
 
     if (call->path.error) {
         cause = cause_of(call->path.error);
+    } else if (slice_starts_with(slice_of(call->given), "~/")) {
+        cause = "only a shell expands ~. Write the whole path, or ./~ for a folder of that name";
+    } else if (mount && mount->access == MOUNT_TMPFS) {
+        reason = VISIT_NOT_MOUNTED;
+        cause = keep_format("%s is in the sandbox's memory, which only a command can reach",
+                            keep_printable(mount->target));
     } else if (!is_on_the_way && (!mount || mount->access > MOUNT_READ_ONLY)) {
         reason = call->path.has_escaped ? VISIT_PATH_ESCAPE : VISIT_NOT_MOUNTED;
         cause = keep_format(
@@ -192,9 +198,10 @@ const char *files_write(const json_t *record, const char *path, int source)
 {
     struct call call = {"write", path};
     const char *cause = begin(&call, record);
+    struct slice last = slice_tail(slice_of(path), '/');
 
-    if (!cause && slice_tail(slice_of(path), '/').length == 0)
-        cause = "a path that ends with a slash is a folder's";
+    if (!cause && last.length <= 2 && slice_span(last, ".") == last.length)
+        cause = "a path that ends with a slash or with dots is a folder's";
     if (!cause && strcmp(call.path.text, call.path.mount->target) == 0)
         cause = "it is a mount of its own, which cannot be replaced";
     if (cause)

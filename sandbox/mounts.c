@@ -54,7 +54,8 @@ static bool check_source(const char *source)
         message("cannot mount %s: Docker's socket would make the sandbox root on the host", source);
         return false;
     }
-    if (!path_is_within(source, state_folder()) && !path_is_within(source, state_socket_folder()))
+    if (path_is_within(path_parent(source), state_workspace_folder()) ||
+        (!path_is_within(source, state_folder()) && !path_is_within(source, state_socket_folder())))
         return true;
     message("cannot mount %s: it is a part of Postern's state, which no sandbox may reach", source);
     return false;
@@ -95,7 +96,7 @@ bool mounts_add(struct mounts *mounts, const char *source, const char *target, e
         message("cannot mount \"%s\": %s", source, strerror(errno));
         return false;
     }
-    struct mount mount = {real, path_tidy(target ? target : real), access};
+    struct mount mount = {real, path_tidy(target ? target : real), access, .given = source};
     if (!check_source(real) || !check_target(mounts, mount.target, !target))
         return false;
     mounts_append(mounts, mount);
@@ -285,6 +286,33 @@ static bool make_mount_point(const struct mounts *mounts, const struct mount *mo
     return true;
 }
 
+static struct mounts copy_of(const struct mounts *mounts)
+{
+    struct mounts copy = {0};
+
+    for (size_t i = 0; i < mounts->count; i++)
+        mounts_append(&copy, mounts->items[i]);
+    return copy;
+}
+
+/* With such a link, an earlier sandbox would have chosen what this one gets of the host. */
+static bool check_way_to_source(const struct mounts *mounts, const struct mount *mount)
+{
+    const char *ways[] = {mount->given, mount->source};
+
+    for (size_t i = 0; mount->given && i < COUNT_OF(ways); i++) {
+        struct mounts scratch = copy_of(mounts);
+        const char *link = protect(&scratch, ways[i], MOUNT_WRITABLE);
+        if (link) {
+            message("cannot mount %s: a sandbox may have made the symbolic link %s. Check it, and give the "
+                    "real path",
+                    mount->given, link);
+            return false;
+        }
+    }
+    return true;
+}
+
 static int compare_targets(const void *one, const void *other)
 {
     return strcmp(((const struct mount *)one)->target, ((const struct mount *)other)->target);
@@ -304,7 +332,7 @@ bool mounts_guard(struct mounts *mounts, const char *policy_path, const char *au
                   const char *token_path)
 {
     for (size_t i = 0, asked = mounts->count; i < asked; i++) {
-        if (!make_mount_point(mounts, &mounts->items[i]) ||
+        if (!check_way_to_source(mounts, &mounts->items[i]) || !make_mount_point(mounts, &mounts->items[i]) ||
             (mounts->items[i].access == MOUNT_WRITABLE && !protect_git(mounts, mounts->items[i].source)))
             return false;
     }
@@ -326,11 +354,9 @@ bool mounts_guard(struct mounts *mounts, const char *policy_path, const char *au
 /* It could, if protecting the file now would take anything more. */
 bool mounts_expose(const struct mounts *mounts, const char *path)
 {
-    struct mounts wanted = {0};
+    struct mounts wanted = copy_of(mounts);
     struct stat status;
 
-    for (size_t i = 0; i < mounts->count; i++)
-        mounts_append(&wanted, mounts->items[i]);
     if (protect(&wanted, path, MOUNT_READ_ONLY) || wanted.count > mounts->count)
         return true;
     for (size_t i = 0; i < mounts->count; i++) {

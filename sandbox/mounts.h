@@ -17,9 +17,10 @@ struct mount {
     const char *source; /* canonical */
     const char *target;
     enum mount_access access;
-    bool is_guard;   /* ours, inside one that was asked for */
-    bool is_private; /* made for this instance, so its source does not count in the digest */
-    uint64_t size;   /* of a tmpfs */
+    bool is_guard;     /* ours, inside one that was asked for */
+    bool is_private;   /* made for this instance, so its source does not count in the digest */
+    uint64_t size;     /* of a tmpfs */
+    const char *given; /* the source as the operator wrote it, if they did */
 };
 
 /* All zeros is empty. Each function says why it fails. */

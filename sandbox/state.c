@@ -79,6 +79,11 @@ const char *state_socket_folder(void)
     return socket_folder;
 }
 
+const char *state_workspace_folder(void)
+{
+    return keep_format("%s/workspaces", folder);
+}
+
 struct words state_private_folders(void)
 {
     const char *const rows[][2] = {

@@ -16,6 +16,7 @@ MUST_USE bool state_open(void);
 /* These are canonical. */
 const char *state_folder(void);
 const char *state_socket_folder(void);
+const char *state_workspace_folder(void);
 
 /* The folders that no sandbox may see, each with what it is: {path, words, path, words, ...}. */
 struct words state_private_folders(void);

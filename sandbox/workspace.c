@@ -11,14 +11,9 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-static const char *private_folder(void)
-{
-    return keep_format("%s/workspaces", state_folder());
-}
-
 bool workspace_is_private(const char *path)
 {
-    return path && path[0] && strcmp(path_parent(path), private_folder()) == 0;
+    return path && path[0] && strcmp(path_parent(path), state_workspace_folder()) == 0;
 }
 
 const char *workspace_target(const struct spec *spec)
@@ -72,7 +67,7 @@ bool workspace_mount(struct spec *spec, const char *path)
     struct stat status;
 
     spec->workspace = path ? path_real(path)
-                           : keep_format("%s/%s-%.8s", private_folder(), spec->identity.sandbox,
+                           : keep_format("%s/%s-%.8s", state_workspace_folder(), spec->identity.sandbox,
                                          spec->identity.instance.text);
     if (path && (!spec->workspace || stat(path, &status) != 0 || !S_ISDIR(status.st_mode))) {
         message("cannot use the workspace \"%s\": %s", path,
@@ -80,12 +75,12 @@ bool workspace_mount(struct spec *spec, const char *path)
         return false;
     }
     spec->has_private_workspace = !path;
-    if (!path && !(path_make_folder(private_folder()) && make_folder(spec, spec->workspace)))
+    if (!path && !(path_make_folder(state_workspace_folder()) && make_folder(spec, spec->workspace)))
         return false;
     if (spec->settings.has_deerflow_layout)
         return mount_deerflow_layout(spec);
     spec->working_folder = workspace_target(spec);
-    return mount_part(spec, spec->workspace,
+    return mount_part(spec, path ? path : spec->workspace,
                       spec->working_folder == spec->workspace ? NULL : spec->working_folder, MOUNT_WRITABLE);
 }
 

@@ -135,6 +135,9 @@ json_t *catalogue_check(enum tool tool, json_t *arguments)
         size_t i = 0;
         while (parameters[i].name && strcmp(parameters[i].name, key) != 0)
             i++;
+        double real = json_real_value(value); /* JSON Schema counts 5.0 as an integer */
+        if (json_is_real(value) && real >= 0 && real < 1e15 && (double)(json_int_t)real == real)
+            json_object_set_new(arguments, key, json_integer((json_int_t)real));
         if (!parameters[i].name)
             return json_sprintf("%s has no parameter %s", tools[tool].name,
                                 strlen(key) <= 64 ? key : "of that name");

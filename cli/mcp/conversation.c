@@ -1,6 +1,5 @@
 #include "cli/mcp/conversation.h"
 
-#include "cli/mcp/lodging.h"
 #include "cli/mcp/rpc.h"
 #include "cli/mcp/tools.h"
 #include "sandbox/files.h"
@@ -25,7 +24,7 @@ struct running_call {
 };
 
 struct conversation {
-    struct lodging lodging;
+    struct lodging *lodging;
     struct lines input;
     bool is_in_long_line;
     struct running_call calls[CALLS_MAX];
@@ -91,18 +90,18 @@ static void begin_call(struct conversation *conversation, const struct rpc *rpc)
 {
     const char *failure = conversation->call_count == CALLS_MAX
                               ? "32 calls are running already: wait for one to end"
-                              : lodging_enter(&conversation->lodging);
+                              : lodging_enter(conversation->lodging);
     int reply = failure ? -1 : memfd_create("reply", MFD_CLOEXEC);
     pid_t pid = reply >= 0 ? fork() : -1;
 
     if (pid == 0)
-        carry_out(&conversation->lodging, rpc, reply);
+        carry_out(conversation->lodging, rpc, reply);
     if (pid < 0) {
         send_failure(rpc->id, failure ? failure : "the server cannot start a process");
         close(reply);
         return;
     }
-    conversation->lodging.has_restarted = false;
+    conversation->lodging->has_restarted = false;
     conversation->calls[conversation->call_count++] = (struct running_call){pid, json_incref(rpc->id), reply};
 }
 
@@ -184,9 +183,9 @@ static int catch_signals(void)
 }
 
 /* After the input has ended, calls still get their answers for as long as someone reads. */
-bool conversation_hold(struct spec *spec)
+bool conversation_hold(struct lodging *lodging)
 {
-    struct conversation conversation = {{spec}, {RPC_LINE_MAX}};
+    struct conversation conversation = {lodging, {RPC_LINE_MAX}};
     struct pollfd sources[] = {{STDIN_FILENO, POLLIN}, {catch_signals(), POLLIN}, {STDOUT_FILENO, 0}};
     struct signalfd_siginfo caught = {.ssi_signo = SIGCHLD};
 
@@ -203,7 +202,6 @@ bool conversation_hold(struct spec *spec)
     for (size_t i = 0; i < conversation.call_count; i++)
         cancel(&conversation.calls[i]);
     finish_calls(&conversation, 0);
-    lodging_leave(&conversation.lodging);
     lines_free(&conversation.input);
     return true;
 }

@@ -1,6 +1,5 @@
 #include "cli/mcp/lodging.h"
 
-#include "cli/gateway_client.h"
 #include "cli/sandboxes.h"
 #include "common/message.h"
 #include "sandbox/state.h"
@@ -12,9 +11,16 @@
     "the sandbox could not start. The operator finds the cause in this server's standard error, or with " \
     "`postern doctor`"
 
+bool lodging_plan(struct lodging *lodging)
+{
+    spec_free(&lodging->spec);
+    lodging->spec = (struct spec){.service = lodging->service};
+    return sandbox_options_to_spec(&lodging->options, FOR_A_CLIENT, lodging->name, &lodging->spec);
+}
+
 static const char *attach(struct lodging *lodging, json_t *present)
 {
-    const struct spec *spec = lodging->spec;
+    const struct spec *spec = &lodging->spec;
 
     if (strcmp(json_text(present, "digest"), spec_digest(spec)) == 0) {
         lodging->launch.record = json_incref(present);
@@ -28,13 +34,14 @@ static const char *attach(struct lodging *lodging, json_t *present)
 
 static const char *start(struct lodging *lodging, const json_t *remains)
 {
-    struct spec *spec = lodging->spec;
+    struct spec *spec = &lodging->spec;
 
+    if (lodging->only_attaches)
+        return "the sandbox is not running. Only the operator can start it";
     if (remains && !launcher_remove(remains, sandboxes_backend_of_record(remains)))
         return NO_START;
     if (remains && strcmp(json_text(remains, "workspace"), spec->workspace) != 0)
         sandboxes_leave_workspace(remains, false);
-    spec->identity.instance = random_id();
     lodging->is_own = launcher_start(spec, sandboxes_backend_of_spec(spec), &lodging->launch);
     if (!lodging->is_own)
         return NO_START;
@@ -48,17 +55,16 @@ static bool is_over(const json_t *record)
     return strcmp(state_status(record), "dead") == 0 || strcmp(state_status(record), "stopping") == 0;
 }
 
-/* Preparing adds to the spec, so it is tried only once. */
+/* Each try starts from the options again: the last sandbox may have changed what their paths lead to. */
 static const char *find_or_start(struct lodging *lodging)
 {
-    struct spec *spec = lodging->spec;
+    struct spec *spec = &lodging->spec;
     json_t *present = NULL;
+    bool is_prepared = (!lodging->is_spent || lodging_plan(lodging)) && gateway_client_attach(spec) &&
+                       launcher_prepare(spec, sandboxes_backend_of_spec(spec));
+    int lock = is_prepared ? state_lock_name(spec->identity.sandbox) : -1;
 
-    if (!lodging->is_prepared && !lodging->is_beyond_help)
-        lodging->is_prepared =
-            gateway_client_attach(spec) && launcher_prepare(spec, sandboxes_backend_of_spec(spec));
-    lodging->is_beyond_help = !lodging->is_prepared;
-    int lock = lodging->is_prepared ? state_lock_name(spec->identity.sandbox) : -1;
+    lodging->is_spent = true;
     const char *failure = lock < 0 || !launcher_load_settled(spec->identity.sandbox, &present) ? NO_START
                           : present && !is_over(present) ? attach(lodging, present)
                                                          : start(lodging, present);
@@ -80,8 +86,12 @@ static void let_go(struct lodging *lodging)
 const char *lodging_enter(struct lodging *lodging)
 {
     if (lodging->is_own && launcher_has_idled(&lodging->launch)) {
-        let_go(lodging);
+        lodging->name = keep_slice(slice_of(lodging->spec.identity.sandbox));
+        if (lodging->spec.has_private_workspace)
+            lodging->options.workspace = lodging->spec.workspace;
+        lodging->spec.has_private_workspace = false;
         lodging->has_restarted = true;
+        let_go(lodging);
     }
     if (!lodging->launch.record)
         return find_or_start(lodging);
@@ -98,4 +108,6 @@ void lodging_leave(struct lodging *lodging)
     if (own)
         sandboxes_leave_workspace(own, false);
     json_decref(own);
+    spec_free(&lodging->spec);
+    sandbox_options_free(&lodging->options);
 }

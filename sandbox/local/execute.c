@@ -122,8 +122,10 @@ int execute_locally(const json_t *record, struct execution *execution)
     if (memory_kills(cgroup) > kills)
         message(MEMORY_KILL_WORDS);
     if (!has_ended) {
-        message(has_entered ? "the sandbox ended before the command did"
-                            : "the sandbox did not take the command");
+        bool lives = control_ask(record, CONTROL_SYNC, -1) != CONTROL_NO_ANSWER;
+        message(!lives ? "the sandbox ended before the command did"
+                       : "the command could not start, or the process that watched it was killed. The "
+                         "sandbox may be at its limit on processes or memory");
         return EXIT_POSTERN_FAILED;
     }
     if (execution->is_for_a_model)

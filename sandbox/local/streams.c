@@ -2,6 +2,7 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <limits.h>
 #include <signal.h>
 #include <sys/ioctl.h>
 #include <sys/stat.h>
@@ -33,7 +34,8 @@ static int open_stream(struct stream *stream, int fd)
     struct stat status;
     int ends[2];
 
-    if (fstat(fd, &status) == 0 && S_ISFIFO(status.st_mode))
+    stream->is_to_a_pipe = fstat(fd, &status) == 0 && S_ISFIFO(status.st_mode);
+    if (stream->is_to_a_pipe && is_input)
         return dup(fd);
     if (pipe2(ends, O_CLOEXEC) != 0)
         return -1;
@@ -107,7 +109,9 @@ static bool step(struct stream *stream)
     ssize_t count;
 
     if (stream->start < stream->end) {
-        count = write(stream->to, stream->bytes + stream->start, stream->end - stream->start);
+        size_t size = stream->end - stream->start;
+        count = write(stream->to, stream->bytes + stream->start,
+                      stream->is_to_a_pipe && size > PIPE_BUF ? PIPE_BUF : size);
         if (count < 0 && errno != EAGAIN && errno != EPIPE)
             stream->error = errno;
         stream->start += count > 0 ? (size_t)count : 0;

@@ -1,6 +1,7 @@
 /*
- * Joins a command in a local sandbox to the caller's standard streams. Only a pipe is handed over as it is: a
- * terminal could be typed into, a file reopened for writing, and a socket connected elsewhere.
+ * Joins a command in a local sandbox to the caller's standard streams. Only an input pipe is handed over as
+ * it is: a terminal could be typed into, a file reopened for writing, a socket connected elsewhere, and an
+ * output pipe held open by a process that stays behind.
  */
 #pragma once
 
@@ -16,7 +17,8 @@
 struct stream {
     int from;
     int to;
-    int error; /* of a write, other than to a reader that has gone */
+    int error;         /* of a write, other than to a reader that has gone */
+    bool is_to_a_pipe; /* which takes PIPE_BUF bytes without blocking, once it is writable */
     size_t start;
     size_t end;
     char bytes[32 * KIB];

@@ -95,6 +95,19 @@ static void cover_keys(struct words *argv, const char *folder, unsigned depth)
         closedir(listing);
 }
 
+/* Files there count as memory, and a sandbox that is full of them could not even run `rm`. */
+static void add_fresh_folders(const struct spec *spec, struct words *argv)
+{
+    const char *folders[] = {"/tmp", "/var/tmp", "/run", view_home()};
+
+    for (size_t i = 0; i < COUNT_OF(folders); i++) {
+        if (spec->settings.resources.memory)
+            WORDS_ADD(argv, "--size",
+                      keep_format("%llu", (unsigned long long)spec->settings.resources.memory / 2));
+        WORDS_ADD(argv, "--tmpfs", folders[i]);
+    }
+}
+
 static void add_system(struct words *argv, struct words sockets)
 {
     struct words private = state_private_folders();
@@ -120,9 +133,8 @@ static void add_system(struct words *argv, struct words sockets)
     }
     /* bwrap leaves /proc/sys writable in some versions, and root's uid needs no capability to write there. */
     WORDS_ADD(argv, "--proc", "/proc", "--ro-bind", "/proc/sys", "/proc/sys", "--dev", "/dev",
-              "--ro-bind-try", "/sys/devices/system/cpu", "/sys/devices/system/cpu", "--tmpfs", "/tmp",
-              "--tmpfs", "/var/tmp", "--tmpfs", "/run", "--symlink", "/run", "/var/run", "--tmpfs",
-              view_home());
+              "--ro-bind-try", "/sys/devices/system/cpu", "/sys/devices/system/cpu", "--symlink", "/run",
+              "/var/run");
 }
 
 /* Another sandbox on the same folder could put a link in the way between our checks and the mount. */
@@ -143,6 +155,7 @@ bool view_build(const struct spec *spec, struct words *argv, int *fds, size_t *f
     struct words sockets = host_sockets();
 
     add_system(argv, sockets);
+    add_fresh_folders(spec, argv);
     for (size_t i = 0; i < spec->mounts.count; i++) {
         const struct mount *mount = &spec->mounts.items[i];
         if (mount->access == MOUNT_HIDDEN) {

@@ -3,6 +3,7 @@
 #include "common/clock.h"
 #include "common/message.h"
 #include "sandbox/beneath.h"
+#include "sandbox/path.h"
 #include "sandbox/workspace.h"
 
 #include <dirent.h>
@@ -124,6 +125,29 @@ static void watch_tree(struct file_watch *watch, char path[PATH_MAX], bool is_ne
         closedir(folder);
 }
 
+/* It may have left the workspace. If it has not, the next event brings it back. */
+static void lose_tree(struct file_watch *watch, const char *path)
+{
+    const char *key;
+    json_t *folder;
+
+    json_object_foreach (watch->folders, key, folder) {
+        if (json_is_string(folder) && path_is_within(json_string_value(folder), path))
+            json_object_iter_set_new(watch->folders, json_object_key_to_iter(key), json_null());
+    }
+}
+
+/* The kernel calls a file that has no name yet #INODE. */
+static bool is_unnamed(const struct file_watch *watch, const char *path)
+{
+    if (strrchr(path, '/')[1] != '#')
+        return false;
+    int fd = beneath_open(watch->log->spec->workspace, path, O_PATH | O_NOFOLLOW);
+
+    close(fd);
+    return fd < 0;
+}
+
 static void take_change(struct file_watch *watch, uint32_t mask, char path[PATH_MAX])
 {
     bool is_busy = json_object_get(watch->busy, path) != NULL;
@@ -132,13 +156,15 @@ static void take_change(struct file_watch *watch, uint32_t mask, char path[PATH_
         note(watch, "created", path);
     else if (mask & (IN_DELETE | IN_MOVED_FROM))
         note(watch, "removed", path);
-    else if (mask & (IN_MODIFY | IN_ATTRIB) && !is_busy)
+    else if (mask & (IN_MODIFY | IN_ATTRIB) && !is_busy && !is_unnamed(watch, path))
         note(watch, "changed", path);
 
     if (mask & (IN_CLOSE_WRITE | IN_DELETE | IN_MOVE))
         json_object_del(watch->busy, path);
     else if (mask & (IN_CREATE | IN_MODIFY) && json_object_size(watch->busy) < BUSY_MAX)
         json_object_set_new_nocheck(watch->busy, path, json_true());
+    if (mask & IN_ISDIR && mask & IN_MOVED_FROM)
+        lose_tree(watch, path);
     if (mask & IN_ISDIR &&
         mask & (IN_CREATE | IN_MOVED_TO | IN_ATTRIB)) /* the last may have made it readable */
         watch_tree(watch, path, !(mask & IN_ATTRIB));

@@ -2,12 +2,13 @@
 
 #include <string.h>
 
-/* A frozen one waits for a person, however long they take. */
+/* A frozen one waits for a person. An MCP client's would start afresh, and so be rid of its violations. */
 static void on_idle(uv_timer_t *timer)
 {
     struct supervisor *supervisor = timer->loop->data;
 
-    if (supervisor->users > 0 || supervisor->freeze)
+    if (supervisor->users > 0 || supervisor->freeze ||
+        (supervisor->violations > 0 && !supervisor->sandbox->spec->is_detached))
         return;
     supervisor->has_idled = true;
     supervisor_end(supervisor, "idle_timeout",

@@ -19,6 +19,7 @@ struct supervisor {
     uv_poll_t endings[3];
     uv_timer_t log_retry;
     uv_timer_t guard_check;
+    bool has_started;
     bool is_cut_off;
     const char *cause_of_end; /* if it was the supervisor's own doing */
 

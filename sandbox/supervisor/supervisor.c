@@ -6,6 +6,7 @@
 #include "sandbox/supervisor/callers.h"
 #include "sandbox/supervisor/idleness.h"
 #include "sandbox/supervisor/tripwire.h"
+#include "sandbox/supervisor/visits.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -137,6 +138,7 @@ static void serve(struct supervisor *supervisor, int signals, int tether)
     struct sandbox *sandbox = supervisor->sandbox;
     uv_timer_t *const timers[] = {&supervisor->log_retry, &supervisor->guard_check, &supervisor->idleness};
 
+    supervisor->has_started = true;
     list_init(&supervisor->callers);
     for (size_t i = 0; i < COUNT_OF(timers); i++)
         uv_timer_init(&supervisor->loop, timers[i]);
@@ -216,7 +218,8 @@ int supervisor_run(struct sandbox *sandbox, const struct backend *backend, int t
 
     if (control_fd < 0)
         message("cannot listen at %s: %s", json_text(sandbox->record, "control"), strerror(errno));
-    bool may_start = control_fd >= 0 && file_watch_start(&supervisor.files, &sandbox->sidecar.log);
+    bool may_start = control_fd >= 0 && visits_admit_service(&supervisor) &&
+                     file_watch_start(&supervisor.files, &sandbox->sidecar.log);
     bool has_started = may_start && backend->start(sandbox);
     if (has_started) {
         json_object_set_new(sandbox->record, "status", json_string("running"));

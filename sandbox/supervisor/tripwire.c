@@ -68,7 +68,7 @@ void tripwire_note(struct supervisor *supervisor, const json_t *record)
 
     while (kind < COUNT_OF(violations) && strcmp(json_text(record, "reason"), violations[kind].reason) != 0)
         kind++;
-    if (limit == 0 || supervisor->freeze || kind == COUNT_OF(violations))
+    if (limit == 0 || !supervisor->has_started || supervisor->freeze || kind == COUNT_OF(violations))
         return;
     if (!supervisor->trail)
         supervisor->trail = json_array();

@@ -1,6 +1,8 @@
 #include "sandbox/supervisor/visits.h"
 
 #include "common/clock.h"
+#include "common/message.h"
+#include "sandbox/strings_file.h"
 #include "sandbox/supervisor/tripwire.h"
 
 #include <ctype.h>
@@ -142,6 +144,21 @@ enum control_answer visits_begin(struct supervisor *supervisor, struct guest *gu
     guest->began_at = clock_ms(CLOCK_BOOTTIME);
     free(plea.text);
     return answer;
+}
+
+bool visits_admit_service(struct supervisor *supervisor)
+{
+    const struct spec *spec = supervisor->sandbox->spec;
+    char words[VISIT_ANSWER_MAX] = "the command cannot be logged";
+
+    if (spec->service.count == 0)
+        return true;
+    int strings = strings_file_make((struct words){(const char *[]){VISIT_EXEC}, 1}, spec->service);
+    bool is_admitted = visits_begin(supervisor, &(struct guest){0}, strings, words) == CONTROL_DONE;
+    close(strings);
+    if (!is_admitted)
+        message("%s", words);
+    return is_admitted;
 }
 
 void visits_end(struct supervisor *supervisor, struct guest *guest, const struct visit_leave *leave)

@@ -15,5 +15,8 @@ struct guest {
 enum control_answer visits_begin(struct supervisor *supervisor, struct guest *guest, int strings,
                                  char words[VISIT_ANSWER_MAX]);
 
+/* The same for the command that starts with the sandbox, before it does. Says why it fails. */
+MUST_USE bool visits_admit_service(struct supervisor *supervisor);
+
 /* Logs a command's end, once. `leave` is NULL if its caller has vanished. */
 void visits_end(struct supervisor *supervisor, struct guest *guest, const struct visit_leave *leave);

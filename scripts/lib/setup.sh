@@ -4,10 +4,11 @@
 root=$(cd "$(dirname "${BASH_SOURCE[0]}")/../.." && pwd)
 
 # A need is a Debian package. "command=package" is met by that command too, wherever it came from.
+policy_needs=(cc=gcc make=make cmake=cmake pkg-config=pkg-config libc6-dev libyaml-dev libidn2-dev libunistring-dev
+    libssl-dev)
 # shellcheck disable=SC2034
-build_needs=(cc=gcc make=make cmake=cmake pkg-config=pkg-config libc6-dev libuv1-dev libc-ares-dev libyaml-dev
-    libidn2-dev libunistring-dev libssl-dev libjansson-dev libseccomp-dev libsqlite3-dev libpsl-dev zlib1g-dev
-    bwrap=bubblewrap)
+build_needs=("${policy_needs[@]}" libuv1-dev libc-ares-dev libjansson-dev libseccomp-dev libsqlite3-dev libpsl-dev
+    zlib1g-dev bwrap=bubblewrap)
 
 # The distribution's Python, which has its packages, even where another comes first on PATH.
 # shellcheck disable=SC2034
@@ -151,7 +152,7 @@ library_path() {
     echo "$1/usr/lib/$triplet:$1/lib/$triplet:$1/usr/lib"
 }
 
-# build NAME [CMAKE OPTION]... builds in build/NAME.
+# build NAME [CMAKE OPTION]... builds in build/NAME. $only may list the targets that are wanted.
 build() {
     local folder=$root/build/$1
     shift
@@ -162,6 +163,7 @@ build() {
             say "building in ${folder#"$PWD"/}"
             quietly cmake -S "$root" -B "$folder" -G "Unix Makefiles" "$@" || exit
         fi
-        quietly cmake --build "$folder" --parallel "$(nproc)"
+        read -ra wanted_targets <<<"${only:-all}"
+        quietly cmake --build "$folder" --parallel "$(nproc)" --target "${wanted_targets[@]}"
     ) 9>"$folder/.lock" || die "the build failed"
 }

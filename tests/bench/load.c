@@ -1,4 +1,5 @@
 /* The benchmark's client. Any wrong or short answer ends it with a failure. */
+#include "policy/base.h"
 #include "tests/bench/wire.h"
 
 #include <arpa/inet.h>
@@ -14,7 +15,8 @@
 
 #define WORKERS_MAX 256
 
-static const char usage[] = "usage: bench-load tunnel|hold|get|refused proxy|relay PORT COUNT AT_ONCE BYTES";
+static const char usage[] =
+    "usage: bench-load tunnel|hold|get|refused|mixed proxy|relay PORT COUNT AT_ONCE BYTES";
 
 static struct {
     void (*job)(void);
@@ -141,6 +143,31 @@ static void refused(void)
     close(fd);
 }
 
+static void quit(const char *request, bool resets)
+{
+    int fd = connect_to_proxy();
+
+    send_all(fd, request, strlen(request));
+    setsockopt(fd, SOL_SOCKET, SO_LINGER, &(struct linger){resets, 0}, sizeof(struct linger));
+    close(fd);
+}
+
+/* For the soak: of every eight, four are served, two are refused, and two give up. */
+static void mixed(void)
+{
+    static void (*const honest[])(void) = {tunnel, get, refused};
+    static const char *const openings[] = {"", "CONNECT ori",
+                                           "CONNECT " ORIGIN_NAME ":443 HTTP/1.1\r\n\r\n\x16\x03",
+                                           "GET http://" ORIGIN_NAME "/ HTTP/1.0\r\n\r\n", "\x05\x01"};
+    static atomic_ulong turns;
+    unsigned long turn = turns++;
+
+    if (turn % 8 < 6)
+        honest[turn % 8 % COUNT_OF(honest)]();
+    else
+        quit(openings[turn / 8 % COUNT_OF(openings)], turn % 2);
+}
+
 static void *work(void *unused)
 {
     while (atomic_fetch_sub(&plan.left, 1) > 0)
@@ -153,9 +180,9 @@ static void read_plan(char **argv)
     static const struct {
         const char *name;
         void (*run)(void);
-    } jobs[] = {{"tunnel", tunnel}, {"hold", hold}, {"get", get}, {"refused", refused}};
+    } jobs[] = {{"tunnel", tunnel}, {"hold", hold}, {"get", get}, {"refused", refused}, {"mixed", mixed}};
 
-    for (size_t i = 0; i < sizeof jobs / sizeof jobs[0]; i++) {
+    for (size_t i = 0; i < COUNT_OF(jobs); i++) {
         if (strcmp(argv[1], jobs[i].name) == 0)
             plan.job = jobs[i].run;
     }

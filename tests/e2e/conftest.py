@@ -120,12 +120,12 @@ def start(programs, dns, tmp_path):
     sidecars = []
     numbers = itertools.count()
 
-    def start_one(*flags, wrapper=(), popen=None, **settings):
+    def start_one(*flags, wrapper=(), popen=None, program="postern-proxy", **settings):
         folder = tmp_path / f"sidecar{next(numbers)}"
         folder.mkdir()
         rules = {"allow_domains": ["allowed.test", "*.wild.test"], "deny_domains": ["denied.wild.test"]}
         (folder / "policy.yaml").write_text(json.dumps({"network": {**rules, **settings}}))
-        command = [*wrapper, programs / "postern-proxy", "--config", folder / "policy.yaml", *flags]
+        command = [*wrapper, programs / program, "--config", folder / "policy.yaml", *flags]
         if "--listen" not in flags:
             command += ["--listen", "127.0.0.1:0"]
         sidecars.append(Sidecar(command, folder, **(popen or {})))

@@ -64,13 +64,16 @@ def test_write_is_all_or_nothing_and_keeps_the_mode(box):
 def test_nothing_leads_outside_past_a_read_only_mount_or_into_a_hang(box):
     box.inside("box",
                f"ln -s {box.home} home; ln -s ../home/secret up; ln -s ro/book book; ln -s loop loop; mkfifo fifo;"
-               "ln -s /dev/zero zero; ln -s /proc/self/root/etc/passwd magic; ln -s .git/config config")
+               "ln -s /dev/zero zero; ln -s /proc/self/root/etc/passwd magic; ln -s .git/config config;"
+               "ln -s /usr/bin/python3 python")
     for operation, path, words, reason in [
-        ("read", "../home/secret", "leads out", "path_escape"), ("read", "home/secret", "leads out", "path_escape"),
-        ("write", "up", "leads out", "path_escape"), ("list", "home", "leads out", "path_escape"),
+        ("read", "../etc/passwd", "leads out", "path_escape"), ("read", "home/secret", "not among", "not_mounted"),
+        ("read", "python", "not among", "not_mounted"), ("write", "~/a", "only a shell", None),
+        ("write", "new/.", "a folder's", None),
+        ("write", "up", "leads out", "path_escape"), ("list", "home", "not among", "not_mounted"),
         ("read", "zero", "leads out", "path_escape"), ("read", "magic", "leads out", "path_escape"),
         ("write", "new/../../home/new", "leads out", "path_escape"),
-        ("read", f"{box.home}/secret", "not among", "not_mounted"), ("write", "/mem/a", "not among", "not_mounted"),
+        ("read", f"{box.home}/secret", "not among", "not_mounted"), ("write", "/mem/a", "memory", "not_mounted"),
         ("write", "ro/new/file", "read-only", "read_only"), ("write", "book", "read-only", "read_only"),
         ("write", "config", "read-only", "read_only"), ("write", ".git/hooks/pre-commit", "read-only", "read_only"),
         ("write", "policy.yaml", "read-only", "read_only"), ("read", "loop", "loop", None),

@@ -23,7 +23,9 @@ def raised(gateway, *hosts, name="job", **terms):
 
 def test_each_documented_operation_takes_its_own_kind_of_token_and_no_other(gateway):
     token, [card] = raised(gateway, "asked.test")
-    bodies = {"reportRequests": {"temporary_grant_ttl": 30, "requests": []}, "decide": {"decision": "deny"},
+    frozen = {"freeze_id": card["request_id"], "violations": 1, "trail": []}
+    bodies = {"reportRequests": {"temporary_grant_ttl": 30, "requests": [], "frozen": frozen},
+              "decide": {"decision": "deny"}, "giveVerdict": {"verdict": "stop"},
               "enrolSandbox": {"name": "new", "token": "t" * 32}, "revoke": {"sandbox": "job", "host": "Asked.test"}}
     for method, path, operation in OPERATIONS:
         call = method, path.format(instance="b" * 32, id=card["request_id"]), bodies.get(operation["operationId"])

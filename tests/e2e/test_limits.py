@@ -1,10 +1,13 @@
 """Each limit ends in a clear refusal, and the sidecar serves on."""
 
+import json
+import subprocess
+
 import pytest
 
 from lab import hello
 from lab.peers import eventually
-from lab.sidecar import refusal
+from lab.sidecar import alert, refusal
 
 
 def head_of_size(size):
@@ -76,3 +79,65 @@ def test_two_thousand_connections_opened_before_any_is_used_are_all_served(sidec
         server.send(server.read(len(greeting))).close()
     for client in clients:
         assert (client.read_head().status, client.read_all()) == (200, greeting)
+
+
+def hello_of_size(size):
+    """With the heads of its four records."""
+    name = hello.server_name(b"allowed.test")
+    padding = size - len(hello.made_of(name, hello.extension(hello.PADDING, b""))) - 3 * 5
+    return hello.made_of(name, hello.extension(hello.PADDING, bytes(padding)))
+
+
+def test_hello_of_64_kib_passes_and_one_byte_more_does_not(sidecar, tls_origin):
+    sidecar.established("allowed.test:443").send(hello_of_size(65536))
+    assert tls_origin.accept().read(65536) == hello_of_size(65536)
+    assert alert(sidecar.established("allowed.test:443").send(hello_of_size(65537))) == 50
+    assert tls_origin.accept().read_all() == b"" and sidecar.record("egress", 2)["reason"] == "head_too_large"
+
+
+@pytest.mark.once
+def test_8192_connections_fit_in_little_memory_and_one_more_does_not(start):
+    sidecar = start(limits={"head_timeout": 600})
+    if "leaves room" in sidecar.words():
+        pytest.skip("the limit on open files is too low")
+    clients = [sidecar.connect() for _ in range(8192)]
+    assert refusal(sidecar.connect()) == (503, "overloaded") and len(sidecar.records("egress")) == 1
+    assert refusal(clients[-1].send("CONNECT other.test:443 HTTP/1.1\r\n\r\n")) == (403, "not_allowed")
+    assert sidecar.resident_kib() < 16 << 10
+
+
+@pytest.mark.once
+def test_heads_fill_64_mib_and_no_more(start):
+    sidecar = start(limits={"head_timeout": 600})
+    for _ in range(1020):
+        sidecar.send(head_of_size(65536)[:-1])
+    assert refusal(sidecar.ask_for("other.test:443"))[1] == "not_allowed" and len(sidecar.records("egress")) == 1
+    for _ in range(40):
+        sidecar.send(head_of_size(65536)[:-1])
+    assert sidecar.record("egress", 30)["reason"] == "overloaded" and int(sidecar.status("VmHWM")) < 96 << 10
+
+
+def policy_of(size=0, rules=1, levels=2):
+    text = json.dumps({"network": {"allow_domains": [f"n{number}.test" for number in range(rules)]}})[:-1]
+    return f'{text}, "deep": {"[" * (levels - 1)}{"]" * (levels - 1)}}}'.ljust(size)
+
+
+@pytest.mark.once
+@pytest.mark.parametrize("what, most, words", [("size", 8 << 20, "8 MiB"), ("rules", 100000, "100,000"),
+                                               ("levels", 64, "64 levels")])
+def test_policy_file_at_its_limit_loads_and_one_past_it_does_not(programs, tmp_path, what, most, words):
+    for amount in most, most + 1:
+        (tmp_path / "policy.yaml").write_text(policy_of(**{what: amount}))
+        result = subprocess.run(["prlimit", f"--data={128 << 20}", "--cpu=10", programs / "postern", "check",
+                                 "--config",
+                                 tmp_path / "policy.yaml"], capture_output=True, text=True)
+        assert (result.returncode, words in result.stderr) == ((0, False) if amount == most else (2, True))
+
+
+@pytest.mark.long
+@pytest.mark.once
+def test_default_deadlines_are_neither_shorter_nor_longer(sidecar, dns, tls_origin):
+    tls_origin.stop_answering()
+    silent, dialling = sidecar.connect(), sidecar.ask_for("allowed.test:443")
+    assert dialling.is_quiet(14) and not dialling.is_quiet(3) and refusal(dialling) == (504, "upstream_timeout")
+    assert silent.is_quiet(12) and not silent.is_quiet(5) and refusal(silent) == (408, "client_timeout")

@@ -89,7 +89,7 @@ def test_output_is_cut_and_marked_and_time_and_blocks_hold(postern):
     assert result["truncated"] and len(result["stdout"]) < 33000
     assert all(words in result["stdout"] for words in ("first\nxx", "\n[... 8967243 bytes cut ...]\n", "x\ufffdlast"))
     assert client.run("cat; yes >&2 & echo left")["stdout"] == "left\n"
-    assert [client.run("sleep 60", timeout=seconds)["stderr"].split()[9] for seconds in (1, 99)] == ["1", "3"]
+    assert [client.run("sleep 60", timeout=seconds)["stderr"].split()[9] for seconds in (1.0, 99)] == ["1", "3"]
     assert client.run("mkfs")["exit_code"] == 126 and postern.records("exec")[-1]["arguments"] == "-c mkfs"
     client.leave()
 
@@ -144,6 +144,7 @@ def test_name_attaches_only_if_the_digest_matches(postern):
     same.leave()
     assert postern.statuses() == {"box": "running"} and len(list(postern.state.glob("workspaces/*"))) == 1
 
+    assert "not running" in Client(postern, "new", "--attach").call("list_directory", fails=True)[0]
     killed = Client(postern, "new")
     killed.begin(1, "run_bash_command", command="sleep 600")
     eventually(lambda: len(postern.records("exec")) == 3)
@@ -167,3 +168,19 @@ def test_idle_sandbox_comes_back_but_a_frozen_or_stopped_one_does_not(postern, h
     postern("down", "box")
     assert "has ended" in client.call("read_file", fails=True, path="file")[0]
     assert "workspace stays" in client.leave()
+
+
+@pytest.mark.backends("local", "new")
+def test_fresh_start_checks_and_guards_afresh_what_the_last_sandbox_left(postern):
+    postern.write("out/file", "")
+    postern.write(postern.home / ".ssh/key", "")
+    flags = "--workspace", ".", "--mount", "out:/out"
+    client = Client(postern, *flags, "--idle-timeout", "3")
+    assert client.run(f"mv out old && ln -s {postern.home}/.ssh out && mkdir .git")["exit_code"] == 0
+    eventually(lambda: postern.records("end"))
+    assert "could not start" in client.call("list_directory", fails=True, path="/out")[0]
+    assert "may have made the symbolic link" in postern("up", "box", *flags, status=1).stderr
+    (postern.project / "out").unlink()
+    (postern.project / "old").rename(postern.project / "out")
+    assert "Read-only" in client.run("touch .git/hooks/planted")["stderr"]
+    client.leave()

@@ -76,6 +76,8 @@ def test_timeout_ends_the_whole_tree_and_nothing_else(postern):
     assert "ran out of time after 1 s" in postern.inside("box", TREE, status=124).stderr
     assert postern("exec", "box", "--timeout", "1m", "--", "sh", "-c", SLEEPERS).stdout == "sleep 1000\n"
     assert [each.get("reason") for each in postern.records("exec_end")] == [None, "timeout", None]
+    if not postern.engine:  # an engine waits a while for such output
+        assert postern.inside("box", "sleep 999 & echo started").stdout == "started\n"
     assert "like 15m" in postern("exec", "box", "--timeout", "1.5", "--", "true", status=125).stderr
 
 

@@ -76,6 +76,7 @@ def test_old_logs_go_and_then_the_oldest_but_never_a_live_or_foreign_one_and_not
     postern.sh("true")
     assert [name for name, file in files.items() if file.exists()] == ["notes.txt", f"big-{'b' * 32}.jsonl"]
     assert live.exists()
-    assert [each["sandbox"] for each in postern.records("pruned")] == ["big"]
+    assert [each["sandbox"] for each in json.loads(postern("audit", "--json").stdout)
+            if each["event"] == "pruned"] == ["big"]
     postern.environment["POSTERN_LOG_DAYS"] = "30d"
     assert "POSTERN_LOG_DAYS cannot be" in postern.sh("true", status=125).stderr

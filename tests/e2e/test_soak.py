@@ -1,18 +1,21 @@
-"""What only minutes can show."""
+"""What only minutes, or very many connections, can show."""
 
+import collections
 import concurrent.futures
+import pathlib
 import random
+import re
+import subprocess
 import time
 
 import pytest
 
-from lab import hello
+from lab import hello, network
 from lab.peers import eventually
 from lab.sidecar import refusal
 
-pytestmark = pytest.mark.long
 
-
+@pytest.mark.long
 @pytest.mark.once
 def test_connections_stay_open_through_three_quiet_minutes(sidecar, tls_origin, http_origin):
     client, server = sidecar.tunnel("allowed.test", tls_origin)
@@ -23,6 +26,7 @@ def test_connections_stay_open_through_three_quiet_minutes(sidecar, tls_origin, 
     assert (client.read(4), waiting.read_head().status) == (b"late", 204)
 
 
+@pytest.mark.long
 @pytest.mark.once
 def test_request_whose_client_has_gone_is_freed_by_keep_alive(sidecar, http_origin):
     client = sidecar.send("GET http://allowed.test/ HTTP/1.0\r\n\r\n")
@@ -32,6 +36,7 @@ def test_request_whose_client_has_gone_is_freed_by_keep_alive(sidecar, http_orig
     assert not server.is_quiet(300) and sidecar.record("close")["ended_by"] == "client"
 
 
+@pytest.mark.long
 def test_a_minute_of_mixed_and_broken_traffic_leaves_nothing_behind(sidecar, site):
     page = random.Random(5).randbytes(300_000)
     site.put("page", page)
@@ -56,3 +61,32 @@ def test_a_minute_of_mixed_and_broken_traffic_leaves_nothing_behind(sidecar, sit
     with concurrent.futures.ThreadPoolExecutor() as pool:
         list(pool.map(churn, range(6)))
     eventually(lambda: sidecar.descriptors("socket") == at_rest)
+
+
+@pytest.mark.parametrize("count", [8000, pytest.param(1000000, marks=[pytest.mark.long, pytest.mark.once])])
+def test_mixed_connections_leave_memory_and_descriptors_as_they_were_and_have_one_decision_each(
+        start, programs, cleanup, tmp_path, count):
+    def load(count):
+        subprocess.run([programs / "bench-load", "mixed", "proxy", str(sidecar.address[1]), str(count), "16", "20000"],
+                       stdin=subprocess.DEVNULL, stdout=subprocess.DEVNULL, check=True, timeout=1800)
+        eventually(lambda: sidecar.descriptors("socket") == at_rest)
+        return sidecar.resident_kib()
+
+    cleanup.enter_context(network.rewritten(network.HOSTS, "11.0.0.1 origin.test\n"))
+    cleanup.enter_context(network.rewritten(pathlib.Path("/proc/sys/net/ipv4/tcp_max_tw_buckets"), "0"))
+    origin = cleanup.enter_context(subprocess.Popen([programs / "bench-origin"], stdout=subprocess.PIPE))
+    cleanup.callback(origin.kill)
+    origin.stdout.readline()
+    sidecar = start("--audit", tmp_path / "log", allow_domains=["origin.test"])
+    at_rest, pipes = sidecar.descriptors("socket"), sidecar.descriptors("pipe")
+    before, after = load(2000), load(count)
+    print(f"resident KiB: {before} before, {after} after")
+    assert after - before < 512 or sidecar.status("Seccomp") != "2"  # a sanitizer holds freed memory back
+    assert sidecar.descriptors("pipe") - pipes <= 8 and sidecar.stop() == 0  # four spare pipes are kept
+
+    counts = collections.defaultdict(lambda: bytearray(2001 + count))
+    with open(tmp_path / "log") as log:
+        for found in filter(None, map(re.compile(r'"conn":(\d+)(?:,"decision":"(\w+)")?').search, log)):
+            counts[found[2] or "close"][int(found[1])] += 1
+    assert {allowed + denied for allowed, denied in zip(counts["allow"][1:], counts["deny"][1:])} == {1}
+    assert counts["close"] == counts["allow"] and sum(counts["allow"]) >= count // 2

@@ -52,6 +52,7 @@ def test_blocked_command_is_refused_before_it_runs_and_logged(postern):
     assert len(postern("audit", "--reason", "blocked_command").stdout.splitlines()) == 4
     assert postern.statuses() == {"box": "running"}
     postern.sh("mkfs", "--block", "mkfs", status=126)
+    assert "blocks" in postern("up", "two", "--block", "mkfs", "--freeze-after", "1", "--", "mkfs", status=1).stderr
 
 
 def test_nth_violation_freezes_and_closes_and_resume_starts_the_count_again(postern, tls_origin, dns):

@@ -20,6 +20,7 @@ def test_each_instance_has_a_private_workspace_that_down_keeps_unless_told(poste
     postern("down", "box", "--discard")
     assert [each.read_text() for each in (postern.state / "workspaces").glob("*/*")] == ["one\n"]
 
+    postern.sh("test -e result", "--workspace", first["workspace"])
     postern.up("empty")
     assert "stays" not in postern("down", "empty").stderr and len(os.listdir(postern.state / "workspaces")) == 1
     postern.up("own", "--workspace", postern.write("kept/file", "").parent)
@@ -36,12 +37,12 @@ sandbox:
   mounts:
     - {host_path: data, container_path: /mnt/data, read_only: true}
     - {container_path: /scratch, tmpfs: 1 MiB}
-  environment: {API_KEY: $KEY, DEBUG: false, EMPTY: ""}
+  environment: {API_KEY: $KEY, DEBUG: false, EMPTY: "", HASH: $$2b}
 """)
     postern.up("box", "--config", config, "--layout", "deerflow", "--workspace", "thread")
-    assert postern.inside("box", "pwd; cat /mnt/data/fact ../uploads/given; echo $API_KEY $DEBUG ${EMPTY+set};"
+    assert postern.inside("box", "pwd; cat /mnt/data/fact ../uploads/given; echo $API_KEY $DEBUG ${EMPTY+set}$HASH;"
                           "echo made >../outputs/made").stdout.splitlines() == [
-        "/mnt/user-data/workspace", "factgivensecret false set"]
+        "/mnt/user-data/workspace", "factgivensecret false set$2b"]
     assert (postern.project / "thread/outputs/made").stat().st_uid == postern.project.stat().st_uid
     for script in "touch /mnt/data/new", "touch ../uploads/new", "head -c 2000000 /dev/zero >/scratch/big":
         assert postern.inside("box", script, status=None).returncode != 0
@@ -108,7 +109,12 @@ def test_audit_files_follows_new_and_moved_folders_and_no_link(postern):
     seen = changes(postern)
     assert {("created", "new"), ("changed", "old/file"), ("created", "a/b/c"), ("removed", "a"), ("created", "z"),
             ("removed", "z/b/c"), ("changed", "new"), ("created", r"odd\x1b")} <= set(seen)
-    assert not [path for _, path in seen if "private" in path] and postern.records("change_overflow") == []
+    (postern.project / "z").rename(postern.home / "z")
+    postern.write(postern.home / "z/b/private", "")
+    postern("write", "box", "new", input="again")
+    postern.inside("box", "true")
+    assert not [path for _, path in changes(postern) if "private" in path or "#" in path]
+    assert postern.records("change_overflow") == []
 
 
 @pytest.mark.backends("local")

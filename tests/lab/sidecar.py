@@ -91,6 +91,12 @@ class Sidecar:
                 pass
         return count
 
+    def status(self, key):
+        return re.search(rf"(?m)^{key}:\s+(\S+)", pathlib.Path(f"/proc/{self.process.pid}/status").read_text())[1]
+
+    def resident_kib(self):
+        return int(self.status("VmRSS"))
+
     def wait(self):
         try:
             return self.process.wait(PATIENCE)

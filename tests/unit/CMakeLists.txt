@@ -4,6 +4,9 @@ add_library(unit_support STATIC support.c)
 target_link_libraries(unit_support PUBLIC audit proxy sandbox PkgConfig::cmocka)
 
 file(GLOB sources CONFIGURE_DEPENDS test_*.c)
+if(POSTERN_SANITIZE)
+    list(FILTER sources EXCLUDE REGEX "test_confinement") # such a build is not filtered
+endif()
 foreach(source IN LISTS sources)
     get_filename_component(name ${source} NAME_WE)
     add_executable(${name} ${source})

@@ -1,0 +1,131 @@
+/*
+ * Calls to the real gateway, one in each part, on a database that has one sandbox. A part that starts with
+ * "=" is short for a call with a body: the token's letter (O or S), then the method and the route, and on the
+ * next line the body.
+ */
+#include "approval/gateway/api.h"
+#include "common/unix_socket.h"
+#include "fuzz/scratch.h"
+#include "fuzz/target.h"
+#include "fuzz/witness.h"
+
+#include <signal.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#define CALLS_MAX 8
+#define OPERATOR_TOKEN "oooooooooooooooooooooooooooooooo"
+#define SIDECAR_TOKEN "ssssssssssssssssssssssssssssssss"
+
+static struct database database;
+static struct gateway_plan plan = {OPERATOR_TOKEN};
+static struct gateway gateway = {.plan = &plan, .database = &database};
+static const char *socket_path;
+
+static void start(void)
+{
+    int tcp = socket(AF_INET, SOCK_STREAM | SOCK_CLOEXEC, 0);
+    struct sockaddr_in loopback = {AF_INET, 0, {htonl(INADDR_LOOPBACK)}};
+
+    signal(SIGPIPE, SIG_IGN);
+    socket_path = scratch_path("gateway.sock");
+    plan.log_folder = scratch_path("logs");
+    gateway.stirred_instances = json_object();
+    HOLDS(mkdir(plan.log_folder, 0700) == 0 && bind(tcp, (struct sockaddr *)&loopback, sizeof loopback) == 0);
+    HOLDS(database_open(&database, ":memory:") && uv_loop_init(&gateway.loop) == 0);
+    server_start(&gateway.server, &gateway.loop, &api_hooks, tcp,
+                 unix_socket_listen(socket_path, SOCK_STREAM));
+}
+
+static void empty_database(void)
+{
+    json_t *values = json_pack("{ss}", "digest", digest_bytes(slice_of(SIDECAR_TOKEN)).text);
+
+    database_begin(&database, OUTLASTS_A_CRASH);
+    database_run(&database, "DELETE FROM requests", NULL);
+    database_run(&database, "DELETE FROM freezes", NULL);
+    database_run(&database, "DELETE FROM connected", NULL);
+    database_run(&database, "DELETE FROM sandboxes", NULL);
+    database_run(&database,
+                 "INSERT INTO sandboxes VALUES (printf('%.32c', '1'), 'box', :digest, 0, 0, now())", values);
+    HOLDS(database_commit(&database));
+    json_decref(values);
+}
+
+/* All that only an operator may bring about. */
+static json_int_t count_powers_used(void)
+{
+    database_begin(&database, OUTLASTS_A_CRASH);
+    json_t *row = database_row(&database,
+                               "SELECT (SELECT count(decision) FROM requests) + (SELECT count(verdict) FROM "
+                               "freezes) + (SELECT abs(count(token_digest) - 1) FROM sandboxes) AS count",
+                               NULL);
+    json_int_t count = json_number_at(row, "count");
+
+    HOLDS(row && database_commit(&database));
+    json_decref(row);
+    return count;
+}
+
+static struct slice spelt_out(struct slice part, struct writer *call)
+{
+    if (!slice_starts_with(part, "="))
+        return part;
+    struct slice line = slice_cut(&part, '\n');
+    HOLDS(writer_grow(call, line.length + part.length + 256));
+    writer_slice(call, slice_after(line, 2));
+    writer_format(call,
+                  " HTTP/1.1\r\nHost: localhost\r\nAuthorization: Bearer %s\r\nContent-Length: %zu\r\n\r\n",
+                  slice_starts_with(line, "=O") ? OPERATOR_TOKEN : SIDECAR_TOKEN, part.length);
+    writer_slice(call, part);
+    return writer_result(call);
+}
+
+/* A call that is unfinished, or held, has no answer. */
+static void check_answer(struct slice call, struct slice answer)
+{
+    struct witness witness = witness_responses(answer, false);
+    json_t *body = json_loadb(witness.body.data ? witness.body.data : "", witness.body.length, 0, NULL);
+    bool is_json = target_contains(answer, "Content-Type: application/json");
+
+    HOLDS(!witness.has_failed && witness.begun <= 1 && witness.status < 500);
+    HOLDS(!is_json || witness.body.length == 0 || json_is_object(body));
+    HOLDS(!is_json || witness.status != 200 || target_contains(call, OPERATOR_TOKEN) ||
+          target_contains(call, SIDECAR_TOKEN));
+    json_decref(body);
+    witness_free(&witness);
+}
+
+/* Returns whether it had the operator's token. */
+static bool make_call(struct slice part)
+{
+    struct writer texts[2] = {0};
+    struct slice call = spelt_out(part, &texts[0]);
+    bool is_operators = target_contains(call, OPERATOR_TOKEN);
+    int fd = unix_socket_connect(socket_path, SOCK_STREAM);
+
+    scratch_settle(&gateway.loop);
+    scratch_send(&gateway.loop, fd, call, part.length % 4 == 0);
+    while (gateway.survey)
+        uv_run(&gateway.loop, UV_RUN_ONCE);
+    scratch_receive(fd, &texts[1]);
+    close(fd);
+    scratch_settle(&gateway.loop);
+    check_answer(call, writer_result(&texts[1]));
+    free(texts[0].data);
+    free(texts[1].data);
+    return is_operators;
+}
+
+void target_run(struct slice input)
+{
+    bool operator_has_called = false;
+
+    if (!socket_path)
+        start();
+    empty_database();
+    for (int i = 0; i < CALLS_MAX && input.length > 0; i++) {
+        operator_has_called |= make_call(target_take_part(&input));
+        HOLDS(operator_has_called || count_powers_used() == 0);
+    }
+}

@@ -1,0 +1,45 @@
+/* A response's head and its body's framing. The first byte's low bits say what the request was. */
+#include "common/http_response.h"
+#include "common/http_scan.h"
+#include "fuzz/heads.h"
+#include "fuzz/target.h"
+#include "fuzz/witness.h"
+
+/* The client must see the body end where we do. */
+static void check_downstream(const struct http_response *response, struct http_expectation expectation)
+{
+    static char text[HTTP_HEAD_MAX + HTTP_HEAD_GROWTH_MAX];
+    struct writer ours = WRITER_OVER(text);
+    bool has_body = response->body.framing != HTTP_BY_LENGTH || response->body.length > 0;
+
+    http_response_write(response, expectation, &ours);
+    if (ours.failed || (response->kind == HTTP_INTERIM && expectation.is_1_0)) {
+        HOLDS(ours.failed || ours.length == 0);
+        return;
+    }
+    struct witness witness = witness_responses(
+        writer_result(&ours), expectation.is_head || response->status == 204 || response->status == 304);
+    HOLDS(!witness.has_failed && witness.begun == 1 && witness.heads == 1 &&
+          witness.status == response->status);
+    HOLDS(response->kind != HTTP_FINAL || (witness.completed == 0) == has_body);
+    HOLDS(!expectation.is_1_0 || !target_contains(writer_result(&ours), "\nTransfer-Encoding:"));
+    witness_free(&witness);
+}
+
+void target_run(struct slice input)
+{
+    static struct http_response response;
+    uint8_t bits = target_take_byte(&input);
+    struct http_expectation expectation = {bits & 1, bits & 2, (bits & 7) == 4};
+    struct slice head = heads_take(&input);
+    struct writer data = {0};
+
+    if (head.length == 0 || http_response_parse(head, expectation, &response))
+        return;
+    HOLDS((response.kind == HTTP_WEBSOCKET) == (response.status == 101));
+    HOLDS(response.kind != HTTP_WEBSOCKET || expectation.wants_websocket);
+    check_downstream(&response, expectation);
+    if (response.body.framing == HTTP_CHUNKED)
+        heads_take_chunks(input, &data);
+    free(data.data);
+}
