@@ -24,12 +24,15 @@ struct watch {
 };
 
 static void on_timer(uv_timer_t *timer);
+static void watch_socket(struct dns_client *client, int fd, int events);
 
 static void arm_timer(struct dns_client *client)
 {
     struct timeval storage;
     const struct timeval *wait = ares_timeout(client->channel, NULL, &storage);
 
+    if (client->unwatched_events)
+        watch_socket(client, client->unwatched_fd, client->unwatched_events);
     if (wait)
         uv_timer_start(&client->timer, on_timer, (uint64_t)(wait->tv_sec * 1000 + wait->tv_usec / 1000 + 1),
                        0);
@@ -89,21 +92,30 @@ static void free_handle(uv_handle_t *handle)
     free(handle);
 }
 
-/* A socket that cannot be watched is never read, so its questions time out. */
-static void on_socket_state(void *data, ares_socket_t fd, int wants_read, int wants_write)
+/*
+ * c-ares keeps a socket for as long as questions overlap, so one that cannot be watched now is tried again.
+ */
+static void watch_socket(struct dns_client *client, int fd, int events)
 {
-    struct dns_client *client = data;
     struct watch *watch = find_watch(client, fd);
-    int events = (wants_read ? UV_READABLE : 0) | (wants_write ? UV_WRITABLE : 0);
 
     if (!watch && events)
         watch = add_watch(client, fd);
+    if (fd == client->unwatched_fd || (!watch && events)) {
+        client->unwatched_fd = fd;
+        client->unwatched_events = watch ? 0 : events;
+    }
     if (watch && events) {
         uv_poll_start(&watch->poll, events, on_poll);
     } else if (watch) {
         list_remove(&watch->link);
         uv_close((uv_handle_t *)&watch->poll, free_handle);
     }
+}
+
+static void on_socket_state(void *client, ares_socket_t fd, int wants_read, int wants_write)
+{
+    watch_socket(client, fd, (wants_read ? UV_READABLE : 0) | (wants_write ? UV_WRITABLE : 0));
 }
 
 static struct stat stat_resolv_conf(void)

@@ -26,6 +26,8 @@ struct dns_client {
     struct stat resolv_conf;            /* as the channel read it */
     size_t open_questions;
     struct link watches; /* one for each socket of the channel */
+    int unwatched_fd;    /* one for which there was no memory, if it has events */
+    int unwatched_events;
     uv_timer_t timer;
 };
 

@@ -171,13 +171,13 @@ bool http_head_is_websocket(const struct http_head *head)
            slice_is(protocol, "websocket");
 }
 
-/* RFC 9110, section 7.6.1, and the fields that we write ourselves. */
+/* RFC 9110, section 7.6.1, the fields that we write ourselves, and the one that our Connection names. */
 static bool is_passed_on(const struct http_head *head, struct slice name)
 {
     static const char *const withheld[] = {
         "connection",         "content-length",      "host",    "keep-alive",
         "proxy-authenticate", "proxy-connection",    "te",      "trailer",
-        "transfer-encoding",  "proxy-authorization", "upgrade",
+        "transfer-encoding",  "proxy-authorization", "upgrade", "close",
     };
 
     for (size_t i = 0; i < COUNT_OF(withheld); i++) {

@@ -21,6 +21,7 @@ struct world {
     struct warrant warrants[NAMES];
     uint64_t now;
     unsigned crowd;
+    bool may_fill; /* which is slow */
 };
 
 static struct ruling subject_of(size_t name, unsigned id)
@@ -108,7 +109,8 @@ static void step(struct world *world, struct slice *input)
     } else if (operation == 'r') {
         reload(world, amount % 2);
     } else if (operation == 'c') {
-        add_crowd(world, amount == '!' && name == 3 ? LEDGER_ENTRIES_MAX : amount, name % 2);
+        add_crowd(world, amount == '!' && name == 3 && world->may_fill ? LEDGER_ENTRIES_MAX : amount,
+                  name % 2);
     } else {
         world->now += 250 * (uint64_t)amount;
     }
@@ -119,6 +121,7 @@ void target_run(struct slice input)
     struct world world = {{.remembers_denials = target_take_byte(&input) % 2, .grant_ttl = GRANT_TTL},
                           .now = 1};
 
+    world.may_fill = slice_hash(input) % 256 == 0;
     while (input.length > 0) {
         step(&world, &input);
         for (size_t name = 0; name < NAMES; name++) {

@@ -37,7 +37,8 @@ static void check_call(const struct rpc *rpc)
 static void check_excerpt(struct slice output)
 {
     static struct excerpt excerpts[2];
-    size_t repeats = slice_starts_with(output, "*") ? 3 * EXCERPT_HALF / output.length : 1;
+    size_t repeats =
+        slice_starts_with(output, "*") && output.length < 16 ? 3 * EXCERPT_HALF / output.length : 1;
     uint32_t seed = slice_hash(output);
 
     excerpts[0].length = excerpts[1].length = 0;

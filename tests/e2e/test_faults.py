@@ -125,7 +125,7 @@ def test_without_descriptors_it_sleeps_relays_without_pipes_and_recovers(sidecar
         assert client.read(len(data)) == data and sidecar.descriptors("pipe") == pipes
         states = collections.Counter(sidecar.status("State") for _ in range(200) if not time.sleep(0.002))
         assert states["S"] > 0 and waiting.is_quiet(0)
-    assert waiting.read_head().status == 200
+    assert waiting.read_head().status == 200 and tls_origin.accept()
     with spare_descriptors(sidecar, 1):
         assert refusal(sidecar.ask_for("allowed.test:443")) == (503, "overloaded")
     sidecar.tunnel("allowed.test", tls_origin)
@@ -164,7 +164,7 @@ def test_each_allocation_of_a_connection_may_fail(asking, gateway, faults, dns, 
         has_failed, faults.allocations_left = faults.allocations_left == 0, 0
         while origin.has_visitor():
             origin.accept().close()
-        eventually(lambda: wanted in visit(sidecar, origin, request, last_bytes, answer))
+        assert wanted in visit(sidecar, origin, request, last_bytes, answer), (count, sidecar.records())
         assert sidecar.stop() == 0, sidecar.words()
         assert len(sidecar.records("egress")) + sum(each["lost"] for each in sidecar.records("gap")) >= 2
         if not has_failed:
