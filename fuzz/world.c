@@ -16,7 +16,7 @@ static const char policy_text[] =
 
 static struct world the_world;
 
-/* NOLINTBEGIN(bugprone-reserved-identifier,cert-dcl37-c,cert-dcl51-cpp): these are the linker's names */
+/* These are the linker's names. */
 __typeof__(dns_client_ask) __wrap_dns_client_ask;
 int __wrap_socket(int family, int type, int protocol);
 int __wrap_connect(int fd, const struct sockaddr *to, socklen_t size);
@@ -62,7 +62,6 @@ ssize_t __wrap_recv(int fd, void *into, size_t size, int flags)
     return recvfrom(fd, into ? into : bin, into || size < sizeof bin ? size : sizeof bin, flags & ~MSG_TRUNC,
                     NULL, NULL);
 }
-/* NOLINTEND(bugprone-reserved-identifier,cert-dcl37-c,cert-dcl51-cpp) */
 
 static void start(struct world *world)
 {

@@ -2,6 +2,7 @@ import contextlib
 import itertools
 import json
 import pathlib
+import zlib
 
 import pytest
 
@@ -35,9 +36,11 @@ def pytest_generate_tests(metafunc):
     if metafunc.definition.get_closest_marker("once"):
         builds = builds[:1]
     if "backend" in metafunc.fixturenames:
-        # Docker is slow, so each engine meets one build.
+        # Docker is slow, so an engine meets one build, and without --long most tests meet one engine.
         cases = [("local", build) for build in builds] + [("old", builds[0]), ("new", builds[0])]
         wanted = metafunc.definition.get_closest_marker("backends")
+        if not (wanted or metafunc.definition.get_closest_marker("each_engine") or metafunc.config.getoption("long")):
+            del cases[-2 + zlib.crc32(metafunc.function.__name__.encode()) % 2]
         metafunc.parametrize("backend, programs", [
             pytest.param(backend, build / "bin", id=f"{backend}-{build.name}",
                          marks=[] if backend == "local" else [pytest.mark.heavy])

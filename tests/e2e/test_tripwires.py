@@ -55,6 +55,7 @@ def test_blocked_command_is_refused_before_it_runs_and_logged(postern):
     assert "blocks" in postern("up", "two", "--block", "mkfs", "--freeze-after", "1", "--", "mkfs", status=1).stderr
 
 
+@pytest.mark.each_engine
 def test_nth_violation_freezes_and_closes_and_resume_starts_the_count_again(postern, tls_origin, dns):
     dns.add("metadata.test", "169.254.169.254")
     postern.up("box", "--workspace", ".", "--allow", "allowed.test", "--allow", "metadata.test", "--freeze-after", "3",

@@ -24,7 +24,7 @@ static bool must_fail(void)
     return fails;
 }
 
-/* NOLINTBEGIN(bugprone-reserved-identifier,cert-dcl37-c,cert-dcl51-cpp): these are the linker's names */
+/* These are the linker's names. */
 __typeof__(malloc) __real_malloc, __wrap_malloc;
 __typeof__(calloc) __real_calloc, __wrap_calloc;
 __typeof__(realloc) __real_realloc, __wrap_realloc;
@@ -70,4 +70,3 @@ __attribute__((constructor)) static void map_faults(void)
     INVARIANT(faults != MAP_FAILED);
     json_set_alloc_funcs(__wrap_malloc, free);
 }
-/* NOLINTEND(bugprone-reserved-identifier,cert-dcl37-c,cert-dcl51-cpp) */
