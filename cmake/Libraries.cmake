@@ -48,6 +48,19 @@ import_library(psl libpsl)
 import_library(zlib zlib)
 include(${CMAKE_CURRENT_LIST_DIR}/Llhttp.cmake)
 
+# OpenSSL's tables need half a MiB of relocations, which are read at each start. Packed, they are 2% of that.
+# A static C library before glibc 2.36 links such a program and then crashes in it, so the check runs one.
+function(pack_relocations_if_possible program)
+    if(NOT CMAKE_CROSSCOMPILING)
+        include(CheckCSourceRuns)
+        set(CMAKE_REQUIRED_LINK_OPTIONS -static-pie LINKER:-z,pack-relative-relocs,--fatal-warnings)
+        check_c_source_runs("int zero, *volatile at = &zero; int main(void) { return *at; }" HAS_PACKED_RELOCATIONS)
+    endif()
+    if(HAS_PACKED_RELOCATIONS)
+        target_link_options(${program} PRIVATE LINKER:-z,pack-relative-relocs)
+    endif()
+endfunction()
+
 # A static sidecar starts sooner, holds less memory, and needs nothing else in its image.
 function(link_statically_if_possible program)
     find_library(ARCHIVE_c libc.a)
@@ -59,5 +72,6 @@ function(link_statically_if_possible program)
     elseif(POSTERN_STATIC AND NOT POSTERN_SANITIZE)
         set_target_properties(${program} PROPERTIES POSTERN_LINK_STATIC ON)
         target_link_options(${program} PRIVATE -static-pie -pthread)
+        pack_relocations_if_possible(${program})
     endif()
 endfunction()

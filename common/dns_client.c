@@ -1,6 +1,10 @@
 #include "common/dns_client.h"
 
+#include "common/message.h"
+
 #include <ares.h>
+#include <errno.h>
+#include <stdio.h>
 
 /* Each round doubles the wait: 7 s in all for one silent server. */
 #define FIRST_TIMEOUT_MS 1000
@@ -170,9 +174,20 @@ static void follow_resolv_conf(struct dns_client *client)
     struct stat now = stat_resolv_conf();
     const struct stat *then = &client->resolv_conf;
 
-    if (now.st_ino != then->st_ino || now.st_mtim.tv_sec != then->st_mtim.tv_sec ||
-        now.st_mtim.tv_nsec != then->st_mtim.tv_nsec)
+    if (now.st_ino == then->st_ino && now.st_mtim.tv_sec == then->st_mtim.tv_sec &&
+        now.st_mtim.tv_nsec == then->st_mtim.tv_nsec)
+        return;
+    /* c-ares would take a file that it cannot open for an empty one, and ask 127.0.0.1. */
+    FILE *file = fopen("/etc/resolv.conf", "re");
+    if (file)
+        fclose(file);
+    if (file || errno == ENOENT) {
         open_channel(client);
+    } else if (errno == EACCES) {
+        message("/etc/resolv.conf has moved out of reach, so the name servers stay as they were: restart to "
+                "follow it");
+        client->resolv_conf = now;
+    }
 }
 
 const char *dns_client_start(struct dns_client *client, uv_loop_t *loop, const union socket_address *server)

@@ -12,6 +12,7 @@
 #include <string.h>
 
 #define ALLOWED "\"decision\":\"allow\""
+#define ESTABLISHED "HTTP/1.1 200 Connection established\r\n\r\n"
 
 struct story {
     struct writer upstream; /* before the origin has said anything */
@@ -120,6 +121,24 @@ static void check_requests(const struct story stories[2])
     witness_free(&witnesses[1]);
 }
 
+/* So it is with the responses. */
+static void check_responses(const struct story stories[2])
+{
+    struct witness witnesses[2];
+
+    for (size_t i = 0; i < 2; i++) {
+        struct slice bytes = writer_result(&stories[i].downstream);
+        if (slice_starts_with(bytes, ESTABLISHED))
+            bytes = slice_after(bytes, strlen(ESTABLISHED));
+        witnesses[i] =
+            witness_responses(bytes, slice_starts_with(writer_result(&stories[i].upstream), "HEAD "));
+    }
+    HOLDS(witnesses[0].status == witnesses[1].status && witnesses[0].completed == witnesses[1].completed);
+    HOLDS(target_is_same(writer_result(&witnesses[0].body), writer_result(&witnesses[1].body)));
+    witness_free(&witnesses[0]);
+    witness_free(&witnesses[1]);
+}
+
 void target_run(struct slice input)
 {
     bool has_pipes = target_take_byte(&input) % 2 == 0;
@@ -133,6 +152,8 @@ void target_run(struct slice input)
         HOLDS(!stories[i].reason || stories[i].upstream.length == 0);
     if (whole->port == PORT_HTTP || stories[1].port == PORT_HTTP) {
         check_requests(stories);
+        if (!whole->has_bad_chunk && !stories[1].has_bad_chunk)
+            check_responses(stories);
     } else if (!whole->reason) {
         HOLDS(target_is_same(writer_result(&whole->upstream), writer_result(&stories[1].upstream)));
         HOLDS(target_is_same(writer_result(&whole->downstream), writer_result(&stories[1].downstream)));

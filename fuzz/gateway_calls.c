@@ -111,6 +111,7 @@ static bool make_call(struct slice part)
     scratch_receive(fd, &texts[1]);
     close(fd);
     scratch_settle(&gateway.loop);
+    HOLDS(texts[1].length > 0 || !slice_starts_with(part, "=") || target_contains(part, "wait="));
     check_answer(call, writer_result(&texts[1]));
     free(texts[0].data);
     free(texts[1].data);

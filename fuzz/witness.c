@@ -136,6 +136,16 @@ static int on_hello(SSL *tls, int *alert, void *unused)
     return SSL_CLIENT_HELLO_ERROR;
 }
 
+struct slice witness_sound_hello(void)
+{
+    static const char bytes[] = "\x16\x03\x01\x00\x44\x01\x00\x00\x40\x03\x03"
+                                "thirty-two bytes of a fixed kind"
+                                "\x00\x00\x02\x13\x01\x01\x00\x00\x15\x00\x00\x00\x11\x00\x0f\x00\x00\x0c"
+                                "allowed.test";
+
+    return (struct slice){bytes, sizeof bytes - 1};
+}
+
 struct server_name witness_hello(struct slice bytes)
 {
     static SSL_CTX *context;
@@ -144,6 +154,9 @@ struct server_name witness_hello(struct slice bytes)
     if (!context) {
         HOLDS((context = SSL_CTX_new(TLS_server_method())) != NULL);
         SSL_CTX_set_client_hello_cb(context, on_hello, NULL);
+        name = witness_hello(witness_sound_hello());
+        HOLDS(name.is_accepted && slice_equals((struct slice){name.text, name.length}, "allowed.test"));
+        name = (struct server_name){0};
     }
     SSL *tls = SSL_new(context);
     HOLDS(tls != NULL);

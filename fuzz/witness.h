@@ -30,3 +30,6 @@ struct server_name {
 };
 
 struct server_name witness_hello(struct slice bytes);
+
+/* One for allowed.test. OpenSSL must accept it, or its silence would prove nothing. */
+struct slice witness_sound_hello(void);

@@ -5,6 +5,7 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <libgen.h>
 #include <linux/capability.h>
 #include <linux/netlink.h>
 #include <seccomp.h>
@@ -141,12 +142,37 @@ static bool drop_privileges(void)
     return false;
 }
 
+static void warn_if_out_of_reach(const char *path, int mode, const char *consequence)
+{
+    if (path && access(path, mode) != 0 && errno == EACCES)
+        message("warning: the sidecar keeps no capabilities, and cannot use %s without them, so %s. Run it "
+                "as that file's owner",
+                path, consequence);
+}
+
+/* Root has opened them by its capabilities, so a clean start proves nothing. */
+static void check_later_needs(const struct options *options)
+{
+    char log[PATH_MAX];
+    struct stat status;
+    bool log_is_file = options->audit_path && realpath(options->audit_path, log) && stat(log, &status) == 0 &&
+                       S_ISREG(status.st_mode);
+
+    warn_if_out_of_reach(policy_source_path(&options->source), R_OK, "a reload will fail");
+    warn_if_out_of_reach(options->audit_path, W_OK, "the log cannot be rotated");
+    warn_if_out_of_reach(log_is_file ? dirname(log) : NULL, W_OK, "it cannot make a new log there");
+    warn_if_out_of_reach(options->gateway && options->gateway->is_unix ? options->gateway->path : NULL, W_OK,
+                         "nobody can be asked");
+}
+
 const char *confinement_enter(const struct options *options)
 {
     if (!drop_privileges())
         return NULL;
+    check_later_needs(options);
     if (!is_filtered)
         return "none";
+    tzset(); /* which gmtime would otherwise do later */
     enum folder_rules_result folders = folder_rules_apply(options);
     if (folders == FOLDER_RULES_FAILED || !filter_system_calls(options))
         return NULL;

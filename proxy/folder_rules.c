@@ -2,6 +2,7 @@
 
 #include "common/message.h"
 
+#include <dirent.h>
 #include <errno.h>
 #include <fcntl.h>
 #include <libgen.h>
@@ -35,27 +36,49 @@ static void allow(struct rules *rules, const char *path, uint64_t rights)
     close(rule.parent_fd);
 }
 
-/*
- * The folder that has its name and, if that is a link, the folder that has the file. Not for a pipe or a
- * device.
- */
-static void allow_around(struct rules *rules, const char *file, uint64_t rights)
+static void allow_real_folder(struct rules *rules, const char *file, uint64_t rights)
 {
     char path[PATH_MAX];
     struct stat status;
 
-    if (!file || stat(file, &status) != 0 || !S_ISREG(status.st_mode))
-        return;
-    snprintf(path, sizeof path, "%s", file);
-    allow(rules, dirname(path), rights);
-    if (realpath(file, path))
+    if (file && realpath(file, path) && stat(path, &status) == 0 && S_ISREG(status.st_mode))
         allow(rules, dirname(path), rights);
 }
 
 /*
- * OpenSSL opens an authority's file when it first meets it, and the distributions' are links to other
- * folders.
+ * A deployment swaps a link on the way, so the folder of each link counts too, unless it is as wide as /var
+ * or /dev.
  */
+static void allow_reading(struct rules *rules, const char *file)
+{
+    char way[PATH_MAX];
+    char real[PATH_MAX];
+    struct stat status;
+
+    allow_real_folder(rules, file, READ);
+    snprintf(way, sizeof way, "%s", file ? file : ".");
+    for (char *rest = way; strcmp(rest, ".") != 0 && rest[strspn(rest, "/")];) {
+        bool is_link = lstat(rest, &status) == 0 && S_ISLNK(status.st_mode);
+        rest = dirname(rest);
+        if (is_link && realpath(rest, real) && strchr(real + 1, '/'))
+            allow(rules, real, READ);
+    }
+}
+
+static void allow_resolver_files(struct rules *rules)
+{
+    /* Besides /etc, where network managers keep the file that resolv.conf is, or will be, a link to. */
+    static const char *const places[] = {"/etc", "/run/systemd/resolve", "/run/NetworkManager",
+                                         "/run/resolvconf", "/mnt/wsl"};
+
+    for (size_t i = 0; i < COUNT_OF(places); i++)
+        allow(rules, places[i], READ);
+    allow_real_folder(rules, "/etc/resolv.conf", READ);
+    allow_real_folder(rules, "/etc/hosts", READ);
+    allow(rules, "/dev/urandom", READ); /* for c-ares's query ids */
+}
+
+/* OpenSSL opens an authority's file when it first meets it, and such files are mostly links. */
 static void allow_authorities(struct rules *rules)
 {
     const char *named = getenv(X509_get_default_cert_dir_env());
@@ -65,9 +88,16 @@ static void allow_authorities(struct rules *rules)
         struct slice folder = slice_cut(&rest, ':');
         snprintf(path, sizeof path, "%.*s", SLICE_ARGS(folder));
         allow(rules, path, READ);
+        DIR *files = opendir(path);
+        for (const struct dirent *entry; files && (entry = readdir(files));) {
+            snprintf(path, sizeof path, "%.*s/%s", SLICE_ARGS(folder), entry->d_name);
+            if (slice_span(slice_tail(slice_of(entry->d_name), '.'), "0123456789") > 0) /* HASH.0 */
+                allow(rules, path, READ);
+        }
+        if (files)
+            closedir(files);
     }
-    allow(rules, "/usr/share/ca-certificates", READ);
-    allow(rules, "/usr/local/share/ca-certificates", READ);
+    allow(rules, "/usr/share/ca-certificates", READ); /* where an update replaces them */
 }
 
 static uint64_t rights_of_version(long version)
@@ -88,12 +118,9 @@ enum folder_rules_result folder_rules_apply(const struct options *options)
                           handled.handled_access_fs};
 
     rules.error = rules.fd < 0 ? errno : 0;
-    allow(&rules, "/etc", READ);
-    allow(&rules, "/dev/urandom", READ); /* for c-ares's query ids */
-    allow_around(&rules, "/etc/resolv.conf", READ);
-    allow_around(&rules, "/etc/hosts", READ);
-    allow_around(&rules, options->has_channel ? NULL : policy_source_path(&options->source), READ);
-    allow_around(&rules, options->audit_path, APPEND);
+    allow_resolver_files(&rules);
+    allow_reading(&rules, options->has_channel ? NULL : policy_source_path(&options->source));
+    allow_real_folder(&rules, options->audit_path, APPEND);
     if (options->gateway && options->gateway->has_tls)
         allow_authorities(&rules);
     if (!rules.error && syscall(SYS_landlock_restrict_self, rules.fd, 0) != 0)

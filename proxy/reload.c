@@ -5,6 +5,7 @@
 #include "proxy/capacity.h"
 #include "proxy/records.h"
 
+#include <stdio.h>
 #include <sys/stat.h>
 
 static struct verdict decide_again(const struct connection *conn, struct target *target)
@@ -71,6 +72,13 @@ void reload_apply(struct proxy *proxy, struct policy *fresh)
     policy_free(&old); /* only now does no connection point into it */
 }
 
+static bool can_open(const char *path)
+{
+    FILE *file = fopen(path, "re");
+
+    return file && fclose(file) == 0;
+}
+
 void reload_from_source(struct proxy *proxy, const struct options *options)
 {
     struct audit_record record;
@@ -87,6 +95,9 @@ void reload_from_source(struct proxy *proxy, const struct options *options)
                 proxy->policy->deny.count);
         return;
     }
+    if (path && stat(path, &status) == 0 && S_ISREG(status.st_mode) && !can_open(path))
+        message("the sidecar can read only in the folders that the file had at its start: if it has moved, "
+                "restart");
     proxy->counts.failed_reloads++;
     audit_log_begin(&proxy->log, &record, "reload_failed");
     audit_log_add(&proxy->log, &record, AUDIT_ORDINARY);

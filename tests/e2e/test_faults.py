@@ -1,10 +1,10 @@
 """Peers that break at any moment, and a sidecar that runs out of what it needs."""
 
-import collections
 import contextlib
 import itertools
 import os
 import resource
+import socket
 import time
 
 import pytest
@@ -17,12 +17,15 @@ from lab.sidecar import refusal
 HELLO = hello.made_of(hello.server_name(b"allowed.test"))
 POST = b"POST http://allowed.test/ HTTP/1.1\r\nHost: allowed.test\r\nTransfer-Encoding: chunked\r\n\r\n"
 ANSWER = b"HTTP/1.1 200 OK\r\nTransfer-Encoding: chunked\r\n\r\n"
+UPGRADE = b"Connection: Upgrade\r\nUpgrade: websocket\r\n\r\n"
 
 # Each step is who sends what, and what the other end then has to see before the next step.
 SCRIPTS = {
     "tunnel": [("client", b"CONNECT allowed.test:443 HT", None), ("client", b"TP/1.1\r\n\r\n", "dialled"),
                ("client", HELLO[:20], None), ("client", HELLO[20:], HELLO), ("origin", b"hi", b"hi")],
     "inner": [("client", b"CONNECT allowed.test:80 HTTP/1.1\r\n\r\n", "dialled"), ("client", b"GET / HTTP/1.0", None)],
+    "websocket": [("client", b"GET http://allowed.test/ HTTP/1.1\r\nHost: allowed.test\r\n" + UPGRADE, b"\r\n\r\n"),
+                  ("origin", b"HTTP/1.1 101 Go\r\n" + UPGRADE, b"\r\n\r\n")],
     "plain": [("client", POST + b"2\r\nab\r\n", b"ab\r\n"), ("client", b"0\r\n\r\n", b"0\r\n\r\n"),
               ("origin", ANSWER[:20], None), ("origin", ANSWER[20:] + b"2\r\nok\r\n", b"ok\r\n")],
 }
@@ -58,6 +61,8 @@ def test_either_peer_may_break_after_any_step(start, tls_origin, http_origin, ho
                     ends["origin"] = (tls_origin if name == "tunnel" else http_origin).accept()
                 if isinstance(seen, bytes):
                     ends["origin" if sender == "client" else "client"].read_through(seen)
+                elif not seen:
+                    ends["client"].is_quiet(0.02)  # the sidecar shows no sign of having read it
             misbehave(ends.get(side, ends["client"]), how)
             peers.append(ends)
     eventually(lambda: is_over(sidecar, len(peers)))
@@ -97,12 +102,17 @@ def test_five_thousand_trickling_clients_keep_no_honest_one_out(sidecar, tls_ori
 
 @pytest.mark.once
 def test_readers_that_never_read_leave_memory_flat(sidecar, tls_origin, http_origin):
-    servers = [sidecar.tunnel("allowed.test", tls_origin)[1] for _ in range(3)]
+    writers = [end for _ in range(2) for end in sidecar.tunnel("allowed.test", tls_origin)]
     sidecar.send(POST + b"0\r\n\r\n")
-    servers.append(http_origin.accept().send(ANSWER + b"7fffffff\r\n"))
+    writers.append(http_origin.accept().send(ANSWER + b"7fffffff\r\n"))
     before = sidecar.resident_kib()
-    assert all(each.send_until_blocked() < 64 << 20 for each in servers * 2)
+    assert all(each.send_until_blocked() < 64 << 20 for each in writers * 2)
     assert sidecar.resident_kib() - before < 1024
+
+
+def cpu_seconds(sidecar):
+    """clock_getcpuclockid(3)."""
+    return time.clock_gettime(~sidecar.process.pid << 3 | 2)
 
 
 @contextlib.contextmanager
@@ -123,8 +133,8 @@ def test_without_descriptors_it_sleeps_relays_without_pipes_and_recovers(sidecar
         waiting = sidecar.ask_for("allowed.test:443")
         server.send_in_background(data)
         assert client.read(len(data)) == data and sidecar.descriptors("pipe") == pipes
-        states = collections.Counter(sidecar.status("State") for _ in range(200) if not time.sleep(0.002))
-        assert states["S"] > 0 and waiting.is_quiet(0)
+        before = cpu_seconds(sidecar)
+        assert waiting.is_quiet(1) and cpu_seconds(sidecar) - before < 0.1
     assert waiting.read_head().status == 200 and tls_origin.accept()
     with spare_descriptors(sidecar, 1):
         assert refusal(sidecar.ask_for("allowed.test:443")) == (503, "overloaded")
@@ -132,14 +142,18 @@ def test_without_descriptors_it_sleeps_relays_without_pipes_and_recovers(sidecar
 
 
 def visit(sidecar, origin, request, last_bytes, answer):
-    """Returns what the client gets. The origin may never be dialled, or be dropped."""
+    """Returns what the client gets. The origin may never be dialled, or be dropped, but gets nothing unrecorded."""
+    allowed = sum(each["decision"] == "allow" for each in sidecar.records("egress"))
     client = sidecar.connect()
     with contextlib.closing(client), contextlib.suppress(OSError):
         client.send(request)
         eventually(lambda: origin.has_visitor() or is_readable(client.socket))
         if origin.has_visitor():
-            with contextlib.closing(origin.accept()) as server, contextlib.suppress(ConnectionError, AssertionError):
-                server.read_through(last_bytes)
+            with contextlib.closing(origin.accept()) as server, contextlib.suppress(ConnectionError):
+                if server.socket.recv(8, socket.MSG_PEEK) not in (b"", b"CONNECT "):
+                    assert sum(each["decision"] == "allow" for each in sidecar.records("egress")) > allowed
+                with contextlib.suppress(AssertionError):
+                    server.read_through(last_bytes)
                 server.send(answer)
         client.half_close()
         return client.read_all()
@@ -147,7 +161,7 @@ def visit(sidecar, origin, request, last_bytes, answer):
 
 
 @pytest.mark.parametrize("kind", ["tunnel", "plain", "chained", "asked"])
-def test_each_allocation_of_a_connection_may_fail(asking, gateway, faults, dns, listen, kind):
+def test_each_allocation_of_a_connection_may_fail(start, asking, faults, dns, listen, kind):
     dns.add("allowed.test", "11.0.0.1", ttl=0 if kind == "tunnel" else 300)
     origin = listen("11.0.0.1", {"plain": 80, "chained": 3129}.get(kind, 443))
     connect = b"CONNECT allowed.test:443 HTTP/1.1\r\n\r\n" + HELLO
@@ -157,8 +171,8 @@ def test_each_allocation_of_a_connection_may_fail(asking, gateway, faults, dns, 
         "chained": (connect, b"\r\n\r\n", b"HTTP/1.1 403 whole\r\n\r\n")}[kind]
     wanted = {"asked": b"not_allowed", "chained": b"upstream_proxy_failure"}.get(kind, b"whole")
     for count in itertools.count(1):
-        sidecar = asking(**faults.options, upload_limit="1 MB", approval="prompt" if kind == "asked" else "deny",
-                         upstream_proxy="11.0.0.1:3129" if kind == "chained" else None)
+        sidecar = (asking if kind == "asked" else start)(
+            **faults.options, upload_limit="1 MB", upstream_proxy="11.0.0.1:3129" if kind == "chained" else None)
         faults.allocations_left = count
         visit(sidecar, origin, request, last_bytes, answer)
         has_failed, faults.allocations_left = faults.allocations_left == 0, 0

@@ -187,6 +187,15 @@ def test_database_that_it_cannot_use_is_refused_and_left_alone(gateway, script, 
     assert words in gateway.operator("gateway", "--detach", status=1).stderr and file.read_bytes() == before
 
 
+def test_damaged_database_is_refused_and_left_alone(gateway):
+    raised(gateway, "asked.test")
+    gateway.stop()
+    file = gateway.folder / "gateway.db"
+    damaged = file.read_bytes()[:4096].ljust(file.stat().st_size, b"\xff")
+    file.write_bytes(damaged)
+    assert "cannot use" in gateway.operator("gateway", "--detach", status=1).stderr and file.read_bytes() == damaged
+
+
 def test_database_of_format_1_opens_whole(gateway, root):
     gateway.stop()
     (gateway.folder / "gateway.db").unlink()

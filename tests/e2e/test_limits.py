@@ -81,6 +81,22 @@ def test_two_thousand_connections_opened_before_any_is_used_are_all_served(sidec
         assert (client.read_head().status, client.read_all()) == (200, greeting)
 
 
+@pytest.mark.parametrize("most, head_with, status", [
+    (256, lambda count: "A: b\r\n" * count, 431), (32, lambda count: f"Connection: {','.join('a' * count)}\r\n", 400)])
+def test_fields_and_connection_options_at_their_limits_pass_and_one_more_does_not(sidecar, http_origin, most,
+                                                                                  head_with, status):
+    sidecar.send(f"GET http://allowed.test/ HTTP/1.0\r\n{head_with(most)}\r\n")
+    http_origin.accept().read_head()
+    assert refusal(sidecar.send(f"GET http://allowed.test/ HTTP/1.0\r\n{head_with(most + 1)}\r\n"))[0] == status
+
+
+def test_name_may_have_256_addresses_and_no_more(sidecar, dns, tls_origin):
+    dns.add("most.wild.test", *["11.0.0.1"] * 256)
+    dns.add("more.wild.test", *["11.0.0.1"] * 257)
+    sidecar.tunnel("most.wild.test", tls_origin)
+    assert refusal(sidecar.ask_for("more.wild.test:443")) == (502, "dns_failure")
+
+
 def hello_of_size(size):
     """With the heads of its four records."""
     name = hello.server_name(b"allowed.test")
@@ -101,7 +117,7 @@ def test_8192_connections_fit_in_little_memory_and_one_more_does_not(start):
     if "leaves room" in sidecar.words():
         pytest.skip("the limit on open files is too low")
     clients = [sidecar.connect() for _ in range(8192)]
-    assert refusal(sidecar.connect()) == (503, "overloaded") and len(sidecar.records("egress")) == 1
+    assert refusal(sidecar.connect()) == (503, "overloaded") and sidecar.record("egress")["conn"] == 8193
     assert refusal(clients[-1].send("CONNECT other.test:443 HTTP/1.1\r\n\r\n")) == (403, "not_allowed")
     assert sidecar.resident_kib() < 16 << 10
 
@@ -111,7 +127,8 @@ def test_heads_fill_64_mib_and_no_more(start):
     sidecar = start(limits={"head_timeout": 600})
     for _ in range(1020):
         sidecar.send(head_of_size(65536)[:-1])
-    assert refusal(sidecar.ask_for("other.test:443"))[1] == "not_allowed" and len(sidecar.records("egress")) == 1
+    eventually(lambda: sidecar.resident_kib() > 60 << 10)
+    assert refusal(sidecar.ask_for("other.test:443"))[1] == "not_allowed" == sidecar.record("egress")["reason"]
     for _ in range(40):
         sidecar.send(head_of_size(65536)[:-1])
     assert sidecar.record("egress", 30)["reason"] == "overloaded" and int(sidecar.status("VmHWM")) < 96 << 10

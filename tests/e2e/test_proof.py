@@ -7,6 +7,8 @@ import pytest
 
 from lab.peers import eventually, is_readable
 
+pytestmark = pytest.mark.each_engine
+
 PORT = 7777
 
 

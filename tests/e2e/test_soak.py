@@ -2,6 +2,7 @@
 
 import collections
 import concurrent.futures
+import json
 import pathlib
 import random
 import re
@@ -81,7 +82,8 @@ def test_mixed_connections_leave_memory_and_descriptors_as_they_were_and_have_on
     at_rest, pipes = sidecar.descriptors("socket"), sidecar.descriptors("pipe")
     before, after = load(2000), load(count)
     print(f"resident KiB: {before} before, {after} after")
-    assert after - before < 512 or sidecar.status("Seccomp") != "2"  # a sanitizer holds freed memory back
+    assert after - before < 512 or json.loads(
+        (tmp_path / "log").open().readline())["confinement"] == "none"  # a sanitizer holds freed memory back
     assert sidecar.descriptors("pipe") - pipes <= 8 and sidecar.stop() == 0  # four spare pipes are kept
 
     counts = collections.defaultdict(lambda: bytearray(2001 + count))

@@ -14,15 +14,16 @@ function panel(freeze) {
   const steps = trail.map(({ time, reason, what }) => make("li", "",
     make("span", "axis", new Date(time).toLocaleTimeString()), make("span", "badge denied", reason),
     make("span", "host", what)));
-  const earlier = violations > trail.length ? ` Here are the last ${trail.length}.` : "";
+  const earlier = violations > trail.length ? `. Here are the last ${trail.length}` : "";
+  const cause = counted(violations, "violation") + earlier;
+  const actions = make("div", "actions", button("", "Resume", () => decide("resume", "Resumed")),
+    button("danger", "Stop", () => decide("stop", "Stopped")));
 
   return make("article", "freeze",
     make("h2", "", `${sandbox} is frozen`),
-    make("p", "facts", `Its processes are stopped and its connections closed, after ${counted(violations, "violation")}.`
-      + earlier),
+    make("p", "facts", `Its processes are stopped and its connections closed, after ${cause}.`),
     make("ol", "trail", ...steps),
-    verdict ? make("p", "facts", verdict === "stop" ? "Stopping…" : "Resuming…") : make("div", "actions",
-      button("", "Resume", () => decide("resume", "Resumed")), button("danger", "Stop", () => decide("stop", "Stopped"))));
+    verdict ? make("p", "facts", verdict === "stop" ? "Stopping…" : "Resuming…") : actions);
 }
 
 /** Returns those that are new. @param {api.Freeze[]} freezes */

@@ -1,0 +1,52 @@
+/* What a company's proxy answers to our CONNECT, through the real proxy, once whole and once split. */
+#include "fuzz/scratch.h"
+#include "fuzz/target.h"
+#include "fuzz/witness.h"
+#include "fuzz/world.h"
+
+#include <string.h>
+
+#define OUR_CONNECT "CONNECT 11.0.0.1:443 HTTP/1.1\r\n"
+
+/* Returns whether the client's hello went upstream. `downstream` gets what the client has received. */
+static bool play(struct slice answer, bool splits, struct writer *downstream)
+{
+    struct world *world = world_begin();
+    uv_loop_t *loop = &world->proxy.loop;
+    struct writer upstream = {0};
+
+    world->policy.upstream = (struct upstream){.host = {"11.0.0.1"}, .port = 3129};
+    scratch_send(loop, world->client, slice_of("CONNECT allowed.test:443 HTTP/1.1\r\n\r\n"), false);
+    scratch_send(loop, world->client, witness_sound_hello(), false);
+    scratch_receive(world->origin, &upstream);
+    HOLDS(slice_starts_with(writer_result(&upstream), OUR_CONNECT) &&
+          !target_contains(writer_result(&upstream), "allowed.test"));
+
+    upstream.length = 0;
+    scratch_send(loop, world->origin, answer, splits);
+    scratch_settle(loop);
+    scratch_receive(world->origin, &upstream);
+    scratch_receive(world->client, downstream);
+    bool has_passed = upstream.length > 0;
+    HOLDS(!has_passed || target_is_same(writer_result(&upstream), witness_sound_hello()));
+    HOLDS(has_passed == target_contains(world_log(world), "\"decision\":\"allow\""));
+    world_end(world);
+    free(upstream.data);
+    return has_passed;
+}
+
+void target_run(struct slice input)
+{
+    struct slice status = slice_after(input, slice_span(input, "\r\n") + strlen("HTTP/1.1 "));
+    struct writer received[2] = {0};
+    bool has_passed = play(input, false, &received[0]);
+
+    HOLDS(play(input, true, &received[1]) == has_passed);
+    HOLDS(target_is_same(writer_result(&received[0]), writer_result(&received[1])));
+    HOLDS(!has_passed || slice_starts_with(status, "2"));
+
+    /* Its error pages can quote our credentials. */
+    HOLDS(has_passed || !target_contains(writer_result(&received[0]), "secret"));
+    free(received[0].data);
+    free(received[1].data);
+}
