@@ -57,6 +57,7 @@ FilterDefaultDeny Yes
 """
     return [
         Contender("Postern", f"{programs}/postern-proxy", lambda file: ["--config", file], postern),
+        Contender("floor", f"{programs}/bench-floor", lambda file: [str(PORT)], "", is_relay=True),
         Contender("HAProxy", f"{peers}/usr/sbin/haproxy", lambda file: ["-db", "-f", file], haproxy,
                   is_relay=True),
         Contender("Squid", f"{peers}/usr/sbin/squid", lambda file: ["-N", "-n", "bench", "-f", file], squid),

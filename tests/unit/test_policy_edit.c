@@ -18,8 +18,7 @@ static const char *const edited[] = {
     "{\"network\": {\"allow_domains\": [\"a.test\"|, \"new.test\"|]}}",
     "{\"network\": {|\"allow_domains\": [\"new.test\"], |\"mode\": \"allowlist\"}}",
     "network: {|\"allow_domains\": [\"new.test\"]|}",
-    "models: [x]\nsandbox:\n  use: x\n  network:\n    mode: allowlist\n    allow_domains:\n      - $HOST|\n  "
-    "    - new.test|\n",
+    "models: [x]\nsandbox:\n  use: x\n  network:\n    allow_domains:\n      - $HOST|\n      - new.test|\n",
     "network:\n  allow_domains: [NEW.test.]||\n",
 };
 
