@@ -307,8 +307,9 @@ void dns_client_ask(struct dns_client *client, const struct hostname *name, stru
 
 void dns_client_stop(struct dns_client *client)
 {
-    if (client->channel)
-        ares_destroy(client->channel);
+    if (!client->channel)
+        return; /* it may never have started, and libuv cannot stop a timer that it has not set up */
+    ares_destroy(client->channel);
     client->channel = NULL;
     uv_timer_stop(&client->timer);
 }

@@ -46,10 +46,12 @@ static void fail(struct chain *chain, const char *detail)
 static uint64_t status_of(struct slice head)
 {
     struct slice line = http_head_start_line(head);
+    struct slice version = slice_cut(&line, ' ');
+    struct slice digits = slice_cut(&line, ' ');
     uint64_t status;
 
-    return http_head_parse_version(slice_cut(&line, ' '), &(bool){false}) &&
-                   slice_to_number(slice_cut(&line, ' '), 599, &status)
+    return http_head_parse_version(version, &(bool){false}) && digits.length == 3 &&
+                   slice_to_number(digits, 599, &status)
                ? status
                : 0;
 }

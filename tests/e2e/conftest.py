@@ -206,6 +206,11 @@ def asking(start, gateway, tmp_path):
         token_file = tmp_path / f"{name}.token"
         if not token_file.exists():
             token_file.write_text(gateway.operator("token", name).stdout)
+        if url == gateway.socket_url:  # the sidecar is not the gateway's user, and keeps none of root's powers
+            for path in gateway.operator.folder, gateway.operator.state, gateway.folder, url.removeprefix("unix:"):
+                pathlib.Path(path).chmod(0o777)
+            for path in list(gateway.operator.state.parents)[:2]:
+                path.chmod(0o711)
         return start("--gateway", url or gateway.url, "--token-file", token_file, *flags, **settings)
 
     return start_one
