@@ -34,8 +34,13 @@ void audit_log_begin(const struct audit_log *log, struct audit_record *record, c
     audit_record_begin(record, &log->identity, now, event);
 }
 
+static int write_queue(struct audit_log *log);
+
 bool audit_log_add(struct audit_log *log, struct audit_record *record, enum audit_rank rank)
 {
+    /* One turn can end thousands of connections, and a log that keeps up must not lose their records. */
+    if (pool_bytes(&log->queue).length >= QUEUE_FLOODABLE_MAX && !log->is_stuck)
+        write_queue(log);
     bool has_room = rank == AUDIT_ORDINARY || pool_bytes(&log->queue).length < QUEUE_FLOODABLE_MAX;
 
     if (has_room && pool_append(&log->pool, &log->queue, audit_record_end(record)))

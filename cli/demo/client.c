@@ -21,7 +21,8 @@ static int connect_to(const char *text, uint16_t default_port)
         connect(fd, &address.any, socket_address_size(&address)) == 0)
         return fd;
     printf("connect to %s: %s\n", text, strerror(errno));
-    exit(EXIT_FAILURE);
+    fflush(stdout);
+    _exit(EXIT_FAILURE); /* the leak checker's exit handler needs ptrace, which a sandbox refuses */
 }
 
 static int connect_to_proxy(void)

@@ -22,7 +22,7 @@ def pytest_addoption(parser):
     parser.addoption("--build", action="append", help="a CMake build folder to test; may be repeated")
     parser.addoption("--all", action="store_true", help="also run the tests marked heavy")
     parser.addoption("--long", action="store_true", help="also run the tests marked long")
-    parser.addoption("--lane", choices=["old", "new", "rest"], help="run only the tests of one engine, or of none")
+    parser.addoption("--lane", help="run only the tests of one engine (old or new), or the others of one build")
     parser.addoption("--no-skips", action="store_true", help="fail a test that cannot run here")
 
 
@@ -39,7 +39,9 @@ def pytest_generate_tests(metafunc):
         # Docker is slow, so an engine meets one build, and without --long most tests meet one engine.
         cases = [("local", build) for build in builds] + [("old", builds[0]), ("new", builds[0])]
         wanted = metafunc.definition.get_closest_marker("backends")
-        if not (wanted or metafunc.definition.get_closest_marker("each_engine") or metafunc.config.getoption("long")):
+        meets_both = not wanted or {"old", "new"} <= set(wanted.args)
+        needs_both = metafunc.definition.get_closest_marker("each_engine") or metafunc.config.getoption("long")
+        if meets_both and not needs_both:
             del cases[-2 + zlib.crc32(metafunc.function.__name__.encode()) % 2]
         metafunc.parametrize("backend, programs", [
             pytest.param(backend, build / "bin", id=f"{backend}-{build.name}",
@@ -54,10 +56,15 @@ def engine_of(item):
     return backend if backend in ("old", "new") else ""
 
 
+def lane_of(item):
+    programs = item.callspec.params.get("programs") if hasattr(item, "callspec") else None
+    return engine_of(item) or (programs.parent.name if programs else "test")
+
+
 def pytest_collection_modifyitems(config, items):
     unwanted = {marker for marker, flag in (("heavy", "all"), ("long", "long")) if not config.getoption(flag)}
     left_out = [item for item in items if any(map(item.get_closest_marker, unwanted))
-                or config.getoption("lane") not in (None, engine_of(item) or "rest")]
+                or config.getoption("lane") not in (None, lane_of(item))]
     config.hook.pytest_deselected(items=left_out)
     items[:] = sorted((item for item in items if item not in left_out), key=engine_of)
 

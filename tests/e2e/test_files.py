@@ -86,6 +86,7 @@ def test_nothing_leads_outside_past_a_read_only_mount_or_into_a_hang(box):
     assert not (box.project / "new").exists() and os.listdir(box.folder / "shelf") == ["book"]
 
 
+@pytest.mark.once
 @pytest.mark.backends("local", "new")
 def test_swap_during_the_call_gains_nothing(box):
     swapper = box.start("exec", "box", "--", "sh", "-c", SWAPPER.format(home=box.home))
