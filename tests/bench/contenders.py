@@ -1,4 +1,4 @@
-"""How each proxy is set up for the benchmark: one core, an allowlist of one name, logging on, no cache."""
+"""How each proxy is set up for the benchmark: one core, a short allowlist, logging on, no cache."""
 
 import dataclasses
 import typing
@@ -6,6 +6,8 @@ import typing
 from lab.servers import squid_files
 
 PORT = 3128
+ADDRESSES = {"origin.test": "11.0.0.1", "registry.test": "11.0.0.2"}
+NAMES = list(ADDRESSES)
 
 
 @dataclasses.dataclass
@@ -18,15 +20,21 @@ class Contender:
     needs_hosts_file: bool = False  # it has no DNS cache, and should not pay for that here
 
 
+def postern(programs, name="Postern", rules=10):
+    """Half of the rules that are not needed are wildcards."""
+    names = NAMES + [f'"{"*." * (number % 2)}host{number}.zone{number % 997}.test"'
+                     for number in range(rules - len(NAMES))]
+    return Contender(name, f"{programs}/postern-proxy", lambda file: ["--config", file],
+                     "network:\n  allow_domains:\n" + "".join(f"    - {each}\n" for each in names))
+
+
 def all_contenders(programs, peers):
-    postern = "network:\n  allow_domains: [origin.test]\n"
     haproxy = f"""
 global
     nbthread 1
     maxconn 5000
     log stdout format raw local0
-listen relay
-    bind 127.0.0.1:{PORT}
+defaults
     mode tcp
     log global
     option tcplog
@@ -35,11 +43,16 @@ listen relay
     timeout connect 15s
     timeout client 1h
     timeout server 1h
+listen plain
+    bind 127.0.0.1:{PORT + 1}
+    server origin 11.0.0.1:80
+listen tunnels
+    bind 127.0.0.1:{PORT}
     server origin 11.0.0.1:443
 """
     squid = f"""
 http_port 127.0.0.1:{PORT}
-acl allowed dstdomain -n origin.test
+acl allowed dstdomain -n {" ".join(NAMES)}
 http_access allow allowed
 http_access deny all
 access_log stdio:access.log
@@ -56,10 +69,9 @@ Filter "allowed-names"
 FilterDefaultDeny Yes
 """
     return [
-        Contender("Postern", f"{programs}/postern-proxy", lambda file: ["--config", file], postern),
+        postern(programs),
         Contender("floor", f"{programs}/bench-floor", lambda file: [str(PORT)], "", is_relay=True),
-        Contender("HAProxy", f"{peers}/usr/sbin/haproxy", lambda file: ["-db", "-f", file], haproxy,
-                  is_relay=True),
+        Contender("HAProxy", f"{peers}/usr/sbin/haproxy", lambda file: ["-db", "-f", file], haproxy, is_relay=True),
         Contender("Squid", f"{peers}/usr/sbin/squid", lambda file: ["-N", "-n", "bench", "-f", file], squid),
         Contender("tinyproxy", f"{peers}/usr/bin/tinyproxy", lambda file: ["-d", "-c", file], tinyproxy,
                   needs_hosts_file=True),

@@ -20,6 +20,7 @@ static struct side {
     int peer; /* 0 once it is closed */
     int pipe[2];
     size_t piped;
+    uint16_t origin_port; /* of a listener */
 } sides[DESCRIPTORS_MAX];
 
 static int spare[2];
@@ -36,7 +37,7 @@ static void watch(int fd, int peer)
 
 static void accept_all(int listener)
 {
-    struct sockaddr_in origin = {AF_INET, htons(443), {inet_addr(ORIGIN_ADDRESS)}};
+    struct sockaddr_in origin = {AF_INET, htons(sides[listener].origin_port), {inet_addr(ORIGIN_ADDRESS)}};
 
     for (int client; (client = accept4(listener, NULL, NULL, SOCK_NONBLOCK)) >= 0;) {
         int server = socket(AF_INET, SOCK_STREAM | SOCK_NONBLOCK, 0);
@@ -98,26 +99,34 @@ static void on_event(int fd, uint32_t events)
     }
 }
 
-int main(int argc, char **argv)
+static void listen_on(unsigned long port, uint16_t origin_port)
 {
-    struct sockaddr_in address = {
-        AF_INET, htons(argc > 1 ? (uint16_t)strtoul(argv[1], NULL, 10) : 0), {htonl(INADDR_LOOPBACK)}};
+    struct sockaddr_in address = {AF_INET, htons((uint16_t)port), {htonl(INADDR_LOOPBACK)}};
     int listener = socket(AF_INET, SOCK_STREAM | SOCK_NONBLOCK, 0);
 
-    signal(SIGPIPE, SIG_IGN);
-    poller = epoll_create1(0);
     setsockopt(listener, SOL_SOCKET, SO_REUSEADDR, &(int){1}, sizeof(int));
     setsockopt(listener, IPPROTO_TCP, TCP_NODELAY, &(int){1}, sizeof(int));
     setsockopt(listener, IPPROTO_TCP, TCP_CONGESTION, "reno", sizeof "reno" - 1); /* as the sidecar has it */
     if (bind(listener, (struct sockaddr *)&address, sizeof address) != 0 || listen(listener, 8192) != 0)
         err(1, "listen");
     watch(listener, 0);
+    sides[listener].origin_port = origin_port;
+}
+
+int main(int argc, char **argv)
+{
+    if (argc != 2)
+        errx(2, "usage: bench-floor PORT");
+    signal(SIGPIPE, SIG_IGN);
+    poller = epoll_create1(0);
+    listen_on(strtoul(argv[1], NULL, 10) + RELAY_PLAIN_OFFSET, 80);
+    listen_on(strtoul(argv[1], NULL, 10), 443);
     for (;;) {
         struct epoll_event events[256];
         int count = epoll_wait(poller, events, 256, -1);
         for (int i = 0; i < count; i++) {
-            if (events[i].data.fd == listener)
-                accept_all(listener);
+            if (sides[events[i].data.fd].origin_port)
+                accept_all(events[i].data.fd);
             else
                 on_event(events[i].data.fd, events[i].events);
         }

@@ -1,4 +1,4 @@
-/* The benchmark's client. Any wrong or short answer ends it with a failure. */
+/* The benchmark's client. It counts wrong and short answers, and fails if there is any. */
 #include "policy/base.h"
 #include "tests/bench/wire.h"
 
@@ -11,21 +11,31 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <time.h>
 #include <unistd.h>
 
-#define WORKERS_MAX 256
+#define WORKERS_MAX 512
+#define ERRORS_MAX 100 /* each may have cost its 30 s of patience */
 
 static const char usage[] =
-    "usage: bench-load tunnel|hold|get|refused|mixed proxy|relay PORT COUNT AT_ONCE BYTES";
+    "usage: bench-load tunnel|upload|hold|get|refused|mixed proxy|relay PORT COUNT AT_ONCE BYTES";
+
+/* A job gets a new socket, and returns NULL or what went wrong. */
+typedef const char *job(int fd);
 
 static struct {
-    void (*job)(void);
-    bool sends_connect; /* a bare relay takes the hello at once */
+    job *run;
+    bool is_proxy; /* a bare relay takes the hello at once */
     uint16_t port;
-    atomic_long left;
-    answer_size bytes;
+    struct order order;
     unsigned char hello[HELLO_SIZE];
+    char request[256];
 } plan;
+
+static atomic_long left;
+static atomic_long errors;
+static _Atomic(const char *) last_error;
+static double *seconds; /* what each job took */
 
 static unsigned char *put16(unsigned char *at, size_t value)
 {
@@ -42,7 +52,7 @@ static void make_hello(void)
 
     at = mempcpy(put16(at, HELLO_SIZE - 5), "\x01\x00", 2);
     at = put16(put16(at, HELLO_SIZE - 9), 0x0303);
-    memcpy(at, &plan.bytes, sizeof plan.bytes);
+    memcpy(at, &plan.order, sizeof plan.order);
     at = mempcpy(at + 32, "\x00\x00\x02\x13\x01\x01\x00", 7); /* no session, one cipher, no compression */
     at = put16(at, (size_t)(end - at) - 2);
     at = put16(put16(put16(at, 0), name_size + 5), name_size + 3); /* server_name */
@@ -51,7 +61,98 @@ static void make_hello(void)
     put16(at, (size_t)(end - at) - 2);
 }
 
-static int connect_to_proxy(void)
+static bool send_all(int fd, const void *bytes, size_t size)
+{
+    return send(fd, bytes, size, MSG_NOSIGNAL) == (ssize_t)size;
+}
+
+/* Returns how many bytes came after the response's head, or -1 if there is none with that status. */
+static ssize_t exchange_heads(int fd, const char *request, const char *status)
+{
+    char text[8192];
+    size_t size = 0;
+    const char *end;
+
+    if (!send_all(fd, request, strlen(request)))
+        return -1;
+    while (!(end = memmem(text, size, "\r\n\r\n", 4))) {
+        ssize_t count = recv(fd, text + size, sizeof text - size, 0);
+        if (count <= 0)
+            return -1;
+        size += (size_t)count;
+    }
+    return size < 12 || memcmp(text + 9, status, 3) != 0 ? -1 : text + size - (end + 4);
+}
+
+static const char *discard(int fd, uint64_t size)
+{
+    while (size > 0) {
+        ssize_t count = recv(fd, NULL, size < 1 << 20 ? size : 1 << 20, MSG_TRUNC);
+        if (count <= 0)
+            return "a short answer";
+        size -= (size_t)count;
+    }
+    return NULL;
+}
+
+static const char *tunnel(int fd)
+{
+    static char zeros[256 * KIB];
+
+    if (plan.is_proxy &&
+        exchange_heads(fd, "CONNECT " ORIGIN_NAME ":443 HTTP/1.1\r\nHost: " ORIGIN_NAME ":443\r\n\r\n",
+                       "200") != 0)
+        return "no 200 for a CONNECT";
+    bool is_sent = send_all(fd, plan.hello, sizeof plan.hello);
+    for (uint64_t rest = plan.order.up, size; is_sent && rest > 0; rest -= size) {
+        size = rest < sizeof zeros ? rest : sizeof zeros;
+        is_sent = send_all(fd, zeros, size);
+    }
+    return is_sent ? discard(fd, plan.order.down) : "a failed send";
+}
+
+static const char *hold(int fd)
+{
+    return dup(fd) < 0 ? "no descriptor" : tunnel(fd);
+}
+
+static const char *get(int fd)
+{
+    ssize_t early = exchange_heads(fd, plan.request, "200");
+
+    return early < 0 ? "no 200 for a GET" : discard(fd, plan.order.down - (size_t)early);
+}
+
+static const char *refused(int fd)
+{
+    if (exchange_heads(fd, "CONNECT denied.test:443 HTTP/1.1\r\nHost: denied.test:443\r\n\r\n", "403") < 0)
+        return "no 403 for an unlisted name";
+    while (recv(fd, NULL, 1 << 20, MSG_TRUNC | MSG_DONTWAIT) > 0)
+        continue;
+    return NULL;
+}
+
+static const char *quit(int fd, const char *request, bool resets)
+{
+    setsockopt(fd, SOL_SOCKET, SO_LINGER, &(struct linger){resets, 0}, sizeof(struct linger));
+    return send_all(fd, request, strlen(request)) ? NULL : "a failed send";
+}
+
+/* For the soak: of every eight, four are served, two are refused, and two give up. */
+static const char *mixed(int fd)
+{
+    static job *const honest[] = {tunnel, get, refused};
+    static const char *const openings[] = {"", "CONNECT ori",
+                                           "CONNECT " ORIGIN_NAME ":443 HTTP/1.1\r\n\r\n\x16\x03",
+                                           "GET http://" ORIGIN_NAME "/ HTTP/1.0\r\n\r\n", "\x05\x01"};
+    static atomic_ulong turns;
+    unsigned long turn = turns++;
+
+    return turn % 8 < 6 ? honest[turn % 8 % COUNT_OF(honest)](fd)
+                        : quit(fd, openings[turn / 8 % COUNT_OF(openings)], turn % 2);
+}
+
+static const char *run_once(void)
 {
     struct sockaddr_in address = {AF_INET, htons(plan.port), {htonl(INADDR_LOOPBACK)}};
     struct timeval patience = {.tv_sec = 30};
@@ -59,119 +160,33 @@ static int connect_to_proxy(void)
 
     setsockopt(fd, IPPROTO_TCP, TCP_NODELAY, &(int){1}, sizeof(int));
     setsockopt(fd, SOL_SOCKET, SO_RCVTIMEO, &patience, sizeof patience);
-    if (connect(fd, (struct sockaddr *)&address, sizeof address) != 0)
-        err(1, "connect");
-    return fd;
-}
-
-static void send_all(int fd, const void *bytes, size_t size)
-{
-    if (send(fd, bytes, size, MSG_NOSIGNAL) != (ssize_t)size)
-        err(1, "send");
-}
-
-/* Returns how many bytes came after the response's head. */
-static size_t exchange_heads(int fd, const char *request, const char *status)
-{
-    char text[8192];
-    size_t size = 0;
-    const char *end;
-
-    send_all(fd, request, strlen(request));
-    while (!(end = memmem(text, size, "\r\n\r\n", 4))) {
-        ssize_t count = recv(fd, text + size, sizeof text - size, 0);
-        if (count <= 0)
-            errx(1, "no whole answer to %s", request);
-        size += (size_t)count;
-    }
-    if (size < 12 || memcmp(text + 9, status, 3) != 0)
-        errx(1, "wanted %s, got %.*s", status, (int)(end - text), text);
-    return size - (size_t)(end + 4 - text);
-}
-
-static void discard(int fd, answer_size size)
-{
-    while (size > 0) {
-        ssize_t count = recv(fd, NULL, size < 1 << 20 ? size : 1 << 20, MSG_TRUNC);
-        if (count <= 0)
-            errx(1, "the answer is %llu bytes short", (unsigned long long)size);
-        size -= (size_t)count;
-    }
-}
-
-static int open_tunnel(void)
-{
-    int fd = connect_to_proxy();
-
-    if (plan.sends_connect)
-        exchange_heads(fd, "CONNECT " ORIGIN_NAME ":443 HTTP/1.1\r\nHost: " ORIGIN_NAME ":443\r\n\r\n",
-                       "200");
-    send_all(fd, plan.hello, sizeof plan.hello);
-    discard(fd, plan.bytes);
-    return fd;
-}
-
-static void tunnel(void)
-{
-    close(open_tunnel());
-}
-
-static void hold(void)
-{
-    open_tunnel();
-}
-
-static void get(void)
-{
-    int fd = connect_to_proxy();
-    size_t early = exchange_heads(fd,
-                                  "GET http://" ORIGIN_NAME "/page HTTP/1.1\r\nHost: " ORIGIN_NAME
-                                  "\r\nUser-Agent: bench\r\nAccept: */*\r\nConnection: close\r\n\r\n",
-                                  "200");
-
-    discard(fd, PLAIN_BODY_SIZE - early);
+    setsockopt(fd, SOL_SOCKET, SO_SNDTIMEO, &patience, sizeof patience);
+    const char *error =
+        connect(fd, (struct sockaddr *)&address, sizeof address) == 0 ? plan.run(fd) : "no connection";
     close(fd);
+    return error;
 }
 
-static void refused(void)
+static double now(void)
 {
-    int fd = connect_to_proxy();
+    struct timespec time;
 
-    exchange_heads(fd, "CONNECT denied.test:443 HTTP/1.1\r\nHost: denied.test:443\r\n\r\n", "403");
-    while (recv(fd, NULL, 1 << 20, MSG_TRUNC | MSG_DONTWAIT) > 0)
-        continue;
-    close(fd);
-}
-
-static void quit(const char *request, bool resets)
-{
-    int fd = connect_to_proxy();
-
-    send_all(fd, request, strlen(request));
-    setsockopt(fd, SOL_SOCKET, SO_LINGER, &(struct linger){resets, 0}, sizeof(struct linger));
-    close(fd);
-}
-
-/* For the soak: of every eight, four are served, two are refused, and two give up. */
-static void mixed(void)
-{
-    static void (*const honest[])(void) = {tunnel, get, refused};
-    static const char *const openings[] = {"", "CONNECT ori",
-                                           "CONNECT " ORIGIN_NAME ":443 HTTP/1.1\r\n\r\n\x16\x03",
-                                           "GET http://" ORIGIN_NAME "/ HTTP/1.0\r\n\r\n", "\x05\x01"};
-    static atomic_ulong turns;
-    unsigned long turn = turns++;
-
-    if (turn % 8 < 6)
-        honest[turn % 8 % COUNT_OF(honest)]();
-    else
-        quit(openings[turn / 8 % COUNT_OF(openings)], turn % 2);
+    clock_gettime(CLOCK_MONOTONIC, &time);
+    return (double)time.tv_sec + (double)time.tv_nsec / 1e9;
 }
 
 static void *work(void *unused)
 {
-    while (atomic_fetch_sub(&plan.left, 1) > 0)
-        plan.job();
+    for (long number; errors < ERRORS_MAX && (number = --left) >= 0;) {
+        double started = now();
+        const char *error = run_once();
+
+        seconds[number] = now() - started;
+        if (error) {
+            errors++;
+            last_error = error;
+        }
+    }
     return unused;
 }
 
@@ -179,18 +194,29 @@ static void read_plan(char **argv)
 {
     static const struct {
         const char *name;
-        void (*run)(void);
-    } jobs[] = {{"tunnel", tunnel}, {"hold", hold}, {"get", get}, {"refused", refused}, {"mixed", mixed}};
+        job *run;
+    } jobs[] = {{"tunnel", tunnel}, {"upload", tunnel},   {"hold", hold},
+                {"get", get},       {"refused", refused}, {"mixed", mixed}};
+    unsigned long long bytes = strtoull(argv[6], NULL, 10);
 
     for (size_t i = 0; i < COUNT_OF(jobs); i++) {
         if (strcmp(argv[1], jobs[i].name) == 0)
-            plan.job = jobs[i].run;
+            plan.run = jobs[i].run;
     }
-    plan.sends_connect = strcmp(argv[2], "proxy") == 0;
-    plan.port = (uint16_t)strtoul(argv[3], NULL, 10);
-    plan.left = strtol(argv[4], NULL, 10);
-    plan.bytes = strtoull(argv[6], NULL, 10);
+    plan.is_proxy = strcmp(argv[2], "proxy") == 0;
+    plan.port =
+        (uint16_t)(strtoul(argv[3], NULL, 10) + (plan.run == get && !plan.is_proxy ? RELAY_PLAIN_OFFSET : 0));
+    plan.order = strcmp(argv[1], "upload") == 0 ? (struct order){bytes, 1} : (struct order){0, bytes};
+    snprintf(plan.request, sizeof plan.request,
+             "GET http://" ORIGIN_NAME "/%llu HTTP/1.1\r\nHost: " ORIGIN_NAME
+             "\r\nUser-Agent: bench\r\nAccept: */*\r\nConnection: close\r\n\r\n",
+             bytes);
     make_hello();
+}
+
+static int compare_seconds(const void *one, const void *other)
+{
+    return (*(const double *)one > *(const double *)other) - (*(const double *)one < *(const double *)other);
 }
 
 int main(int argc, char **argv)
@@ -200,19 +226,23 @@ int main(int argc, char **argv)
     if (argc != 7)
         errx(2, "%s", usage);
     read_plan(argv);
-    size_t count = strtoul(argv[5], NULL, 10);
-    if (!plan.job || count > WORKERS_MAX)
+    size_t count = strtoul(argv[4], NULL, 10);
+    size_t at_once = strtoul(argv[5], NULL, 10);
+    if (!plan.run || count == 0 || at_once > WORKERS_MAX || !(seconds = calloc(count, sizeof *seconds)))
         errx(2, "%s", usage);
 
-    for (size_t i = 0; i < count; i++) {
+    left = (long)count;
+    for (size_t i = 0; i < at_once; i++) {
         if (pthread_create(&workers[i], NULL, work, NULL) != 0)
             errx(1, "cannot start a thread");
     }
-    for (size_t i = 0; i < count; i++)
+    for (size_t i = 0; i < at_once; i++)
         pthread_join(workers[i], NULL);
+    if (errors > 0)
+        errx(1, "%ld of %zu failed, the last with %s", (long)errors, count, (const char *)last_error);
 
-    /* Held tunnels stay open until standard input ends. */
-    puts("done");
+    qsort(seconds, count, sizeof *seconds, compare_seconds);
+    printf("p99 %f\n", seconds[count * 99 / 100]);
     fflush(stdout);
-    return getchar() == EOF ? 0 : 1;
+    return getchar() == EOF ? 0 : 1; /* held tunnels stay open until standard input ends */
 }

@@ -1,4 +1,4 @@
-/* The benchmark's origin: zeros for a hello on port 443, and a small page for a request on port 80. */
+/* The benchmark's origin: it answers a hello on port 443, or a request on port 80, with zeros. */
 #include "tests/bench/wire.h"
 
 #include <arpa/inet.h>
@@ -17,9 +17,9 @@ struct visitor {
     bool is_listener;
     bool is_plain;
     bool was_answered;
-    answer_size unsent;
+    struct order left;
     size_t received;
-    char request[1024];
+    char request[1024]; /* ends with a zero */
 };
 
 static int poller;
@@ -50,19 +50,37 @@ static void listen_on(uint16_t port)
     watch(fd, true, port == 80);
 }
 
-static void answer_if_asked(struct visitor *visitor)
+static void take_order_if_whole(struct visitor *visitor)
 {
     if (!visitor->is_plain && visitor->received == HELLO_SIZE) {
-        memcpy(&visitor->unsent, visitor->request + HELLO_RANDOM_OFFSET, sizeof visitor->unsent);
-    } else if (visitor->is_plain && memmem(visitor->request, visitor->received, "\r\n\r\n", 4)) {
+        memcpy(&visitor->left, visitor->request + HELLO_RANDOM_OFFSET, sizeof visitor->left);
+    } else if (visitor->is_plain && strstr(visitor->request, "\r\n\r\n")) {
         char head[128];
-        int size =
-            snprintf(head, sizeof head, "HTTP/1.1 200 OK\r\nConnection: close\r\nContent-Length: %d\r\n\r\n",
-                     PLAIN_BODY_SIZE);
-        send(visitor->fd, head, (size_t)size, MSG_NOSIGNAL | MSG_MORE);
-        visitor->unsent = PLAIN_BODY_SIZE;
+        unsigned long long length =
+            strtoull(visitor->request + strcspn(visitor->request, "0123456789"), NULL, 10);
+        int size = snprintf(head, sizeof head,
+                            "HTTP/1.1 200 OK\r\nConnection: close\r\nContent-Length: %llu\r\n\r\n", length);
+        send(visitor->fd, head, (size_t)size, MSG_NOSIGNAL | (length ? MSG_MORE : 0));
+        visitor->left.down = length;
         visitor->was_answered = true;
     }
+}
+
+static ssize_t receive(struct visitor *visitor)
+{
+    if (!visitor->is_plain && visitor->received == HELLO_SIZE) {
+        ssize_t count = recv(visitor->fd, NULL, 1 << 20, MSG_TRUNC);
+        visitor->left.up -= count > 0 ? (size_t)count : 0;
+        return count;
+    }
+    size_t wanted = visitor->is_plain ? sizeof visitor->request - 1 : HELLO_SIZE;
+    ssize_t count = recv(visitor->fd, visitor->request + visitor->received, wanted - visitor->received, 0);
+
+    if (count > 0) {
+        visitor->received += (size_t)count;
+        take_order_if_whole(visitor);
+    }
+    return count;
 }
 
 /* Returns whether the visit goes on. */
@@ -70,19 +88,16 @@ static bool serve(struct visitor *visitor)
 {
     ssize_t count;
 
-    while ((count = recv(visitor->fd, visitor->request + visitor->received,
-                         sizeof visitor->request - visitor->received, 0)) > 0) {
-        visitor->received += (size_t)count;
-        answer_if_asked(visitor);
-    }
+    while ((count = receive(visitor)) > 0)
+        continue;
     if (count == 0 || errno != EAGAIN)
         return false;
-    while (visitor->unsent > 0) {
-        count = send(visitor->fd, zeros, visitor->unsent < sizeof zeros ? visitor->unsent : sizeof zeros,
-                     MSG_NOSIGNAL);
+    while (visitor->left.up == 0 && visitor->left.down > 0) {
+        count = send(visitor->fd, zeros,
+                     visitor->left.down < sizeof zeros ? visitor->left.down : sizeof zeros, MSG_NOSIGNAL);
         if (count < 0)
             return errno == EAGAIN;
-        visitor->unsent -= (size_t)count;
+        visitor->left.down -= (size_t)count;
     }
     return !visitor->was_answered;
 }
@@ -99,11 +114,13 @@ static void on_event(struct visitor *visitor)
     }
 }
 
-int main(void)
+/* Each port has a process of its own, so that a request never waits for a bulk stream at the origin. */
+int main(int argc, char **argv)
 {
+    if (argc != 2)
+        errx(2, "usage: bench-origin 443|80");
     poller = epoll_create1(0);
-    listen_on(443);
-    listen_on(80);
+    listen_on((uint16_t)strtoul(argv[1], NULL, 10));
     puts("ready");
     fflush(stdout);
     for (;;) {

@@ -13,6 +13,7 @@ import pytest
 
 from lab import hello, network
 from lab.peers import eventually
+from lab.servers import bench_origins
 from lab.sidecar import refusal
 
 
@@ -75,9 +76,7 @@ def test_mixed_connections_leave_memory_and_descriptors_as_they_were_and_have_on
 
     cleanup.enter_context(network.rewritten(network.HOSTS, "11.0.0.1 origin.test\n"))
     cleanup.enter_context(network.rewritten(pathlib.Path("/proc/sys/net/ipv4/tcp_max_tw_buckets"), "0"))
-    origin = cleanup.enter_context(subprocess.Popen([programs / "bench-origin"], stdout=subprocess.PIPE))
-    cleanup.callback(origin.kill)
-    origin.stdout.readline()
+    cleanup.enter_context(bench_origins(programs))
     sidecar = start("--audit", tmp_path / "log", allow_domains=["origin.test"])
     at_rest, pipes = sidecar.descriptors("socket"), sidecar.descriptors("pipe")
     before, after = load(2000), load(count)

@@ -20,12 +20,13 @@ def tar_gz(files):
     return data.getvalue()
 
 
-def publish_wheel(site, name):
+def publish_wheel(site, name, data=b""):
     """Under /simple. The module has one variable, `greeting`."""
     info = f"{name}-1.0.dist-info"
     wheel = site.put(f"simple/{name}/{name}-1.0-py3-none-any.whl", b"")
     with zipfile.ZipFile(wheel, "w") as archive:
         archive.writestr(f"{name}.py", "greeting = 'from the wheel'\n")
+        archive.writestr(f"{name}.bin", data)
         archive.writestr(f"{info}/METADATA", f"Metadata-Version: 2.1\nName: {name}\nVersion: 1.0\n")
         archive.writestr(f"{info}/WHEEL", "Wheel-Version: 1.0\nRoot-Is-Purelib: true\nTag: py3-none-any\n")
         archive.writestr(f"{info}/RECORD", "")

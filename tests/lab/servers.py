@@ -1,5 +1,6 @@
 """Real servers from the distribution, which tests/lab/fetch-peers has unpacked."""
 
+import contextlib
 import os
 import pathlib
 import socket
@@ -82,3 +83,14 @@ class SshServer(Server):
         options |= {"SshdAuthPath": each for each in PEERS.glob("usr/lib/openssh/sshd-auth")}
         (folder / "sshd.conf").write_text("".join(f"{key} {value}\n" for key, value in options.items()))
         super().__init__(folder, address, [PEERS / "usr/sbin/sshd", "-De", "-f", folder / "sshd.conf"])
+
+
+@contextlib.contextmanager
+def bench_origins(programs):
+    """The fast origin of tests/bench, on ports 443 and 80."""
+    with contextlib.ExitStack() as stack:
+        for port in "443", "80":
+            origin = stack.enter_context(subprocess.Popen([programs / "bench-origin", port], stdout=subprocess.PIPE))
+            stack.callback(origin.kill)
+            origin.stdout.readline()
+        yield
