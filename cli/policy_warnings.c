@@ -98,32 +98,17 @@ static void review_service(struct review *review, const struct service *service)
              "can never match as a service: such names are loopback, which is always refused", "");
 }
 
-static int compare_lines(const void *one, const void *other)
-{
-    uint32_t lines[] = {(*(const struct ruleset_entry *const *)one)->line,
-                        (*(const struct ruleset_entry *const *)other)->line};
-
-    return (lines[0] > lines[1]) - (lines[0] < lines[1]);
-}
-
 void policy_warnings_tell(const struct policy *policy, const char *path)
 {
     struct review review = {policy, path, psl_latest(NULL)};
-    const struct ruleset_entry **rules =
-        keep_bytes((policy->allow.count + 1) * sizeof(struct ruleset_entry *));
-    size_t count = 0;
+    size_t count = policy->allow.count;
 
-    for (size_t i = 0; i < policy->allow.slot_count; i++) {
-        if (policy->allow.slots[i])
-            rules[count++] = policy->allow.slots[i];
-    }
-    qsort(rules, count, sizeof(struct ruleset_entry *), compare_lines);
     if (policy->mode == POLICY_OPEN)
         message("warning: mode: open has no sidecar, so no rule applies and nothing is logged");
     if (policy->mode == POLICY_ISOLATED && count + policy->services.count > 0)
         message("warning: mode: isolated refuses everything, so its rules and services can never match");
     for (size_t i = 0; i < count; i++)
-        review_rule(&review, rules[i]);
+        review_rule(&review, policy->allow.entries[i]);
     for (size_t i = 0; i < policy->services.count; i++)
         review_service(&review, &policy->services.items[i]);
     if (policy->upstream.connects_by_name)

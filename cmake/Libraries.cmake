@@ -61,6 +61,17 @@ function(pack_relocations_if_possible program)
     endif()
 endfunction()
 
+# The sidecar's image holds its programs as they are. gdb and perf find PROGRAM.debug beside them.
+function(move_symbols_aside program)
+    set(file $<TARGET_FILE:${program}>)
+    target_link_options(${program} PRIVATE LINKER:--build-id=sha1) # see programs_digest
+    if(NOT POSTERN_SANITIZE)
+        add_custom_command(TARGET ${program} POST_BUILD VERBATIM
+            COMMAND ${CMAKE_OBJCOPY} --only-keep-debug ${file} ${file}.debug
+            COMMAND ${CMAKE_OBJCOPY} --strip-all --add-gnu-debuglink=${file}.debug ${file})
+    endif()
+endfunction()
+
 # A static sidecar starts sooner, holds less memory, and needs nothing else in its image.
 function(link_statically_if_possible program)
     find_library(ARCHIVE_c libc.a)

@@ -29,11 +29,6 @@ void writer_slice(struct writer *writer, struct slice bytes)
     writer->length += bytes.length;
 }
 
-void writer_text(struct writer *writer, const char *text)
-{
-    writer_slice(writer, slice_of(text));
-}
-
 void writer_char(struct writer *writer, char byte)
 {
     writer_slice(writer, (struct slice){&byte, 1});
@@ -41,7 +36,13 @@ void writer_char(struct writer *writer, char byte)
 
 void writer_number(struct writer *writer, uint64_t number)
 {
-    writer_format(writer, "%llu", (unsigned long long)number);
+    char digits[20];
+    size_t start = sizeof digits;
+
+    do {
+        digits[--start] = (char)('0' + number % 10);
+    } while (number /= 10);
+    writer_slice(writer, (struct slice){digits + start, sizeof digits - start});
 }
 
 void writer_format(struct writer *writer, const char *format, ...)
@@ -75,18 +76,22 @@ void writer_printable(struct writer *writer, struct slice text)
     }
 }
 
+static bool is_plain_in_json(char byte)
+{
+    return byte >= ' ' && byte <= '~' && byte != '\\' && byte != '"';
+}
+
 void writer_json_string(struct writer *writer, struct slice bytes)
 {
     writer_char(writer, '"');
-    for (size_t i = 0; i < bytes.length; i++) {
-        uint8_t byte = (uint8_t)bytes.data[i];
-
-        if (byte < ' ' || byte > '~' || byte == '\\')
-            writer_format(writer, "\\\\x%02x", byte);
-        else if (byte == '"')
+    for (size_t plain; bytes.length > 0; bytes = slice_after(bytes, plain + 1)) {
+        for (plain = 0; plain < bytes.length && is_plain_in_json(bytes.data[plain]);)
+            plain++;
+        writer_slice(writer, slice_first(bytes, plain));
+        if (plain < bytes.length && bytes.data[plain] == '"')
             writer_text(writer, "\\\"");
-        else
-            writer_char(writer, bytes.data[i]);
+        else if (plain < bytes.length)
+            writer_format(writer, "\\\\x%02x", (uint8_t)bytes.data[plain]);
     }
     writer_char(writer, '"');
 }

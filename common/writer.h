@@ -16,10 +16,14 @@ struct writer {
 MUST_USE bool writer_grow(struct writer *writer, size_t more);
 
 void writer_slice(struct writer *writer, struct slice bytes);
-void writer_text(struct writer *writer, const char *text);
 void writer_char(struct writer *writer, char byte);
 void writer_number(struct writer *writer, uint64_t number);
 PRINTF_LIKE(2) void writer_format(struct writer *writer, const char *format, ...);
+
+static inline void writer_text(struct writer *writer, const char *text)
+{
+    writer_slice(writer, slice_of(text));
+}
 
 /* For a terminal: control characters and broken UTF-8 become \xNN. Other text stays readable. */
 void writer_printable(struct writer *writer, struct slice text);

@@ -98,13 +98,11 @@ static bool is_ascii(struct slice text)
     return true;
 }
 
-enum hostname_status hostname_parse_unicode(struct slice text, struct hostname *name)
+static enum hostname_status parse_as_punycode(struct slice text, struct hostname *name)
 {
     uint8_t utf8[4 * HOSTNAME_MAX + 1] = {0};
     uint8_t *punycode = NULL;
 
-    if (is_ascii(text) || slice_has(text, '\0'))
-        return hostname_parse(text, name);
     if (text.length >= sizeof utf8)
         return fail(name, HOSTNAME_TOO_LONG);
     memcpy(utf8, text.data, text.length);
@@ -123,6 +121,15 @@ enum hostname_status hostname_parse_unicode(struct slice text, struct hostname *
     enum hostname_status status = hostname_parse(slice_of((const char *)punycode), name);
     idn2_free(punycode);
     return status;
+}
+
+enum hostname_status hostname_parse_unicode(struct slice text, struct hostname *name)
+{
+    enum hostname_status status = hostname_parse(text, name);
+
+    return status == HOSTNAME_VALID || is_ascii(text) || slice_has(text, '\0')
+               ? status
+               : parse_as_punycode(text, name);
 }
 
 const char *hostname_explain(enum hostname_status status)

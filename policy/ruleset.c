@@ -8,30 +8,43 @@ static const char *key_of(const struct ruleset_entry *entry)
     return entry->text[0] == '*' ? entry->text + 1 : entry->text;
 }
 
-/* Open addressing. The table is never more than half full, so a probe ends. */
-static struct ruleset_entry **find_slot(const struct ruleset *set, struct slice key)
-{
-    size_t mask = set->slot_count - 1;
-    size_t index = slice_hash(key) & mask;
+/* The hash spares a probe, and a larger table, the cache misses of reading entries. */
+struct ruleset_slot {
+    uint32_t hash;
+    uint32_t number; /* of the entry, from 1; 0 in a free slot */
+};
 
-    while (set->slots[index] && !slice_equals(key, key_of(set->slots[index])))
-        index = (index + 1) & mask;
-    return &set->slots[index];
+/* Open addressing. The table is never more than half full, so a probe ends. */
+static struct ruleset_slot *find_slot(const struct ruleset *set, struct slice key, uint32_t hash)
+{
+    for (size_t index = hash;; index++) {
+        struct ruleset_slot *slot = &set->slots[index & (set->slot_count - 1)];
+        if (!slot->number ||
+            (slot->hash == hash && slice_equals(key, key_of(set->entries[slot->number - 1]))))
+            return slot;
+    }
 }
 
 static bool grow(struct ruleset *set)
 {
-    struct ruleset larger = {.slot_count = set->slot_count ? 2 * set->slot_count : 32, .count = set->count};
+    size_t count = set->slot_count ? 2 * set->slot_count : 32;
+    struct ruleset_entry **entries = reallocarray(set->entries, count / 2, sizeof(struct ruleset_entry *));
+    struct ruleset_slot *slots = entries ? calloc(count, sizeof *slots) : NULL;
 
-    larger.slots = calloc(larger.slot_count, sizeof(struct ruleset_entry *));
-    if (!larger.slots)
+    set->entries = entries ? entries : set->entries;
+    if (!slots)
         return false;
     for (size_t i = 0; i < set->slot_count; i++) {
-        if (set->slots[i])
-            *find_slot(&larger, slice_of(key_of(set->slots[i]))) = set->slots[i];
+        if (!set->slots[i].number)
+            continue;
+        size_t index = set->slots[i].hash;
+        while (slots[index & (count - 1)].number)
+            index++;
+        slots[index & (count - 1)] = set->slots[i];
     }
     free(set->slots);
-    *set = larger;
+    set->slots = slots;
+    set->slot_count = count;
     return true;
 }
 
@@ -48,12 +61,14 @@ bool ruleset_add(struct ruleset *set, const struct rule *rule, uint32_t line)
     memcpy(entry->text, prefix.data, prefix.length);
     memcpy(entry->text + prefix.length, rule->name.text, (size_t)rule->name.length + 1);
 
-    struct ruleset_entry **slot = find_slot(set, slice_of(key_of(entry)));
-    if (*slot) {
+    struct slice key = slice_of(key_of(entry));
+    uint32_t hash = slice_hash(key);
+    struct ruleset_slot *slot = find_slot(set, key, hash);
+    if (slot->number) {
         free(entry);
     } else {
-        *slot = entry;
-        set->count++;
+        set->entries[set->count++] = entry;
+        *slot = (struct ruleset_slot){hash, (uint32_t)set->count};
     }
     return true;
 }
@@ -65,9 +80,10 @@ const struct ruleset_entry *ruleset_match(const struct ruleset *set, const struc
     for (size_t start = 0; start < name->length; start++) {
         if (start > 0 && name->text[start] != '.')
             continue;
-        const struct ruleset_entry *entry = *find_slot(set, slice_after(hostname_slice(name), start));
-        if (entry)
-            return entry;
+        struct slice key = slice_after(hostname_slice(name), start);
+        uint32_t number = find_slot(set, key, slice_hash(key))->number;
+        if (number)
+            return set->entries[number - 1];
     }
     return NULL;
 }
@@ -80,22 +96,20 @@ static int compare_texts(const void *one, const void *other)
 const char **ruleset_sorted(const struct ruleset *set)
 {
     const char **texts = calloc(set->count + 1, sizeof *texts);
-    size_t count = 0;
 
     if (!texts)
         return NULL;
-    for (size_t i = 0; i < set->slot_count; i++) {
-        if (set->slots[i])
-            texts[count++] = set->slots[i]->text;
-    }
-    qsort(texts, count, sizeof *texts, compare_texts);
+    for (size_t i = 0; i < set->count; i++)
+        texts[i] = set->entries[i]->text;
+    qsort(texts, set->count, sizeof *texts, compare_texts);
     return texts;
 }
 
 void ruleset_free(struct ruleset *set)
 {
-    for (size_t i = 0; i < set->slot_count; i++)
-        free(set->slots[i]);
+    for (size_t i = 0; i < set->count; i++)
+        free(set->entries[i]);
+    free(set->entries);
     free(set->slots);
     *set = (struct ruleset){0};
 }

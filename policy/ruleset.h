@@ -10,9 +10,10 @@ struct ruleset_entry {
 
 /* All zeros is the empty set. */
 struct ruleset {
-    struct ruleset_entry **slots;
-    size_t slot_count;
+    struct ruleset_entry **entries; /* in the order of their adding */
     size_t count;
+    struct ruleset_slot *slots;
+    size_t slot_count;
 };
 
 /* A rule that is already there keeps its first line. False when memory runs out. */

@@ -7,23 +7,6 @@ static bool is_in(const char *set, char byte)
     return byte != '\0' && strchr(set, byte) != NULL;
 }
 
-struct slice slice_of(const char *text)
-{
-    return (struct slice){text, strlen(text)};
-}
-
-struct slice slice_first(struct slice text, size_t count)
-{
-    return (struct slice){text.data, count < text.length ? count : text.length};
-}
-
-struct slice slice_after(struct slice text, size_t count)
-{
-    if (count >= text.length)
-        return (struct slice){"", 0};
-    return (struct slice){text.data + count, text.length - count};
-}
-
 struct slice slice_trim(struct slice text)
 {
     static const char blanks[] = " \t\r\n";
@@ -105,11 +88,6 @@ bool slice_matches(struct slice text, struct slice other)
             return false;
     }
     return true;
-}
-
-bool slice_is(struct slice text, const char *word)
-{
-    return slice_matches(text, slice_of(word));
 }
 
 bool slice_to_number(struct slice text, uint64_t maximum, uint64_t *number)

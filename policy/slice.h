@@ -6,6 +6,7 @@
 #include <stdbool.h>
 #include <stddef.h>
 #include <stdint.h>
+#include <string.h>
 
 #define ASCII_ALPHANUMERICS "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789"
 
@@ -17,11 +18,23 @@ struct slice {
 /* The arguments of a "%.*s". It evaluates `slice` twice. */
 #define SLICE_ARGS(slice) (int)(slice).length, (slice).data
 
-struct slice slice_of(const char *text);
+/* Inline, as are a few below, so that a literal's length is known to the compiler. */
+static inline struct slice slice_of(const char *text)
+{
+    return (struct slice){text, strlen(text)};
+}
 
 /* Both stop at the end of the slice. */
-struct slice slice_first(struct slice text, size_t count);
-struct slice slice_after(struct slice text, size_t count);
+static inline struct slice slice_first(struct slice text, size_t count)
+{
+    return (struct slice){text.data, count < text.length ? count : text.length};
+}
+
+static inline struct slice slice_after(struct slice text, size_t count)
+{
+    return count < text.length ? (struct slice){text.data + count, text.length - count}
+                               : (struct slice){"", 0};
+}
 
 /* Without spaces, tabs and line ends on either side. */
 struct slice slice_trim(struct slice text);
@@ -45,7 +58,11 @@ bool slice_is_secret(struct slice shown, const char *secret);
 
 /* Equality that ignores ASCII case. */
 bool slice_matches(struct slice text, struct slice other);
-bool slice_is(struct slice text, const char *word);
+
+static inline bool slice_is(struct slice text, const char *word)
+{
+    return slice_matches(text, slice_of(word));
+}
 
 /* Decimal digits and nothing else, at most `maximum`. */
 MUST_USE bool slice_to_number(struct slice text, uint64_t maximum, uint64_t *number);

@@ -6,3 +6,4 @@ target_link_libraries(proxy PUBLIC approval_client PRIVATE lib::crypto lib::secc
 add_executable(postern-proxy main.c)
 target_link_libraries(postern-proxy PRIVATE proxy)
 link_statically_if_possible(postern-proxy)
+move_symbols_aside(postern-proxy)

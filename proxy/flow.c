@@ -150,6 +150,20 @@ static ssize_t read_chunks(struct flow *flow)
     return count;
 }
 
+/* Two calls where a pipe takes three, since a short read shows that the socket is empty. */
+static ssize_t read_into_outbox(struct flow *flow)
+{
+    ssize_t count = endpoint_receive(flow->source, scratch, body_share(flow, READ_SIZE));
+
+    if (count <= 0)
+        return count;
+    count_read(flow, (size_t)count);
+    flow->is_bulk = count == READ_SIZE;
+    if (!pool_append(flow->pool, &flow->outbox, (struct slice){scratch, (size_t)count}))
+        flow->state = FLOW_NO_ROOM;
+    return count;
+}
+
 static ssize_t read_into_pipe(struct flow *flow)
 {
     ssize_t count =
@@ -185,6 +199,8 @@ static void read_more(struct flow *flow)
 
     if (flow->body.framing == HTTP_CHUNKED)
         count = read_chunks(flow);
+    else if (!flow->is_bulk && pool_is_roomy(flow->pool))
+        count = read_into_outbox(flow);
     else if (pool_take_pipe(flow->pool, &flow->pipe))
         count = read_into_pipe(flow);
     else

@@ -25,6 +25,7 @@ enum flow_state {
 struct flow {
     enum flow_state state;
     bool strips_chunks; /* for a sink that speaks HTTP/1.0 */
+    bool is_bulk;       /* a read has been large, so pipes pay */
     struct pool *pool;
     struct endpoint *source;
     struct endpoint *sink;

@@ -56,6 +56,11 @@ struct slice pool_bytes(const struct buffer *buffer)
                         : (struct slice){"", 0};
 }
 
+bool pool_is_roomy(const struct pool *pool)
+{
+    return pool->used < pool->limit / 8;
+}
+
 static bool open_pipe(struct pipe *pipe)
 {
     int fds[2];

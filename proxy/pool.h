@@ -38,6 +38,9 @@ void pool_consume(struct pool *pool, struct buffer *buffer, size_t count);
 /* Valid until the buffer changes. */
 struct slice pool_bytes(const struct buffer *buffer);
 
+/* Whether there is plenty for what could also be done without memory. */
+bool pool_is_roomy(const struct pool *pool);
+
 /* Lends an empty pipe. Pipes get at most half of the limit, so that slow readers cannot lock others out. */
 MUST_USE bool pool_take_pipe(struct pool *pool, struct pipe *pipe);
 

@@ -7,8 +7,6 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <string.h>
-#include <sys/mman.h>
-#include <sys/stat.h>
 #include <unistd.h>
 
 const char *programs_find(const char *name)
@@ -41,24 +39,25 @@ struct words programs_sidecar_libraries(const char *sidecar)
     return libraries;
 }
 
+/*
+ * The first page holds the build ID, which is the linker's hash of the whole. Reading all would slow each
+ * start.
+ */
 static const char *digest_of_program(const char *name)
 {
     const char *path = programs_find(name);
     int fd = path ? open(path, O_RDONLY | O_CLOEXEC) : -1;
-    struct stat status;
+    char page[4096];
+    ssize_t count = read(fd, page, sizeof page);
+    off_t size = lseek(fd, 0, SEEK_END);
 
-    if (!path)
-        return NULL;
-    size_t size = fstat(fd, &status) == 0 ? (size_t)status.st_size : 0;
-    char *bytes = mmap(NULL, size, PROT_READ, MAP_PRIVATE, fd, 0);
     close(fd);
-    if (bytes == MAP_FAILED) {
-        message("cannot read %s", path);
+    if (count <= 0) {
+        if (path)
+            message("cannot read %s", path);
         return NULL;
     }
-    struct digest digest = digest_bytes((struct slice){bytes, size});
-    munmap(bytes, size);
-    return keep_slice(slice_of(digest.text));
+    return keep_format("%s %lld", digest_bytes((struct slice){page, (size_t)count}).text, (long long)size);
 }
 
 const char *programs_digest(void)

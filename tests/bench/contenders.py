@@ -5,7 +5,7 @@ import typing
 
 from lab.servers import squid_files
 
-PORT = 3128
+PORTS = {"Postern": 3128, "floor": 3130, "HAProxy": 3132, "Squid": 3134, "tinyproxy": 3136}
 ADDRESSES = {"origin.test": "11.0.0.1", "registry.test": "11.0.0.2"}
 NAMES = list(ADDRESSES)
 
@@ -13,6 +13,7 @@ NAMES = list(ADDRESSES)
 @dataclasses.dataclass
 class Contender:
     name: str
+    port: int
     program: str
     arguments: typing.Callable  # (config file) -> list
     config: str
@@ -20,11 +21,12 @@ class Contender:
     needs_hosts_file: bool = False  # it has no DNS cache, and should not pay for that here
 
 
-def postern(programs, name="Postern", rules=10):
+def postern(programs, name="Postern", port=PORTS["Postern"], rules=10):
     """Half of the rules that are not needed are wildcards."""
-    names = NAMES + [f'"{"*." * (number % 2)}host{number}.zone{number % 997}.test"'
+    names = NAMES + [('"*.{}"' if number % 2 else "{}").format(f"host{number}.zone{number % 997}.test")
                      for number in range(rules - len(NAMES))]
-    return Contender(name, f"{programs}/postern-proxy", lambda file: ["--config", file],
+    return Contender(name, port, f"{programs}/postern-proxy",
+                     lambda file: ["--config", file, "--listen", f"127.0.0.1:{port}"],
                      "network:\n  allow_domains:\n" + "".join(f"    - {each}\n" for each in names))
 
 
@@ -44,14 +46,14 @@ defaults
     timeout client 1h
     timeout server 1h
 listen plain
-    bind 127.0.0.1:{PORT + 1}
+    bind 127.0.0.1:{PORTS["HAProxy"] + 1}
     server origin 11.0.0.1:80
 listen tunnels
-    bind 127.0.0.1:{PORT}
+    bind 127.0.0.1:{PORTS["HAProxy"]}
     server origin 11.0.0.1:443
 """
     squid = f"""
-http_port 127.0.0.1:{PORT}
+http_port 127.0.0.1:{PORTS["Squid"]}
 acl allowed dstdomain -n {" ".join(NAMES)}
 http_access allow allowed
 http_access deny all
@@ -60,7 +62,7 @@ max_filedescriptors 16384
 {squid_files(peers)}"""
     tinyproxy = f"""
 Listen 127.0.0.1
-Port {PORT}
+Port {PORTS["tinyproxy"]}
 MaxClients 8192
 Timeout 3600
 LogLevel Connect
@@ -68,11 +70,15 @@ ConnectPort 443
 Filter "allowed-names"
 FilterDefaultDeny Yes
 """
+
+    def peer(name, *details, **traits):
+        return Contender(name, PORTS[name], *details, **traits)
+
     return [
         postern(programs),
-        Contender("floor", f"{programs}/bench-floor", lambda file: [str(PORT)], "", is_relay=True),
-        Contender("HAProxy", f"{peers}/usr/sbin/haproxy", lambda file: ["-db", "-f", file], haproxy, is_relay=True),
-        Contender("Squid", f"{peers}/usr/sbin/squid", lambda file: ["-N", "-n", "bench", "-f", file], squid),
-        Contender("tinyproxy", f"{peers}/usr/bin/tinyproxy", lambda file: ["-d", "-c", file], tinyproxy,
-                  needs_hosts_file=True),
+        peer("floor", f"{programs}/bench-floor", lambda file: [str(PORTS["floor"])], ""),
+        peer("HAProxy", f"{peers}/usr/sbin/haproxy", lambda file: ["-db", "-f", file], haproxy, is_relay=True),
+        peer("Squid", f"{peers}/usr/sbin/squid", lambda file: ["-N", "-n", "bench", "-f", file], squid),
+        peer("tinyproxy", f"{peers}/usr/bin/tinyproxy", lambda file: ["-d", "-c", file], tinyproxy,
+             needs_hosts_file=True),
     ]

@@ -1,4 +1,7 @@
-/* The least that a relay can cost: epoll and splice, with no request, policy or log. */
+/*
+ * The least that a proxy can cost: epoll and splice, with no parsing, policy, DNS or log. One byte of a
+ * request picks a canned answer, and the first end of a stream closes both sockets.
+ */
 #include "tests/bench/wire.h"
 
 #include <arpa/inet.h>
@@ -17,36 +20,76 @@
 
 /* By descriptor. A pipe is taken only while bytes are on their way. */
 static struct side {
-    int peer; /* 0 once it is closed */
+    enum {
+        CLOSED,
+        AWAITS_REQUEST,
+        CONNECTING,
+        RELAYING
+    } state;
+    int peer;
     int pipe[2];
     size_t piped;
-    uint16_t origin_port; /* of a listener */
+    size_t request_size; /* of a plain request, while the origin connects */
+    char request[256];
 } sides[DESCRIPTORS_MAX];
 
 static int spare[2];
 static int poller;
 
-static void watch(int fd, int peer)
+static void watch(int fd)
 {
     struct epoll_event interest = {EPOLLIN | EPOLLOUT | EPOLLET, {.fd = fd}};
 
     if (fd < 0 || fd >= DESCRIPTORS_MAX || epoll_ctl(poller, EPOLL_CTL_ADD, fd, &interest) != 0)
         err(1, "watch");
-    sides[fd] = (struct side){peer};
 }
 
 static void accept_all(int listener)
 {
-    struct sockaddr_in origin = {AF_INET, htons(sides[listener].origin_port), {inet_addr(ORIGIN_ADDRESS)}};
-
     for (int client; (client = accept4(listener, NULL, NULL, SOCK_NONBLOCK)) >= 0;) {
-        int server = socket(AF_INET, SOCK_STREAM | SOCK_NONBLOCK, 0);
-        setsockopt(server, IPPROTO_TCP, TCP_NODELAY, &(int){1}, sizeof(int));
-        if (connect(server, (struct sockaddr *)&origin, sizeof origin) != 0 && errno != EINPROGRESS)
-            err(1, "connect");
-        watch(client, server);
-        watch(server, client);
+        watch(client);
+        sides[client].state = AWAITS_REQUEST;
     }
+}
+
+/* Returns whether the client stays. */
+static bool take_request(int client)
+{
+    static const char refusal[] = "HTTP/1.1 403 Forbidden\r\nContent-Length: 0\r\n\r\n";
+    struct side *side = &sides[client];
+    ssize_t size = recv(client, side->request, sizeof side->request, 0);
+    bool is_plain = side->request[0] == 'G';
+
+    if (size <= 0)
+        return size < 0 && errno == EAGAIN;
+    if (!is_plain && side->request[sizeof "CONNECT"] != ORIGIN_NAME[0]) {
+        send(client, refusal, sizeof refusal - 1, 0);
+        return false;
+    }
+    struct sockaddr_in origin = {AF_INET, htons(is_plain ? 80 : 443), {inet_addr(ORIGIN_ADDRESS)}};
+    int server = socket(AF_INET, SOCK_STREAM | SOCK_NONBLOCK, 0);
+    setsockopt(server, IPPROTO_TCP, TCP_NODELAY, &(int){1}, sizeof(int));
+    if (connect(server, (struct sockaddr *)&origin, sizeof origin) != 0 && errno != EINPROGRESS)
+        err(1, "connect");
+    watch(server);
+    side->state = RELAYING;
+    side->peer = server;
+    side->request_size = is_plain ? (size_t)size : 0;
+    sides[server].state = CONNECTING;
+    sides[server].peer = client;
+    return true;
+}
+
+static void on_connected(int server)
+{
+    static const char established[] = "HTTP/1.1 200 OK\r\n\r\n";
+    const struct side *client = &sides[sides[server].peer];
+
+    sides[server].state = RELAYING;
+    if (client->request_size)
+        send(server, client->request, client->request_size, 0);
+    else
+        send(sides[server].peer, established, sizeof established - 1, 0);
 }
 
 static void drop_pipe(struct side *side)
@@ -69,7 +112,9 @@ static bool pump(int fd)
             ssize_t count = splice(fd, NULL, spare[1], NULL, (size_t)PIPE_SIZE, SPLICE_F_NONBLOCK);
             if (count <= 0)
                 return count < 0 && errno == EAGAIN;
-            *side = (struct side){side->peer, {spare[0], spare[1]}, (size_t)count};
+            side->pipe[0] = spare[0];
+            side->pipe[1] = spare[1];
+            side->piped = (size_t)count;
             spare[0] = 0;
         }
         ssize_t count = splice(side->pipe[0], NULL, side->peer, NULL, side->piped, SPLICE_F_NONBLOCK);
@@ -85,23 +130,34 @@ static bool pump(int fd)
     }
 }
 
+static void close_side(int fd)
+{
+    drop_pipe(&sides[fd]);
+    sides[fd].state = CLOSED;
+    sides[fd].piped = 0;
+    close(fd);
+}
+
 static void on_event(int fd, uint32_t events)
 {
-    int pair[] = {fd, sides[fd].peer};
+    bool is_readable = events & ~(uint32_t)EPOLLOUT;
+    int peer = sides[fd].peer;
 
-    if (!pair[1] ||
-        ((!(events & ~(uint32_t)EPOLLOUT) || pump(fd)) && (sides[pair[1]].piped == 0 || pump(pair[1]))))
-        return;
-    for (size_t i = 0; i < 2; i++) {
-        drop_pipe(&sides[pair[i]]);
-        sides[pair[i]] = (struct side){0};
-        close(pair[i]);
+    if (sides[fd].state == AWAITS_REQUEST) {
+        if (is_readable && !take_request(fd))
+            close_side(fd);
+    } else if (sides[fd].state == CONNECTING) {
+        on_connected(fd);
+    } else if (sides[fd].state == RELAYING &&
+               ((is_readable && !pump(fd)) || (sides[peer].piped > 0 && !pump(peer)))) {
+        close_side(fd);
+        close_side(peer);
     }
 }
 
-static void listen_on(unsigned long port, uint16_t origin_port)
+static int listen_on(uint16_t port)
 {
-    struct sockaddr_in address = {AF_INET, htons((uint16_t)port), {htonl(INADDR_LOOPBACK)}};
+    struct sockaddr_in address = {AF_INET, htons(port), {htonl(INADDR_LOOPBACK)}};
     int listener = socket(AF_INET, SOCK_STREAM | SOCK_NONBLOCK, 0);
 
     setsockopt(listener, SOL_SOCKET, SO_REUSEADDR, &(int){1}, sizeof(int));
@@ -109,8 +165,8 @@ static void listen_on(unsigned long port, uint16_t origin_port)
     setsockopt(listener, IPPROTO_TCP, TCP_CONGESTION, "reno", sizeof "reno" - 1); /* as the sidecar has it */
     if (bind(listener, (struct sockaddr *)&address, sizeof address) != 0 || listen(listener, 8192) != 0)
         err(1, "listen");
-    watch(listener, 0);
-    sides[listener].origin_port = origin_port;
+    watch(listener);
+    return listener;
 }
 
 int main(int argc, char **argv)
@@ -119,14 +175,14 @@ int main(int argc, char **argv)
         errx(2, "usage: bench-floor PORT");
     signal(SIGPIPE, SIG_IGN);
     poller = epoll_create1(0);
-    listen_on(strtoul(argv[1], NULL, 10) + RELAY_PLAIN_OFFSET, 80);
-    listen_on(strtoul(argv[1], NULL, 10), 443);
+    int listener = listen_on((uint16_t)strtoul(argv[1], NULL, 10));
+
     for (;;) {
         struct epoll_event events[256];
         int count = epoll_wait(poller, events, 256, -1);
         for (int i = 0; i < count; i++) {
-            if (sides[events[i].data.fd].origin_port)
-                accept_all(events[i].data.fd);
+            if (events[i].data.fd == listener)
+                accept_all(listener);
             else
                 on_event(events[i].data.fd, events[i].events);
         }

@@ -45,6 +45,9 @@ def main():
             [version] = engine.words("version", "--format", "{{.Server.Version}}")
             compare(f"Docker {version.partition('+')[0]}", [engine.client, "run", "--rm", "busybox", "true"],
                     [postern, "run", "--image", "busybox", "--", "true"], 11, engine.environment)
+            [image] = engine.words("images", "--quiet", "postern-sidecar")
+            [size] = engine.words("image", "inspect", "--format", "{{.Size}}", image)
+    print(f"\nThe sidecar's image has {int(size) / 1e6:.1f} MB.")
 
 
 if __name__ == "__main__":

@@ -25,7 +25,7 @@ typedef const char *job(int fd);
 
 static struct {
     job *run;
-    bool is_proxy; /* a bare relay takes the hello at once */
+    bool is_proxy; /* a TCP relay takes the hello at once */
     uint16_t port;
     struct order order;
     unsigned char hello[HELLO_SIZE];

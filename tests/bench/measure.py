@@ -17,25 +17,34 @@ from lab.dns import NameServer
 from lab.servers import bench_origins
 from lab.web import Authority, Site
 
+LEFT_OUT = {"proxies": ["HAProxy"], "real proxies": ["HAProxy", "floor"]}
 
-def take_turn(row, contenders, programs, samples):
-    for contender in contenders:
-        with contextlib.ExitStack() as stack:
-            figures = row.measure(Running(contender, programs, stack))
-        for label, figure in zip(row.labels, figures if len(row.labels) > 1 else [figures]):
-            samples[label][contender.name].append(figure)
+
+def take_turns(row, contenders, programs, samples):
+    """Short turns, since a shared machine's speed changes within seconds."""
+    with contextlib.ExitStack() as stack:
+        started = []
+        for contender in contenders:
+            started.append(Running(contender, programs, stack))
+            started[-1].settle()
+        for turn in range(row.turns):
+            for running in started[::-1] if turn % 2 else started:
+                figures = row.measure(running)
+                running.settle()
+                for label, figure in zip(row.labels, figures if len(row.labels) > 1 else [figures]):
+                    samples[label][running.contender.name].append(figure)
     if row.key == "pip":
         samples[row.labels[0]]["direct"].append(rows.pip_seconds())
 
 
 def measure_table(table, contenders, options):
-    """Returns the medians by label and name. All take turns, so that a drift in speed meets them alike."""
+    """Returns the medians by label and name."""
     samples = collections.defaultdict(lambda: collections.defaultdict(list))
     for run in range(options.runs):
         print(f"run {run + 1} of {options.runs}: {', '.join(row.key for row in table)}", file=sys.stderr)
         for row in table:
-            able = [each for each in contenders if row.who != "proxies" or not each.is_relay]
-            take_turn(row, able[::-1] if run % 2 else able, options.programs, samples)
+            able = [each for each in contenders if each.name not in LEFT_OUT.get(row.who, ())]
+            take_turns(row, able[::-1] if run % 2 else able, options.programs, samples)
     return {label: {name: statistics.median(values) for name, values in by_name.items()}
             for label, by_name in samples.items()}
 
@@ -97,7 +106,8 @@ def main():
             if options.chart:
                 options.chart.write_text(chart.draw(results))
         if table := [row for row in wanted if row.who == "rules"]:
-            sized = [postern(options.programs, f"{count:,} rules", count) for count in (10, 100000)]
+            sized = [postern(options.programs, f"{count:,} rules", port, count)
+                     for port, count in ((3128, 10), (3130, 100000))]
             print_table(measure_table(table, sized, options))
 
 

@@ -8,7 +8,6 @@ import sys
 import tempfile
 import time
 
-from bench.contenders import PORT
 from lab import registries
 
 GIB = 1 << 30
@@ -16,7 +15,7 @@ IDLE_TUNNELS = 4000
 PACKAGES = [f"sample{number}" for number in range(200)]
 
 
-def cpu_for_each(running, job, count=5000, at_once=32, size=1024):
+def cpu_for_each(running, job, count=1000, at_once=32, size=1024):
     running.warm_up(job)
     before = running.cpu_seconds()
     with running.loaded(job, count, at_once, size):
@@ -71,30 +70,28 @@ def pip_seconds(**variables):
 
 def pip_job(running):
     before = running.cpu_seconds()
-    seconds = pip_seconds(https_proxy=f"http://127.0.0.1:{PORT}")
+    seconds = pip_seconds(https_proxy=f"http://127.0.0.1:{running.contender.port}")
     running.settle()
     return seconds, 1e3 * (running.cpu_seconds() - before)
 
 
-def start_and_tunnel(running):
-    return 1e3 * running.seconds_until_listening, microseconds("tunnel")(running)
-
-
-# `key` is for --only. `measure` gives one figure for each label. `who` is all, proxies, or rules: Postern with
-# few and with many.
-Row = collections.namedtuple("Row", "key labels who measure")
+# `key` is for --only. `measure` gives one figure for each label, and does so `turns` times for each process.
+# `who` is all, proxies (not the TCP relay), real proxies (nor the floor), or rules (Postern with few and many).
+Row = collections.namedtuple("Row", "key labels who turns measure")
 ROWS = [
-    Row("tunnel", ["µs of CPU for a tunnel"], "all", microseconds("tunnel")),
-    Row("crowd", ["the same, with 10 times the connections"], "all", microseconds("tunnel", count=50000, at_once=320)),
-    Row("down", ["ms of CPU for a GiB down"], "all", milliseconds_for_a_gib("tunnel")),
-    Row("up", ["ms of CPU for a GiB up"], "all", milliseconds_for_a_gib("upload")),
-    Row("download", ["ms of CPU for a GiB of plain HTTP"], "all", milliseconds_for_a_gib("get")),
-    Row("get", ["µs of CPU for a plain GET"], "all", microseconds("get")),
-    Row("refusal", ["µs of CPU for a refusal"], "proxies", microseconds("refused")),
-    Row("p99", ["ms for a GET beside 4 bulk streams, p99"], "all", p99_beside_bulk),
-    Row("rest", ["MiB resident at rest"], "all", lambda running: running.resident_kib() / 1024),
-    Row("idle", ["KiB for an idle tunnel"], "all", kib_for_an_idle_tunnel),
-    Row("start", ["ms until listening"], "all", lambda running: 1e3 * running.seconds_until_listening),
-    Row("pip", ["seconds for `pip download`", "ms of the proxy's CPU for it"], "proxies", pip_job),
-    Row("rules", ["ms until listening", "µs of CPU for a tunnel"], "rules", start_and_tunnel),
+    Row("tunnel", ["µs of CPU for a tunnel"], "all", 8, microseconds("tunnel")),
+    Row("crowd", ["the same, with 10 times the connections"], "all", 1,
+        microseconds("tunnel", count=10000, at_once=320)),
+    Row("down", ["ms of CPU for a GiB down"], "all", 2, milliseconds_for_a_gib("tunnel")),
+    Row("up", ["ms of CPU for a GiB up"], "all", 2, milliseconds_for_a_gib("upload")),
+    Row("download", ["ms of CPU for a GiB of plain HTTP"], "all", 2, milliseconds_for_a_gib("get")),
+    Row("get", ["µs of CPU for a plain GET"], "all", 8, microseconds("get")),
+    Row("refusal", ["µs of CPU for a refusal"], "proxies", 4, microseconds("refused")),
+    Row("p99", ["ms for a GET beside 4 bulk streams, p99"], "all", 1, p99_beside_bulk),
+    Row("rest", ["MiB resident at rest"], "all", 1, lambda running: running.resident_kib() / 1024),
+    Row("idle", ["KiB for an idle tunnel"], "all", 1, kib_for_an_idle_tunnel),
+    Row("start", ["ms until listening"], "all", 1, lambda running: 1e3 * running.seconds_until_listening),
+    Row("pip", ["seconds for `pip download`", "ms of the proxy's CPU for it"], "real proxies", 1, pip_job),
+    Row("rules", ["ms until the first answer"], "rules", 1, lambda running: 1e3 * running.seconds_until_answering),
+    Row("rules", ["µs of CPU for a tunnel"], "rules", 16, microseconds("tunnel")),
 ]

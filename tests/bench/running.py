@@ -11,24 +11,21 @@ import sys
 import tempfile
 import time
 
-from bench.contenders import ADDRESSES, PORT
-from lab import network
+from bench.contenders import ADDRESSES
 
 PROXY_CORE, LOAD_CORE = sorted(os.sched_getaffinity(0))[0], sorted(os.sched_getaffinity(0))[-1]
-CLONE_NEWUSER = 0x10000000
+CLONE_NEWUSER, CLONE_NEWNS, MS_BIND = 0x10000000, 0x20000, 4096
 
 
 class Running:
     """A freshly started contender."""
 
     def __init__(self, contender, programs, stack):
-        self.contender, self.programs = contender, programs
+        self.contender, self.programs, self.warm_jobs = contender, programs, set()
         folder = pathlib.Path(stack.enter_context(tempfile.TemporaryDirectory()))
         (folder / "config").write_text(contender.config)
         (folder / "allowed-names").write_text("".join(f"^{re.escape(name)}$\n" for name in ADDRESSES))
-        if contender.needs_hosts_file:
-            hosts = "".join(f"{address} {name}\n" for name, address in ADDRESSES.items())
-            stack.enter_context(network.rewritten(network.HOSTS, hosts))
+        (folder / "hosts").write_text("".join(f"{address} {name}\n" for name, address in ADDRESSES.items()))
         log = stack.enter_context(open(folder / "output", "wb"))
         self.process = subprocess.Popen([contender.program, *contender.arguments(folder / "config")], cwd=folder,
                                         stdout=log, stderr=log, preexec_fn=self._pin_and_drop_root)
@@ -38,19 +35,28 @@ class Running:
         while not self._is_listening():
             if self.process.poll() is not None or time.perf_counter() > started + 30:
                 sys.exit(f"{contender.name} did not start:\n{(folder / 'output').read_text()}")
+            time.sleep((time.perf_counter() - started) / 100)  # spinning would slow the other core
         self.seconds_until_listening = time.perf_counter() - started
+        if contender.name.endswith("rules"):  # the digest of the rules is made after `listen`
+            self.seconds_until_answering = self._time_of_an_answer() - started
 
-    @staticmethod
-    def _pin_and_drop_root():
+    def _pin_and_drop_root(self):
+        libc = ctypes.CDLL(None)
         os.sched_setaffinity(0, {PROXY_CORE})
-        if ctypes.CDLL(None).unshare(CLONE_NEWUSER) != 0:
-            raise OSError("cannot make a user namespace")
+        if libc.unshare(CLONE_NEWUSER | CLONE_NEWNS) != 0 or (
+                self.contender.needs_hosts_file and libc.mount(b"hosts", b"/etc/hosts", None, MS_BIND, None) != 0):
+            raise OSError("cannot make its namespaces")
 
-    @staticmethod
-    def _is_listening():
+    def _is_listening(self):
         with socket.socket() as probe:
-            probe.bind(("127.0.0.2", 0))  # else it could be given PORT, and connect to itself
-            return probe.connect_ex(("127.0.0.1", PORT)) == 0
+            probe.bind(("127.0.0.2", 0))  # else it could be given the port, and connect to itself
+            return probe.connect_ex(("127.0.0.1", self.contender.port)) == 0
+
+    def _time_of_an_answer(self):
+        with socket.create_connection(("127.0.0.1", self.contender.port), timeout=30) as client:
+            client.sendall(b"CONNECT denied.test:443 HTTP/1.1\r\nHost: denied.test:443\r\n\r\n")
+            client.recv(1)
+            return time.perf_counter()
 
     def cpu_seconds(self):
         """User and system time, with that of threads that have ended: clock_getcpuclockid(3)."""
@@ -60,8 +66,8 @@ class Running:
         """Waits until the work that the last connections left is done."""
         for _ in range(100):
             before = self.cpu_seconds()
-            time.sleep(0.05)
-            if self.cpu_seconds() - before < 0.001:
+            time.sleep(0.02)
+            if self.cpu_seconds() - before < 0.0005:
                 return
 
     def resident_kib(self):
@@ -71,7 +77,7 @@ class Running:
 
     def start_load(self, job, count, at_once, size):
         return subprocess.Popen([self.programs / "bench-load", job, "relay" if self.contender.is_relay else "proxy",
-                                 *map(str, (PORT, count, at_once, size))],
+                                 *map(str, (self.contender.port, count, at_once, size))],
                                 stdin=subprocess.PIPE, stdout=subprocess.PIPE)
 
     @contextlib.contextmanager
@@ -84,5 +90,7 @@ class Running:
             yield float(report.split()[1])
 
     def warm_up(self, job):
-        with self.loaded(job, 200, 4, 1024):
-            self.settle()
+        if job not in self.warm_jobs:
+            self.warm_jobs.add(job)
+            with self.loaded(job, 200, 4, 1024):
+                self.settle()

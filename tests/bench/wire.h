@@ -16,5 +16,5 @@ struct order {
     uint64_t down;
 };
 
-/* A bare relay reads no request, so it has a second port for what goes to the origin's port 80. */
+/* A TCP relay reads no request, so it has a second port for what goes to the origin's port 80. */
 #define RELAY_PLAIN_OFFSET 1

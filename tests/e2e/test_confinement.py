@@ -95,8 +95,17 @@ def test_authority_in_a_hashed_folder_is_found_later(start, authority, dns, site
 @pytest.mark.parametrize("program", ["postern", "postern-init", "postern-proxy"])
 def test_program_is_hardened(programs, program):
     facts = subprocess.check_output(["readelf", "-W", "-h", "-l", "-d", "-s", "--debug-dump=info", "--dwarf-depth=1",
-                                     programs / program], text=True, stderr=subprocess.DEVNULL)
+                                     programs / program, *programs.glob(f"{program}.debug")], text=True,
+                                    stderr=subprocess.DEVNULL)
     assert re.search(r"Type: +DYN", facts) and re.search(r"Flags:.* NOW.* PIE", facts) and "GNU_RELRO" in facts
     assert re.search(r"GNU_STACK .* RW +0x", facts) and "__stack_chk_fail" in facts and "printf_chk" in facts
     assert all("-fstack-protector-strong" in line for line in facts.splitlines() if "-std=c11" in line)
     assert "-std=c11" in facts
+
+
+@pytest.mark.once
+@pytest.mark.parametrize("program", ["postern-init", "postern-proxy"])
+def test_first_page_of_a_program_names_its_build(programs, program):
+    """The launcher tells builds apart by that page."""
+    notes = subprocess.check_output(["readelf", "-n", programs / program], text=True)
+    assert bytes.fromhex(re.search(r"Build ID: (\w{40})", notes)[1]) in (programs / program).read_bytes()[:4096]
