@@ -3,6 +3,7 @@
 #include "cli/demo/world.h"
 #include "common/flags.h"
 #include "common/message.h"
+#include "sandbox/environment.h"
 #include "sandbox/keep.h"
 #include "sandbox/path.h"
 
@@ -37,7 +38,7 @@ static int remove_entry(const char *path, const struct stat *status, int kind, s
 int command_demo(int argc, char **argv)
 {
     enum flags_result parsed = flags_parse(argc, argv, (const struct flag[]){{0}}, help, NULL);
-    char *folder = keep_format("%s/postern-demo-XXXXXX", getenv("TMPDIR") ? getenv("TMPDIR") : "/tmp");
+    char *folder = keep_format("%s/postern-demo-XXXXXX", environment_or("TMPDIR", "/tmp"));
 
     if (parsed != FLAGS_RUN)
         return flags_exit_status(parsed);

@@ -3,6 +3,7 @@
 #include "common/lines.h"
 #include "policy/target.h"
 #include "sandbox/child.h"
+#include "sandbox/environment.h"
 #include "sandbox/path.h"
 
 #include <string.h>
@@ -24,7 +25,7 @@ static const struct question {
 static bool may_be_a_sandboxs(const char *path, const char *folder)
 {
     const char *real = folder && folder[0] ? path_real(folder) : NULL;
-    const char *home = getenv("HOME") ? path_real(getenv("HOME")) : NULL;
+    const char *home = path_real(environment_or("HOME", "/"));
 
     return real && !path_is_within(home ? home : "/", real) &&
            (path_is_within(path_tidy(path), real) ||
@@ -36,7 +37,7 @@ static struct words trusted_path(const char *workspace)
 {
     struct words folders = {0};
 
-    for (struct slice rest = slice_of(getenv("PATH") ? getenv("PATH") : ""); rest.length > 0;) {
+    for (struct slice rest = slice_of(environment_or("PATH", "")); rest.length > 0;) {
         const char *folder = keep_slice(slice_cut(&rest, ':'));
         if (folder[0] == '/' && !may_be_a_sandboxs(folder, ".") && !may_be_a_sandboxs(folder, workspace))
             WORDS_ADD(&folders, folder);

@@ -3,6 +3,13 @@
 #include "common/message.h"
 #include "sandbox/init/protocol.h"
 
+const char *environment_or(const char *name, const char *otherwise)
+{
+    const char *value = getenv(name);
+
+    return value ? value : otherwise;
+}
+
 static bool inherit(struct words *variables, const char *name)
 {
     const char *value = getenv(name);

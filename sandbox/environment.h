@@ -4,6 +4,9 @@
 #include "policy/settings.h"
 #include "sandbox/keep.h"
 
+/* One of our own variables. */
+const char *environment_or(const char *name, const char *otherwise);
+
 /* What --env gives: NAME=VALUE, or NAME for the caller's value. Says why it fails. */
 MUST_USE bool environment_add_named(struct words *variables, const char *text);
 

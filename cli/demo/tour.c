@@ -6,6 +6,7 @@
 #include "common/lines.h"
 #include "common/message.h"
 #include "sandbox/child.h"
+#include "sandbox/environment.h"
 #include "sandbox/path.h"
 
 #include <signal.h>
@@ -53,8 +54,7 @@ static void heading(const char *title)
 static struct child start(const char *const *arguments, int output)
 {
     const char *const environment[] = {keep_format("XDG_STATE_HOME=%s", folder),
-                                       keep_format("PATH=%s", getenv("PATH") ? getenv("PATH") : "/usr/bin"),
-                                       NULL};
+                                       keep_format("PATH=%s", environment_or("PATH", "/usr/bin")), NULL};
     const int fds[] = {CHILD_NOTHING, output, output};
     struct words argv = {0};
 
