@@ -32,8 +32,7 @@ add_subdirectory(proxy)
 add_subdirectory(sandbox)
 add_subdirectory(docker)
 add_subdirectory(cli)
-
-install(TARGETS postern postern-init postern-proxy)
+add_subdirectory(packaging)
 
 if(BUILD_TESTING)
     enable_testing()

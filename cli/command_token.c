@@ -5,21 +5,26 @@
 #include "policy/ledger.h"
 #include "sandbox/state.h"
 
+#include <errno.h>
+#include <fcntl.h>
 #include <stdio.h>
 #include <string.h>
+#include <sys/stat.h>
+#include <unistd.h>
 
 static const char help[] =
-    "NAME [--end] [OPTIONS]\n"
+    "NAME [--output FILE | --end] [OPTIONS]\n"
     "\n"
     "For a sidecar that runs without the launcher: tells the gateway of a new sandbox, and prints the token\n"
     "with which that sidecar speaks for it. The token cannot decide. Grants belong to it, and not to the "
     "name.\n"
     "\n"
+    "  --output FILE          write it to FILE, which only you can read\n"
     "  --end                  instead, end the sandboxes of this name: their tokens, cards and "
     "grants\n" GATEWAY_CHOICE_HELP "  --help, --version\n"
     "\n"
     "Examples:\n"
-    "  (umask 077; postern token job-7 > job-7.token)\n"
+    "  postern token job-7 --output job-7.token\n"
     "  postern proxy --allow pypi.org --gateway http://127.0.0.1:7070 --token-file job-7.token\n"
     "\n"
     "Exit status: 0 done, 1 failed, 2 a mistake.\n";
@@ -33,13 +38,27 @@ static bool call_about(const struct remote *remote, const char *method, const ch
     return is_done;
 }
 
-static bool enrol(const struct remote *remote, const char *name)
+static bool deliver(const char *token, const char *path)
+{
+    if (!path)
+        return puts(token) >= 0;
+    int fd = open(path, O_WRONLY | O_CREAT | O_NOFOLLOW | O_NONBLOCK | O_CLOEXEC, 0600);
+    bool is_written =
+        fd >= 0 && ftruncate(fd, 0) == 0 && fchmod(fd, 0600) == 0 && dprintf(fd, "%s\n", token) > 0;
+
+    if (!is_written)
+        message("cannot write %s: %s", path, strerror(errno));
+    close(fd);
+    return is_written;
+}
+
+static bool enrol(const struct remote *remote, const char *name, const char *output)
 {
     struct random_id token = random_id();
 
     return call_about(remote, "PUT", random_id().text,
                       json_pack("{ss ss}", "name", name, "token", token.text)) &&
-           puts(token.text) >= 0;
+           deliver(token.text, output);
 }
 
 static bool end(const struct remote *remote, const char *name)
@@ -71,8 +90,10 @@ int command_token(int argc, char **argv)
 {
     struct gateway_choice choice = {0};
     struct flag_list names = {0};
+    const char *output = NULL;
     bool ends = false;
-    const struct flag flags[] = {GATEWAY_CHOICE_FLAGS(&choice), {"end", .is_set = &ends}, {0}};
+    const struct flag flags[] = {
+        GATEWAY_CHOICE_FLAGS(&choice), {"end", .is_set = &ends}, {"output", .value = &output}, {0}};
     enum flags_result parsed = flags_parse(argc, argv, flags, help, &names);
     const char *name = names.count == 1 ? names.items[0] : NULL;
     struct remote remote;
@@ -86,5 +107,5 @@ int command_token(int argc, char **argv)
                                                                     : EXIT_USAGE;
     if (status != EXIT_SUCCESS)
         return status;
-    return (ends ? end : enrol)(&remote, name) ? EXIT_SUCCESS : EXIT_FAILURE;
+    return (ends ? end(&remote, name) : enrol(&remote, name, output)) ? EXIT_SUCCESS : EXIT_FAILURE;
 }

@@ -14,6 +14,7 @@ int command_exec(int argc, char **argv);
 int command_gateway(int argc, char **argv);
 int command_gc(int argc, char **argv);
 int command_grants(int argc, char **argv);
+int command_image(int argc, char **argv);
 int command_init(int argc, char **argv);
 int command_list(int argc, char **argv);
 int command_ls(int argc, char **argv);

@@ -6,9 +6,11 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <nss.h>
 #include <signal.h>
 #include <stdio.h>
 #include <string.h>
+#include <sys/auxv.h>
 #include <unistd.h>
 
 static const struct command {
@@ -39,6 +41,7 @@ static const struct command {
     {"doctor", command_doctor, "check that sandboxes work here, and say what would help"},
     {"proxy", command_proxy, "run the sidecar alone, in the foreground"},
     {"token", command_token, "make the token with which such a sidecar calls the gateway"},
+    {"image", command_image, "make a Docker image of the sidecar, also for DeerFlow, or of the gateway"},
     {"connect", command_connect, "in a sandbox: reach a tcp service, as ssh's ProxyCommand"},
     {"init", command_init, "write a policy file to start from"},
     {"check", command_check, "check a policy, and say what it decides about names and URLs"},
@@ -115,6 +118,10 @@ int main(int argc, char **argv)
             return EXIT_USAGE;
     }
     signal(SIGCHLD, SIG_DFL);
+    if (!getauxval(AT_BASE)) { /* a static program must not load the modules of another C library */
+        __nss_configure_lookup("hosts", "files dns");
+        __nss_configure_lookup("passwd", "files");
+    }
 
     int status = dispatch(argc, argv);
 

@@ -1,3 +1,5 @@
 add_library(docker STATIC
-    backend.c containers.c engine.c execute.c host.c image.c networks.c sweep.c)
+    archive.c backend.c containers.c engine.c execute.c host.c image.c networks.c recipe.c sweep.c)
 target_link_libraries(docker PUBLIC sandbox)
+
+add_subdirectory(deerflow)

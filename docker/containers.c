@@ -1,5 +1,6 @@
 #include "docker/containers.h"
 
+#include "docker/recipe.h"
 #include "sandbox/environment.h"
 #include "sandbox/init/protocol.h"
 
@@ -31,7 +32,7 @@ static struct words create_command(const struct layout *layout, const char *role
 struct child containers_create_sidecar(const struct layout *layout)
 {
     const struct spec *spec = layout->spec;
-    struct words argv = create_command(layout, "sidecar", IMAGE_SIDECAR_PATH);
+    struct words argv = create_command(layout, "sidecar", RECIPE_SIDECAR_PATH);
 
     WORDS_ADD(&argv, "--user=65532:65532", "--read-only", "--cpus=1", "--pids-limit=128",
               keep_format("--memory=%um", spec->policy.limits.memory_mib + SIDECAR_EXTRA_MIB),

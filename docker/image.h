@@ -3,8 +3,6 @@
 
 #include "docker/engine.h"
 
-#define IMAGE_SIDECAR_PATH "/postern-proxy"
-
 struct image {
     const char *name;
     const char *id;

@@ -1,5 +1,6 @@
 #include "policy/ledger.h"
 
+#include <stdio.h>
 #include <string.h>
 
 #define NEVER UINT64_MAX
@@ -13,6 +14,17 @@ bool ledger_parse_id(struct slice text, struct request_id *id)
         return false;
     memcpy(id->text, text.data, text.length);
     return true;
+}
+
+struct request_uuid ledger_uuid(const struct request_id *id)
+{
+    struct request_uuid uuid = {""};
+    const char *text = id->text;
+
+    if (text[0])
+        snprintf(uuid.text, sizeof uuid.text, "%.8s-%.4s-%.4s-%.4s-%.12s", text, text + 8, text + 12,
+                 text + 16, text + 20);
+    return uuid;
 }
 
 bool ledger_is_same_id(const struct request_id *one, const struct request_id *other)

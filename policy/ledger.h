@@ -61,6 +61,13 @@ enum ledger_result {
 };
 
 MUST_USE bool ledger_parse_id(struct slice text, struct request_id *id);
+
+/* The same digits in the groups of RFC 9562. */
+struct request_uuid {
+    char text[37];
+};
+struct request_uuid ledger_uuid(const struct request_id *id);
+
 bool ledger_is_same_id(const struct request_id *one, const struct request_id *other);
 
 /* DECISION_NONE for any other word. */

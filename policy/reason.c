@@ -84,7 +84,7 @@ static const struct reason_facts reasons[REASON_COUNT] = {
         "Connect again, or ask the operator to raise network.limits.idle_timeout."},
     [REASON_BAD_TOKEN] = {"bad_token", 403, ACCESS_DENIED, "http_request_denied",
         "the request does not show the sandbox's token",
-        "Send one X-Postern-Token header. `postern ls --json` has the token."},
+        "Send it in one header. The launcher's is X-Postern-Token, and `postern ls --json` has the token."},
     [REASON_SERVICE_DOWN] = {"service_down", 502, INTERNAL_ERROR, "connection_refused",
         "nothing in the sandbox listens on the published port",
         "Start the service. In a container it must listen on 0.0.0.0."},

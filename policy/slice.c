@@ -17,6 +17,11 @@ struct slice slice_trim(struct slice text)
     return text;
 }
 
+struct slice slice_without_bom(struct slice text)
+{
+    return slice_after(text, slice_starts_with(text, "\xef\xbb\xbf") ? 3 : 0);
+}
+
 struct slice slice_cut(struct slice *rest, char separator)
 {
     const char *found = rest->length > 0 ? memchr(rest->data, separator, rest->length) : NULL;

@@ -39,6 +39,9 @@ static inline struct slice slice_after(struct slice text, size_t count)
 /* Without spaces, tabs and line ends on either side. */
 struct slice slice_trim(struct slice text);
 
+/* Without the byte order mark that some editors put before UTF-8. */
+struct slice slice_without_bom(struct slice text);
+
 /* Returns what stands before the first separator, and leaves in `rest` what follows it. */
 struct slice slice_cut(struct slice *rest, char separator);
 

@@ -252,8 +252,8 @@ bool approvals_start(struct approvals *approvals, struct proxy *proxy, const str
     static const struct courier_hooks hooks = {on_ruling, on_disowned, on_caught_up};
 
     approvals->proxy = proxy;
-    approvals->ledger =
-        (struct ledger){.remembers_denials = true, .grant_ttl = proxy->policy->temporary_grant_ttl};
+    approvals->ledger = (struct ledger){.remembers_denials = !options->forgets_denials,
+                                        .grant_ttl = proxy->policy->temporary_grant_ttl};
     list_init(&approvals->waiting);
     uv_timer_init(&proxy->loop, &approvals->report);
     uv_timer_init(&proxy->loop, &approvals->catch_up);

@@ -6,6 +6,7 @@
 #include "proxy/relay.h"
 
 #define LINGER_MS 30000
+#define INBOUND_CONNECT_MS 5000 /* the service is next door */
 #define KEEP_ALIVE_SECONDS 60
 
 static uint64_t milliseconds(uint32_t seconds)
@@ -72,10 +73,11 @@ static void tell_client(struct connection *conn, struct refusal refusal, const s
 {
     char text[ANSWER_MAX];
     struct writer answer = WRITER_OVER(text);
+    struct request_uuid uuid = ledger_uuid(&conn->request);
     struct answer_subject subject = {
         .host = evidence->literal.length > 0 ? evidence->literal : slice_of(connection_host(conn)),
         .port = conn->port,
-        .request_id = conn->request.text,
+        .request_id = conn->proxy->shows_uuids ? uuid.text : conn->request.text,
         .omits_body = conn->expectation.is_head,
     };
 
@@ -169,6 +171,10 @@ static void on_deadline(uv_timer_t *timer)
 {
     struct connection *conn = CONTAINER_OF(timer, struct connection, timer);
 
+    if (conn->published && conn->state == CONNECTION_DIALLING) {
+        connection_end(conn, refusal_of(REASON_SERVICE_DOWN, NULL), NULL);
+        return;
+    }
     switch (conn->state) {
     case CONNECTION_READING_HEAD:
     case CONNECTION_READING_HELLO:
@@ -218,7 +224,7 @@ void connection_enter(struct connection *conn, enum connection_state state)
         wait = approvals_patience_ms(&conn->proxy->approvals);
         break;
     case CONNECTION_RESOLVING:
-        wait = milliseconds(limits->connect_timeout);
+        wait = conn->published ? INBOUND_CONNECT_MS : milliseconds(limits->connect_timeout);
         break;
     case CONNECTION_EXCHANGING:
     case CONNECTION_TUNNELLING:

@@ -27,10 +27,8 @@ static void on_connecting(struct endpoint *service)
 }
 
 /* Takes over `fd`, which is -1 if no socket could be had. */
-static void connect_to_service(struct connection *conn, int fd)
+static void connect_to_service(struct connection *conn, int fd, const union socket_address *service)
 {
-    const union socket_address *service = &conn->published->service;
-
     INVARIANT(socket_address_ip(&service->any, &conn->address));
     if (fd < 0) {
         refuse(conn, REASON_OVERLOADED);
@@ -47,6 +45,28 @@ static void connect_to_service(struct connection *conn, int fd)
         refuse(conn, REASON_OVERLOADED);
 }
 
+static void dial_service(struct connection *conn, const union socket_address *service)
+{
+    connect_to_service(conn, socket(service->any.sa_family, SOCK_STREAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0),
+                       service);
+}
+
+/* A container's service mostly listens on 0.0.0.0, so IPv4 is preferred. */
+static void on_resolved(struct resolver_waiter *waiter, struct refusal refusal, struct address_list answers)
+{
+    struct connection *conn = CONTAINER_OF(waiter, struct connection, lookup);
+    size_t chosen = 0;
+
+    if (refusal.reason) {
+        refuse(conn, REASON_SERVICE_DOWN);
+        return;
+    }
+    while (chosen + 1 < answers.count && !address_is_ipv4(&answers.items[chosen]))
+        chosen++;
+    union socket_address service = socket_address_of(&answers.items[chosen], conn->port);
+    dial_service(conn, &service);
+}
+
 static void hand_out_sockets(struct endpoint *sockets)
 {
     struct inbound *inbound = sockets->owner;
@@ -55,7 +75,8 @@ static void hand_out_sockets(struct endpoint *sockets)
         int fd;
         if (packet_receive(sockets->fd, &(char){0}, 1, &fd, 1) < 0 && errno == EAGAIN)
             return;
-        connect_to_service(CONTAINER_OF(list_pop(&inbound->waiting), struct connection, lookup.link), fd);
+        struct connection *conn = CONTAINER_OF(list_pop(&inbound->waiting), struct connection, lookup.link);
+        connect_to_service(conn, fd, &conn->published->service);
     }
 }
 
@@ -76,7 +97,7 @@ void inbound_judge(struct connection *conn, struct slice head)
     struct slice shown;
     struct refusal refusal = http_head_parse(head, HTTP_HEAD_OF_REQUEST, &parsed);
 
-    if (!refusal.reason && (http_head_find(&parsed, RELAY_TOKEN_HEADER, &shown) != 1 ||
+    if (!refusal.reason && (http_head_find(&parsed, inbound->options->header, &shown) != 1 ||
                             !slice_is_secret(shown, inbound->options->token)))
         refusal.reason = REASON_BAD_TOKEN;
     if (!refusal.reason && conn->proxy->is_frozen)
@@ -92,8 +113,13 @@ void inbound_judge(struct connection *conn, struct slice head)
     if (inbound->sockets) {
         list_append(&inbound->waiting, &conn->lookup.link);
         hand_out_sockets(inbound->sockets);
+    } else if (inbound->options->host.length > 0) {
+        conn->lookup.on_done = on_resolved;
+        resolver_forget(&conn->proxy->resolver, &inbound->options->host); /* its container may be a new one */
+        resolver_resolve(&conn->proxy->resolver, (struct allowed_name){&inbound->options->host},
+                         &conn->lookup);
     } else {
-        connect_to_service(conn, socket(AF_INET, SOCK_STREAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0));
+        dial_service(conn, &conn->published->service);
     }
 }
 

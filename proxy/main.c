@@ -1,5 +1,6 @@
 #include "common/message.h"
 #include "common/process.h"
+#include "proxy/health.h"
 #include "proxy/setup.h"
 #include "proxy/sidecar.h"
 
@@ -7,6 +8,8 @@ static int run(struct options *options)
 {
     struct policy policy;
 
+    if (options->checks_health)
+        return health_check(&options->metrics) ? EXIT_SUCCESS : EXIT_FAILURE;
     if (!(options->has_channel ? setup_read(options, &policy) : options_load_policy(options, &policy)))
         return EXIT_USAGE;
     int status = sidecar_run(options, &policy);

@@ -3,11 +3,13 @@
 #include "common/message.h"
 #include "common/tcp_listen.h"
 
+#include <errno.h>
 #include <stdio.h>
 #include <string.h>
 
 #define DEFAULT_PORT 3128
 #define DNS_PORT 53
+#define REFUSED_MAX 4096
 
 static const char help_format[] =
     "[--config FILE] [--allow NAME]... [OPTIONS]\n"
@@ -16,11 +18,15 @@ static const char help_format[] =
     "public addresses. Every decision goes to the audit log. SIGTERM or Ctrl-C stops it, SIGHUP reloads\n"
     "the policy, and SIGUSR1 reopens the log.\n"
     "\n" POLICY_SOURCE_HELP
-    "  --listen ADDR          where clients connect (default: 127.0.0.1:3128; port 0 picks one)\n"
+    "  --listen ADDR          where clients connect (default: $POSTERN_LISTEN, or 127.0.0.1:3128)\n"
     "  --audit FILE           append the audit log to FILE (default: standard output)\n"
     "  --sandbox-id ID        the sandbox's name in the log (default: default)\n"
     "  --dns ADDR             ask this name server, not those of /etc/resolv.conf\n"
     "  --metrics ADDR         serve /metrics and /healthz there, out of the sandbox's reach\n"
+    "                         (default: $POSTERN_METRICS)\n"
+    "  --health               instead, ask the /healthz of the sidecar that has these --metrics\n"
+    "  --refuse-from FILE     refuse the addresses in FILE, one on each line: those of a container's host\n"
+    "  --await-probe          expect the probe of `postern-init seal`, and log it as that\n"
     "  --gateway URL          ask a person about unlisted names, through this gateway\n"
     "  --token-file FILE      with the token that `postern token NAME` has made for this sandbox\n"
     "  --channel              for the launcher: take the policy and orders from standard input\n"
@@ -82,6 +88,62 @@ static bool parse_gateway(const char *url, const char *token_file, struct option
     return options->gateway && remote_parse(options->gateway, url, token_file);
 }
 
+bool options_add_refused(struct options *options, const char *text)
+{
+    union socket_address parsed;
+    struct address *refused = reallocarray(options->refused, options->refused_count + 1, sizeof *refused);
+
+    options->refused = refused ? refused : options->refused;
+    if (!refused || !text || !socket_address_parse(text, 0, &parsed) ||
+        !socket_address_ip(&parsed.any, &refused[options->refused_count]))
+        return false;
+    options->refused_count++;
+    return true;
+}
+
+static bool read_refused_lines(FILE *file, const char *path, struct options *options)
+{
+    char line[256];
+
+    for (unsigned number = 1; fgets(line, sizeof line, file); number++) {
+        struct slice rest = slice_trim(slice_without_bom(slice_of(line)));
+        bool is_one_line = (strchr(line, '\n') || feof(file)) && !slice_has(rest, '\r');
+        struct slice text = slice_trim(slice_cut(&rest, '#'));
+        char address[sizeof line];
+
+        snprintf(address, sizeof address, "%.*s", SLICE_ARGS(text));
+        if (number > REFUSED_MAX || !is_one_line || (address[0] && !options_add_refused(options, address))) {
+            message("%s:%u: write one IP address on each line, in at most %d short lines of UTF-8 that end "
+                    "in LF or CRLF",
+                    path, number, REFUSED_MAX);
+            return false;
+        }
+    }
+    if (options->refused_count == 0 && !ferror(file))
+        message("%s has no address: write one on each line", path);
+    return options->refused_count > 0 && !ferror(file);
+}
+
+static bool read_refused(const char *path, struct options *options)
+{
+    FILE *file = fopen(path, "re");
+    bool is_read = file && read_refused_lines(file, path, options);
+
+    if (!file || ferror(file))
+        message("cannot read \"%s\": %s", path, strerror(errno));
+    if (file)
+        fclose(file);
+    return is_read;
+}
+
+/* An image has its defaults in variables, which a flag can override and a health check can see. */
+static const char *or_variable(const char *given, const char *name)
+{
+    const char *value = given ? given : getenv(name);
+
+    return given || (value && value[0]) ? value : NULL;
+}
+
 enum flags_result options_parse(int argc, char **argv, struct options *options)
 {
     const char *listen = NULL;
@@ -90,6 +152,7 @@ enum flags_result options_parse(int argc, char **argv, struct options *options)
     const char *id = NULL;
     const char *gateway = NULL;
     const char *token_file = NULL;
+    const char *refuse_from = NULL;
     const struct flag flags[] = {
         POLICY_SOURCE_FLAGS(&options->source),
         {"listen", .value = &listen},
@@ -100,6 +163,9 @@ enum flags_result options_parse(int argc, char **argv, struct options *options)
         {"gateway", .value = &gateway},
         {"token-file", .value = &token_file},
         {"metrics", .value = &metrics},
+        {"health", .is_set = &options->checks_health},
+        {"refuse-from", .value = &refuse_from},
+        {"await-probe", .is_set = &options->awaits_probe},
         {0},
     };
     char help[sizeof help_format + 64];
@@ -113,6 +179,14 @@ enum flags_result options_parse(int argc, char **argv, struct options *options)
         message("--channel takes everything from standard input: give no other flag");
         return FLAGS_WRONG;
     }
+    if (!options->has_channel) {
+        listen = or_variable(listen, "POSTERN_LISTEN");
+        metrics = or_variable(metrics, "POSTERN_METRICS");
+    }
+    if (options->checks_health && !metrics) {
+        message("--health needs the address of the sidecar's --metrics");
+        return FLAGS_WRONG;
+    }
     id = id ? id : "default";
     snprintf(options->identity.sandbox, sizeof options->identity.sandbox, "%s", id);
     options->identity.instance = random_id();
@@ -121,6 +195,7 @@ enum flags_result options_parse(int argc, char **argv, struct options *options)
 
     bool is_right = tcp_listen_parse("--listen", listen, DEFAULT_PORT, &options->listen);
     is_right = parse_metrics(metrics, options) && is_right;
+    is_right = (!refuse_from || read_refused(refuse_from, options)) && is_right;
     is_right = parse_dns(dns, options) && is_right;
     is_right = check_sandbox_id(slice_of(id)) && is_right;
     is_right = parse_gateway(gateway, token_file, options) && is_right;

@@ -13,8 +13,10 @@ struct published_port {
 };
 
 struct relay_options {
+    char header[64];
     char token[129];
-    bool gets_sockets; /* from CHANNEL_SOCKETS_FD */
+    struct hostname host; /* if not empty, it gives the services' address */
+    bool gets_sockets;    /* from CHANNEL_SOCKETS_FD */
     size_t count;
     struct published_port ports[PUBLISHED_PORTS_MAX];
 };
@@ -29,13 +31,17 @@ struct options {
     struct remote *gateway; /* may be NULL */
     bool has_metrics;
     union socket_address metrics;
+    bool checks_health;
+    bool awaits_probe;
+    struct address *refused;
+    size_t refused_count;
 
-    /* Under the launcher. All but the first come from the channel. */
+    /* Under the launcher. All but the first come from the channel, as some of the above do. */
     bool has_channel;
     bool inherits_listener;
     bool asks;
-    struct address *refused;
-    size_t refused_count;
+    bool forgets_denials;
+    bool shows_uuids;
     struct relay_options relay;
 };
 
@@ -44,5 +50,8 @@ MUST_USE enum flags_result options_parse(int argc, char **argv, struct options *
 
 /* From the file and the flags, for a sidecar that runs alone. Says why it fails. */
 MUST_USE bool options_load_policy(const struct options *options, struct policy *policy);
+
+/* False if it is no address, or memory runs out. */
+MUST_USE bool options_add_refused(struct options *options, const char *text);
 
 void options_free(struct options *options);

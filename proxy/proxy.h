@@ -30,7 +30,8 @@ struct proxy {
     struct approvals approvals;
     struct meters meters;
     struct counts counts;
-    bool awaits_probe; /* the launcher's, which comes before any workload */
+    bool awaits_probe; /* which comes before any workload */
+    bool shows_uuids;
     bool is_frozen;
     struct roster active;
     struct roster lingering; /* over and logged, but waiting for the client to close */

@@ -121,6 +121,14 @@ void resolver_resolve(struct resolver *resolver, struct allowed_name allowed, st
     }
 }
 
+void resolver_forget(struct resolver *resolver, const struct hostname *name)
+{
+    struct entry *entry = find(resolver, name);
+
+    if (entry && entry->addresses)
+        forget(entry);
+}
+
 const char *resolver_start(struct resolver *resolver, uv_loop_t *loop, const union socket_address *server)
 {
     for (size_t i = 0; i < RESOLVER_BUCKETS; i++)

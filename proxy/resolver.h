@@ -27,4 +27,7 @@ MUST_USE const char *resolver_start(struct resolver *resolver, uv_loop_t *loop,
 /* on_done may run before this returns. */
 void resolver_resolve(struct resolver *resolver, struct allowed_name allowed, struct resolver_waiter *waiter);
 
+/* Drops the kept answer, if there is one. */
+void resolver_forget(struct resolver *resolver, const struct hostname *name);
+
 void resolver_stop(struct resolver *resolver);

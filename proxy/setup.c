@@ -10,29 +10,28 @@
 
 static bool read_refused(const json_t *list, struct options *options)
 {
-    size_t count = json_array_size(list);
-
-    options->refused = calloc(count + 1, sizeof *options->refused);
-    for (size_t i = 0; options->refused && i < count; i++) {
-        const char *text = json_string_value(json_array_get(list, i));
-        union socket_address parsed;
-        if (!text || !socket_address_parse(text, 0, &parsed) ||
-            !socket_address_ip(&parsed.any, &options->refused[options->refused_count++]))
+    for (size_t i = 0; i < json_array_size(list); i++) {
+        if (!options_add_refused(options, json_string_value(json_array_get(list, i))))
             return false;
     }
-    return options->refused != NULL;
+    return true;
 }
 
 static bool read_relay(json_t *relay, struct relay_options *options)
 {
+    const char *header = RELAY_TOKEN_HEADER;
     const char *host = NULL;
     const char *token;
     json_t *ports;
 
-    if (json_unpack(relay, "{ss s?s so}", "token", &token, "host", &host, "ports", &ports) != 0 ||
-        json_array_size(ports) > PUBLISHED_PORTS_MAX || !token[0] || !COPY_TEXT(options->token, token))
+    if (json_unpack(relay, "{ss s?s s?s so}", "token", &token, "header", &header, "host", &host, "ports",
+                    &ports) != 0 ||
+        json_array_size(ports) > PUBLISHED_PORTS_MAX || !token[0] || !COPY_TEXT(options->token, token) ||
+        !COPY_TEXT(options->header, header))
         return false;
     options->gets_sockets = !host;
+    if (!host || hostname_parse(slice_of(host), &options->host) == HOSTNAME_VALID)
+        host = "127.0.0.1";
     for (; options->count < json_array_size(ports); options->count++) {
         struct published_port *published = &options->ports[options->count];
         const char *listen;
@@ -40,7 +39,7 @@ static bool read_relay(json_t *relay, struct relay_options *options)
 
         if (json_unpack(json_array_get(ports, options->count), "{ss si}", "listen", &listen, "port", &port) ||
             !socket_address_parse(listen, 0, &published->listen) ||
-            !socket_address_parse(host ? host : "127.0.0.1", (uint16_t)port, &published->service))
+            !socket_address_parse(host, (uint16_t)port, &published->service))
             return false;
     }
     return true;
@@ -60,6 +59,9 @@ static bool read_fields(json_t *setup, struct options *options)
         return false;
     options->inherits_listener = !listen;
     options->asks = json_is_true(json_object_get(setup, "asks"));
+    options->forgets_denials = json_is_true(json_object_get(setup, "forgets_denials"));
+    options->shows_uuids = json_is_true(json_object_get(setup, "shows_uuids"));
+    options->awaits_probe = !json_is_true(json_object_get(setup, "unprobed"));
     options->has_metrics = json_object_get(setup, "metrics") != NULL;
     return version == CHANNEL_VERSION &&
            (!options->has_metrics ||

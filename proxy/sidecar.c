@@ -286,7 +286,9 @@ static bool serve(struct sidecar *sidecar)
 int sidecar_run(const struct options *options, struct policy *policy)
 {
     struct sidecar sidecar = {.options = options,
-                              .proxy = {.policy = policy, .awaits_probe = options->has_channel},
+                              .proxy = {.policy = policy,
+                                        .awaits_probe = options->awaits_probe,
+                                        .shows_uuids = options->shows_uuids},
                               .orders.on_lost = on_channel_lost};
 
     if (!confinement_refuse_io_uring())

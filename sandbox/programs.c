@@ -6,6 +6,7 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <link.h>
 #include <string.h>
 #include <unistd.h>
 
@@ -20,14 +21,27 @@ const char *programs_find(const char *name)
     return NULL;
 }
 
-struct words programs_sidecar_libraries(const char *sidecar)
+static bool has_loader(const char *program)
+{
+    int fd = open(program, O_RDONLY | O_CLOEXEC);
+    ElfW(Ehdr) file = {0};
+    ElfW(Phdr) segment = {0};
+    bool is_read = read(fd, &file, sizeof file) == sizeof file;
+
+    for (size_t i = 0; is_read && i < file.e_phnum && segment.p_type != PT_INTERP; i++)
+        is_read = pread(fd, &segment, sizeof segment, (off_t)(file.e_phoff + i * sizeof segment)) > 0;
+    close(fd);
+    return segment.p_type == PT_INTERP;
+}
+
+struct words programs_libraries(const char *program)
 {
     struct words libraries = {0};
     struct words argv = {0};
 
-    if (POSTERN_SIDECAR_IS_STATIC)
+    if (!has_loader(program))
         return libraries;
-    WORDS_ADD(&argv, sidecar);
+    WORDS_ADD(&argv, program);
     struct slice listing =
         slice_of(child_run(argv, (const char *[]){"LD_TRACE_LOADED_OBJECTS=1", NULL}).output);
     while (listing.length > 0) {

@@ -1,4 +1,4 @@
-/* postern-proxy and postern-init: beside this program and never from PATH, so that all are of one version. */
+/* Our other programs: beside this program and never from PATH, so that all are of one version. */
 #pragma once
 
 #include "policy/digest.h"
@@ -7,8 +7,8 @@
 /* NULL, and says why, if it is missing. */
 const char *programs_find(const char *name);
 
-/* The shared libraries that the sidecar loads, with their loader; none if it is static. */
-struct words programs_sidecar_libraries(const char *sidecar);
+/* The shared libraries that one of them loads, with their loader; none if it is static. */
+struct words programs_libraries(const char *program);
 
-/* Of both programs. NULL, and says why, if one cannot be read. */
+/* Of the sidecar and init. NULL, and says why, if one cannot be read. */
 const char *programs_digest(void);

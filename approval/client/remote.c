@@ -48,7 +48,6 @@ static const char *parse_url(struct remote *remote, const char *url)
 
 static const char *read_token(const char *path, struct remote_token *token)
 {
-    static const char byte_order_mark[] = "\xef\xbb\xbf";
     char bytes[2 * REMOTE_TOKEN_MAX];
     FILE *file = fopen(path, "re");
 
@@ -60,8 +59,7 @@ static const char *read_token(const char *path, struct remote_token *token)
     if (error)
         return strerror(error);
 
-    text =
-        slice_trim(slice_after(text, slice_starts_with(text, byte_order_mark) ? strlen(byte_order_mark) : 0));
+    text = slice_trim(slice_without_bom(text));
     if (text.length == 0)
         return "it is empty";
     if (text.length > REMOTE_TOKEN_MAX || slice_span(text, REMOTE_TOKEN_ALPHABET) < text.length)

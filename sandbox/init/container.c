@@ -17,6 +17,8 @@
 #include <unistd.h>
 
 #define SIGNAL_TRIES 300
+#define SEAL_TRIES 1000
+#define SEALED_MARK "sealed"
 
 /* An abstract socket is known only within its network namespace. Returns it, bound or connected, or -1. */
 static int meet_at(const char *name, bool binds)
@@ -114,14 +116,9 @@ static unsigned long count_memory_kills(void)
     return memory_kills("/sys/fs/cgroup") + memory_kills("/sys/fs/cgroup/memory");
 }
 
-int container_command(char **arguments)
+static int run_on_our_streams(char **words, int signals, int client)
 {
-    int signals = command_catch_signals();
-    int client = meet_at(arguments[0], true);
-    struct command command = {arguments + 1, {0, 1, 2}, .takes_terminal = isatty(STDIN_FILENO)};
-
-    confine_self();
-    adopt_variables();
+    struct command command = {words, {0, 1, 2}, .takes_terminal = isatty(STDIN_FILENO)};
 
     /* The command can take the terminal only once this session has let it go, which sends a SIGHUP. */
     if (command.takes_terminal && ioctl(STDIN_FILENO, TIOCNOTTY) == 0) {
@@ -140,16 +137,66 @@ int container_command(char **arguments)
     return status;
 }
 
+int container_command(char **arguments)
+{
+    int signals = command_catch_signals();
+    int client = meet_at(arguments[0], true);
+
+    confine_self();
+    adopt_variables();
+    return run_on_our_streams(arguments + 1, signals, client);
+}
+
+static int await_meeting(const char *name, int tries)
+{
+    int fd;
+
+    while ((fd = meet_at(name, false)) < 0 && --tries > 0)
+        poll(NULL, 0, 10);
+    return fd;
+}
+
 /* A signal can be due before its command has started. */
 int container_signal(char **arguments)
 {
     int number = (int)strtol(arguments[1], NULL, 10);
+    int fd = await_meeting(arguments[0], SIGNAL_TRIES);
 
-    for (int i = 0; i < SIGNAL_TRIES; i++) {
-        int fd = meet_at(arguments[0], false);
-        if (fd >= 0)
-            return send(fd, &number, sizeof number, MSG_DONTWAIT) == sizeof number ? 0 : EXIT_POSTERN_FAILED;
-        poll(NULL, 0, 10);
+    return send(fd, &number, sizeof number, MSG_DONTWAIT) == sizeof number ? 0 : EXIT_POSTERN_FAILED;
+}
+
+/* Nobody tells it the sidecar's instance, so any answer will do. The mark comes only after the proof. */
+int container_seal(char **arguments)
+{
+    struct in_addr sidecar;
+    int signals = command_catch_signals();
+
+    if (!inet_aton(arguments[0], &sidecar)) {
+        report_failure("seal", "give the sidecar's IPv4 address");
+        return EXIT_POSTERN_FAILED;
     }
-    return EXIT_POSTERN_FAILED;
+    seal_namespace(sidecar, NULL, 0);
+    confine_drop_privileges();
+    confine_self();
+    probe_sealed("HTTP/1.1 ", sidecar);
+    report_end();
+    if (meet_at(SEALED_MARK, true) < 0)
+        report_fatal("namespace", "mark it");
+    command_reap(signals); /* it waits for the signal that stops the container */
+    return EXIT_SUCCESS;
+}
+
+int container_enter(char **arguments)
+{
+    report_only_failures();
+    int mark = await_meeting(SEALED_MARK, SEAL_TRIES);
+
+    if (mark < 0)
+        report_failure("namespace",
+                       "this container is not in the one of `postern-init seal`, or its proof failed");
+    close(mark);
+    confine_self();
+    probe_powers();
+    report_end();
+    return run_on_our_streams(arguments, command_catch_signals(), -1);
 }

@@ -15,6 +15,7 @@ static const struct {
 } roles[] = {
     {"local", 2, local_main},          {"hold", 2, container_hold},     {"idle", 1, container_idle},
     {"command", 2, container_command}, {"signal", 2, container_signal}, {"survey", 0, survey_main},
+    {"seal", 1, container_seal},       {"enter", 1, container_enter},   {"addresses", 1, survey_to_file},
 };
 
 int main(int argc, char **argv)
@@ -30,6 +31,8 @@ int main(int argc, char **argv)
         if (argc >= 2 + roles[i].least_arguments && strcmp(argv[1], roles[i].name) == 0)
             return roles[i].play(argv + 2);
     }
-    fputs("postern-init " POSTERN_VERSION " is a part of `postern run`, and is not run by hand.\n", stderr);
+    fputs("postern-init " POSTERN_VERSION
+          " is a part of `postern run` and of the Compose example, and is not run by hand.\n",
+          stderr);
     return EXIT_POSTERN_FAILED;
 }

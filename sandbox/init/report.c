@@ -9,10 +9,17 @@
 #include <unistd.h>
 
 static bool has_failed;
+static bool is_quiet;
+
+void report_only_failures(void)
+{
+    is_quiet = true;
+}
 
 void report_ok(const char *check, const char *words)
 {
-    dprintf(STDOUT_FILENO, "ok %s: %s\n", check, words);
+    if (!is_quiet)
+        dprintf(STDOUT_FILENO, "ok %s: %s\n", check, words);
 }
 
 void report_failure(const char *check, const char *format, ...)
@@ -23,7 +30,7 @@ void report_failure(const char *check, const char *format, ...)
     va_start(arguments, format);
     vsnprintf(words, sizeof words, format, arguments);
     va_end(arguments);
-    dprintf(STDOUT_FILENO, "failed %s: %s\n", check, words);
+    dprintf(is_quiet ? STDERR_FILENO : STDOUT_FILENO, "failed %s: %s\n", check, words);
     has_failed = true;
 }
 
@@ -37,7 +44,8 @@ static void mark(const char *word)
 {
     if (has_failed)
         exit(EXIT_POSTERN_FAILED);
-    dprintf(STDOUT_FILENO, "%s\n", word);
+    if (!is_quiet)
+        dprintf(STDOUT_FILENO, "%s\n", word);
 }
 
 void report_pause(void)

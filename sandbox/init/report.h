@@ -5,6 +5,9 @@
 
 #include <stdbool.h>
 
+/* For when standard output is a command's: failures go to standard error. */
+void report_only_failures(void);
+
 void report_ok(const char *check, const char *words);
 
 /* Nothing may run in a sandbox whose report has a failure, so report_pause and report_end then exit. */

@@ -16,5 +16,14 @@ int container_command(char **arguments);
 /* TOKEN NUMBER: signals that command, which `docker exec` would not. */
 int container_signal(char **arguments);
 
+/* Without the launcher, as in docker/compose. SIDECAR: seals, proves and holds, until a signal. */
+int container_seal(char **arguments);
+
+/* COMMAND...: runs it confined, if this container is in such a namespace. */
+int container_enter(char **arguments);
+
+/* FILE: writes this namespace's addresses there, for the sidecar's --refuse-from. */
+int survey_to_file(char **arguments);
+
 /* Prints "address A" for each of this namespace's addresses, and "taken A/N" for each IPv4 range in use. */
 int survey_main(char **arguments);

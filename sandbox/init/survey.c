@@ -7,7 +7,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-static bool print_addresses(void)
+static bool print_addresses(bool are_bare)
 {
     struct ifaddrs *all;
 
@@ -19,11 +19,14 @@ static bool print_addresses(void)
         char text[INET6_ADDRSTRLEN];
 
         if (family == AF_INET6)
-            printf("address %s\n",
-                   inet_ntop(family, &((const struct sockaddr_in6 *)raw)->sin6_addr, text, sizeof text));
-        if (family == AF_INET &&
-            inet_ntop(family, &((const struct sockaddr_in *)raw)->sin_addr, text, sizeof text))
-            printf("address %s\ntaken %s/32\n", text, text);
+            inet_ntop(family, &((const struct sockaddr_in6 *)raw)->sin6_addr, text, sizeof text);
+        else if (family == AF_INET)
+            inet_ntop(family, &((const struct sockaddr_in *)raw)->sin_addr, text, sizeof text);
+        else
+            continue;
+        printf("%s%s\n", are_bare ? "" : "address ", text);
+        if (family == AF_INET && !are_bare)
+            printf("taken %s/32\n", text);
     }
     freeifaddrs(all);
     return true;
@@ -65,5 +68,13 @@ int survey_main(char **arguments)
     print_lines("/proc/net/route", print_route);
     print_lines("/etc/resolv.conf", print_name_server);
     print_lines("/run/systemd/resolve/resolv.conf", print_name_server);
-    return print_addresses() ? EXIT_SUCCESS : EXIT_POSTERN_FAILED;
+    return print_addresses(false) ? EXIT_SUCCESS : EXIT_POSTERN_FAILED;
+}
+
+int survey_to_file(char **arguments)
+{
+    if (freopen(arguments[0], "we", stdout) && print_addresses(true) && fflush(stdout) == 0)
+        return EXIT_SUCCESS;
+    perror(arguments[0]);
+    return EXIT_POSTERN_FAILED;
 }

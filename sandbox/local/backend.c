@@ -102,7 +102,7 @@ static struct words sidecar_command(void)
 {
     static const char *const files[] = {"/etc/resolv.conf", "/etc/hosts"};
     const char *sidecar = programs_find("postern-proxy");
-    struct words libraries = programs_sidecar_libraries(sidecar);
+    struct words libraries = programs_libraries(sidecar);
     struct words argv = bubblewrap_command();
 
     for (size_t i = 0; i < COUNT_OF(files); i++)

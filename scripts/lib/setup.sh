@@ -9,6 +9,8 @@ policy_needs=(cc=gcc make=make cmake=cmake pkg-config=pkg-config libc6-dev libya
 # shellcheck disable=SC2034
 build_needs=("${policy_needs[@]}" libuv1-dev libc-ares-dev libjansson-dev libseccomp-dev libsqlite3-dev libpsl-dev
     zlib1g-dev bwrap=bubblewrap)
+# shellcheck disable=SC2034
+package_needs=(dpkg-shlibdeps=dpkg-dev file=file)
 
 # The distribution's Python, which has its packages, even where another comes first on PATH.
 # shellcheck disable=SC2034

@@ -1,23 +1,8 @@
-"""Building and installing without the scripts, and the scripts on a machine that is not Debian."""
+"""The scripts on a machine that is not Debian."""
 
 import os
 import shutil
 import subprocess
-
-from lab.sidecar import Sidecar, refusal
-
-
-def test_plain_cmake_builds_and_installs_programs_that_work(root, tmp_path):
-    build, prefix = tmp_path / "build", tmp_path / "some prefix"
-    for arguments in (["-S", root, "-B", build, "-DBUILD_TESTING=OFF"], ["--build", build, "--parallel", "4"],
-                      ["--install", build, "--prefix", prefix]):
-        subprocess.run(["cmake", *arguments], check=True)
-    shutil.rmtree(build)
-    sidecar = Sidecar([prefix / "bin/postern", "proxy", "--allow", "allowed.test"], tmp_path)
-    try:
-        assert refusal(sidecar.ask_for("other.test:443")) == (403, "not_allowed")
-    finally:
-        assert sidecar.stop() == 0
 
 
 def test_scripts_list_the_packages_where_there_is_no_apt(root, tmp_path):

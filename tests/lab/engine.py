@@ -16,6 +16,7 @@ from lab import network
 from lab.peers import eventually
 
 PACKAGES = pathlib.Path(__file__).resolve().parents[2] / "build/packages"
+COMPOSE = PACKAGES / "compose/usr/libexec/docker/cli-plugins/docker-compose"
 BUSYBOX = PACKAGES / "engine-old/bin/busybox"
 
 
@@ -88,6 +89,9 @@ class Engine:
             for file in filter(os.path.isfile, files):
                 archive.add(file)
         self.run("import", *(f"--change={change}" for change in changes), "-", tag, input=data.getvalue())
+
+    def logs(self, container):
+        return self.run("logs", container).stdout
 
     def leftovers(self):
         return (self.words("ps", "-aq") + self.words("network", "ls", "-q", "--filter", "type=custom") +

@@ -1,9 +1,11 @@
 """A person who runs `postern`, with a home, a state folder and a project of their own."""
 
+import contextlib
 import json
 import os
 import pathlib
 import shutil
+import signal
 import subprocess
 import tempfile
 
@@ -21,7 +23,7 @@ def is_real_root():
 class Operator:
     """Not root, unless `is_root`. With an engine, the sandboxes are on Docker."""
 
-    def __init__(self, programs, engine=None, is_root=False):
+    def __init__(self, programs, engine=None, is_root=False, installed=None):
         self.engine = engine
         self.uid = 0 if is_root else ORDINARY_ID
         self.folder = pathlib.Path(tempfile.mkdtemp(prefix="operator-", dir="/tmp"))
@@ -29,8 +31,11 @@ class Operator:
         self.state = self.home / ".local/state/postern"
         for folder in self.home, self.project, self.bin:
             folder.mkdir()
-        for name in "postern", "postern-init", "postern-proxy":
-            shutil.copy(programs / name, self.bin)
+        for name in "postern", "postern-deerflow", "postern-init", "postern-proxy":
+            if installed:
+                (self.bin / name).symlink_to(installed / name)
+            else:
+                shutil.copy(programs / name, self.bin)
         self.environment = {"HOME": str(self.home), "PATH": f"{self.bin}:{SYSTEM_PATH}", "LANG": "C.UTF-8"}
         if engine:
             shutil.copy(engine.client, self.bin / "docker")
@@ -69,6 +74,22 @@ class Operator:
     def sh(self, script, *flags, **options):
         """Runs a script in a fresh sandbox."""
         return self("run", *flags, "--", "sh", "-c", script, **options)
+
+    def shell(self, script):
+        """Runs it on the host, and returns its output. What it leaves in the background must last, and is ended."""
+        checks = 'for job in $(jobs -p); do sleep 0.5; kill -0 "$job"; done'
+        with tempfile.TemporaryFile("w+") as output:
+            process = subprocess.Popen([*self._disguise(), "bash", "-e", "-o", "pipefail", "-c", f"{script}\n{checks}"],
+                                       cwd=self.project, env=self.environment, stdin=subprocess.DEVNULL,
+                                       stdout=output, stderr=output, start_new_session=True)
+            try:
+                process.wait(180)
+            finally:
+                with contextlib.suppress(ProcessLookupError):
+                    os.killpg(process.pid, signal.SIGTERM)
+            output.seek(0)
+            assert process.returncode == 0, output.read()
+            return output.read()
 
     def up(self, name, *arguments):
         [sandbox] = json.loads(self("up", name, "--json", *arguments).stdout)

@@ -1,0 +1,27 @@
+/*
+ * Writes an image's files as a tar archive, the same for the same programs. Each call is false with errno
+ * set.
+ */
+#pragma once
+
+#include "policy/base.h"
+
+#include <stdbool.h>
+
+/* The user of every image. */
+#define ARCHIVE_USER 65532
+
+/* Exactly one of `source` and `link` is set, or for a folder, neither. */
+struct archive_entry {
+    const char *path; /* absolute */
+    unsigned mode;
+    const char *source;
+    const char *link;
+    bool is_the_users; /* and not root's */
+};
+
+/* `archive` is a regular file. */
+MUST_USE bool archive_add(int archive, struct archive_entry entry);
+
+/* Leaves it at its start. */
+MUST_USE bool archive_finish(int archive);

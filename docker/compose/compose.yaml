@@ -1,0 +1,131 @@
+# A sandbox without Postern's launcher. Make the images first: postern image && postern image --gateway
+#
+#     workload ══ seal ── inner ── sidecar ── outer ── the world, and the gateway
+
+x-confined: &confined
+  cap_drop: [ALL]
+  security_opt: [no-new-privileges]
+
+x-ours: &ours
+  <<: *confined
+  image: postern-sidecar
+  pull_policy: never
+  read_only: true
+  mem_limit: 256m
+  pids_limit: 128
+
+services:
+  # Yours to change. Keep its entrypoint, network_mode and volumes_from.
+  workload:
+    <<: *confined
+    image: ${WORKLOAD_IMAGE:-python:3.12}
+    command: [sleep, infinity]
+    entrypoint: [/.postern/postern-init, enter]   # waits for the seal's proof, and loads the seccomp filter
+    healthcheck: {disable: true}                  # an image's own would run outside that filter
+    network_mode: service:seal
+    volumes_from: ["seal:ro"]
+    user: "1000:1000"
+    working_dir: /home/sandbox
+    tmpfs: ["/home/sandbox:exec,nosuid,nodev,uid=1000,gid=1000"]
+    mem_limit: 2g
+    memswap_limit: 2g
+    cpus: 1
+    pids_limit: 512
+    environment:
+      HOME: /home/sandbox
+      http_proxy: &proxy http://10.213.255.250:3128
+      https_proxy: *proxy
+      all_proxy: *proxy
+      HTTP_PROXY: *proxy
+      HTTPS_PROXY: *proxy
+      ALL_PROXY: *proxy
+      YARN_HTTP_PROXY: *proxy
+      YARN_HTTPS_PROXY: *proxy
+      grpc_proxy: *proxy
+      no_proxy: &local localhost,127.0.0.1,::1
+      NO_PROXY: *local
+      PROXY_EXCLUDE: *local
+      PROXY_SERVER: 10.213.255.250:3128
+      NODE_USE_ENV_PROXY: "1"
+      JAVA_TOOL_OPTIONS: >-
+        -Dhttp.proxyHost=10.213.255.250 -Dhttp.proxyPort=3128
+        -Dhttps.proxyHost=10.213.255.250 -Dhttps.proxyPort=3128
+        -Dhttp.nonProxyHosts=localhost|127.0.0.1|[::1]
+      ftp_proxy: ""   # or Docker fills these in from its config file, passwords and all
+      FTP_PROXY: ""
+
+  # Drops all but TCP to the sidecar, gives up its privileges, proves the seal, and holds the namespace.
+  seal:
+    <<: *ours
+    entrypoint: [/.postern/postern-init, seal, 10.213.255.250]
+    healthcheck: {disable: true}
+    user: "0:0"
+    cap_add: [NET_ADMIN, SETUID, SETGID, SETPCAP]
+    dns: 127.0.0.1
+    volumes: [/.postern]
+    networks:
+      inner: {ipv4_address: 10.213.255.251}
+    depends_on:
+      sidecar: {condition: service_healthy}
+
+  sidecar:
+    <<: *ours
+    command:
+      - --config=/policy/postern.yaml
+      - --listen=10.213.255.250:3128
+      - --sandbox-id=workload
+      - --await-probe
+      - --refuse-from=/shared/host-addresses
+      - --gateway=http://gateway:7070
+      - --token-file=/shared/token
+    healthcheck: {interval: 2s}
+    cpus: 1
+    sysctls: {net.ipv4.ip_forward: 0}
+    volumes: ["./postern.yaml:/policy/postern.yaml:ro", "shared:/shared:ro"]
+    logging: {driver: local}   # the audit log, which a flood must not grow without bound
+    networks:
+      outer: {}
+      inner: {ipv4_address: 10.213.255.250}
+    depends_on:
+      survey: {condition: service_completed_successfully}
+      enrol: {condition: service_completed_successfully}
+
+  gateway:
+    <<: *ours
+    image: postern-gateway
+    command: [gateway, --listen=0.0.0.0:7070, --host=gateway]
+    healthcheck: {interval: 2s}
+    volumes: ["state:/state"]
+    ports: ["127.0.0.1:7070:7070"]
+    networks: [outer]
+
+  # These two run once, for the sidecar: one lists the host's addresses, and one makes its token.
+  survey:
+    <<: *ours
+    entrypoint: [/.postern/postern-init, addresses, /shared/host-addresses]
+    healthcheck: {disable: true}
+    network_mode: host
+    volumes: ["shared:/shared"]
+
+  enrol:
+    <<: *ours
+    image: postern-gateway
+    command: [token, workload, --output=/shared/token]
+    healthcheck: {disable: true}
+    network_mode: none
+    volumes: ["state:/state", "shared:/shared"]
+    depends_on:
+      gateway: {condition: service_healthy}
+
+networks:
+  outer: {}
+  inner:
+    internal: true
+    driver_opts:
+      com.docker.network.bridge.inhibit_ipv4: "true"   # the host gets no address on it
+    ipam:
+      config: [{subnet: 10.213.255.248/29}]
+
+volumes:
+  state: {}
+  shared: {}

@@ -1,0 +1,4 @@
+network:
+  allow_domains:
+    - pypi.org
+    - "*.pythonhosted.org"

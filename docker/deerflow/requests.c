@@ -1,0 +1,54 @@
+#include "docker/deerflow/requests.h"
+
+#include "common/clock.h"
+#include "common/lines.h"
+
+#include <stdio.h>
+
+struct request *requests_find(struct requests *requests, const char *id)
+{
+    bool is_uuid = strchr(id, '-');
+
+    for (size_t i = requests->count; i-- > 0;) {
+        const struct request_id *own = &requests->items[i].ruling.id;
+        if (strcmp(id, is_uuid ? ledger_uuid(own).text : own->text) == 0)
+            return &requests->items[i];
+    }
+    return NULL;
+}
+
+/* The sidecar keeps at most LEDGER_UNDECIDED_MAX undecided, so a full list has a decided one. */
+static void make_room(struct requests *requests)
+{
+    for (size_t i = 0; requests->count == COUNT_OF(requests->items) && i < requests->count; i++) {
+        struct request *request = &requests->items[i];
+        if (request->ruling.decision != DECISION_NONE)
+            memmove(request, request + 1, (--requests->count - i) * sizeof *request);
+    }
+}
+
+static void add(struct requests *requests, const json_t *record)
+{
+    struct request request = {
+        .ruling = {.port = (uint16_t)json_number_at(record, "port"), .decision = DECISION_NONE},
+        .created_at = (double)clock_ms(CLOCK_REALTIME) / 1000,
+    };
+
+    snprintf(request.method, sizeof request.method, "%s", json_text(record, "method"));
+    make_room(requests);
+    if (requests->count < COUNT_OF(requests->items) &&
+        ledger_parse_id(slice_of(json_text(record, "request_id")), &request.ruling.id) &&
+        hostname_parse(slice_of(json_text(record, "host")), &request.ruling.host) == HOSTNAME_VALID)
+        requests->items[requests->count++] = request;
+}
+
+void requests_learn(struct requests *requests, const json_t *record)
+{
+    const char *id = json_text(record, "request_id");
+    struct request *known = id[0] ? requests_find(requests, id) : NULL;
+
+    if (known && strcmp(json_text(record, "event"), "approval") == 0)
+        known->ruling.decision = ledger_parse_decision(json_text(record, "decision"));
+    else if (!known && id[0] && strcmp(json_text(record, "reason"), "not_allowed") == 0)
+        add(requests, record);
+}

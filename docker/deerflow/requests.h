@@ -1,0 +1,26 @@
+/* The requests as DeerFlow sees them, learnt from the sidecar's audit records. */
+#pragma once
+
+#include "common/http_request.h"
+#include "policy/ledger.h"
+
+#include <jansson.h>
+
+struct request {
+    struct ruling ruling; /* DECISION_NONE until the sidecar has recorded one */
+    char method[HTTP_METHOD_MAX + 1];
+    double created_at;
+    bool was_shown;
+    bool was_dropped;
+};
+
+/* Oldest first. All zeros is empty. When it is full, the oldest decided request gives way. */
+struct requests {
+    size_t count;
+    struct request items[LEDGER_ENTRIES_MAX];
+};
+
+void requests_learn(struct requests *requests, const json_t *record);
+
+/* By its id in either form. NULL if it is unknown. It is valid until the next requests_learn. */
+struct request *requests_find(struct requests *requests, const char *id);

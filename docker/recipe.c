@@ -1,0 +1,113 @@
+#include "docker/recipe.h"
+
+#include "common/channel.h"
+#include "common/message.h"
+#include "docker/engine.h"
+#include "sandbox/init/protocol.h"
+#include "sandbox/programs.h"
+
+#include <errno.h>
+#include <sys/mman.h>
+#include <unistd.h>
+
+#define USER "USER 65532:65532"
+#define HEALTHCHECK "HEALTHCHECK --interval=10s --timeout=5s CMD "
+
+/* A new volume that is mounted there belongs to the image's user. */
+#define SHARED_FOLDER \
+    { \
+        "/shared", 0700, .is_the_users = true \
+    }
+
+/* Init cannot be read, so the kernel lets nothing trace it, even before it has loaded its filter. */
+struct recipe recipe_for_sidecar(void)
+{
+    struct recipe recipe = {"postern-sidecar",
+                            {{RECIPE_SIDECAR_PATH, 0555, "postern-proxy"},
+                             {INIT_FOLDER, 0555},
+                             {INIT_ALIAS, 0777, .link = INIT_PATH},
+                             {INIT_PATH, 0111, "postern-init"},
+                             SHARED_FOLDER}};
+
+    WORDS_ADD(&recipe.instructions, keep_format("LABEL " LABEL "channel=%d", CHANNEL_VERSION), USER,
+              "ENV POSTERN_LISTEN=0.0.0.0:3128 POSTERN_METRICS=127.0.0.1:3129",
+              HEALTHCHECK "[\"" RECIPE_SIDECAR_PATH "\", \"--health\"]",
+              "ENTRYPOINT [\"" RECIPE_SIDECAR_PATH "\"]");
+    return recipe;
+}
+
+struct recipe recipe_for_gateway(void)
+{
+    struct recipe recipe = {
+        "postern-gateway",
+        {{"/postern", 0555, "postern"}, {"/state", 0700, .is_the_users = true}, SHARED_FOLDER}};
+
+    WORDS_ADD(&recipe.instructions, USER, "ENV HOME=/state XDG_STATE_HOME=/state",
+              HEALTHCHECK "[\"/postern\", \"approvals\", \"--json\"]", "ENTRYPOINT [\"/postern\"]",
+              "CMD [\"gateway\", \"--listen\", \"0.0.0.0:7070\"]");
+    return recipe;
+}
+
+struct recipe recipe_for_deerflow(const char *ech)
+{
+    struct recipe recipe = {"postern-deerflow",
+                            {{RECIPE_SIDECAR_PATH, 0555, "postern-proxy"},
+                             {"/postern-deerflow", 0555, "postern-deerflow"},
+                             {"/usr/local/bin/python", 0777, .link = "/postern-deerflow"},
+                             {"/tmp", 01777}}};
+
+    WORDS_ADD(&recipe.instructions, USER,
+              keep_format("ENTRYPOINT [\"/postern-deerflow\", \"--ech\", \"%s\"]", ech));
+    return recipe;
+}
+
+static bool add_libraries(int archive, const char *program, struct words *added)
+{
+    struct words libraries = programs_libraries(program);
+
+    for (size_t i = 0; i < libraries.count; i++) {
+        size_t known = 0;
+        while (known < added->count && strcmp(added->items[known], libraries.items[i]) != 0)
+            known++;
+        if (known < added->count)
+            continue;
+        WORDS_ADD(added, libraries.items[i]);
+        if (!archive_add(archive, (struct archive_entry){libraries.items[i], 0555, libraries.items[i]}))
+            return false;
+    }
+    return true;
+}
+
+bool recipe_write(const struct recipe *recipe, int archive)
+{
+    struct words libraries = {0};
+    bool is_written = true;
+
+    for (size_t i = 0; is_written && recipe->entries[i].path; i++) {
+        struct archive_entry entry = recipe->entries[i];
+        if (entry.source && !(entry.source = programs_find(entry.source)))
+            return false;
+        is_written = archive_add(archive, entry) &&
+                     (!entry.source || add_libraries(archive, entry.source, &libraries));
+    }
+    if (is_written && archive_finish(archive))
+        return true;
+    message("cannot pack the image: %s", strerror(errno));
+    return false;
+}
+
+bool recipe_import(const struct recipe *recipe, const char *name)
+{
+    const int fds[] = {memfd_create("image", MFD_CLOEXEC), CHILD_CAPTURED, CHILD_CAPTURED};
+    struct words argv = ENGINE_COMMAND("import");
+
+    for (size_t i = 0; i < recipe->instructions.count; i++)
+        WORDS_ADD(&argv, "--change", recipe->instructions.items[i]);
+    WORDS_ADD(&argv, "-", name);
+    if (!recipe_write(recipe, fds[0]))
+        return false;
+    struct child import =
+        child_start(&(struct child_plan){argv, engine_environment((struct words){0}), fds, COUNT_OF(fds)});
+    close(fds[0]);
+    return engine_finish(&import, keep_format("import the image %s", name)) != NULL;
+}

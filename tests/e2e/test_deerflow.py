@@ -1,0 +1,148 @@
+"""An unmodified DeerFlow's docker commands drive the image of `postern image --deerflow`."""
+
+import contextlib
+import time
+import uuid
+
+import pytest
+
+from lab import deerflow, hello
+from lab.operator import IMAGE
+from lab.peers import eventually
+from lab.sidecar import parse_log
+
+pytestmark = pytest.mark.backends("new")
+
+# Sends each argument, as hexadecimal, on one connection, and prints what comes back after each.
+TALK = """
+import socket, sys
+proxy = socket.create_connection(("deer-flow-proxy-1", 3128), timeout=20)
+for words in sys.argv[1:]:
+    proxy.sendall(bytes.fromhex(words))
+    sys.stdout.buffer.write(proxy.recv(4096))
+"""
+
+
+@pytest.fixture
+def start_flow(postern, engine, cleanup):
+    def start(*flags, **variables):
+        cleanup.callback(engine.clear)
+        return deerflow.DeerFlow(engine, postern("image", "--deerflow", *flags).stdout.strip(), **variables)
+
+    return start
+
+
+def talk(flow, *messages):
+    return flow.inside("/usr/bin/python3", "-c", TALK, *(each.hex() for each in messages))
+
+
+def get(flow, host):
+    return talk(flow, f"GET http://{host}/page HTTP/1.1\r\nHost: {host}\r\n\r\n".encode()).decode()
+
+
+def raise_and_show(flow, host):
+    answer = get(flow, host)
+    [request] = flow.call("pending")
+    assert f"Sandbox network policy denied {host}:80 (request {request['request_id']})" in answer
+    return request["request_id"]
+
+
+def test_denial_each_decision_and_the_retry(start_flow, engine, site, dns, operator):
+    site.put("page", "hello")
+    dns.add("*.wild.test", "11.0.0.1")
+    flow = start_flow()
+    flow.start_sandbox(IMAGE, "sleep", "600")
+    assert " 200 " in get(flow, "allowed.test") and flow.call("pending") == []
+
+    assert talk(flow, b"CONNECT other.test:443 HTTP/1.1\r\n\r\n").startswith(b"HTTP/1.1 403")
+    [request] = flow.call("pending")
+    first = request.pop("request_id")
+    assert str(uuid.UUID(first)) == first and abs(request.pop("created_at") - time.time()) < 60
+    assert request == {"host": "other.test", "port": 443, "method": "CONNECT"} and flow.call("pending") == []
+    assert flow.call("decide", first, "allow_sandbox", "--ttl", "300") is None
+    flow.call("decide", first, "allow_sandbox", "--ttl", "300")
+    flow.call("decide", first, "deny", "--ttl", "300", status=2)
+    assert b" 200 " in talk(flow, b"CONNECT other.test:443 HTTP/1.1\r\n\r\n")
+
+    denied = raise_and_show(flow, "other.test")  # the grant is for one port
+    flow.call("decide", denied, "deny", "--ttl", "300")
+    again = raise_and_show(flow, "other.test")
+    assert again != denied and {visit.host for visit in site.visits} == {"allowed.test"}
+    flow.call("decide", again, "allow_temporary", "--ttl", "3600")
+    assert " 200 " in get(flow, "other.test")
+
+    brief = raise_and_show(flow, "brief.wild.test")
+    flow.call("decide", brief, "allow_temporary", "--ttl", "1")
+    eventually(lambda: " 403 " in get(flow, "brief.wild.test"))
+    flow.call("decide", brief, "allow_temporary", "--ttl", "3600")  # a repetition renews nothing
+    assert " 403 " in get(flow, "brief.wild.test")
+
+    log = engine.logs(flow.proxy)
+    assert [each["decision"] for each in parse_log(log) if each["event"] == "approval"] == [
+        "allow_sandbox", "deny", "allow_temporary", "allow_temporary"]
+    assert "brief.wild.test" in operator("audit", "--denied", "--sandbox", flow.sandbox, "-", input=log.decode()).stdout
+
+
+def test_unshown_requests_are_dropped_or_denied_and_unknown_calls_refused(start_flow, engine, dns):
+    flow = start_flow()
+    flow.start_sandbox(IMAGE, "sleep", "600")
+    answers = [get(flow, host) for host in ("one.test", "two.test", "one.test")]
+    ids = [answer.split("(request ")[1][:36] for answer in answers]
+    assert [each["request_id"] for each in flow.call("pending")] == [ids[0]] == [ids[2]]
+    flow.call("decide", ids[1], "allow_sandbox", "--ttl", "300", status=2)
+    assert flow.call("pending") == [] and ids[1] not in get(flow, "two.test")
+    assert flow.call("deny-pending") == 1 and flow.call("pending") == []
+
+    for words in ([], ["serve"], ["pending", "--all"], ["decide", str(uuid.uuid4()), "deny", "--ttl", "300"],
+                  ["decide", ids[0], "revoke"], ["decide", ids[0], "allow_temporary", "--ttl", "-1"],
+                  ["decide", ids[0], "allow_sandbox", "--scope", "all"]):
+        flow.call(*words, status=2)
+    assert engine.run("exec", flow.proxy, "python", "other.py", check=False).returncode == 2
+    assert not {"one.test", "two.test"} & dns.names_asked()
+
+
+def test_relay_needs_exactly_one_token_and_finds_the_sandbox_anew(start_flow, engine):
+    def status(*tokens):
+        with contextlib.closing(flow.visit(*tokens)) as visitor:
+            return visitor.read_head().status
+
+    flow = start_flow()
+    assert status(deerflow.TOKEN) == 502
+    for _ in range(2):
+        engine.run("rm", "--force", flow.sandbox, check=False)
+        engine.run("run", "--detach", "--network=inner", IMAGE, "sleep", "600")  # takes the address that it had
+        flow.start_sandbox(IMAGE, "httpd", "-f", "-p", "8080", "-h", "/bin")
+        eventually(lambda: status(deerflow.TOKEN) == 200)
+    assert [status(), status("wrong"), status(deerflow.TOKEN, deerflow.TOKEN)] == [403] * 3
+
+
+def test_other_mode_is_isolated_and_an_empty_secret_admits_nobody(start_flow, engine):
+    flow = start_flow(DEERFLOW_NETWORK_MODE="open", DEERFLOW_RELAY_TOKEN="")
+    flow.start_sandbox(IMAGE, "sleep", "600")
+    assert "Sandbox network policy denied allowed.test:80 (isolated)" in get(flow, "allowed.test")
+    with contextlib.closing(flow.visit("")) as visitor:
+        assert visitor.read_head().status == 403 and flow.call("pending") == []
+
+
+@pytest.mark.parametrize("flags", [[], ["--ech", "outer", "--tag", "browser:1"]])
+def test_ech_is_refused_unless_the_image_says_outer(start_flow, engine, tls_origin, flags):
+    flow = start_flow(*flags, DEERFLOW_RECORD_DENIALS="0")
+    flow.start_sandbox(IMAGE, "sleep", "600")
+    greeting = hello.made_of(hello.server_name(b"allowed.test"), hello.extension(hello.ECH, bytes(42)))
+    flow.inside("/usr/bin/python3", "-c", TALK + "proxy.sendall(sys.stdin.buffer.read())",
+                b"CONNECT allowed.test:443 HTTP/1.1\r\n\r\n".hex(), input=greeting)
+    assert tls_origin.accept().read_all() == (greeting if flags else b"")
+    assert "(request" not in get(flow, "other.test") and flow.call("pending") == []
+
+
+def test_unknown_or_malformed_settings_start_nothing(postern, engine):
+    image = postern("image", "--deerflow").stdout.strip()
+    for variables, command, words in [
+            ({"DEERFLOW_DENY_DOMAINS_JSON": "[]"}, [], "DEERFLOW_DENY_DOMAINS_JSON is unknown"),
+            ({"DEERFLOW_ALLOW_DOMAINS_JSON": '"a.test"'}, [], "a JSON array of names"),
+            ({"DEERFLOW_ALLOW_DOMAINS_JSON": '["*"]'}, [], "would match every name"),
+            ({"DEERFLOW_SANDBOX_TARGET": "sandbox"}, [], "name and a port"),
+            ({}, ["python", "server.py"], "only DeerFlow starts it")]:
+        result = engine.run("run", "--rm", "--network=none", *deerflow.flags_for(variables), image, *command,
+                            check=False)
+        assert result.returncode == 2 and words in result.stderr.decode()
