@@ -38,6 +38,8 @@ static int write_queue(struct audit_log *log);
 
 bool audit_log_add(struct audit_log *log, struct audit_record *record, enum audit_rank rank)
 {
+    if (log->has_ended)
+        return false;
     /* One turn can end thousands of connections, and a log that keeps up must not lose their records. */
     if (pool_bytes(&log->queue).length >= QUEUE_FLOODABLE_MAX && !log->is_stuck)
         write_queue(log);
@@ -51,7 +53,7 @@ bool audit_log_add(struct audit_log *log, struct audit_record *record, enum audi
 
 void audit_log_add_line(struct audit_log *log, struct slice line)
 {
-    if (!pool_append(&log->pool, &log->queue, line))
+    if (!log->has_ended && !pool_append(&log->pool, &log->queue, line))
         log->lost++;
 }
 
@@ -210,6 +212,16 @@ void audit_log_move_to(struct audit_log *log, int fd)
     if (fd >= 0)
         close(is_file ? log->fd : fd);
     log->fd = is_file ? fd : log->fd;
+    audit_log_flush(log);
+}
+
+void audit_log_end(struct audit_log *log)
+{
+    struct audit_record record;
+
+    audit_log_begin(log, &record, "stop");
+    audit_log_add(log, &record, AUDIT_ORDINARY);
+    log->has_ended = true;
     audit_log_flush(log);
 }
 

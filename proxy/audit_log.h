@@ -20,6 +20,7 @@ struct audit_waiter {
 struct audit_log {
     int fd;
     bool is_file;
+    bool has_ended;
     bool is_stuck;       /* the last write failed */
     bool needs_receipts; /* a record counts as written only once the reader says so */
     struct audit_identity identity;
@@ -68,6 +69,11 @@ bool audit_log_is_available(const struct audit_log *log);
 
 /* Writes what can be written now. The loop calls this by itself. */
 void audit_log_flush(struct audit_log *log);
+
+/*
+ * Adds `stop`, once nothing can pass any more. What comes later, such as a decision on its way, is ignored.
+ */
+void audit_log_end(struct audit_log *log);
 
 /* How many records have not been written, whether queued or lost. */
 uint64_t audit_log_unwritten(const struct audit_log *log);

@@ -45,12 +45,8 @@ static void on_stop_tick(uv_timer_t *timer)
     uint64_t now = uv_now(&proxy->loop);
 
     if (sidecar->phase == PHASE_DRAINING && (proxy->active.count == 0 || now >= sidecar->phase_ends_at)) {
-        struct audit_record record;
-
         connection_close_all(proxy);
-        audit_log_begin(&proxy->log, &record, "stop");
-        audit_log_add(&proxy->log, &record, AUDIT_ORDINARY);
-        audit_log_flush(&proxy->log);
+        audit_log_end(&proxy->log);
         sidecar->phase = PHASE_LAST_WRITE;
         sidecar->phase_ends_at = now + LAST_WRITE_MS;
     }

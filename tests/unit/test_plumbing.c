@@ -1,7 +1,11 @@
 #include "common/audit_record.h"
 #include "common/reader.h"
 #include "common/socket_address.h"
+#include "proxy/audit_log.h"
 #include "tests/unit/support.h"
+
+#include <sys/mman.h>
+#include <unistd.h>
 
 TEST(reader_stays_failed_after_reading_past_its_end)
 {
@@ -83,6 +87,27 @@ TEST(socket_address_is_numeric_with_an_optional_port)
     }
 }
 
+TEST(stop_is_the_last_record_and_leaves_none_unwritten)
+{
+    static uv_loop_t loop;
+    static struct audit_log log;
+    struct audit_record late;
+    char text[512] = "";
+
+    uv_loop_init(&loop);
+    audit_log_start(&log, &loop, memfd_create("log", 0), (struct audit_identity){"box", {"1"}});
+    audit_log_end(&log);
+    audit_log_begin(&log, &late, "approval");
+    assert_false(audit_log_add(&log, &late, AUDIT_ORDINARY));
+    audit_log_add_line(&log, slice_of("{}\n"));
+    assert_int_equal(audit_log_unwritten(&log), 0);
+
+    audit_log_flush(&log);
+    assert_true(pread(log.fd, text, sizeof text - 1, 0) > 0);
+    assert_non_null(strstr(text, "\"event\":\"stop\""));
+    assert_string_equal(strchr(text, '\n'), "\n");
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -92,6 +117,7 @@ int main(void)
         cmocka_unit_test(record_is_one_line_of_ascii_json),
         cmocka_unit_test(record_has_room_for_two_hostile_values),
         cmocka_unit_test(socket_address_is_numeric_with_an_optional_port),
+        cmocka_unit_test(stop_is_the_last_record_and_leaves_none_unwritten),
     };
 
     return cmocka_run_group_tests(tests, NULL, NULL);
