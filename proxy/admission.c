@@ -89,7 +89,7 @@ static bool stage_request(struct connection *conn, const struct http_request *re
     }
     flow_open(&conn->up, request->body);
     if (flow_has_ended(&conn->up)) {
-        connection_end(conn, relay_upload_fault(&conn->up), NULL);
+        connection_end(conn, relay_flow_fault(&conn->up), NULL);
         return false;
     }
     return true;

@@ -16,7 +16,7 @@ static void pump_tunnel(struct connection *conn, struct flow *flow, const struct
     if (flow_has_ended(flow))
         return;
     flow_pump(flow);
-    if (!flow_has_ended(flow) || flow_has_ended(other) || flow->state == FLOW_OVER_LIMIT)
+    if (!flow_has_ended(flow) || flow_has_ended(other) || relay_flow_fault(flow).reason)
         return;
     const struct endpoint *first = flow->state == FLOW_SINK_BROKE ? flow->sink : flow->source;
     conn->ended_by = first == conn->client ? PARTY_CLIENT : PARTY_ORIGIN;
@@ -30,8 +30,9 @@ static void advance_tunnel(struct connection *conn)
     pump_tunnel(conn, &conn->down, &conn->up);
     if (conn->down.state == FLOW_SOURCE_BROKE)
         pump_tunnel(conn, &conn->up, &conn->down); /* its sink is gone, and no event will say so again */
-    if (conn->up.state == FLOW_OVER_LIMIT)
-        connection_cut(conn, relay_upload_fault(&conn->up));
+    struct refusal fault = relay_flow_fault(conn->down.state == FLOW_NO_ROOM ? &conn->down : &conn->up);
+    if (fault.reason)
+        connection_cut(conn, fault);
     else if (flow_has_ended(&conn->up) && flow_has_ended(&conn->down))
         connection_end(conn, NO_REFUSAL, NULL);
 }
@@ -112,13 +113,13 @@ static struct refusal await_response(struct connection *conn)
     return refusal;
 }
 
-struct refusal relay_upload_fault(const struct flow *up)
+struct refusal relay_flow_fault(const struct flow *flow)
 {
-    if (up->state == FLOW_MALFORMED)
+    if (flow->state == FLOW_MALFORMED)
         return refusal_of(REASON_BAD_REQUEST, "the chunked body is malformed");
-    if (up->state == FLOW_OVER_LIMIT)
+    if (flow->state == FLOW_OVER_LIMIT)
         return refusal_of(REASON_UPLOAD_LIMIT, NULL);
-    return up->state == FLOW_NO_ROOM ? refusal_of(REASON_OVERLOADED, NULL) : NO_REFUSAL;
+    return flow->state == FLOW_NO_ROOM ? refusal_of(REASON_OVERLOADED, NULL) : NO_REFUSAL;
 }
 
 /*
@@ -132,7 +133,7 @@ static struct refusal pump_upload(struct connection *conn)
     flow_pump(&conn->up);
     if (conn->up.state == FLOW_SOURCE_BROKE)
         endpoint_half_close(conn->origin);
-    return relay_upload_fault(&conn->up);
+    return relay_flow_fault(&conn->up);
 }
 
 static void settle_exchange(struct connection *conn)

@@ -8,5 +8,5 @@ void relay_start(struct connection *conn);
 
 void relay_advance(struct connection *conn);
 
-/* The refusal that a request's body has earned, if any. */
-struct refusal relay_upload_fault(const struct flow *up);
+/* The refusal that a request's body or a tunnel's stream has earned, if any. */
+struct refusal relay_flow_fault(const struct flow *flow);

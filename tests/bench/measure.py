@@ -44,7 +44,8 @@ def measure_table(table, contenders, options):
         print(f"run {run + 1} of {options.runs}: {', '.join(row.key for row in table)}", file=sys.stderr)
         for row in table:
             able = [each for each in contenders if each.name not in LEFT_OUT.get(row.who, ())]
-            take_turns(row, able[::-1] if run % 2 else able, options.programs, samples)
+            for _ in range(row.starts):
+                take_turns(row, able[::-1] if run % 2 else able, options.programs, samples)
     return {label: {name: statistics.median(values) for name, values in by_name.items()}
             for label, by_name in samples.items()}
 

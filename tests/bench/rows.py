@@ -75,22 +75,22 @@ def pip_job(running):
     return seconds, 1e3 * (running.cpu_seconds() - before)
 
 
-# `key` is for --only. `measure` gives one figure for each label, and does so `turns` times for each process.
+# `key` is for --only. `measure` gives one figure for each label, and does so `turns` times in each of `starts`.
 # `who` is all, proxies (not the TCP relay), real proxies (nor the floor), or rules (Postern with few and many).
-Row = collections.namedtuple("Row", "key labels who turns measure")
+Row = collections.namedtuple("Row", "key labels who turns measure starts", defaults=[1])
 ROWS = [
     Row("tunnel", ["µs of CPU for a tunnel"], "all", 8, microseconds("tunnel")),
     Row("crowd", ["the same, with 10 times the connections"], "all", 1,
         microseconds("tunnel", count=10000, at_once=320)),
-    Row("down", ["ms of CPU for a GiB down"], "all", 2, milliseconds_for_a_gib("tunnel")),
-    Row("up", ["ms of CPU for a GiB up"], "all", 2, milliseconds_for_a_gib("upload")),
-    Row("download", ["ms of CPU for a GiB of plain HTTP"], "all", 2, milliseconds_for_a_gib("get")),
+    Row("down", ["ms of CPU for a GiB down"], "all", 3, milliseconds_for_a_gib("tunnel")),
+    Row("up", ["ms of CPU for a GiB up"], "all", 3, milliseconds_for_a_gib("upload")),
+    Row("download", ["ms of CPU for a GiB of plain HTTP"], "all", 3, milliseconds_for_a_gib("get")),
     Row("get", ["µs of CPU for a plain GET"], "all", 8, microseconds("get")),
     Row("refusal", ["µs of CPU for a refusal"], "proxies", 4, microseconds("refused")),
-    Row("p99", ["ms for a GET beside 4 bulk streams, p99"], "all", 1, p99_beside_bulk),
+    Row("p99", ["ms for a GET beside 4 bulk streams, p99"], "all", 3, p99_beside_bulk),
     Row("rest", ["MiB resident at rest"], "all", 1, lambda running: running.resident_kib() / 1024),
     Row("idle", ["KiB for an idle tunnel"], "all", 1, kib_for_an_idle_tunnel),
-    Row("start", ["ms until listening"], "all", 1, lambda running: 1e3 * running.seconds_until_listening),
+    Row("start", ["ms until listening"], "all", 1, lambda running: 1e3 * running.seconds_until_listening, starts=5),
     Row("pip", ["seconds for `pip download`", "ms of the proxy's CPU for it"], "real proxies", 1, pip_job),
     Row("rules", ["ms until the first answer"], "rules", 1, lambda running: 1e3 * running.seconds_until_answering),
     Row("rules", ["µs of CPU for a tunnel"], "rules", 16, microseconds("tunnel")),

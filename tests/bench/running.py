@@ -2,6 +2,7 @@
 
 import contextlib
 import ctypes
+import mmap
 import os
 import pathlib
 import re
@@ -22,7 +23,9 @@ class Running:
 
     def __init__(self, contender, programs, stack):
         self.contender, self.programs, self.warm_jobs = contender, programs, set()
-        folder = pathlib.Path(stack.enter_context(tempfile.TemporaryDirectory()))
+        # The lab's /run is in memory. On a disk, tinyproxy's fsync for each line would double its CPU time.
+        folder = pathlib.Path(stack.enter_context(tempfile.TemporaryDirectory(dir="/run")))
+        self._exec_time = ctypes.c_double.from_buffer(mmap.mmap(-1, 8))  # shared with the child
         (folder / "config").write_text(contender.config)
         (folder / "allowed-names").write_text("".join(f"^{re.escape(name)}$\n" for name in ADDRESSES))
         (folder / "hosts").write_text("".join(f"{address} {name}\n" for name, address in ADDRESSES.items()))
@@ -31,7 +34,7 @@ class Running:
                                         stdout=log, stderr=log, preexec_fn=self._pin_and_drop_root)
         stack.callback(self.process.wait)
         stack.callback(self.process.kill)
-        started = time.perf_counter()
+        started = self._exec_time.value
         while not self._is_listening():
             if self.process.poll() is not None or time.perf_counter() > started + 30:
                 sys.exit(f"{contender.name} did not start:\n{(folder / 'output').read_text()}")
@@ -46,6 +49,7 @@ class Running:
         if libc.unshare(CLONE_NEWUSER | CLONE_NEWNS) != 0 or (
                 self.contender.needs_hosts_file and libc.mount(b"hosts", b"/etc/hosts", None, MS_BIND, None) != 0):
             raise OSError("cannot make its namespaces")
+        self._exec_time.value = time.perf_counter()
 
     def _is_listening(self):
         with socket.socket() as probe:
@@ -55,7 +59,8 @@ class Running:
     def _time_of_an_answer(self):
         with socket.create_connection(("127.0.0.1", self.contender.port), timeout=30) as client:
             client.sendall(b"CONNECT denied.test:443 HTTP/1.1\r\nHost: denied.test:443\r\n\r\n")
-            client.recv(1)
+            if client.recv(12, socket.MSG_WAITALL) != b"HTTP/1.1 403":
+                sys.exit(f"{self.contender.name} did not refuse an unlisted name")
             return time.perf_counter()
 
     def cpu_seconds(self):

@@ -186,6 +186,17 @@ def test_each_allocation_of_a_connection_may_fail(start, asking, faults, dns, li
     assert count > 4
 
 
+@pytest.mark.parametrize("sender", [0, 1], ids=["client", "origin"])
+def test_tunnel_that_cannot_hold_its_bytes_is_cut(start, faults, tls_origin, sender):
+    sidecar = start(**faults.options)
+    ends = sidecar.tunnel("allowed.test", tls_origin)
+    faults.allocations_left = 1
+    ends[sender].send("lost")
+    assert sidecar.record("close")["reason"] == "overloaded"
+    with pytest.raises(ConnectionResetError):
+        ends[1 - sender].socket.recv(4)
+
+
 def test_wall_clock_may_jump_but_a_suspend_ends_grants_and_answers(asking, gateway, faults, dns, tls_origin):
     dns.add("asked.test", "11.0.0.1", ttl=200)
     sidecar = asking(**faults.options)
