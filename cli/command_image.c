@@ -48,6 +48,8 @@ static bool check(const struct wishes *wishes)
         message("--ech cannot be \"%s\": write outer or deny", wishes->ech);
     else if (wishes->output && (wishes->tag || wishes->ech))
         message("--output writes only the files, so it takes neither --tag nor --ech");
+    else if (wishes->output && strcmp(wishes->output, "-") == 0)
+        message("--output needs a regular file's name");
     else if (wishes->tag && (!policy_is_image_name(slice_of(wishes->tag)) || strchr(wishes->tag, '@')))
         message("--tag cannot be \"%s\": write it like name or name:tag", wishes->tag);
     else

@@ -13,13 +13,14 @@
 #include <unistd.h>
 
 static const char help[] =
-    "NAME [--output FILE | --end] [OPTIONS]\n"
+    "NAME [--output FILE [--keep] | --end] [OPTIONS]\n"
     "\n"
     "For a sidecar that runs without the launcher: tells the gateway of a new sandbox, and prints the token\n"
     "with which that sidecar speaks for it. The token cannot decide. Grants belong to it, and not to the "
     "name.\n"
     "\n"
     "  --output FILE          write it to FILE, which only you can read\n"
+    "  --keep                 do nothing if FILE has a token already\n"
     "  --end                  instead, end the sandboxes of this name: their tokens, cards and "
     "grants\n" GATEWAY_CHOICE_HELP "  --help, --version\n"
     "\n"
@@ -92,8 +93,13 @@ int command_token(int argc, char **argv)
     struct flag_list names = {0};
     const char *output = NULL;
     bool ends = false;
-    const struct flag flags[] = {
-        GATEWAY_CHOICE_FLAGS(&choice), {"end", .is_set = &ends}, {"output", .value = &output}, {0}};
+    bool keeps = false;
+    struct stat present;
+    const struct flag flags[] = {GATEWAY_CHOICE_FLAGS(&choice),
+                                 {"end", .is_set = &ends},
+                                 {"output", .value = &output},
+                                 {"keep", .is_set = &keeps},
+                                 {0}};
     enum flags_result parsed = flags_parse(argc, argv, flags, help, &names);
     const char *name = names.count == 1 ? names.items[0] : NULL;
     struct remote remote;
@@ -101,6 +107,12 @@ int command_token(int argc, char **argv)
     free(names.items);
     if (parsed != FLAGS_RUN)
         return flags_exit_status(parsed);
+    if ((keeps && !output) || (ends && output)) {
+        message("--keep needs --output, and --end takes neither");
+        return EXIT_USAGE;
+    }
+    if (name && keeps && stat(output, &present) == 0 && present.st_size > 0)
+        return EXIT_SUCCESS;
     if (!name)
         message("give one sandbox's name: see postern token --help");
     int status = name && state_check_name(name, "a sandbox's name") ? gateway_client_open(&choice, &remote)

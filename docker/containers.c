@@ -34,7 +34,8 @@ struct child containers_create_sidecar(const struct layout *layout)
     const struct spec *spec = layout->spec;
     struct words argv = create_command(layout, "sidecar", RECIPE_SIDECAR_PATH);
 
-    WORDS_ADD(&argv, "--user=65532:65532", "--read-only", "--cpus=1", "--pids-limit=128",
+    WORDS_ADD(&argv, keep_format("--user=%d:%d", ARCHIVE_USER, ARCHIVE_USER), "--read-only", "--cpus=1",
+              "--pids-limit=128",
               keep_format("--memory=%um", spec->policy.limits.memory_mib + SIDECAR_EXTRA_MIB),
               "--sysctl=net.ipv4.ip_forward=0", "--network", layout_name_of(layout, "outer"), "--ip",
               layout->sidecar_outer);

@@ -10,7 +10,7 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
-#define USER "USER 65532:65532"
+#define USER keep_format("USER %d:%d", ARCHIVE_USER, ARCHIVE_USER)
 #define HEALTHCHECK "HEALTHCHECK --interval=10s --timeout=5s CMD "
 
 /* A new volume that is mounted there belongs to the image's user. */

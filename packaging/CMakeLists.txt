@@ -8,6 +8,7 @@ install(FILES postern.bash DESTINATION ${data}/bash-completion/completions RENAM
 install(FILES postern-gateway.service DESTINATION ${data}/systemd/user)
 install(FILES postern.schema.json DESTINATION ${data}/postern)
 install(FILES ../README.md ../SECURITY.md ../LICENSE DESTINATION ${docs})
+install(FILES ../LICENSE DESTINATION ${docs} RENAME copyright) # where Debian looks
 install(DIRECTORY ../docs DESTINATION ${docs} PATTERN __pycache__ EXCLUDE)
 install(DIRECTORY ../docker/compose DESTINATION ${docs}/docker)
 install(FILES ../docker/Dockerfile DESTINATION ${docs}/docker)

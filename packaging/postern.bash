@@ -2,7 +2,7 @@
 # Completion for postern. Commands and flags come from its --help, and all else is a file.
 
 _postern() {
-    local word=${COMP_WORDS[COMP_CWORD]} program=${COMP_WORDS[0]} choices=
+    local word=${COMP_WORDS[COMP_CWORD]} program=${COMP_WORDS[0]/#\~/$HOME} choices=
     if [[ " ${COMP_WORDS[*]:0:COMP_CWORD} " == *" -- "* ]]; then
         return
     elif ((COMP_CWORD == 1)); then

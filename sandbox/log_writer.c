@@ -113,6 +113,8 @@ static bool can_pay(struct allowance *allowance, size_t price, uint64_t most)
  */
 bool log_writer_add(struct log_writer *writer, struct slice line, enum log_kind kind)
 {
+    if (!writer->spec)
+        return audit_file_append(writer->fd, line) >= 0;
     if (kind == LOG_FREE || can_pay(&writer->allowances[kind], line.length,
                                     writer->spec->log_terms.bytes / ALLOWANCES_IN_THE_CAP)) {
         log_writer_confess(writer);

@@ -18,7 +18,10 @@ struct allowance {
     bool has_been_flooded;
 };
 
-/* Set the first three, and leave the rest zero. */
+/*
+ * Set the first three, and leave the rest zero. With only `fd`, every record goes there, and nothing is
+ * bounded.
+ */
 struct log_writer {
     int fd;
     const char *path;

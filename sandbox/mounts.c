@@ -3,6 +3,7 @@
 #include "common/message.h"
 #include "sandbox/init/protocol.h"
 #include "sandbox/path.h"
+#include "sandbox/programs.h"
 #include "sandbox/state.h"
 
 #include <errno.h>
@@ -336,6 +337,9 @@ bool mounts_guard(struct mounts *mounts, const char *policy_path, const char *au
             (mounts->items[i].access == MOUNT_WRITABLE && !protect_git(mounts, mounts->items[i].source)))
             return false;
     }
+    struct words programs = programs_installed(); /* the next `postern` on the host runs them */
+    for (size_t i = 0; i < programs.count; i++)
+        protect(mounts, programs.items[i], MOUNT_READ_ONLY);
     if (!protect_file(mounts, policy_path, MOUNT_READ_ONLY, "the policy file") ||
         !protect_file(mounts, audit_path, MOUNT_HIDDEN, "the audit log") ||
         !protect_file(mounts, token_path, MOUNT_HIDDEN, "the token file"))

@@ -10,10 +10,30 @@
 #include <string.h>
 #include <unistd.h>
 
-const char *programs_find(const char *name)
+static const char *beside_us(const char *name)
 {
     const char *own = path_real("/proc/self/exe");
-    const char *path = keep_format("%s/%s", own ? path_parent(own) : "/proc/self", name);
+
+    return keep_format("%s/%s", own ? path_parent(own) : "/proc/self", name);
+}
+
+struct words programs_installed(void)
+{
+    const char *paths[] = {"/proc/self/exe", beside_us("postern-deerflow"), beside_us("postern-init"),
+                           beside_us("postern-proxy")};
+    struct words installed = {0};
+
+    for (size_t i = 0; i < COUNT_OF(paths); i++) {
+        const char *real = path_real(paths[i]);
+        if (real)
+            WORDS_ADD(&installed, real);
+    }
+    return installed;
+}
+
+const char *programs_find(const char *name)
+{
+    const char *path = beside_us(name);
 
     if (access(path, X_OK) == 0)
         return path;

@@ -7,6 +7,9 @@
 /* NULL, and says why, if it is missing. */
 const char *programs_find(const char *name);
 
+/* The real paths of all that are there, with this program. */
+struct words programs_installed(void);
+
 /* The shared libraries that one of them loads, with their loader; none if it is static. */
 struct words programs_libraries(const char *program);
 

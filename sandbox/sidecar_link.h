@@ -1,4 +1,7 @@
-/* The supervisor's end of the channel: it sets the sidecar up, and writes its records to the audit log. */
+/*
+ * The channel's end in a supervisor, or in DeerFlow's adapter: it sets the sidecar up, and writes its records
+ * to the audit log.
+ */
 #pragma once
 
 #include "common/lines.h"

@@ -2,6 +2,7 @@
 
 #include "cli/mcp/rpc.h"
 #include "cli/mcp/tools.h"
+#include "common/process.h"
 #include "sandbox/files.h"
 
 #include <errno.h>
@@ -171,15 +172,8 @@ static bool take_input(struct conversation *conversation)
 
 static int catch_signals(void)
 {
-    static const int caught[] = {SIGCHLD, SIGTERM, SIGINT, SIGHUP};
-    sigset_t set;
-
-    sigemptyset(&set);
-    for (size_t i = 0; i < COUNT_OF(caught); i++)
-        sigaddset(&set, caught[i]);
-    sigprocmask(SIG_BLOCK, &set, NULL);
     signal(SIGPIPE, SIG_IGN);
-    return signalfd(-1, &set, SFD_CLOEXEC);
+    return process_catch_signals((const int[]){SIGCHLD, SIGTERM, SIGINT, SIGHUP, 0});
 }
 
 /* After the input has ended, calls still get their answers for as long as someone reads. */

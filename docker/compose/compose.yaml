@@ -21,7 +21,9 @@ services:
     image: ${WORKLOAD_IMAGE:-python:3.12}
     command: [sleep, infinity]
     entrypoint: [/.postern/postern-init, enter]   # waits for the seal's proof, and loads the seccomp filter
-    healthcheck: {disable: true}                  # an image's own would run outside that filter
+    healthcheck: &sealed                          # an image's own would run outside that filter
+      {test: [CMD, /.postern/postern-init, sealed], interval: 5s}
+    logging: {driver: local}
     network_mode: service:seal
     volumes_from: ["seal:ro"]
     user: "1000:1000"
@@ -58,7 +60,7 @@ services:
   seal:
     <<: *ours
     entrypoint: [/.postern/postern-init, seal, 10.213.255.250]
-    healthcheck: {disable: true}
+    healthcheck: *sealed
     user: "0:0"
     cap_add: [NET_ADMIN, SETUID, SETGID, SETPCAP]
     dns: 127.0.0.1
@@ -81,7 +83,7 @@ services:
     healthcheck: {interval: 2s}
     cpus: 1
     sysctls: {net.ipv4.ip_forward: 0}
-    volumes: ["./postern.yaml:/policy/postern.yaml:ro", "shared:/shared:ro"]
+    volumes: ["./policy:/policy:ro", "shared:/shared:ro"]   # a folder, since editors replace files
     logging: {driver: local}   # the audit log, which a flood must not grow without bound
     networks:
       outer: {}
@@ -95,7 +97,7 @@ services:
     image: postern-gateway
     command: [gateway, --listen=0.0.0.0:7070, --host=gateway]
     healthcheck: {interval: 2s}
-    volumes: ["state:/state"]
+    volumes: ["state:/state", "shared:/shared:ro"]   # which keeps the token in memory until `down`
     ports: ["127.0.0.1:7070:7070"]
     networks: [outer]
 
@@ -106,11 +108,12 @@ services:
     healthcheck: {disable: true}
     network_mode: host
     volumes: ["shared:/shared"]
+    depends_on: [gateway]
 
   enrol:
     <<: *ours
     image: postern-gateway
-    command: [token, workload, --output=/shared/token]
+    command: [token, workload, --output=/shared/token, --keep]
     healthcheck: {disable: true}
     network_mode: none
     volumes: ["state:/state", "shared:/shared"]
@@ -128,4 +131,5 @@ networks:
 
 volumes:
   state: {}
-  shared: {}
+  shared:
+    driver_opts: {type: tmpfs, device: tmpfs, o: "size=1m,mode=0700,uid=65532,gid=65532"}

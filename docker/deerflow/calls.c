@@ -21,29 +21,30 @@ static json_t *success(struct channel_link *link, json_t *value)
     return answer;
 }
 
-static bool is_unshown(const struct request *request)
+static bool is_due(const struct request *request)
 {
-    return !request->was_shown && request->ruling.decision == DECISION_NONE;
+    return (request->state == REQUEST_NEW || request->state == REQUEST_DUE_AGAIN) &&
+           request->ruling.decision == DECISION_NONE;
 }
 
-/* The sidecar forgets a denial, so a dropped request is one that is denied in nobody's name. */
+/* The sidecar forgets a denial, so a retry raises it anew. One that has a card stays open for that card. */
+static void pass_over(struct channel_link *link, struct request *request, const char *by)
+{
+    if (request->state == REQUEST_NEW)
+        link_decide(link, request, DECISION_DENY, 0, by);
+    request->state = request->state == REQUEST_NEW ? REQUEST_DROPPED : REQUEST_SHOWN;
+}
+
 static json_t *show_oldest(struct channel_link *link)
 {
     json_t *shown = json_array();
 
     for (size_t i = 0; i < link->requests.count; i++) {
         struct request *request = &link->requests.items[i];
-        if (!is_unshown(request))
-            continue;
-        request->was_dropped = json_array_size(shown) > 0;
-        request->was_shown = !request->was_dropped;
-        if (request->was_dropped)
-            link_decide(link, request, DECISION_DENY, 0, "nobody (DeerFlow showed another)");
-        else
-            json_array_append_new(
-                shown, json_pack("{ss ss si ss sf}", "request_id", ledger_uuid(&request->ruling.id).text,
-                                 "host", request->ruling.host.text, "port", request->ruling.port, "method",
-                                 request->method, "created_at", request->created_at));
+        if (is_due(request) && json_array_size(shown) > 0)
+            pass_over(link, request, "nobody (DeerFlow showed another)");
+        else if (is_due(request))
+            json_array_append_new(shown, requests_show(request));
     }
     return success(link, shown);
 }
@@ -53,8 +54,8 @@ static json_t *deny_unshown(struct channel_link *link)
     json_int_t count = 0;
 
     for (size_t i = 0; i < link->requests.count; i++) {
-        if (is_unshown(&link->requests.items[i])) {
-            link_decide(link, &link->requests.items[i], DECISION_DENY, 0, "DeerFlow (deny-pending)");
+        if (is_due(&link->requests.items[i])) {
+            pass_over(link, &link->requests.items[i], "DeerFlow (deny-pending)");
             count++;
         }
     }
@@ -71,7 +72,7 @@ static json_t *decide(struct channel_link *link, const char *id, enum decision d
     if (!slice_to_number(slice_of(ttl), POLICY_GRANT_TTL_MAX, &seconds) ||
         (seconds == 0 && decision == DECISION_ALLOW_TEMPORARY))
         return failure(EXIT_USAGE, "--ttl must be from 1 to 3600");
-    if (!request || request->was_dropped)
+    if (!request || request->state == REQUEST_DROPPED)
         return failure(EXIT_USAGE, "there is no such request");
     if (request->ruling.decision != DECISION_NONE && request->ruling.decision != decision)
         return failure(EXIT_USAGE, "the request has another decision already");

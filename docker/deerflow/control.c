@@ -3,6 +3,7 @@
 #include "common/lines.h"
 #include "common/message.h"
 #include "common/unix_socket.h"
+#include "docker/deerflow/setup.h"
 
 #include <errno.h>
 #include <poll.h>
@@ -58,6 +59,11 @@ static int take_script(void)
 
     while (read(STDIN_FILENO, bytes, sizeof bytes) > 0)
         continue;
+    json_t *setup = setup_from_environment("deny"); /* as the server does, to say what it has met */
+
+    if (!setup)
+        return EXIT_USAGE;
+    json_decref(setup);
     return await_server() >= 0 ? EXIT_SUCCESS : EXIT_FAILURE;
 }
 

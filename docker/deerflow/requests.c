@@ -5,6 +5,14 @@
 
 #include <stdio.h>
 
+/* As in DeerFlow: else one card that nobody answers would close a name for the sandbox's life. */
+#define SHOW_AGAIN_AFTER_SECONDS 30
+
+static double epoch_seconds(void)
+{
+    return (double)clock_ms(CLOCK_REALTIME) / 1000;
+}
+
 struct request *requests_find(struct requests *requests, const char *id)
 {
     bool is_uuid = strchr(id, '-');
@@ -31,7 +39,7 @@ static void add(struct requests *requests, const json_t *record)
 {
     struct request request = {
         .ruling = {.port = (uint16_t)json_number_at(record, "port"), .decision = DECISION_NONE},
-        .created_at = (double)clock_ms(CLOCK_REALTIME) / 1000,
+        .created_at = epoch_seconds(),
     };
 
     snprintf(request.method, sizeof request.method, "%s", json_text(record, "method"));
@@ -46,9 +54,24 @@ void requests_learn(struct requests *requests, const json_t *record)
 {
     const char *id = json_text(record, "request_id");
     struct request *known = id[0] ? requests_find(requests, id) : NULL;
+    bool is_attempt = id[0] && strcmp(json_text(record, "reason"), "not_allowed") == 0;
 
-    if (known && strcmp(json_text(record, "event"), "approval") == 0)
+    if (known && strcmp(json_text(record, "event"), "approval") == 0) {
         known->ruling.decision = ledger_parse_decision(json_text(record, "decision"));
-    else if (!known && id[0] && strcmp(json_text(record, "reason"), "not_allowed") == 0)
+    } else if (is_attempt && !known) {
         add(requests, record);
+    } else if (is_attempt && known->state == REQUEST_SHOWN &&
+               epoch_seconds() >= known->created_at + SHOW_AGAIN_AFTER_SECONDS) {
+        known->state = REQUEST_DUE_AGAIN;
+    }
+}
+
+json_t *requests_show(struct request *request)
+{
+    if (request->state == REQUEST_DUE_AGAIN)
+        request->created_at = epoch_seconds();
+    request->state = REQUEST_SHOWN;
+    return json_pack("{ss ss si ss sf}", "request_id", ledger_uuid(&request->ruling.id).text, "host",
+                     request->ruling.host.text, "port", request->ruling.port, "method", request->method,
+                     "created_at", request->created_at);
 }

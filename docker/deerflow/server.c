@@ -1,6 +1,7 @@
 #include "docker/deerflow/server.h"
 
 #include "common/message.h"
+#include "common/process.h"
 #include "common/unix_socket.h"
 #include "docker/deerflow/calls.h"
 #include "docker/deerflow/control.h"
@@ -9,11 +10,11 @@
 #include <errno.h>
 #include <poll.h>
 #include <signal.h>
-#include <sys/signalfd.h>
 #include <sys/socket.h>
 #include <unistd.h>
 
 #define CALLER_PATIENCE_MS 1000
+#define FIRST_CALL_PATIENCE_MS 15000
 
 static void take_call(struct channel_link *link, int listener)
 {
@@ -33,7 +34,7 @@ static bool serve(struct channel_link *link, int signals)
 {
     unlink(CONTROL_SOCKET);
     int listener = unix_socket_listen(CONTROL_SOCKET, SOCK_STREAM | SOCK_NONBLOCK);
-    struct pollfd sources[] = {{signals, POLLIN}, {link->fd, POLLIN}, {listener, POLLIN}};
+    struct pollfd sources[] = {{signals, POLLIN}, {link->sidecar.fd, POLLIN}, {listener, POLLIN}};
 
     if (listener < 0) {
         message("cannot listen at " CONTROL_SOCKET ": %s. The container needs a writable /tmp",
@@ -41,7 +42,7 @@ static bool serve(struct channel_link *link, int signals)
         return false;
     }
     while (poll(sources, COUNT_OF(sources), -1) > 0 && !sources[0].revents) {
-        if (sources[1].revents && !link_advance(link))
+        if (sources[1].revents && sidecar_link_advance(&link->sidecar) != SIDECAR_LINK_OPEN)
             break;
         if (sources[2].revents)
             take_call(link, listener);
@@ -53,15 +54,14 @@ int server_run(const char *ech)
 {
     static struct channel_link link;
     json_t *setup = setup_from_environment(ech);
-    sigset_t endings;
+    int signals = process_catch_signals((const int[]){SIGTERM, SIGINT, 0});
 
-    if (!setup)
+    /* The container's output goes with it, so it stays for DeerFlow's first call, which tells the mistake. */
+    if (!setup) {
+        poll(&(struct pollfd){signals, POLLIN}, 1, FIRST_CALL_PATIENCE_MS);
         return EXIT_USAGE;
-    sigemptyset(&endings);
-    sigaddset(&endings, SIGTERM);
-    sigaddset(&endings, SIGINT);
-    sigprocmask(SIG_BLOCK, &endings, NULL);
-    bool was_stopped = link_start(&link, setup) && serve(&link, signalfd(-1, &endings, SFD_CLOEXEC));
-    int status = link_end(&link);
+    }
+    bool was_stopped = link_start(&link, setup) && serve(&link, signals);
+    int status = sidecar_link_end(&link.sidecar).status;
     return was_stopped || status != EXIT_SUCCESS ? status : EXIT_FAILURE;
 }

@@ -93,7 +93,7 @@ static json_t *read_relay(struct target *target)
     return relay;
 }
 
-json_t *setup_from_environment(const char *ech)
+static json_t *read_setup(const char *ech)
 {
     struct target target;
     json_t *relay = are_all_known() ? read_relay(&target) : NULL;
@@ -118,4 +118,20 @@ json_t *setup_from_environment(const char *ech)
             "synthetic_dns", is_set_to(SYNTHETIC_DNS, "1"),
             "temporary_grant_ttl", POLICY_GRANT_TTL_MAX); /* each decision brings its own */
     /* clang-format on */
+}
+
+json_t *setup_from_environment(const char *ech)
+{
+    json_t *setup = read_setup(ech);
+    char *line = json_dumps(setup, 0);
+    struct policy policy;
+    bool is_valid = line && channel_read_policy(slice_of(line), setup, &policy);
+
+    free(line);
+    if (is_valid) {
+        policy_free(&policy);
+        return setup;
+    }
+    json_decref(setup);
+    return NULL;
 }

@@ -3,5 +3,5 @@
 
 #include <jansson.h>
 
-/* NULL, and says why, for a variable that is unknown or malformed. The sidecar checks the rules and `ech`. */
+/* NULL, and says why, for a variable that is unknown or malformed. */
 json_t *setup_from_environment(const char *ech);

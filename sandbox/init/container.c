@@ -186,8 +186,15 @@ int container_seal(char **arguments)
     return EXIT_SUCCESS;
 }
 
+int container_is_sealed(char **arguments)
+{
+    (void)arguments;
+    return meet_at(SEALED_MARK, false) >= 0 ? EXIT_SUCCESS : EXIT_FAILURE;
+}
+
 int container_enter(char **arguments)
 {
+    terms = (struct terms){0}; /* with no launcher, they could only be the image's */
     report_only_failures();
     int mark = await_meeting(SEALED_MARK, SEAL_TRIES);
 

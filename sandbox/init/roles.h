@@ -19,7 +19,10 @@ int container_signal(char **arguments);
 /* Without the launcher, as in docker/compose. SIDECAR: seals, proves and holds, until a signal. */
 int container_seal(char **arguments);
 
-/* COMMAND...: runs it confined, if this container is in such a namespace. */
+/* A health check: whether this container is in such a namespace. */
+int container_is_sealed(char **arguments);
+
+/* COMMAND...: runs it confined, if so. */
 int container_enter(char **arguments);
 
 /* FILE: writes this namespace's addresses there, for the sidecar's --refuse-from. */

@@ -1,6 +1,7 @@
 #include "sandbox/supervisor/supervisor.h"
 
 #include "common/message.h"
+#include "common/process.h"
 #include "sandbox/init/protocol.h"
 #include "sandbox/state.h"
 #include "sandbox/supervisor/callers.h"
@@ -184,16 +185,9 @@ static void take_leave(struct supervisor *supervisor)
 /* They wait until the start is over, so that what it made is known and can be removed. */
 static int defer_signals(void)
 {
-    sigset_t set;
-
     signal(SIGPIPE, SIG_IGN);
     signal(SIGXFSZ, SIG_IGN);
-    sigemptyset(&set);
-    sigaddset(&set, SIGTERM);
-    sigaddset(&set, SIGINT);
-    sigaddset(&set, SIGHUP);
-    sigprocmask(SIG_BLOCK, &set, NULL);
-    return signalfd(-1, &set, SFD_CLOEXEC);
+    return process_catch_signals((const int[]){SIGTERM, SIGINT, SIGHUP, 0});
 }
 
 /* Whoever reads the launcher's output must not be kept waiting for its end. */

@@ -135,14 +135,28 @@ def test_ech_is_refused_unless_the_image_says_outer(start_flow, engine, tls_orig
     assert "(request" not in get(flow, "other.test") and flow.call("pending") == []
 
 
-def test_unknown_or_malformed_settings_start_nothing(postern, engine):
+def test_card_that_nobody_answers_is_shown_again_on_a_later_retry(start_flow):
+    flow = start_flow()
+    flow.start_sandbox(IMAGE, "sleep", "600")
+    first = raise_and_show(flow, "other.test")
+    time.sleep(30)
+    assert flow.call("pending") == [] and raise_and_show(flow, "other.test") == first
+    flow.call("decide", first, "allow_sandbox", "--ttl", "300")
+
+
+@pytest.mark.parametrize("variables, words", [
+    ({"DEERFLOW_DENY_DOMAINS_JSON": "[]"}, "DEERFLOW_DENY_DOMAINS_JSON is unknown"),
+    ({"DEERFLOW_ALLOW_DOMAINS_JSON": '"a.test"'}, "a JSON array of names"),
+    ({"DEERFLOW_ALLOW_DOMAINS_JSON": '["*"]'}, "would match every name"),
+    ({"DEERFLOW_SANDBOX_TARGET": "sandbox"}, "name and a port")])
+def test_unknown_or_malformed_setting_starts_nothing_and_the_first_call_says_why(start_flow, engine, variables, words):
+    with pytest.raises(AssertionError, match=words):
+        start_flow(**variables)
+    assert b"postern-proxy" not in engine.run("top", deerflow.DeerFlow.proxy, check=False).stdout
+
+
+def test_unknown_command_is_refused(postern, engine):
     image = postern("image", "--deerflow").stdout.strip()
-    for variables, command, words in [
-            ({"DEERFLOW_DENY_DOMAINS_JSON": "[]"}, [], "DEERFLOW_DENY_DOMAINS_JSON is unknown"),
-            ({"DEERFLOW_ALLOW_DOMAINS_JSON": '"a.test"'}, [], "a JSON array of names"),
-            ({"DEERFLOW_ALLOW_DOMAINS_JSON": '["*"]'}, [], "would match every name"),
-            ({"DEERFLOW_SANDBOX_TARGET": "sandbox"}, [], "name and a port"),
-            ({}, ["python", "server.py"], "only DeerFlow starts it")]:
-        result = engine.run("run", "--rm", "--network=none", *deerflow.flags_for(variables), image, *command,
-                            check=False)
-        assert result.returncode == 2 and words in result.stderr.decode()
+    result = engine.run("run", "--rm", "--network=none", *deerflow.flags_for({}), image, "python", "server.py",
+                        check=False)
+    assert result.returncode == 2 and b"only DeerFlow starts it" in result.stderr

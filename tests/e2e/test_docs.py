@@ -123,7 +123,8 @@ def test_schema_has_the_keys_that_the_parser_has():
 @pytest.mark.parametrize("text", [
     "network: {allow_domain: []}", "network: {allow_domains: ['https://a.test']}",
     "network: {allow_domains: ['*.com']}", "sandbox: {network: {mode: closed}}", "network: {temporary_grant_ttl: 5}",
-    "resources: {memory: 2 bananas}", "network: {services: [{host: a.test}]}"])
+    "resources: {memory: 2 bananas}", "network: {services: [{host: a.test}]}", "resources: {cpus: lots}",
+    "netwrok: {}", "network: {}\ndeny_domains: [a.test]"])
 def test_schema_and_parser_refuse_the_same_mistake(operator, text):
     assert not jsonschema.Draft7Validator(SCHEMA).is_valid(yaml.safe_load(text))
     operator("check", "--config", operator.write("policy.yaml", text), status=2)

@@ -44,7 +44,7 @@ def test_dockerfile_and_command_make_the_same_small_healthy_sidecar(postern, eng
 @pytest.mark.parametrize("flags, words", [
     (["--deerflow", "--gateway"], "choose one"), (["--ech", "outer"], "goes with --deerflow"),
     (["--deerflow", "--ech", "yes"], "write outer or deny"), (["--tag=-x y"], "name:tag"),
-    (["--output", "x", "--tag", "y"], "only the files")])
+    (["--output", "x", "--tag", "y"], "only the files"), (["--output", "-"], "a regular file")])
 def test_mistaken_flags_are_named(operator, flags, words):
     assert words in operator("image", *flags, status=2).stderr
 
@@ -81,7 +81,7 @@ def compose(postern, engine, root, cleanup):
         return result.stdout
 
     folder = shutil.copytree(root / "docker/compose", postern.project / "example")
-    (folder / "postern.yaml").write_text("network: {allow_domains: [allowed.test, own.test]}")
+    (folder / "policy/postern.yaml").write_text("network: {allow_domains: [allowed.test, own.test]}")
     postern("image")
     postern("image", "--gateway")
     cleanup.callback(engine.clear)
@@ -103,7 +103,7 @@ def test_compose_example_is_as_tight_as_the_launcher(compose, postern, engine, r
     udp = cleanup.enter_context(socket.socket(socket.AF_INET, socket.SOCK_DGRAM))
     udp.bind(("0.0.0.0", 7777))
     canaries = udp, listen("0.0.0.0", 7777).listener, listen("11.0.1.1", 80).listener
-    compose("up", "--detach")
+    compose("up", "--wait")
 
     assert fetch("allowed.test") == "hello" and "private_address" in fetch("own.test")
     assert inside("/usr/bin/python3", "-", "7777", "11.0.0.1", input=(root / "tests/lab/escape.py").read_text()) == ""
@@ -119,6 +119,20 @@ def test_compose_example_is_as_tight_as_the_launcher(compose, postern, engine, r
     eventually(lambda: fetch("other.test") == "hello")
     denied = postern("audit", "--denied", "--json", "-", input=compose("logs", "--no-log-prefix", "sidecar")).stdout
     assert {each["host"] for each in json.loads(denied)} == {"own.test", "gateway", "other.test"}
+    tracing = "import ctypes; print(ctypes.CDLL(None).ptrace(0, 0, 0, 0))"
+    assert compose("exec", "-T", "--env=POSTERN_INIT_DEBUGGERS=1", "workload", "/.postern/postern-init", "enter",
+                   "/usr/bin/python3", "-c", tracing, stdin=subprocess.DEVNULL) == "-1\n"
+
+    compose("up", "--wait")
+    subprocess.run(["sed", "-i", "s/allowed.test, //", postern.project / "example/policy/postern.yaml"], check=True)
+    compose("kill", "--signal=HUP", "sidecar")
+    eventually(lambda: "not_allowed" in fetch("allowed.test"))
+    compose("restart", "--no-deps", "sidecar")
+    eventually(lambda: fetch("other.test") == "hello")
+    compose("down")
+    engine.run("volume", "prune", "--force")  # the nameless one with init
+    compose("up", "--wait")
+    assert "not_allowed" in fetch("other.test")
     compose("down", "--volumes")
     eventually(lambda: engine.leftovers() == [])
 

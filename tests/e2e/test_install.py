@@ -27,8 +27,11 @@ def from_package(build, folder):
 def from_tarball(build, folder):
     shutil.copy(*build.glob("postern-*.tar.gz"), folder)
     [commands] = re.findall(r"(?s)```sh\n(.*?)```", (ROOT / "docs/install.md").read_text())
+    (folder / ".local/share").mkdir(0o700, parents=True)
     subprocess.run(["sh", "-e", "-c", commands], cwd=folder, env={"PATH": os.environ["PATH"], "HOME": folder},
                    check=True)
+    assert (folder / ".local/share").stat().st_mode & 0o777 == 0o700
+    (folder / ".local/share").chmod(0o755)
     for program in (folder / ".local/bin").iterdir():
         assert b"INTERP" not in subprocess.check_output(["readelf", "-l", program])
     return folder / ".local"
@@ -114,10 +117,11 @@ echo $seen
 
 
 @pytest.mark.parametrize("line, word", [("postern doc", "doctor"), ("postern run --non-i", "--non-interactive"),
-                                        ("postern exec jo", "job-7")])
+                                        ("postern exec jo", "job-7"), ("~/bin/postern run --open-f", "--open-files")])
 def test_shells_complete(operator, line, word):
     operator.up("job-7")
+    (operator.home / "bin").symlink_to(operator.bin)
     shutil.copy(ROOT / "packaging/postern.bash", operator.project / "completion")
     shutil.copy(ROOT / "packaging/_postern", operator.project)
-    assert operator.shell(BASH.format(line=line)).split() == [word]
+    assert operator.shell(BASH.format(line=line.replace("~", "\\~"))).split() == [word]
     assert f"{word} 42" in operator.shell(f"zsh -f {operator.write('complete.zsh', ZSH)} '{line}'")

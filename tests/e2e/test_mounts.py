@@ -37,6 +37,12 @@ def test_git_hooks_git_config_and_the_policy_cannot_be_changed_or_swapped(poster
     assert os.listdir(postern.project / ".git/hooks") == []
 
 
+def test_posterns_own_programs_cannot_be_changed_or_swapped(postern):
+    assert which_succeed(postern, ["echo x >>/ours/postern-deerflow", "mv /ours/postern /ours/old",
+                                   "rm -f /ours/postern-proxy", "chmod 0 /ours/postern-init", "touch /ours/new"],
+                         "--mount", f"{postern.bin}:/ours") == ["touch /ours/new"]
+
+
 def test_sandbox_ends_when_the_host_replaces_a_file_that_was_read_only(postern):
     config = postern.write(".git/config", "[core]\n")
     postern.up("box", "--workspace", ".")
