@@ -32,7 +32,11 @@ endfunction()
 import_library(yaml yaml-0.1 ARCHIVES yaml)
 import_library(idn2 libidn2 ARCHIVES idn2 unistring)
 target_link_libraries(lib::idn2 INTERFACE unistring) # it has no pkg-config file
-import_library(crypto libcrypto ARCHIVES crypto)
+
+# Some builds of OpenSSL call compression libraries. The rest of what they list is in libc.
+pkg_check_modules(crypto_probe QUIET libcrypto)
+list(REMOVE_ITEM crypto_probe_STATIC_LIBRARIES dl m pthread rt)
+import_library(crypto libcrypto ARCHIVES ${crypto_probe_STATIC_LIBRARIES})
 if(POSTERN_POLICY_ONLY)
     return()
 endif()

@@ -8,7 +8,7 @@ policy_needs=(cc=gcc make=make cmake=cmake pkg-config=pkg-config libc6-dev libya
     libssl-dev)
 # shellcheck disable=SC2034
 build_needs=("${policy_needs[@]}" libuv1-dev libc-ares-dev libjansson-dev libseccomp-dev libsqlite3-dev libpsl-dev
-    zlib1g-dev bwrap=bubblewrap)
+    zlib1g-dev libzstd-dev bwrap=bubblewrap)
 # shellcheck disable=SC2034
 package_needs=(dpkg-shlibdeps=dpkg-dev file=file)
 
