@@ -11,7 +11,7 @@
 #include <unistd.h>
 
 #define USER keep_format("USER %d:%d", ARCHIVE_USER, ARCHIVE_USER)
-#define HEALTHCHECK "HEALTHCHECK --interval=10s --timeout=5s CMD "
+#define HEALTHCHECK(command) ("HEALTHCHECK --interval=10s --timeout=5s CMD " command)
 
 /* A new volume that is mounted there belongs to the image's user. */
 #define SHARED_FOLDER \
@@ -31,7 +31,7 @@ struct recipe recipe_for_sidecar(void)
 
     WORDS_ADD(&recipe.instructions, keep_format("LABEL " LABEL "channel=%d", CHANNEL_VERSION), USER,
               "ENV POSTERN_LISTEN=0.0.0.0:3128 POSTERN_METRICS=127.0.0.1:3129",
-              HEALTHCHECK "[\"" RECIPE_SIDECAR_PATH "\", \"--health\"]",
+              HEALTHCHECK("[\"" RECIPE_SIDECAR_PATH "\", \"--health\"]"),
               "ENTRYPOINT [\"" RECIPE_SIDECAR_PATH "\"]");
     return recipe;
 }
@@ -43,7 +43,7 @@ struct recipe recipe_for_gateway(void)
         {{"/postern", 0555, "postern"}, {"/state", 0700, .is_the_users = true}, SHARED_FOLDER}};
 
     WORDS_ADD(&recipe.instructions, USER, "ENV HOME=/state XDG_STATE_HOME=/state",
-              HEALTHCHECK "[\"/postern\", \"approvals\", \"--json\"]", "ENTRYPOINT [\"/postern\"]",
+              HEALTHCHECK("[\"/postern\", \"approvals\", \"--json\"]"), "ENTRYPOINT [\"/postern\"]",
               "CMD [\"gateway\", \"--listen\", \"0.0.0.0:7070\"]");
     return recipe;
 }

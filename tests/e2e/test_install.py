@@ -38,9 +38,12 @@ def from_tarball(build, folder):
 
 
 def from_clone(build, folder):
-    """Of the last commit. The lab has no mirror, so llhttp's sources come from this checkout."""
-    source, prefix = folder / "clone", folder / "some prefix"
-    subprocess.run(["git", "clone", "--quiet", ROOT.as_uri(), source], check=True)
+    """Of the working tree, committed apart. The lab has no mirror, so llhttp's sources come from this checkout."""
+    origin, source, prefix = folder / "origin.git", folder / "clone", folder / "some prefix"
+    apart = ["--git-dir", origin, "--work-tree", ROOT, "-c", "user.name=test", "-c", "user.email=test@postern.test"]
+    for arguments in (["init", "--bare", origin], [*apart, "add", "--all"], [*apart, "commit", "--message=All"],
+                      ["clone", origin.as_uri(), source]):
+        subprocess.run(["git", *arguments], cwd=ROOT, check=True)
     for arguments in (["-S", ".", "-B", "build", "-DBUILD_TESTING=OFF", "-DCMAKE_BUILD_TYPE=Debug",
                        f"-DPOSTERN_LLHTTP_ROOT={ROOT}/build/packages/llhttp"],
                       ["--build", "build", "--parallel", "2"], ["--install", "build", "--prefix", prefix]):
