@@ -11,7 +11,7 @@
 #include <unistd.h>
 
 #define USER keep_format("USER %d:%d", ARCHIVE_USER, ARCHIVE_USER)
-#define HEALTHCHECK(command) ("HEALTHCHECK --interval=10s --timeout=5s CMD " command)
+#define HEALTHCHECK(command) keep_format("HEALTHCHECK --interval=10s --timeout=5s CMD %s", command)
 
 /* A new volume that is mounted there belongs to the image's user. */
 #define SHARED_FOLDER \
@@ -32,7 +32,7 @@ struct recipe recipe_for_sidecar(void)
     WORDS_ADD(&recipe.instructions, keep_format("LABEL " LABEL "channel=%d", CHANNEL_VERSION), USER,
               "ENV POSTERN_LISTEN=0.0.0.0:3128 POSTERN_METRICS=127.0.0.1:3129",
               HEALTHCHECK("[\"" RECIPE_SIDECAR_PATH "\", \"--health\"]"),
-              "ENTRYPOINT [\"" RECIPE_SIDECAR_PATH "\"]");
+              keep_format("ENTRYPOINT [\"%s\"]", RECIPE_SIDECAR_PATH));
     return recipe;
 }
 
