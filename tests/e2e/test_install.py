@@ -67,7 +67,7 @@ def installed():
         yield get
 
 
-@pytest.mark.backends("new")
+@pytest.mark.backends("old")
 @pytest.mark.parametrize("way", [from_package, from_tarball, from_clone])
 def test_run_works_on_both_backends(installed, way, programs, engine, site):
     site.put("page", "hello")
