@@ -87,7 +87,7 @@ static void tell_client(struct connection *conn, struct refusal refusal, const s
         answer_in_tls(refusal, &answer);
     else
         answer_in_http(refusal, subject, &answer);
-    endpoint_send(conn->client, writer_result(&answer)); /* it fits, unless the client has stopped reading */
+    endpoint_send_last(conn->client, writer_result(&answer));
 }
 
 /* A body that ends at the close must not look whole when it was cut short. */

@@ -153,6 +153,12 @@ ssize_t endpoint_send(struct endpoint *endpoint, struct slice bytes)
                           &endpoint->is_writable);
 }
 
+void endpoint_send_last(struct endpoint *endpoint, struct slice bytes)
+{
+    after_transfer(endpoint, send(endpoint->fd, bytes.data, bytes.length, MSG_NOSIGNAL | MSG_MORE),
+                   &endpoint->is_writable);
+}
+
 ssize_t endpoint_splice_to_pipe(struct endpoint *endpoint, int pipe_fd, size_t size)
 {
     return after_read(endpoint, splice(endpoint->fd, NULL, pipe_fd, NULL, size, SPLICE_F_NONBLOCK));

@@ -60,6 +60,12 @@ ssize_t endpoint_peek(struct endpoint *endpoint, char *into, size_t size);
 ssize_t endpoint_discard(struct endpoint *endpoint, size_t size);
 ssize_t endpoint_send(struct endpoint *endpoint, struct slice bytes);
 
+/*
+ * For a short answer, which fits unless the peer has stopped reading. It shares a packet with the FIN, so a
+ * half-close or a close must follow at once.
+ */
+void endpoint_send_last(struct endpoint *endpoint, struct slice bytes);
+
 /* The pipe must be empty for the first and hold `size` bytes for the second. */
 ssize_t endpoint_splice_to_pipe(struct endpoint *endpoint, int pipe_fd, size_t size);
 ssize_t endpoint_splice_from_pipe(struct endpoint *endpoint, int pipe_fd, size_t size);
