@@ -94,10 +94,19 @@ def test_refusal_of_head_has_no_body(sidecar):
     assert client.read_all() == b""
 
 
-def test_refusal_survives_an_upload_that_is_still_coming(sidecar):
+@pytest.mark.parametrize("sent, gives_up", [(20_000_000, False), (0, False), (0, True)])
+def test_refusal_survives_an_upload_that_is_still_coming(sidecar, sent, gives_up):
     client = sidecar.send("PUT http://other.test/ HTTP/1.1\r\nHost: other.test\r\n")
-    client.send(b"Content-Length: 20000000\r\n\r\n" + bytes(20_000_000))
+    client.send(b"Content-Length: 20000000\r\n\r\n" + bytes(sent))
+    if gives_up:
+        client.half_close()
     assert refusal(client) == (403, "not_allowed")
+
+
+def test_client_that_half_closes_within_its_head_still_gets_the_refusal(sidecar):
+    client = sidecar.send("GET http://allowed.test/ HTTP/1.1\r\n")
+    client.half_close()
+    assert refusal(client) == (400, "client_closed")
 
 
 def test_isolated_mode_refuses_even_allowed_names(start, dns):

@@ -188,13 +188,3 @@ def test_websocket_opens_only_after_the_origins_101(ask, http_origin):
     assert (client.read(5), server.read(11)) == (b"hello", b"early frame")
     client.send("more").half_close()
     assert server.read_all() == b"more"
-
-
-@pytest.mark.parametrize("ending", ["stays", "half_closes", "sends_more"])
-def test_refusal_arrives_whole_however_the_client_goes_on(sidecar, ending):
-    client = sidecar.send("POST http://unlisted.test/ HTTP/1.1\r\nHost: unlisted.test\r\nContent-Length: 99999\r\n\r\n")
-    if ending == "half_closes":
-        client.half_close()
-    elif ending == "sends_more":
-        client.send(bytes(99999))
-    assert refusal(client) == (403, "not_allowed")
