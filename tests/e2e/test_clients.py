@@ -10,6 +10,7 @@ import sys
 import pytest
 
 from lab import registries
+from lab.peers import eventually
 
 BLOB = random.Random(4).randbytes(5 << 20)
 
@@ -35,8 +36,9 @@ def run(environment, tmp_path):
 @pytest.fixture
 def other_was_refused(sidecar, dns, site):
     def check():
-        reasons = {record.get("reason") for record in sidecar.records("egress")
-                   if record.get("host") == "other.test"}
+        # A refusal is answered before its record is written, and a client can be gone by then.
+        reasons = eventually(lambda: {record.get("reason") for record in sidecar.records("egress")
+                                      if record.get("host") == "other.test"})
         hosts = {visit.host for visit in site.visits}
         return reasons == {"not_allowed"} and "other.test" not in hosts | dns.names_asked()
 
