@@ -10,6 +10,7 @@ enum control_request {
     CONTROL_DOWN = 'd',
     CONTROL_GATEWAY = 'g', /* this user's gateway has started */
     CONTROL_RESUME = 't',
+    CONTROL_STAY = 'k',  /* the idle_timeout starts afresh, unless it has run out */
     CONTROL_VISIT = 'v', /* these two are visit.h's */
     CONTROL_LEAVE = 'l',
 };

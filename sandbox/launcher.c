@@ -134,7 +134,7 @@ bool launcher_start(struct spec *spec, const struct backend *backend, struct lau
     return false;
 }
 
-bool launcher_has_idled(const struct launch *launch)
+static bool has_idled(const struct launch *launch)
 {
     char news = 0;
 
@@ -142,12 +142,20 @@ bool launcher_has_idled(const struct launch *launch)
     return news == TETHER_IDLE && read(launch->tether, &news, 1) == 1;
 }
 
+/* TETHER_IDLE is sent as the time runs out: so either it is here by the answer, or the wait has begun anew.
+ */
+bool launcher_keep_awake(const struct launch *launch)
+{
+    control_ask(launch->record, CONTROL_STAY, -1);
+    return !has_idled(launch);
+}
+
 void launcher_finish(struct launch *launch)
 {
     int status;
 
     shutdown(launch->tether, SHUT_WR);
-    launcher_has_idled(launch);
+    has_idled(launch);
     bool must_wait = read(launch->tether, &(char){0}, 1) != 1;
     close(launch->tether);
     if (must_wait && launch->supervisor > 0 && waitpid(launch->supervisor, &status, 0) > 0 &&

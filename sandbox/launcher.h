@@ -21,8 +21,11 @@ MUST_USE bool launcher_start(struct spec *spec, const struct backend *backend, s
  */
 void launcher_finish(struct launch *launch);
 
-/* Whether a sandbox that is not detached has ended for its idle_timeout. It says so once. */
-bool launcher_has_idled(const struct launch *launch);
+/*
+ * Gives a sandbox that is not detached its whole idle_timeout again. Returns false, once, if it has ended for
+ * that already.
+ */
+MUST_USE bool launcher_keep_awake(const struct launch *launch);
 
 /* As state_load, but waits for a start whose launcher has gone to finish or roll back. */
 MUST_USE bool launcher_load_settled(const char *name, json_t **record);

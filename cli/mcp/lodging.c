@@ -85,7 +85,7 @@ static void let_go(struct lodging *lodging)
 /* Only idleness leads to a fresh start: a sandbox that a person has stopped must stay so. */
 const char *lodging_enter(struct lodging *lodging)
 {
-    if (lodging->is_own && launcher_has_idled(&lodging->launch)) {
+    if (lodging->is_own && !launcher_keep_awake(&lodging->launch)) {
         lodging->name = keep_slice(slice_of(lodging->spec.identity.sandbox));
         if (lodging->spec.has_private_workspace)
             lodging->options.workspace = lodging->spec.workspace;

@@ -88,7 +88,9 @@ static void receive(struct supervisor *supervisor, struct caller *caller, int st
 {
     char words[VISIT_ANSWER_MAX] = "";
 
-    say(caller, visits_begin(supervisor, &caller->guest, strings, words), words);
+    /* A loop that was told to stop still finishes its turn. */
+    if (!supervisor->cause_of_end)
+        say(caller, visits_begin(supervisor, &caller->guest, strings, words), words);
     if (caller->guest.is_admitted)
         idleness_enter(supervisor);
     else
@@ -128,6 +130,10 @@ static void serve(struct supervisor *supervisor, struct caller *caller, const st
         break;
     case CONTROL_RESUME:
         answer(caller, tripwire_resume(supervisor, "operator (command line)"));
+        break;
+    case CONTROL_STAY:
+        idleness_reset(supervisor);
+        answer(caller, true);
         break;
     case CONTROL_GATEWAY:
         gateway_link_connect(&supervisor->gateway);

@@ -1,6 +1,9 @@
 #include "sandbox/supervisor/idleness.h"
 
+#include "sandbox/supervisor/supervisor.h"
+
 #include <string.h>
+#include <sys/socket.h>
 
 /* A frozen one waits for a person. An MCP client's would start afresh, and so be rid of its violations. */
 static void on_idle(uv_timer_t *timer)
@@ -10,7 +13,7 @@ static void on_idle(uv_timer_t *timer)
     if (supervisor->users > 0 || supervisor->freeze ||
         (supervisor->violations > 0 && !supervisor->sandbox->spec->is_detached))
         return;
-    supervisor->has_idled = true;
+    send(supervisor->tether, &(char){TETHER_IDLE}, 1, MSG_NOSIGNAL);
     supervisor_end(supervisor, "idle_timeout",
                    keep_format("nobody used it for its idle_timeout, %u s",
                                supervisor->sandbox->spec->settings.idle_timeout));

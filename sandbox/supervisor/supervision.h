@@ -35,7 +35,7 @@ struct supervisor {
     /* idleness.c */
     uv_timer_t idleness;
     uint64_t users; /* visits, and connections to published ports */
-    bool has_idled;
+    int tether;
 
     /* tripwire.c */
     uint32_t violations;

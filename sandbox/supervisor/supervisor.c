@@ -208,7 +208,8 @@ int supervisor_run(struct sandbox *sandbox, const struct backend *backend, int t
                                     .backend = backend,
                                     .guards = guard_watch_start(&sandbox->spec->mounts),
                                     .gateway = {sandbox, &supervisor.loop, on_verdict, on_wait},
-                                    .control_fd = control_fd};
+                                    .control_fd = control_fd,
+                                    .tether = tether};
 
     if (control_fd < 0)
         message("cannot listen at %s: %s", json_text(sandbox->record, "control"), strerror(errno));
@@ -226,8 +227,6 @@ int supervisor_run(struct sandbox *sandbox, const struct backend *backend, int t
     if (has_started)
         serve(&supervisor, signals, is_detached ? -1 : tether);
 
-    if (supervisor.has_idled)
-        send(tether, &(char){TETHER_IDLE}, 1, MSG_NOSIGNAL);
     close(control_fd);
     if (supervisor.cause_of_end) {
         message("the sandbox has been ended: %s", supervisor.cause_of_end);

@@ -170,6 +170,17 @@ def test_idle_sandbox_comes_back_but_a_frozen_or_stopped_one_does_not(postern, h
     assert "workspace stays" in client.leave()
 
 
+@pytest.mark.backends("local")
+def test_call_that_meets_the_idle_timeout_gets_a_fresh_sandbox(postern):
+    client = Client(postern, "--idle-timeout", "3")
+    client.run("echo kept >file")
+    with postern.supervisor_held_back(3):
+        client.begin(1, "run_bash_command", command="cat file")
+    result = client.receive()["result"]
+    assert result["structuredContent"]["stdout"] == "kept\n" and "afresh" in result["content"][1]["text"], result
+    client.leave()
+
+
 @pytest.mark.backends("local", "new")
 def test_fresh_start_checks_and_guards_afresh_what_the_last_sandbox_left(postern):
     postern.write("out/file", "")

@@ -3,11 +3,14 @@
 import json
 import os
 import pathlib
+import socket
+import tempfile
 
 import pytest
 
 from lab.operator import is_real_root
 from lab.peers import eventually
+from lab.sidecar import parse_log
 
 PYTHON = ["/usr/bin/python3", "-c"]
 HOG = [*PYTHON, "data = b'x' * (300 << 20)"]
@@ -90,6 +93,21 @@ def test_idle_sandbox_ends_but_not_during_a_command(postern):
     assert postern.records("end")[0]["reason"] == "idle_timeout"
     assert "idle_timeout" in postern.inside("box", "true", status=125).stderr
     assert "workspace stays" in postern("down", "box").stderr
+
+
+@pytest.mark.backends("local")
+def test_command_that_meets_the_idle_timeout_is_not_admitted_after_the_end(postern):
+    """It speaks as `exec` does, which cannot be held between its connect and its request."""
+    postern.up("box", "--idle-timeout", "3")
+    path = json.loads((postern.state / "sandboxes/box.json").read_text())["control"]
+    with socket.socket(socket.AF_UNIX, socket.SOCK_SEQPACKET) as control, tempfile.TemporaryFile(buffering=0) as plea:
+        plea.write(b"exec\0\0true\0")
+        control.connect(path)
+        with postern.supervisor_held_back(3):
+            socket.send_fds(control, [b"v"], [plea.fileno()])
+        eventually(lambda: postern.statuses() == {"box": "dead"})
+    events = [each["event"] for log in (postern.state / "logs").iterdir() for each in parse_log(log.read_bytes())]
+    assert "exec" not in events[events.index("end"):]
 
 
 def test_filter_refuses_the_kernels_risky_parts_unless_they_are_permitted(postern):

@@ -8,6 +8,7 @@ import shutil
 import signal
 import subprocess
 import tempfile
+import time
 
 from lab.sidecar import parse_log
 
@@ -100,6 +101,18 @@ class Operator:
 
     def statuses(self):
         return {each["name"]: each["status"] for each in json.loads(self("ls", "--json").stdout)}
+
+    @contextlib.contextmanager
+    def supervisor_held_back(self, seconds):
+        """The only sandbox's supervisor sleeps for so long, and wakes to what the block has sent it."""
+        [sandbox] = json.loads(self("ls", "--json").stdout)
+        os.kill(sandbox["supervisor"], signal.SIGSTOP)
+        try:
+            time.sleep(seconds)
+            yield
+            time.sleep(0.5)
+        finally:
+            os.kill(sandbox["supervisor"], signal.SIGCONT)
 
     def records(self, event):
         """From all of this operator's logs."""
