@@ -6,8 +6,6 @@ import time
 
 import pytest
 
-from lab.peers import eventually
-
 pytestmark = pytest.mark.backends("local")
 
 FLOOD = """/usr/bin/python3 -c "
@@ -63,6 +61,7 @@ def test_summary_covers_the_parts_that_were_put_aside_during_the_command(postern
 
 def test_old_logs_go_and_then_the_oldest_but_never_a_live_or_foreign_one_and_not_by_gc(postern):
     live = postern.state / "logs" / os.path.basename(postern.up("live")["audit"])
+    postern.inside("live", "true")  # its supervisor prunes after `up` has returned, and admits a command only then
     os.utime(live, (0, 0))
     files = {name: old_log(postern, name, days, size) for name, days, size in [
         (f"aged-{'a' * 32}.jsonl", 31, 10), (f"big-{'b' * 32}.1.jsonl", 20, 700000), ("notes.txt", 99, 10),
@@ -71,7 +70,6 @@ def test_old_logs_go_and_then_the_oldest_but_never_a_live_or_foreign_one_and_not
     assert all(each.exists() for each in files.values())
 
     postern.environment["POSTERN_LOG_MIB"] = "1"
-    eventually((postern.state / "pruned").exists)
     os.utime(postern.state / "pruned", (0, 0))
     postern.sh("true")
     assert [name for name, file in files.items() if file.exists()] == ["notes.txt", f"big-{'b' * 32}.jsonl"]
