@@ -6,6 +6,7 @@ import os
 import pathlib
 import shutil
 import signal
+import socket
 import subprocess
 import tempfile
 import time
@@ -105,7 +106,13 @@ class Operator:
     @contextlib.contextmanager
     def supervisor_held_back(self, seconds):
         """The only sandbox's supervisor sleeps for so long, and wakes to what the block has sent it."""
-        [sandbox] = json.loads(self("ls", "--json").stdout)
+        [record] = (self.state / "sandboxes").glob("*.json")
+        sandbox = json.loads(record.read_text())
+        with socket.socket(socket.AF_UNIX, socket.SOCK_SEQPACKET) as control:
+            control.settimeout(30)
+            control.connect(sandbox["control"])
+            control.send(b"k")  # CONTROL_STAY: once it is answered, the idle timer runs
+            assert control.recv(1) == b"y"
         os.kill(sandbox["supervisor"], signal.SIGSTOP)
         try:
             time.sleep(seconds)
