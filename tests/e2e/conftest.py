@@ -12,6 +12,7 @@ from lab.engine import Engine, python_files
 from lab.gateway import Gateway
 from lab.operator import IMAGE, Operator, is_real_root
 from lab.peers import Origin
+from lab.release import RELEASES
 from lab.sidecar import Sidecar, check_log
 from lab.web import Authority, Site
 
@@ -72,7 +73,7 @@ def pytest_collection_modifyitems(config, items):
 @pytest.hookimpl(hookwrapper=True)
 def pytest_runtest_makereport(item):
     report = (yield).get_result()
-    if report.skipped and item.config.getoption("no_skips"):
+    if report.skipped and not hasattr(report, "wasxfail") and item.config.getoption("no_skips"):
         report.outcome, report.longrepr = "failed", f"this test must not be skipped: {report.longrepr[2]}"
 
 
@@ -197,6 +198,13 @@ def root_postern(programs, engine, dns, cleanup):
 def operator(programs, dns, cleanup):
     """One who needs no backend."""
     return cleanup.enter_context(contextlib.closing(Operator(programs)))
+
+
+@pytest.fixture(params=RELEASES, ids=lambda release: release.commit)
+def release(request):
+    if not request.param.programs.is_dir():
+        pytest.skip(f"the release {request.param.commit} is not built: tests/lab/build-releases needs the git history")
+    return request.param
 
 
 @pytest.fixture

@@ -85,8 +85,10 @@ class Gateway:
                               {"Authorization": f"Bearer {self.token if token is None else token}", **headers})
         answer = json.loads(response.body)
         assert response.status == status, answer
-        check_against_the_document(method, route, body, status, answer)
+        self.check(method, route, body, status, answer)
         return answer
+
+    check = staticmethod(check_against_the_document)
 
     def enrol(self, name):
         """Returns the instance and its token."""

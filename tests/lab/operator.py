@@ -15,6 +15,7 @@ from lab.sidecar import parse_log
 
 IMAGE = "lab/tools"
 ORDINARY_ID = 4242
+PROGRAMS = "postern", "postern-deerflow", "postern-init", "postern-proxy"
 SYSTEM_PATH = "/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin"
 
 
@@ -33,11 +34,11 @@ class Operator:
         self.state = self.home / ".local/state/postern"
         for folder in self.home, self.project, self.bin:
             folder.mkdir()
-        for name in "postern", "postern-deerflow", "postern-init", "postern-proxy":
-            if installed:
+        if installed:
+            for name in PROGRAMS:
                 (self.bin / name).symlink_to(installed / name)
-            else:
-                shutil.copy(programs / name, self.bin)
+        else:
+            self.install(programs)
         self.environment = {"HOME": str(self.home), "PATH": f"{self.bin}:{SYSTEM_PATH}", "LANG": "C.UTF-8"}
         if engine:
             shutil.copy(engine.client, self.bin / "docker")
@@ -45,6 +46,12 @@ class Operator:
             os.chown(engine.socket, 0, ORDINARY_ID)
         self.backend_flags = ["--image", IMAGE] if engine else []
         self._processes = []
+
+    def install(self, programs):
+        """Replaces the programs as a package manager does: what is running keeps the old ones."""
+        for name in PROGRAMS:
+            (self.bin / name).unlink(missing_ok=True)
+            shutil.copy(programs / name, self.bin)
 
     def _disguise(self):
         if self.uid == 0:
