@@ -1,11 +1,9 @@
-add_library(approval_client STATIC
-    client/call.c client/courier.c client/messages.c client/remote.c client/wire.c)
-target_link_libraries(approval_client PUBLIC common PRIVATE lib::ssl)
+file(GLOB client_sources CONFIGURE_DEPENDS client/*.c)
+add_library(approval_client STATIC ${client_sources})
+target_link_libraries(approval_client PUBLIC http net system PRIVATE lib::ssl)
 
-add_library(gateway STATIC
-    gateway/activity.c gateway/api.c gateway/database.c gateway/decisions.c gateway/errand.c gateway/freezes.c
-    gateway/gateway.c gateway/host_facts.c gateway/listings.c gateway/origin.c gateway/page.c gateway/reports.c
-    gateway/sandboxes.c gateway/server.c)
+file(GLOB gateway_sources CONFIGURE_DEPENDS gateway/*.c)
+add_library(gateway STATIC ${gateway_sources})
 target_link_libraries(gateway PUBLIC approval_client PRIVATE audit lib::idn2 lib::psl lib::sqlite)
 
 # page.c has the assembler read the page's files, which no compiler reports as dependencies.

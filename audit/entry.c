@@ -1,7 +1,7 @@
 #include "audit/entry.h"
 
-#include "audit/moment.h"
-#include "common/audit_record.h"
+#include "audit/record.h"
+#include "audit/timestamp.h"
 
 #include <ctype.h>
 #include <jansson.h>
@@ -152,9 +152,9 @@ enum entry_status entry_parse(struct slice line, struct audit_entry *entry)
                 break;
             if (version > AUDIT_FORMAT_VERSION)
                 return ENTRY_NEWER;
-            return !moment_is_well_formed(entry->fields[FIELD_TIME]) ? ENTRY_TORN
-                   : is_torn                                         ? ENTRY_AFTER_A_TORN_ONE
-                                                                     : ENTRY_WHOLE;
+            return !timestamp_is_well_formed(entry->fields[FIELD_TIME]) ? ENTRY_TORN
+                   : is_torn                                            ? ENTRY_AFTER_A_TORN_ONE
+                                                                        : ENTRY_WHOLE;
         }
         is_torn |= slice_starts_with(rest, RECORD_START);
         rest = from_on(slice_after(rest, 1), RECORD_START);

@@ -1,7 +1,7 @@
 /* One record as it is read back. A JSON library would allocate for every key and value. */
 #pragma once
 
-#include "common/writer.h"
+#include "base/writer.h"
 #include "policy/reason.h"
 
 /* Those that some reader looks at, the commonest first. */

@@ -70,8 +70,8 @@ static bool matches(enum filter_list list, const char *choice, const struct audi
                                                  : entry_has(entry, FIELD_REASON, choice);
     if (slice_starts_with(host, "[") && choice[0] != '[')
         host = slice_first(slice_after(host, 1), host.length - 2);
-    return slice_is(choice[0] == '.' && host.length > length ? slice_after(host, host.length - length) : host,
-                    choice);
+    return slice_equals_nocase(
+        choice[0] == '.' && host.length > length ? slice_after(host, host.length - length) : host, choice);
 }
 
 bool filter_matches_list(const struct filter *filter, enum filter_list list, const struct audit_entry *entry)

@@ -1,7 +1,7 @@
 #include "audit/log_reader.h"
 
 #include "audit/source.h"
-#include "common/message.h"
+#include "program/message.h"
 
 #include <dirent.h>
 #include <errno.h>
@@ -22,7 +22,7 @@ struct log {
     char *path;
     struct source source;
     struct audit_entry *next; /* NULL while it rests */
-    struct moment next_time;
+    struct timestamp next_time;
     uint64_t size;
     unsigned seen_in_scan;
     bool keeps_descriptor; /* a stream, or a followed file that may be renamed */
@@ -126,7 +126,7 @@ static bool advance(struct log_reader *reader, struct log *log, struct reading *
         enum entry_status status = slice_trim(line).length > 0 ? entry_parse(line, log->next) : ENTRY_BLANK;
         count_line(reading, log, status);
         if (status == ENTRY_WHOLE || status == ENTRY_AFTER_A_TORN_ONE) {
-            log->next_time = moment_of(log->next->fields[FIELD_TIME]);
+            log->next_time = timestamp_of(log->next->fields[FIELD_TIME]);
             return true;
         }
     }
@@ -183,7 +183,7 @@ static void schedule(struct log_reader *reader, struct log *log)
 {
     struct source before = log->source;
 
-    log->next_time = (struct moment){""};
+    log->next_time = (struct timestamp){""};
     if (!before.is_stream && reader->log_count > 1 && reader->scans == 1) {
         static _Thread_local struct reading ignored;
         advance(reader, log, &ignored);
@@ -229,7 +229,7 @@ static struct log *note_file(struct log_reader *reader, const char *path, const 
 
 static void scan_folder(struct log_reader *reader, const char *path)
 {
-    int64_t since = moment_to_ms(&reader->since) / 1000;
+    int64_t since = timestamp_to_ms(&reader->since) / 1000;
     DIR *folder = opendir(path);
     struct stat status;
 
@@ -304,7 +304,7 @@ static bool scan(struct log_reader *reader)
     return may_grow || (kept == 0 && reader->reading.failures == 0);
 }
 
-static bool is_in_period(struct log_reader *reader, const struct moment *time)
+static bool is_in_period(struct log_reader *reader, const struct timestamp *time)
 {
     struct reading *reading = &reader->reading;
 

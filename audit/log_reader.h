@@ -2,8 +2,8 @@
 #pragma once
 
 #include "audit/entry.h"
-#include "audit/moment.h"
-#include "common/flags.h"
+#include "audit/timestamp.h"
+#include "base/string_list.h"
 
 #include <limits.h>
 
@@ -17,17 +17,17 @@ struct reading {
     uint64_t foreign;
     uint64_t newer;
     char first_torn[PATH_MAX + 32]; /* FILE:LINE */
-    struct moment first;
-    struct moment last;
+    struct timestamp first;
+    struct timestamp last;
     uint64_t bytes;
     uint64_t bytes_in_all; /* as far as that is known */
 };
 
 /* Set what stands before `reading`, as needed, and leave the rest zero. */
 struct log_reader {
-    struct flag_list paths; /* files, folders of them, or "-" */
-    struct moment since;
-    struct moment until; /* the first moment that is left out */
+    struct string_list paths; /* files, folders of them, or "-" */
+    struct timestamp since;
+    struct timestamp until; /* the first moment that is left out */
     bool follows;
     bool (*on_pause)(struct log_reader *reader, bool may_wait); /* now and then; false ends the reading */
 

@@ -1,7 +1,7 @@
 /* The lines of one log: a file or a stream, plain or gzipped. It holds memory only while it is open. */
 #pragma once
 
-#include "policy/slice.h"
+#include "base/slice.h"
 
 #include <sys/types.h>
 

@@ -76,7 +76,7 @@ struct tally_row *tally_add(struct tally *tally, struct slice key, const struct 
     bool is_allowed = entry_decides(entry, "allow");
     bool is_cut = entry_is_cut(entry);
     struct tally_row *row = find_row(tally, key, !is_denied);
-    struct moment time = moment_of(entry->fields[FIELD_TIME]);
+    struct timestamp time = timestamp_of(entry->fields[FIELD_TIME]);
     enum reason reason = is_denied || is_cut ? reason_named(entry->fields[FIELD_REASON]) : REASON_NONE;
 
     row->denied += is_denied;

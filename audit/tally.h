@@ -2,7 +2,7 @@
 #pragma once
 
 #include "audit/entry.h"
-#include "audit/moment.h"
+#include "audit/timestamp.h"
 
 struct tally_row {
     const char *key; /* stored right after this struct */
@@ -15,8 +15,8 @@ struct tally_row {
     uint64_t bytes_down;
     const char *remark; /* the last denial's reason, unless the caller has a use for it */
     bool has_other_reasons;
-    struct moment first;
-    struct moment last;
+    struct timestamp first;
+    struct timestamp last;
 };
 
 /* All zeros is empty. Denied names have a share of their own, so they cannot crowd out the allowed. */

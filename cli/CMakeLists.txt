@@ -1,14 +1,7 @@
-# Apart, for their fuzz target.
-set(mcp_messages ${CMAKE_CURRENT_SOURCE_DIR}/mcp/catalogue.c ${CMAKE_CURRENT_SOURCE_DIR}/mcp/excerpt.c
-    ${CMAKE_CURRENT_SOURCE_DIR}/mcp/rpc.c)
-add_library(mcp_messages STATIC ${mcp_messages})
-target_link_libraries(mcp_messages PUBLIC common unistring)
-
-file(GLOB sources CONFIGURE_DEPENDS *.c audit/*.c demo/*.c mcp/*.c)
-list(REMOVE_ITEM sources ${mcp_messages})
-add_library(cli OBJECT ${sources})
+file(GLOB_RECURSE sources CONFIGURE_DEPENDS *.c)
+add_library(cli OBJECT ${sources} ../init/connect.c)
 # The archive of libpsl must stand before that of libidn2, which the others bring.
-target_link_libraries(cli PUBLIC lib::psl audit docker gateway mcp_messages proxy sandbox lib::crypto)
+target_link_libraries(cli PUBLIC lib::psl gateway mcp proxy lib::crypto)
 
 add_executable(postern)
 target_link_libraries(postern PRIVATE cli)

@@ -1,8 +1,8 @@
+#include "base/spelling.h"
 #include "cli/commands.h"
 #include "cli/demo/client.h"
-#include "common/flags.h"
-#include "common/message.h"
-#include "policy/spelling.h"
+#include "program/flags.h"
+#include "program/message.h"
 
 #include <errno.h>
 #include <fcntl.h>

@@ -11,19 +11,19 @@ bool output_has_colour(void)
     return isatty(STDOUT_FILENO) && !(no_colour && no_colour[0]);
 }
 
-void output_table(struct words cells, size_t columns)
+void output_table(struct string_list cells, size_t columns)
 {
-    size_t *widths = keep_bytes(columns * sizeof *widths);
+    size_t *widths = arena_alloc(columns * sizeof *widths);
 
     for (size_t i = 0; i < cells.count; i++) {
         if (strlen(cells.items[i]) > widths[i % columns])
             widths[i % columns] = strlen(cells.items[i]);
     }
     for (size_t row = 0; row < cells.count; row += columns) {
-        struct words padded = {0};
+        struct string_list padded = {0};
         for (size_t i = 0; i < columns; i++)
-            WORDS_ADD(&padded, keep_format("%-*s", (int)widths[i], cells.items[row + i]));
-        puts(keep_printable(keep_slice(slice_trim(slice_of(words_join(padded, "  "))))));
+            STRING_LIST_ADD(&padded, arena_format("%-*s", (int)widths[i], cells.items[row + i]));
+        puts(arena_printable(arena_copy(slice_trim(slice_of(string_list_join(padded, "  "))))));
     }
 }
 

@@ -1,7 +1,7 @@
 /* How commands print: tables, JSON and colour. */
 #pragma once
 
-#include "sandbox/keep.h"
+#include "base/string_list.h"
 
 #include <jansson.h>
 
@@ -9,6 +9,6 @@
 bool output_has_colour(void);
 
 /* `cells` runs row by row, and starts with the headings. */
-void output_table(struct words cells, size_t columns);
+void output_table(struct string_list cells, size_t columns);
 
 void output_json(const json_t *value);

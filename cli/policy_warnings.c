@@ -1,7 +1,7 @@
 #include "cli/policy_warnings.h"
 
-#include "common/message.h"
-#include "sandbox/keep.h"
+#include "base/string_list.h"
+#include "program/message.h"
 
 #include <libpsl.h>
 #include <stdio.h>
@@ -20,7 +20,7 @@ static void warn(struct review *review, uint32_t line, const char *subject, cons
                  const char *more)
 {
     if (review->count++ < WARNINGS_MAX)
-        message_from(line && review->path ? keep_format("%s:%u", review->path, line) : message_program(),
+        message_from(line && review->path ? arena_format("%s:%u", review->path, line) : message_program(),
                      "warning: %s %s%s", subject, words, more);
 }
 

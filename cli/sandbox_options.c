@@ -1,11 +1,11 @@
 #include "cli/sandbox_options.h"
 
-#include "common/message.h"
-#include "common/tcp_listen.h"
+#include "net/tcp_listen.h"
+#include "program/message.h"
 #include "sandbox/environment.h"
-#include "sandbox/path.h"
+#include "sandbox/files/workspace.h"
 #include "sandbox/state.h"
-#include "sandbox/workspace.h"
+#include "system/path.h"
 
 #include <errno.h>
 #include <stdio.h>
@@ -20,7 +20,7 @@ static bool read_policy(const struct sandbox_options *options, struct spec *spec
     policy_source_warn(&spec->policy);
     spec->has_own_wait = notes.has_approval_wait;
     spec->policy_path = policy_source_path(&options->source);
-    spec->image = options->image || !notes.image[0] ? options->image : keep_slice(slice_of(notes.image));
+    spec->image = options->image || !notes.image[0] ? options->image : arena_string(notes.image);
     if (!spec->image || policy_is_image_name(slice_of(spec->image)))
         return true;
     message("\"%s\" is not an image's name: write it like name:tag or name@sha256:...", spec->image);
@@ -31,10 +31,11 @@ static bool read_gateway(const struct gateway_choice *choice, struct spec *spec)
 {
     if (!choice->url && !choice->token_file)
         return true;
-    struct remote *remote = keep_bytes(sizeof *remote);
+    struct gateway_endpoint *remote = arena_alloc(sizeof *remote);
     spec->gateway = remote;
     spec->token_path = choice->token_file;
-    return remote_parse(remote, choice->url, choice->token_file) && remote_shield(remote, &spec->policy);
+    return gateway_endpoint_parse(remote, choice->url, choice->token_file) &&
+           gateway_endpoint_shield(remote, &spec->policy);
 }
 
 static bool read_settings(const struct sandbox_options *options, struct settings *settings)
@@ -52,7 +53,7 @@ static bool read_settings(const struct sandbox_options *options, struct settings
         {"--block", "block_if_contains"},
         {"--freeze-after", "freeze_after"},
     };
-    struct problems *problems = keep_bytes(sizeof *problems);
+    struct problems *problems = arena_alloc(sizeof *problems);
 
     settings->audits_files |= options->audits_files;
     settings->audits_arguments |= options->audits_arguments;
@@ -72,8 +73,8 @@ static const char *path_from_file(const struct spec *spec, const char *path)
     const char *file = path_real(spec->policy_path);
 
     if (slice_starts_with(slice_of(path), "~/") && getenv("HOME"))
-        return keep_format("%s%s", getenv("HOME"), path + 1);
-    return path[0] == '/' || !file ? path : keep_format("%s/%s", path_parent(file), path);
+        return arena_format("%s%s", getenv("HOME"), path + 1);
+    return path[0] == '/' || !file ? path : arena_format("%s/%s", path_parent(file), path);
 }
 
 static bool read_files(const struct sandbox_options *options, enum sandbox_purpose purpose, struct spec *spec)
@@ -102,7 +103,7 @@ static bool read_home(const char *name, struct spec *spec)
         return true;
     if (!state_check_name(name, "--home"))
         return false;
-    spec->kept_home = keep_format("%s/homes/%s", state_folder(), name);
+    spec->kept_home = arena_format("%s/homes/%s", state_folder(), name);
     if (path_make_folder(spec->kept_home))
         return true;
     message("cannot make %s: %s", spec->kept_home, strerror(errno));
@@ -120,7 +121,7 @@ static bool read_user(const char *user, struct spec *spec)
     if (!user || strcmp(user, "root") == 0)
         return true;
     if (slice_to_number(id, INT32_MAX, &uid) && slice_to_number(group.length ? group : id, INT32_MAX, &gid)) {
-        spec->user = keep_format("%u:%u", (unsigned)uid, (unsigned)gid);
+        spec->user = arena_format("%u:%u", (unsigned)uid, (unsigned)gid);
         return true;
     }
     message("--user cannot be \"%s\": write root, or numbers like 1000:1000", user);
@@ -161,7 +162,8 @@ bool sandbox_options_to_spec(const struct sandbox_options *options, enum sandbox
 {
     spec->identity.instance = random_id();
     snprintf(spec->identity.sandbox, sizeof spec->identity.sandbox, "%s",
-             name ? name : keep_format("%s-%.8s", purpose == FOR_A_CLIENT ? "mcp" : "run", random_id().text));
+             name ? name
+                  : arena_format("%s-%.8s", purpose == FOR_A_CLIENT ? "mcp" : "run", random_id().text));
     spec->is_detached = purpose == FOR_KEEPS;
     spec->is_for_one_command = purpose == FOR_ONE_COMMAND || purpose == FOR_A_CHECK;
     spec->audit_path = options->audit;
@@ -172,7 +174,7 @@ bool sandbox_options_to_spec(const struct sandbox_options *options, enum sandbox
                     read_files(options, purpose, spec) &&
                     presets_apply(options->presets, spec->workspace, &spec->policy, &spec->variables);
     for (size_t i = 0; i < spec->settings.environment.count; i++)
-        WORDS_ADD(&spec->variables, spec->settings.environment.items[i]);
+        STRING_LIST_ADD(&spec->variables, spec->settings.environment.items[i]);
     for (size_t i = 0; i < options->variables.count; i++)
         is_right &= environment_add_named(&spec->variables, options->variables.items[i]);
     for (size_t i = 0; i < options->ports.count; i++)
@@ -180,7 +182,7 @@ bool sandbox_options_to_spec(const struct sandbox_options *options, enum sandbox
     is_right &= read_publish_address(options->publish_address, spec);
     spec->has_metrics = options->metrics != NULL;
     is_right &= !options->metrics || tcp_listen_parse_fixed("--metrics", options->metrics, &spec->metrics);
-    is_right &= log_store_read_terms(&spec->log_terms);
+    is_right &= log_store_read_retention(&spec->log_retention);
     if (options->audit && strcmp(options->audit, "-") == 0) {
         message("--audit needs a file here, as standard output is the command's");
         return false;
@@ -190,11 +192,5 @@ bool sandbox_options_to_spec(const struct sandbox_options *options, enum sandbox
 
 void sandbox_options_free(struct sandbox_options *options)
 {
-    policy_source_free(&options->source);
-    free(options->mounts.items);
-    free(options->variables.items);
-    free(options->ports.items);
-    free(options->presets.items);
-    for (size_t i = 0; i < SETTING_FLAG_COUNT; i++)
-        free(options->settings[i].items);
+    (void)options;
 }

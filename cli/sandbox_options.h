@@ -1,9 +1,9 @@
 /* The flags that describe a sandbox, which `run`, `up` and `doctor` share. */
 #pragma once
 
-#include "cli/gateway_client.h"
-#include "cli/presets.h"
-#include "common/policy_source.h"
+#include "cli/approvals/gateway_client.h"
+#include "config/policy_source.h"
+#include "launcher/presets.h"
 #include "sandbox/backend.h"
 
 /* clang-format off */
@@ -59,17 +59,17 @@ struct sandbox_options {
     struct policy_source source;
     const char *image;
     const char *workspace;
-    struct flag_list mounts;
-    struct flag_list variables;
+    struct string_list mounts;
+    struct string_list variables;
     bool has_tools;
     const char *home;
     const char *user;
-    struct flag_list ports;
+    struct string_list ports;
     const char *publish_address;
     const char *audit;
     const char *metrics;
-    struct flag_list presets;
-    struct flag_list settings[SETTING_FLAG_COUNT];
+    struct string_list presets;
+    struct string_list settings[SETTING_FLAG_COUNT];
     bool audits_files;
     bool audits_arguments;
     struct gateway_choice gateway;

@@ -1,10 +1,10 @@
 #include "cli/sandboxes.h"
 
-#include "common/message.h"
 #include "docker/backend.h"
+#include "program/message.h"
+#include "sandbox/files/workspace.h"
 #include "sandbox/local/backend.h"
 #include "sandbox/state.h"
-#include "sandbox/workspace.h"
 
 #include <string.h>
 
@@ -18,21 +18,21 @@ const struct backend *sandboxes_backend_of_record(const json_t *record)
     return strcmp(json_text(record, "backend"), docker_backend.name) == 0 ? &docker_backend : &local_backend;
 }
 
-int sandboxes_split(int argc, char **argv, struct words *command)
+int sandboxes_split(int argc, char **argv, struct string_list *command)
 {
     int front = 0;
 
     while (front < argc && strcmp(argv[front], "--") != 0)
         front++;
     for (int i = front + 1; i < argc; i++)
-        WORDS_ADD(command, argv[i]);
+        STRING_LIST_ADD(command, argv[i]);
     return front;
 }
 
 enum flags_result sandboxes_parse(int argc, char **argv, const struct flag *flags, const char *help,
-                                  const char **name, struct words *command)
+                                  const char **name, struct string_list *command)
 {
-    struct flag_list operands = {0};
+    struct string_list operands = {0};
     size_t wanted = name != NULL;
     enum flags_result result =
         flags_parse(sandboxes_split(argc, argv, command), argv, flags, help, &operands);
@@ -48,7 +48,6 @@ enum flags_result sandboxes_parse(int argc, char **argv, const struct flag *flag
         *name = operands.items[0];
         result = state_check_name(*name, "a sandbox's name") ? FLAGS_RUN : FLAGS_WRONG;
     }
-    free(operands.items);
     return result;
 }
 
@@ -76,7 +75,7 @@ bool sandboxes_check_open(const json_t *record)
 int sandboxes_parse_file_call(int argc, char **argv, const struct flag *flags, const char *help,
                               json_t **record, const char **path)
 {
-    struct flag_list operands = {0};
+    struct string_list operands = {0};
     enum flags_result parsed = flags_parse(argc, argv, flags, help, &operands);
     int status = flags_exit_status(parsed);
 
@@ -92,7 +91,6 @@ int sandboxes_parse_file_call(int argc, char **argv, const struct flag *flags, c
         json_decref(*record);
         *record = NULL;
     }
-    free(operands.items);
     return status;
 }
 

@@ -1,7 +1,7 @@
 /* What the commands that handle sandboxes share. */
 #pragma once
 
-#include "common/flags.h"
+#include "program/flags.h"
 #include "sandbox/backend.h"
 
 #define SANDBOXES_COMMAND_STATUS_HELP \
@@ -12,11 +12,11 @@ const struct backend *sandboxes_backend_of_spec(const struct spec *spec);
 const struct backend *sandboxes_backend_of_record(const json_t *record);
 
 /* Returns the count of the arguments before "--", and adds those after it to `command`. */
-int sandboxes_split(int argc, char **argv, struct words *command);
+int sandboxes_split(int argc, char **argv, struct string_list *command);
 
 /* As flags_parse, for the arguments before "--". Those after it go to `command`. `name` may be NULL. */
 MUST_USE enum flags_result sandboxes_parse(int argc, char **argv, const struct flag *flags, const char *help,
-                                           const char **name, struct words *command);
+                                           const char **name, struct string_list *command);
 
 /* The record of a sandbox that must exist. NULL, and says why, if it does not. */
 json_t *sandboxes_load(const char *name);

@@ -30,6 +30,7 @@ function(import_library name module)
 endfunction()
 
 import_library(yaml yaml-0.1 ARCHIVES yaml)
+import_library(jansson jansson>=2.13 ARCHIVES jansson)
 import_library(idn2 libidn2 ARCHIVES idn2 unistring)
 target_link_libraries(lib::idn2 INTERFACE unistring) # it has no pkg-config file
 
@@ -43,7 +44,6 @@ endif()
 
 import_library(uv libuv>=1.43 ARCHIVES uv_a|uv)
 import_library(cares libcares>=1.18 ARCHIVES cares|cares_static)
-import_library(jansson jansson>=2.13 ARCHIVES jansson)
 import_library(seccomp libseccomp ARCHIVES seccomp)
 import_library(ssl libssl>=3 ARCHIVES ssl)
 target_link_libraries(lib::ssl INTERFACE lib::crypto)

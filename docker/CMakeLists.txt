@@ -1,5 +1,4 @@
-add_library(docker STATIC
-    archive.c backend.c containers.c engine.c execute.c host.c image.c networks.c recipe.c sweep.c)
+add_folder_library(docker)
 target_link_libraries(docker PUBLIC sandbox)
 
 add_subdirectory(deerflow)

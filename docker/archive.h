@@ -4,7 +4,7 @@
  */
 #pragma once
 
-#include "policy/base.h"
+#include "base/macros.h"
 
 #include <stdbool.h>
 

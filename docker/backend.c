@@ -1,13 +1,13 @@
 #include "docker/backend.h"
 
-#include "common/message.h"
 #include "docker/containers.h"
 #include "docker/execute.h"
 #include "docker/networks.h"
 #include "docker/sweep.h"
-#include "sandbox/init/protocol.h"
-#include "sandbox/programs.h"
+#include "init/protocol.h"
+#include "program/message.h"
 #include "sandbox/proof.h"
+#include "system/programs.h"
 
 #include <string.h>
 #include <unistd.h>
@@ -47,7 +47,7 @@ static bool get_images(struct spec *spec)
     if (!engine_read_version(&version, &layout.engine))
         return false;
     if (spec->shows_checks)
-        proof_show(true, keep_format("engine: Docker %s answers", layout.engine.version));
+        proof_show(true, arena_format("engine: Docker %s answers", layout.engine.version));
     if (!image_get(&layout.workload_image) ||
         !(is_own ? image_make_sidecar(&layout.sidecar_image) : image_get(&layout.sidecar_image)))
         return false;
@@ -106,12 +106,12 @@ static json_t *sidecar_setup(const struct sandbox *sandbox)
     json_t *setup = sidecar_link_setup(spec, json_text(sandbox->record, "token"));
 
     json_object_set_new(setup, "listen",
-                        json_string(keep_format("%s:%d", layout.sidecar_inner, SIDECAR_PORT)));
+                        json_string(arena_format("%s:%d", layout.sidecar_inner, SIDECAR_PORT)));
     for (size_t i = 0; i < layout.host.addresses.count; i++)
         json_array_append_new(json_object_get(setup, "refuse"), json_string(layout.host.addresses.items[i]));
     json_object_set_new(json_object_get(setup, "relay"), "host", json_string(layout.holder_address));
     for (size_t i = 0; i < spec->port_count; i++)
-        sidecar_link_add_port(setup, keep_format("%s:%zu", layout.sidecar_outer, RELAY_FIRST_PORT + i),
+        sidecar_link_add_port(setup, arena_format("%s:%zu", layout.sidecar_outer, RELAY_FIRST_PORT + i),
                               spec->ports[i].inside);
     if (spec->has_metrics)
         json_object_set_new(setup, "metrics", json_sprintf("%s:%d", layout.sidecar_outer, METRICS_PORT));
@@ -121,15 +121,15 @@ static json_t *sidecar_setup(const struct sandbox *sandbox)
 static bool note_published(struct sandbox *sandbox)
 {
     for (size_t i = 0; i < sandbox->spec->port_count; i++) {
-        struct words argv = ENGINE_COMMAND("port", layout_name_of(&layout, "sidecar"),
-                                           keep_format("%zu/tcp", RELAY_FIRST_PORT + i));
-        struct child asking = engine_start(argv, (struct words){0});
+        struct string_list argv = ENGINE_COMMAND("port", layout_name_of(&layout, "sidecar"),
+                                                 arena_format("%zu/tcp", RELAY_FIRST_PORT + i));
+        struct child asking = engine_start(argv, (struct string_list){0});
         const char *output = engine_finish(&asking, "tell where the port is published");
 
         if (!output)
             return false;
         struct slice lines = slice_of(output);
-        uint16_t port = (uint16_t)strtoul(keep_slice(slice_tail(slice_cut(&lines, '\n'), ':')), NULL, 10);
+        uint16_t port = (uint16_t)strtoul(arena_copy(slice_tail(slice_cut(&lines, '\n'), ':')), NULL, 10);
         backend_note_published(sandbox, i, spec_outside_address(sandbox->spec, port).text);
     }
     return true;
@@ -148,7 +148,7 @@ static bool create_guards(void)
         sidecar =
             engine_start(ENGINE_COMMAND("network", "connect", "--ip", layout.sidecar_inner,
                                         layout_name_of(&layout, "inner"), layout_name_of(&layout, "sidecar")),
-                         (struct words){0});
+                         (struct string_list){0});
     }
     bool has_holder = engine_finish(&creating_holder, "create the sandbox's holder");
     if (has_holder)
@@ -192,10 +192,10 @@ static bool start(struct sandbox *sandbox)
     /* Removing the sandbox that this one replaces may have chosen another engine. */
     if (!owner || !engine_find(sandbox->record))
         return false;
-    WORDS_ADD(&layout.labels, keep_format(LABEL "owner=%s", owner),
-              keep_format(LABEL "sandbox=%s", json_text(sandbox->record, "name")),
-              keep_format(LABEL "instance=%s", json_text(sandbox->record, "instance")),
-              keep_format(LABEL "digest=%s", json_text(sandbox->record, "digest")));
+    STRING_LIST_ADD(&layout.labels, arena_format(LABEL "owner=%s", owner),
+                    arena_format(LABEL "sandbox=%s", json_text(sandbox->record, "name")),
+                    arena_format(LABEL "instance=%s", json_text(sandbox->record, "instance")),
+                    arena_format(LABEL "digest=%s", json_text(sandbox->record, "digest")));
     engine_share_lock(sandbox->alive_lock);
     has_started = (layout.spec->policy.mode == POLICY_OPEN ? start_open() : start_guarded(sandbox)) &&
                   proof_await(&workload, "pause", layout.spec->shows_checks) && resume(&workload);
@@ -207,7 +207,7 @@ static bool freeze(struct sandbox *sandbox, bool is_frozen)
 {
     struct child child =
         engine_start(ENGINE_COMMAND(is_frozen ? "pause" : "unpause", layout_name_of(&layout, "workload")),
-                     (struct words){0});
+                     (struct string_list){0});
 
     (void)sandbox;
     is_paused = is_frozen;

@@ -1,8 +1,8 @@
 #include "docker/engine.h"
 
-#include "common/message.h"
-#include "sandbox/init/protocol.h"
-#include "sandbox/path.h"
+#include "init/protocol.h"
+#include "program/message.h"
+#include "system/path.h"
 
 #include <string.h>
 #include <sys/socket.h>
@@ -12,17 +12,17 @@ static const char *const choosers[] = {"DOCKER_HOST", "DOCKER_CONTEXT", "DOCKER_
                                        "DOCKER_CERT_PATH"};
 
 static const char *program;
-static struct words choice; /* the values of the choosers, as NAME=VALUE */
+static struct string_list choice; /* the values of the choosers, as NAME=VALUE */
 static int shared_lock = CHILD_NOTHING;
 
 bool engine_find(const json_t *record)
 {
-    choice = (struct words){0};
+    choice = (struct string_list){0};
     for (size_t i = 0; i < COUNT_OF(choosers); i++) {
         const char *value =
             record ? json_text(json_object_get(record, "engine"), choosers[i]) : getenv(choosers[i]);
         if (value && value[0])
-            WORDS_ADD(&choice, keep_format("%s=%s", choosers[i], value));
+            STRING_LIST_ADD(&choice, arena_format("%s=%s", choosers[i], value));
     }
     program = path_find_program("docker");
     if (!program)
@@ -43,7 +43,7 @@ void engine_describe(json_t *record)
 
 struct child engine_ask_version(void)
 {
-    return engine_start(ENGINE_COMMAND("version", "--format", "{{json .}}"), (struct words){0});
+    return engine_start(ENGINE_COMMAND("version", "--format", "{{json .}}"), (struct string_list){0});
 }
 
 bool engine_read_version(struct child *asking, struct engine *engine)
@@ -54,7 +54,7 @@ bool engine_read_version(struct child *asking, struct engine *engine)
     const char *context = json_text(json_object_get(both, "Client"), "Context");
     const char *host = getenv("DOCKER_HOST");
 
-    engine->version = keep_slice(slice_of(json_text(server, "Version")));
+    engine->version = arena_copy(slice_of(json_text(server, "Version")));
     engine->major_version = strtoul(engine->version, NULL, 10);
     engine->is_desktop =
         strstr(json_text(json_object_get(server, "Platform"), "Name"), "Docker Desktop") != NULL;
@@ -78,12 +78,12 @@ void engine_share_lock(int fd)
     shared_lock = fd;
 }
 
-struct words engine_command(const char *const *arguments)
+struct string_list engine_command(const char *const *arguments)
 {
-    struct words argv = {0};
+    struct string_list argv = {0};
 
-    WORDS_ADD(&argv, program);
-    words_add_all(&argv, arguments);
+    STRING_LIST_ADD(&argv, program);
+    string_list_add_all(&argv, arguments);
     return argv;
 }
 
@@ -99,46 +99,46 @@ static bool is_withheld(struct slice name)
         if (slice_equals(name, choosers[i]))
             return true;
     }
-    return slice_is(name, "ftp_proxy") || slice_starts_with(name, VARIABLE_PREFIX);
+    return slice_equals_nocase(name, "ftp_proxy") || slice_starts_with(name, VARIABLE_PREFIX);
 }
 
-const char *const *engine_environment(struct words variables)
+const char *const *engine_environment(struct string_list variables)
 {
-    struct words all = {0};
+    struct string_list all = {0};
 
     for (char **entry = environ; *entry; entry++) {
         if (!is_withheld(name_of(*entry)))
-            WORDS_ADD(&all, *entry);
+            STRING_LIST_ADD(&all, *entry);
     }
-    words_add_all(&all, choice.items);
+    string_list_add_all(&all, choice.items);
     for (size_t i = 0; i < variables.count; i++) {
-        const char *name = keep_slice(name_of(variables.items[i]));
+        const char *name = arena_copy(name_of(variables.items[i]));
         size_t later = i + 1;
         while (later < variables.count && !slice_equals(name_of(variables.items[later]), name))
             later++;
         if (later == variables.count)
-            WORDS_ADD(&all, keep_format(VARIABLE_PREFIX "%s", variables.items[i]));
+            STRING_LIST_ADD(&all, arena_format(VARIABLE_PREFIX "%s", variables.items[i]));
     }
     return all.items;
 }
 
-void engine_name_variables(struct words *argv, struct words variables)
+void engine_name_variables(struct string_list *argv, struct string_list variables)
 {
     for (size_t i = 0; i < variables.count; i++)
-        WORDS_ADD(argv, "--env",
-                  keep_format(VARIABLE_PREFIX "%.*s", SLICE_ARGS(name_of(variables.items[i]))));
+        STRING_LIST_ADD(argv, "--env",
+                        arena_format(VARIABLE_PREFIX "%.*s", SLICE_ARGS(name_of(variables.items[i]))));
 }
 
-struct child engine_start(struct words argv, struct words variables)
+struct child engine_start(struct string_list argv, struct string_list variables)
 {
     const int fds[] = {CHILD_NOTHING, CHILD_CAPTURED, CHILD_CAPTURED, shared_lock};
 
     return child_start(&(struct child_plan){argv, engine_environment(variables), fds, COUNT_OF(fds)});
 }
 
-struct child_result engine_run(struct words argv)
+struct child_result engine_run(struct string_list argv)
 {
-    struct child child = engine_start(argv, (struct words){0});
+    struct child child = engine_start(argv, (struct string_list){0});
 
     return child_finish(&child);
 }
@@ -159,9 +159,9 @@ struct child engine_attach(const char *container, int *streams)
     child_socket_pair(SOCK_STREAM, streams, &fds[STDIN_FILENO]);
     fds[STDOUT_FILENO] = fds[STDIN_FILENO];
 
-    struct words argv = ENGINE_COMMAND("start", "--attach", "--interactive", container);
-    struct child child =
-        child_start(&(struct child_plan){argv, engine_environment((struct words){0}), fds, COUNT_OF(fds)});
+    struct string_list argv = ENGINE_COMMAND("start", "--attach", "--interactive", container);
+    struct child child = child_start(
+        &(struct child_plan){argv, engine_environment((struct string_list){0}), fds, COUNT_OF(fds)});
     close(fds[STDIN_FILENO]);
     return child;
 }

@@ -1,8 +1,8 @@
 /* The `docker` command, which brings the user's contexts and credentials. Each function says why it fails. */
 #pragma once
 
-#include "common/lines.h"
-#include "sandbox/child.h"
+#include "system/child.h"
+#include "system/lines.h"
 
 #define LABEL "org.postern."
 
@@ -28,15 +28,15 @@ MUST_USE bool engine_read_version(struct child *asking, struct engine *engine);
 /* Commands hold this lock too, so that a sandbox counts as alive until the last one has ended. */
 void engine_share_lock(int fd);
 
-struct words engine_command(const char *const *arguments);
+struct string_list engine_command(const char *const *arguments);
 
 /* The environment for `docker`, with these NAME=VALUE entries ready for engine_name_variables. */
-const char *const *engine_environment(struct words variables);
-void engine_name_variables(struct words *argv, struct words variables);
+const char *const *engine_environment(struct string_list variables);
+void engine_name_variables(struct string_list *argv, struct string_list variables);
 
 /* Both outputs are captured. */
-struct child engine_start(struct words argv, struct words variables);
-struct child_result engine_run(struct words argv);
+struct child engine_start(struct string_list argv, struct string_list variables);
+struct child_result engine_run(struct string_list argv);
 
 /* Its output; or NULL, and says that Docker could not do `what`. */
 const char *engine_finish(struct child *child, const char *what);

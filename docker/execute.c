@@ -1,9 +1,9 @@
 #include "docker/execute.h"
 
-#include "common/message.h"
 #include "docker/layout.h"
+#include "init/protocol.h"
+#include "program/message.h"
 #include "sandbox/control.h"
-#include "sandbox/init/protocol.h"
 
 #include <signal.h>
 #include <string.h>
@@ -20,7 +20,7 @@ struct contained {
 static bool send_signal(const struct contained *inside, int number)
 {
     struct child_result result = engine_run(ENGINE_COMMAND("exec", inside->workload, INIT_PATH, "signal",
-                                                           inside->token.text, keep_format("%d", number)));
+                                                           inside->token.text, arena_format("%d", number)));
 
     return result.status == 0 || !strstr(result.errors, "is paused");
 }
@@ -50,13 +50,13 @@ static struct child start_exec(const struct contained *inside, const struct exec
     const int fds[] = {STDIN_FILENO, STDOUT_FILENO, STDERR_FILENO};
 
     /* The keys that detach cannot be turned off, and the usual Ctrl-P is a shell's "previous line". */
-    struct words argv =
+    struct string_list argv =
         ENGINE_COMMAND("exec", "--interactive", "--detach-keys=ctrl-^,ctrl-],ctrl-^,ctrl-],ctrl-^");
     if (execution->has_terminal)
-        WORDS_ADD(&argv, "--tty");
+        STRING_LIST_ADD(&argv, "--tty");
     engine_name_variables(&argv, execution->variables);
-    WORDS_ADD(&argv, inside->workload, INIT_PATH, "command", inside->token.text);
-    words_add_all(&argv, execution->command.items);
+    STRING_LIST_ADD(&argv, inside->workload, INIT_PATH, "command", inside->token.text);
+    string_list_add_all(&argv, execution->command.items);
     return child_start(&(struct child_plan){argv, engine_environment(execution->variables), fds,
                                             COUNT_OF(fds), .shares_terminal = execution->has_terminal,
                                             .dies_with_us = true});

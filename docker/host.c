@@ -1,9 +1,9 @@
 #include "docker/host.h"
 
-#include "common/message.h"
-#include "sandbox/init/protocol.h"
-#include "sandbox/path.h"
-#include "sandbox/programs.h"
+#include "init/protocol.h"
+#include "program/message.h"
+#include "system/path.h"
+#include "system/programs.h"
 
 #include <stdio.h>
 #include <string.h>
@@ -22,7 +22,7 @@ static const char *own_container(void)
         struct slice folder =
             end ? slice_tail((struct slice){line, (size_t)(end - line)}, '/') : slice_of("");
         if (folder.length == CONTAINER_ID_LENGTH && slice_span(folder, "0123456789abcdef") == folder.length)
-            id = keep_slice(folder);
+            id = arena_copy(folder);
     }
     if (table)
         fclose(table);
@@ -43,30 +43,31 @@ static void read_own_mounts(struct host *host)
     host->is_around_us = result.status == 0;
     for (size_t i = 0; i < json_array_size(mounts); i++) {
         const json_t *mount = json_array_get(mounts, i);
-        WORDS_ADD(&host->shared, path_tidy(json_text(mount, "Destination")),
-                  keep_slice(slice_of(json_text(mount, "Source"))));
+        STRING_LIST_ADD(&host->shared, path_tidy(json_text(mount, "Destination")),
+                        arena_copy(slice_of(json_text(mount, "Source"))));
     }
     json_decref(mounts);
 }
 
 bool host_survey(struct host *host, const struct engine *engine, const char *sidecar_image)
 {
-    struct words argv = {0};
+    struct string_list argv = {0};
 
     *host = (struct host){0};
     read_own_mounts(host);
     if (host->is_around_us || engine->may_be_remote)
         argv = ENGINE_COMMAND("run", "--rm", "--network=host", "--cap-drop=ALL", "--read-only",
-                              keep_format("--label=%srole=survey", LABEL), "--entrypoint", INIT_PATH,
+                              arena_format("--label=%srole=survey", LABEL), "--entrypoint", INIT_PATH,
                               sidecar_image, "survey");
     else
-        WORDS_ADD(&argv, programs_find("postern-init"), "survey");
+        STRING_LIST_ADD(&argv, programs_find("postern-init"), "survey");
 
     struct child_result result = engine_run(argv);
     for (struct slice rest = slice_of(result.output); rest.length > 0;) {
         struct slice line = slice_cut(&rest, '\n');
-        struct words *list = slice_equals(slice_cut(&line, ' '), "address") ? &host->addresses : &host->taken;
-        WORDS_ADD(list, keep_slice(line));
+        struct string_list *list =
+            slice_equals(slice_cut(&line, ' '), "address") ? &host->addresses : &host->taken;
+        STRING_LIST_ADD(list, arena_copy(line));
     }
     if (result.status != 0)
         message("cannot list the host's addresses, which the sidecar must refuse: %s", result.errors);

@@ -4,10 +4,10 @@
 #include "docker/engine.h"
 
 struct host {
-    struct words addresses;
-    struct words taken;  /* IPv4 ranges, as A/N */
-    bool is_around_us;   /* the launcher is in one of this engine's containers */
-    struct words shared; /* then its mounts: {path here, path on the host, ...} */
+    struct string_list addresses;
+    struct string_list taken;  /* IPv4 ranges, as A/N */
+    bool is_around_us;         /* the launcher is in one of this engine's containers */
+    struct string_list shared; /* then its mounts: {path here, path on the host, ...} */
 };
 
 /* Says why it fails. */

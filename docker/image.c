@@ -1,8 +1,8 @@
 #include "docker/image.h"
 
-#include "common/channel.h"
-#include "common/message.h"
+#include "channel/channel.h"
 #include "docker/recipe.h"
+#include "program/message.h"
 #include "sandbox/state.h"
 
 #include <string.h>
@@ -10,21 +10,21 @@
 
 struct image image_look_up(const char *name)
 {
-    struct words argv = ENGINE_COMMAND("image", "inspect", "--format", "{{json .}}", name);
+    struct string_list argv = ENGINE_COMMAND("image", "inspect", "--format", "{{json .}}", name);
 
-    return (struct image){.name = name, .inspecting = engine_start(argv, (struct words){0})};
+    return (struct image){.name = name, .inspecting = engine_start(argv, (struct string_list){0})};
 }
 
 const char *image_own_name(const char *programs)
 {
-    return keep_format("postern-sidecar:%.16s", programs + strlen("sha256:"));
+    return arena_format("postern-sidecar:%.16s", programs + strlen("sha256:"));
 }
 
-static void add_strings(struct words *words, const json_t *list)
+static void add_strings(struct string_list *words, const json_t *list)
 {
     for (size_t i = 0; i < json_array_size(list); i++) {
         if (json_is_string(json_array_get(list, i)))
-            WORDS_ADD(words, keep_slice(slice_of(json_string_value(json_array_get(list, i)))));
+            STRING_LIST_ADD(words, arena_string(json_string_value(json_array_get(list, i))));
     }
 }
 
@@ -33,7 +33,7 @@ static bool is_present(struct image *image)
     json_t *facts = json_loads(child_finish(&image->inspecting).output, 0, NULL);
     const json_t *config = json_object_get(facts, "Config");
 
-    image->id = keep_slice(slice_of(json_text(facts, "Id")));
+    image->id = arena_copy(slice_of(json_text(facts, "Id")));
     add_strings(&image->command, json_object_get(config, "Entrypoint"));
     add_strings(&image->command, json_object_get(config, "Cmd"));
     image->is_sidecar =
@@ -56,9 +56,9 @@ bool image_get(struct image *image)
         return true;
     message("pulling %s", image->name);
     struct child pull = child_start(&(struct child_plan){ENGINE_COMMAND("pull", image->name),
-                                                         engine_environment((struct words){0}), fds,
+                                                         engine_environment((struct string_list){0}), fds,
                                                          COUNT_OF(fds), .shares_terminal = true});
-    if (!engine_finish(&pull, keep_format("pull %s", image->name)))
+    if (!engine_finish(&pull, arena_format("pull %s", image->name)))
         return false;
     if (!is_present_now(image))
         message("Docker pulled %s, but does not list it", image->name);

@@ -6,7 +6,7 @@
 struct image {
     const char *name;
     const char *id;
-    struct words command; /* its entry point and default arguments */
+    struct string_list command; /* its entry point and default arguments */
     bool is_sidecar;
     struct child inspecting;
 };

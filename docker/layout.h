@@ -22,7 +22,7 @@ struct layout {
     struct host host;
     struct image workload_image;
     struct image sidecar_image;
-    struct words labels; /* NAME=VALUE */
+    struct string_list labels; /* NAME=VALUE */
 
     /* Filled in by networks_create. */
     const char *sidecar_inner;
@@ -33,7 +33,7 @@ struct layout {
 /* The name of a container or a network. */
 static inline const char *layout_name(const char *sandbox, const char *instance, const char *role)
 {
-    return keep_format("postern-%s-%.8s-%s", sandbox, instance, role);
+    return arena_format("postern-%s-%.8s-%s", sandbox, instance, role);
 }
 
 static inline const char *layout_name_of(const struct layout *layout, const char *role)
@@ -42,9 +42,9 @@ static inline const char *layout_name_of(const struct layout *layout, const char
 }
 
 /* The flags that give a container or a network its labels. */
-static inline void layout_add_labels(const struct layout *layout, struct words *argv, const char *role)
+static inline void layout_add_labels(const struct layout *layout, struct string_list *argv, const char *role)
 {
     for (size_t i = 0; i < layout->labels.count; i++)
-        WORDS_ADD(argv, "--label", layout->labels.items[i]);
-    WORDS_ADD(argv, "--label", keep_format(LABEL "role=%s", role));
+        STRING_LIST_ADD(argv, "--label", layout->labels.items[i]);
+    STRING_LIST_ADD(argv, "--label", arena_format(LABEL "role=%s", role));
 }

@@ -1,6 +1,6 @@
 #include "docker/networks.h"
 
-#include "common/message.h"
+#include "program/message.h"
 
 #include <arpa/inet.h>
 #include <string.h>
@@ -20,14 +20,14 @@ struct range {
 static struct range parse_range(const char *text)
 {
     struct slice bits = slice_of(text);
-    const char *first = keep_slice(slice_cut(&bits, '/'));
+    const char *first = arena_copy(slice_cut(&bits, '/'));
 
     return (struct range){ntohl(inet_addr(first)), (unsigned)strtoul(bits.data, NULL, 10)};
 }
 
 static const char *address_in(struct range range, uint32_t offset)
 {
-    return keep_slice(slice_of(inet_ntoa((struct in_addr){htonl(range.first + offset)})));
+    return arena_string(inet_ntoa((struct in_addr){htonl(range.first + offset)}));
 }
 
 /*
@@ -49,7 +49,7 @@ static bool choose_subnet(const struct host *host, size_t *tries, struct range *
 {
     while (*tries < COUNT_OF(pools) * TRIES_IN_A_POOL) {
         struct range pool = parse_range(pools[(*tries)++ / TRIES_IN_A_POOL]);
-        uint32_t index = (uint32_t)strtoul(keep_format("%.7s", random_id().text), NULL, 16);
+        uint32_t index = (uint32_t)strtoul(arena_format("%.7s", random_id().text), NULL, 16);
 
         index %= 1U << (SUBNET_BITS - pool.bits);
         *subnet = (struct range){pool.first + (index << (32 - SUBNET_BITS)), SUBNET_BITS};
@@ -61,7 +61,7 @@ static bool choose_subnet(const struct host *host, size_t *tries, struct range *
 
 struct network {
     const char *role;
-    struct words options;
+    struct string_list options;
     size_t tries;
     struct range subnet;
     struct child creating;
@@ -69,15 +69,15 @@ struct network {
 
 static void try_next_subnet(const struct layout *layout, struct network *network)
 {
-    struct words argv = ENGINE_COMMAND("network", "create", "--driver=bridge", "--ipv6=false");
+    struct string_list argv = ENGINE_COMMAND("network", "create", "--driver=bridge", "--ipv6=false");
 
     if (!choose_subnet(&layout->host, &network->tries, &network->subnet))
         return;
     layout_add_labels(layout, &argv, network->role);
-    words_add_all(&argv, network->options.items);
-    WORDS_ADD(&argv, "--subnet", keep_format("%s/%d", address_in(network->subnet, 0), SUBNET_BITS),
-              layout_name_of(layout, network->role));
-    network->creating = engine_start(argv, (struct words){0});
+    string_list_add_all(&argv, network->options.items);
+    STRING_LIST_ADD(&argv, "--subnet", arena_format("%s/%d", address_in(network->subnet, 0), SUBNET_BITS),
+                    layout_name_of(layout, network->role));
+    network->creating = engine_start(argv, (struct string_list){0});
 }
 
 static bool await_network(const struct layout *layout, struct network *network)
@@ -105,10 +105,10 @@ bool networks_create(struct layout *layout)
     /*
      * Each keeps the host off the bridge. Older engines ignore or refuse the first, so the version decides.
      */
-    WORDS_ADD(&inner.options, "--internal", "--opt",
-              layout->engine.major_version >= 28 ? BRIDGE "gateway_mode_ipv4=isolated"
-                                                 : BRIDGE "inhibit_ipv4=true");
-    WORDS_ADD(&outer.options, "--opt", BRIDGE "enable_icc=false");
+    STRING_LIST_ADD(&inner.options, "--internal", "--opt",
+                    layout->engine.major_version >= 28 ? BRIDGE "gateway_mode_ipv4=isolated"
+                                                       : BRIDGE "inhibit_ipv4=true");
+    STRING_LIST_ADD(&outer.options, "--opt", BRIDGE "enable_icc=false");
     try_next_subnet(layout, &outer);
     try_next_subnet(layout, &inner);
     bool has_outer = await_network(layout, &outer);
@@ -124,8 +124,8 @@ bool networks_create(struct layout *layout)
 
 bool networks_remove(const struct layout *layout)
 {
-    struct child inner =
-        engine_start(ENGINE_COMMAND("network", "rm", layout_name_of(layout, "inner")), (struct words){0});
+    struct child inner = engine_start(ENGINE_COMMAND("network", "rm", layout_name_of(layout, "inner")),
+                                      (struct string_list){0});
     bool is_outer_gone =
         engine_run(ENGINE_COMMAND("network", "rm", layout_name_of(layout, "outer"))).status == 0;
 

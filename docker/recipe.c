@@ -1,17 +1,17 @@
 #include "docker/recipe.h"
 
-#include "common/channel.h"
-#include "common/message.h"
+#include "channel/channel.h"
 #include "docker/engine.h"
-#include "sandbox/init/protocol.h"
-#include "sandbox/programs.h"
+#include "init/protocol.h"
+#include "program/message.h"
+#include "system/programs.h"
 
 #include <errno.h>
 #include <sys/mman.h>
 #include <unistd.h>
 
-#define USER keep_format("USER %d:%d", ARCHIVE_USER, ARCHIVE_USER)
-#define HEALTHCHECK(command) keep_format("HEALTHCHECK --interval=10s --timeout=5s CMD %s", command)
+#define USER arena_format("USER %d:%d", ARCHIVE_USER, ARCHIVE_USER)
+#define HEALTHCHECK(command) arena_format("HEALTHCHECK --interval=10s --timeout=5s CMD %s", command)
 
 /* A new volume that is mounted there belongs to the image's user. */
 #define SHARED_FOLDER \
@@ -29,10 +29,10 @@ struct recipe recipe_for_sidecar(void)
                              {INIT_PATH, 0111, "postern-init"},
                              SHARED_FOLDER}};
 
-    WORDS_ADD(&recipe.instructions, keep_format("LABEL " LABEL "channel=%d", CHANNEL_VERSION), USER,
-              "ENV POSTERN_LISTEN=0.0.0.0:3128 POSTERN_METRICS=127.0.0.1:3129",
-              HEALTHCHECK("[\"" RECIPE_SIDECAR_PATH "\", \"--health\"]"),
-              keep_format("ENTRYPOINT [\"%s\"]", RECIPE_SIDECAR_PATH));
+    STRING_LIST_ADD(&recipe.instructions, arena_format("LABEL " LABEL "channel=%d", CHANNEL_VERSION), USER,
+                    "ENV POSTERN_LISTEN=0.0.0.0:3128 POSTERN_METRICS=127.0.0.1:3129",
+                    HEALTHCHECK("[\"" RECIPE_SIDECAR_PATH "\", \"--health\"]"),
+                    arena_format("ENTRYPOINT [\"%s\"]", RECIPE_SIDECAR_PATH));
     return recipe;
 }
 
@@ -42,9 +42,9 @@ struct recipe recipe_for_gateway(void)
         "postern-gateway",
         {{"/postern", 0555, "postern"}, {"/state", 0700, .is_the_users = true}, SHARED_FOLDER}};
 
-    WORDS_ADD(&recipe.instructions, USER, "ENV HOME=/state XDG_STATE_HOME=/state",
-              HEALTHCHECK("[\"/postern\", \"approvals\", \"--json\"]"), "ENTRYPOINT [\"/postern\"]",
-              "CMD [\"gateway\", \"--listen\", \"0.0.0.0:7070\"]");
+    STRING_LIST_ADD(&recipe.instructions, USER, "ENV HOME=/state XDG_STATE_HOME=/state",
+                    HEALTHCHECK("[\"/postern\", \"approvals\", \"--json\"]"), "ENTRYPOINT [\"/postern\"]",
+                    "CMD [\"gateway\", \"--listen\", \"0.0.0.0:7070\"]");
     return recipe;
 }
 
@@ -56,14 +56,14 @@ struct recipe recipe_for_deerflow(const char *ech)
                              {"/usr/local/bin/python", 0777, .link = "/postern-deerflow"},
                              {"/tmp", 01777}}};
 
-    WORDS_ADD(&recipe.instructions, USER,
-              keep_format("ENTRYPOINT [\"/postern-deerflow\", \"--ech\", \"%s\"]", ech));
+    STRING_LIST_ADD(&recipe.instructions, USER,
+                    arena_format("ENTRYPOINT [\"/postern-deerflow\", \"--ech\", \"%s\"]", ech));
     return recipe;
 }
 
-static bool add_libraries(int archive, const char *program, struct words *added)
+static bool add_libraries(int archive, const char *program, struct string_list *added)
 {
-    struct words libraries = programs_libraries(program);
+    struct string_list libraries = programs_libraries(program);
 
     for (size_t i = 0; i < libraries.count; i++) {
         size_t known = 0;
@@ -71,7 +71,7 @@ static bool add_libraries(int archive, const char *program, struct words *added)
             known++;
         if (known < added->count)
             continue;
-        WORDS_ADD(added, libraries.items[i]);
+        STRING_LIST_ADD(added, libraries.items[i]);
         if (!archive_add(archive, (struct archive_entry){libraries.items[i], 0555, libraries.items[i]}))
             return false;
     }
@@ -80,7 +80,7 @@ static bool add_libraries(int archive, const char *program, struct words *added)
 
 bool recipe_write(const struct recipe *recipe, int archive)
 {
-    struct words libraries = {0};
+    struct string_list libraries = {0};
     bool is_written = true;
 
     for (size_t i = 0; is_written && recipe->entries[i].path; i++) {
@@ -99,15 +99,15 @@ bool recipe_write(const struct recipe *recipe, int archive)
 bool recipe_import(const struct recipe *recipe, const char *name)
 {
     const int fds[] = {memfd_create("image", MFD_CLOEXEC), CHILD_CAPTURED, CHILD_CAPTURED};
-    struct words argv = ENGINE_COMMAND("import");
+    struct string_list argv = ENGINE_COMMAND("import");
 
     for (size_t i = 0; i < recipe->instructions.count; i++)
-        WORDS_ADD(&argv, "--change", recipe->instructions.items[i]);
-    WORDS_ADD(&argv, "-", name);
+        STRING_LIST_ADD(&argv, "--change", recipe->instructions.items[i]);
+    STRING_LIST_ADD(&argv, "-", name);
     if (!recipe_write(recipe, fds[0]))
         return false;
-    struct child import =
-        child_start(&(struct child_plan){argv, engine_environment((struct words){0}), fds, COUNT_OF(fds)});
+    struct child import = child_start(
+        &(struct child_plan){argv, engine_environment((struct string_list){0}), fds, COUNT_OF(fds)});
     close(fds[0]);
-    return engine_finish(&import, keep_format("import the image %s", name)) != NULL;
+    return engine_finish(&import, arena_format("import the image %s", name)) != NULL;
 }

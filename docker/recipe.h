@@ -1,16 +1,16 @@
 /* The images that Postern makes of its own programs, with no registry. */
 #pragma once
 
+#include "base/string_list.h"
 #include "docker/archive.h"
-#include "sandbox/keep.h"
 
 #define RECIPE_SIDECAR_PATH "/postern-proxy"
 
 struct recipe {
     const char *name; /* the default */
     struct archive_entry
-        entries[8];            /* up to one without a path; a source is the name of one of our programs */
-    struct words instructions; /* as in a Dockerfile */
+        entries[8]; /* up to one without a path; a source is the name of one of our programs */
+    struct string_list instructions; /* as in a Dockerfile */
 };
 
 /* docker/Dockerfile says the same. */

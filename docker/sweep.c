@@ -1,7 +1,7 @@
 #include "docker/sweep.h"
 
-#include "common/message.h"
-#include "common/random_id.h"
+#include "base/random_id.h"
+#include "program/message.h"
 #include "sandbox/state.h"
 
 #include <errno.h>
@@ -27,7 +27,7 @@ static const struct kind {
 /* A symbolic link is made whole or not at all, so launchers that race agree on one. */
 static const char *owner_path(void)
 {
-    return keep_format("%s/owner", state_folder());
+    return arena_format("%s/owner", state_folder());
 }
 
 const char *sweep_owner(void)
@@ -36,7 +36,7 @@ const char *sweep_owner(void)
 
     if ((symlink(owner.text, owner_path()) == 0 || errno == EEXIST) &&
         readlink(owner_path(), owner.text, sizeof owner.text - 1) == sizeof owner.text - 1)
-        return keep_slice(slice_of(owner.text));
+        return arena_string(owner.text);
     message("cannot use %s: %s", owner_path(), strerror(errno));
     return NULL;
 }
@@ -47,19 +47,19 @@ bool sweep_has_owner(void)
 }
 
 /* An instance is locked before anything of it is made. So what is listed, and then found dead, is dead. */
-static bool list(const struct kind *kind, const char *filter, bool spares_the_living, struct words *ids)
+static bool list(const struct kind *kind, const char *filter, bool spares_the_living, struct string_list *ids)
 {
     struct child listing =
         engine_start(ENGINE_COMMAND(kind->name, "ls", kind->listing_flag, "--filter", filter, "--format",
-                                    keep_format("%s {{.Label \"" LABEL "instance\"}}", kind->format)),
-                     (struct words){0});
-    const char *output = engine_finish(&listing, keep_format("list the %ss", kind->name));
+                                    arena_format("%s {{.Label \"" LABEL "instance\"}}", kind->format)),
+                     (struct string_list){0});
+    const char *output = engine_finish(&listing, arena_format("list the %ss", kind->name));
 
     for (struct slice rest = slice_of(output ? output : ""); rest.length > 0;) {
         struct slice instance = slice_cut(&rest, '\n');
-        const char *id = keep_slice(slice_cut(&instance, ' '));
-        if (!spares_the_living || !state_is_alive(keep_slice(instance)))
-            WORDS_ADD(ids, id);
+        const char *id = arena_copy(slice_cut(&instance, ' '));
+        if (!spares_the_living || !state_is_alive(arena_copy(instance)))
+            STRING_LIST_ADD(ids, id);
     }
     return output != NULL;
 }
@@ -69,7 +69,7 @@ static bool sweep_kind(const struct kind *kind, const char *filter, bool spares_
     struct child_result result = {0};
 
     for (int try = 0; try < TRIES; try++) {
-        struct words argv = ENGINE_COMMAND(kind->name, "rm", kind->removal_flag);
+        struct string_list argv = ENGINE_COMMAND(kind->name, "rm", kind->removal_flag);
         size_t bare = argv.count;
 
         if (!list(kind, filter, spares_the_living, &argv))
@@ -97,12 +97,12 @@ static bool sweep(const char *filter, bool spares_the_living, size_t *removed)
 
 bool sweep_instance(const char *instance)
 {
-    return sweep(keep_format("label=" LABEL "instance=%s", instance), false, &(size_t){0});
+    return sweep(arena_format("label=" LABEL "instance=%s", instance), false, &(size_t){0});
 }
 
 bool sweep_dead(size_t *removed)
 {
     const char *owner = sweep_owner();
 
-    return owner && sweep(keep_format("label=" LABEL "owner=%s", owner), true, removed);
+    return owner && sweep(arena_format("label=" LABEL "owner=%s", owner), true, removed);
 }

@@ -1,8 +1,8 @@
 /* The audit reader. The first part is a log, and the second a filter's choices and a time. */
 #include "audit/filter.h"
 #include "audit/log_reader.h"
+#include "audit/record.h"
 #include "audit/tally.h"
-#include "common/audit_record.h"
 #include "fuzz/target.h"
 
 #include <jansson.h>
@@ -111,7 +111,7 @@ void target_run(struct slice input)
 {
     static struct filter filter;
     struct slice log = slice_first(target_take_part(&input), 64 * KIB);
-    struct moment moment;
+    struct timestamp moment;
 
     memset(filter.counts, 0, sizeof filter.counts);
     filter.wants_denied = input.length % 2;
@@ -119,9 +119,9 @@ void target_run(struct slice input)
         const char *fault = filter_add(&filter, list, slice_cut(&input, '\n'));
         HOLDS(filter.counts[list] <= FILTER_CHOICES_MAX && (fault || filter.counts[list] > 0));
     }
-    if (moment_parse(slice_cut(&input, '\n'), 1767607200000, &moment))
-        HOLDS(moment_is_well_formed(slice_of(moment.text)) &&
-              strcmp(moment_from_ms(moment_to_ms(&moment)).text, moment.text) == 0);
+    if (timestamp_parse(slice_cut(&input, '\n'), 1767607200000, &moment))
+        HOLDS(timestamp_is_well_formed(slice_of(moment.text)) &&
+              strcmp(timestamp_from_ms(timestamp_to_ms(&moment)).text, moment.text) == 0);
     uint32_t fingerprint = read_log(log, &filter);
     HOLDS(slice_starts_with(log, "\x1f\x8b") || read_log(gzipped(log), &filter) == fingerprint);
     check_writer(log);

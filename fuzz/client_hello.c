@@ -2,8 +2,8 @@
  * The ClientHello. The first byte's low bits say whether ECH is denied, and whether the target is an address.
  */
 #include "proxy/client_hello.h"
+#include "fuzz/oracle.h"
 #include "fuzz/target.h"
-#include "fuzz/witness.h"
 
 struct outcome {
     enum reason reason;
@@ -43,7 +43,7 @@ void target_run(struct slice input)
         return;
     HOLDS(!whole.hello.has_ech || ech == ECH_OUTER);
 
-    struct server_name name = witness_hello(input);
+    struct server_name name = oracle_hello(input);
     struct slice text = {name.text, name.length};
     HOLDS(!name.is_accepted || name.is_present == (target.length > 0));
     HOLDS(!name.is_present ||

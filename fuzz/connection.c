@@ -4,10 +4,10 @@
  * away.
  */
 #include "audit/entry.h"
+#include "fuzz/fake_network.h"
+#include "fuzz/oracle.h"
 #include "fuzz/scratch.h"
 #include "fuzz/target.h"
-#include "fuzz/witness.h"
-#include "fuzz/world.h"
 
 #include <string.h>
 
@@ -33,20 +33,20 @@ static bool may_be_looked_up(const struct hostname *name)
 }
 
 /* One turn at a time, to see each byte in the turn in which it goes. */
-static void watch_turns(struct world *world, struct story *story)
+static void watch_turns(struct fake_network *world, struct story *story)
 {
     for (int turn = 0; turn < 5; turn++) {
         size_t before = story->upstream.length;
         uv_run(&world->proxy.loop, UV_RUN_NOWAIT);
         if (world->origin >= 0)
             scratch_receive(world->origin, &story->upstream);
-        HOLDS(before > 0 || story->upstream.length == 0 || target_contains(world_log(world), ALLOWED));
+        HOLDS(before > 0 || story->upstream.length == 0 || target_contains(fake_network_log(world), ALLOWED));
     }
 }
 
-static void read_log(const struct world *world, struct story *story)
+static void read_log(const struct fake_network *world, struct story *story)
 {
-    struct slice rest = world_log(world);
+    struct slice rest = fake_network_log(world);
     struct audit_entry entry;
 
     story->has_bad_chunk = target_contains(rest, "the chunked body is malformed");
@@ -66,7 +66,7 @@ static void read_log(const struct world *world, struct story *story)
 
 static struct story play(struct slice request, struct slice answer, bool splits, bool has_pipes)
 {
-    struct world *world = world_begin();
+    struct fake_network *world = fake_network_begin();
     uint32_t seed = slice_hash(request);
     struct story story = {0};
 
@@ -86,14 +86,14 @@ static struct story play(struct slice request, struct slice answer, bool splits,
     scratch_receive(world->client, &story.downstream);
     story.asked = world->asked;
     story.port = world->port;
-    world_end(world);
+    fake_network_end(world);
     read_log(world, &story);
     return story;
 }
 
 static void check_hello(const struct story *story)
 {
-    struct server_name name = witness_hello(writer_result(&story->upstream));
+    struct server_name name = oracle_hello(writer_result(&story->upstream));
     struct hostname theirs;
 
     HOLDS(!name.is_accepted ||
@@ -104,12 +104,12 @@ static void check_hello(const struct story *story)
 /* Chunks follow the reads, so it is the bodies that must be the same. */
 static void check_requests(const struct story stories[2])
 {
-    struct witness witnesses[2];
+    struct oracle witnesses[2];
 
     for (size_t i = 0; i < 2; i++) {
-        struct witness *witness = &witnesses[i];
+        struct oracle *witness = &witnesses[i];
         *witness =
-            stories[i].reason ? (struct witness){0} : witness_requests(writer_result(&stories[i].upstream));
+            stories[i].reason ? (struct oracle){0} : oracle_requests(writer_result(&stories[i].upstream));
         HOLDS(stories[i].reason || (!witness->has_failed && witness->begun == 1 && witness->heads == 1 &&
                                     witness->host_count == 1 &&
                                     slice_equals(writer_result(&witness->host), stories[i].asked.text)));
@@ -117,26 +117,26 @@ static void check_requests(const struct story stories[2])
     HOLDS(witnesses[0].completed == witnesses[1].completed);
     HOLDS(stories[0].has_bad_chunk ||
           target_is_same(writer_result(&witnesses[0].body), writer_result(&witnesses[1].body)));
-    witness_free(&witnesses[0]);
-    witness_free(&witnesses[1]);
+    oracle_free(&witnesses[0]);
+    oracle_free(&witnesses[1]);
 }
 
 /* So it is with the responses. */
 static void check_responses(const struct story stories[2])
 {
-    struct witness witnesses[2];
+    struct oracle witnesses[2];
 
     for (size_t i = 0; i < 2; i++) {
         struct slice bytes = writer_result(&stories[i].downstream);
         if (slice_starts_with(bytes, ESTABLISHED))
             bytes = slice_after(bytes, strlen(ESTABLISHED));
         witnesses[i] =
-            witness_responses(bytes, slice_starts_with(writer_result(&stories[i].upstream), "HEAD "));
+            oracle_responses(bytes, slice_starts_with(writer_result(&stories[i].upstream), "HEAD "));
     }
     HOLDS(witnesses[0].status == witnesses[1].status && witnesses[0].completed == witnesses[1].completed);
     HOLDS(target_is_same(writer_result(&witnesses[0].body), writer_result(&witnesses[1].body)));
-    witness_free(&witnesses[0]);
-    witness_free(&witnesses[1]);
+    oracle_free(&witnesses[0]);
+    oracle_free(&witnesses[1]);
 }
 
 void target_run(struct slice input)

@@ -1,56 +1,56 @@
 /* What a gateway answers to a sidecar's poll, as bytes on a socket to the real courier. */
-#include "approval/client/courier.h"
-#include "common/unix_socket.h"
+#include "approval/client/gateway_sync.h"
 #include "fuzz/scratch.h"
 #include "fuzz/target.h"
+#include "net/unix_socket.h"
 
 #include <stdio.h>
 #include <string.h>
 #include <unistd.h>
 
 static uv_loop_t loop;
-static struct remote remote = {.is_unix = true, .authority = "localhost", .token = {"token"}};
+static struct gateway_endpoint remote = {.is_unix = true, .authority = "localhost", .token = {"token"}};
 static int listener = -1;
 
 static struct heard {
-    uint32_t rulings;
+    uint32_t decisions;
     uint32_t fingerprint;
     uint32_t disownments;
 } heard;
 
-static bool on_ruling(struct courier *courier, const struct ruling *ruling)
+static bool on_decision(struct gateway_sync *sync, const struct decision *decision)
 {
     struct hostname host;
-    json_t *by = json_string(ruling->by);
+    json_t *by = json_string(decision->by);
 
-    (void)courier;
-    HOLDS(hostname_parse(hostname_slice(&ruling->host), &host) == HOSTNAME_VALID &&
-          hostname_equals(&host, &ruling->host));
-    HOLDS(ruling->port > 0 && ruling->decision < DECISION_NONE && strlen(ruling->id.text) == 32 && by);
+    (void)sync;
+    HOLDS(hostname_parse(hostname_slice(&decision->host), &host) == HOSTNAME_VALID &&
+          hostname_equals(&host, &decision->host));
+    HOLDS(decision->port > 0 && decision->kind < DECISION_NONE && strlen(decision->id.text) == 32 && by);
     json_decref(by);
-    heard.rulings++;
+    heard.decisions++;
     heard.fingerprint =
-        31 * heard.fingerprint + slice_hash(hostname_slice(&host)) + ruling->decision + ruling->seconds_left;
+        31 * heard.fingerprint + slice_hash(hostname_slice(&host)) + decision->kind + decision->seconds_left;
     return true;
 }
 
-static bool on_disowned(struct courier *courier)
+static bool on_disowned(struct gateway_sync *sync)
 {
-    (void)courier;
+    (void)sync;
     heard.disownments++;
     return true;
 }
 
 static struct heard answer_with(struct slice answer, bool splits)
 {
-    static const struct courier_hooks hooks = {on_ruling, on_disowned};
-    struct courier courier = {&hooks, &remote, json_object()};
+    static const struct gateway_sync_hooks hooks = {on_decision, on_disowned};
+    struct gateway_sync sync = {&hooks, &remote, json_object()};
     struct writer request = {0};
 
     heard = (struct heard){0};
-    HOLDS(remote_start(&remote, &loop, NULL));
-    courier_start(&courier);
-    courier_wake(&courier);
+    HOLDS(gateway_endpoint_start(&remote, &loop, NULL));
+    gateway_sync_start(&sync);
+    gateway_sync_wake(&sync);
     scratch_settle(&loop);
     int fd = accept4(listener, NULL, NULL, SOCK_CLOEXEC);
     scratch_receive(fd, &request);
@@ -59,7 +59,7 @@ static struct heard answer_with(struct slice answer, bool splits)
     close(fd);
     scratch_settle(&loop);
 
-    courier_stop(&courier);
+    gateway_sync_stop(&sync);
     uv_run(&loop, UV_RUN_DEFAULT);
     while ((fd = accept4(listener, NULL, NULL, SOCK_CLOEXEC)) >= 0)
         close(fd); /* its next poll */
@@ -79,6 +79,6 @@ void target_run(struct slice input)
     struct heard whole = answer_with(input, false);
     struct heard split = answer_with(input, true);
     HOLDS(memcmp(&whole, &split, sizeof whole) == 0);
-    HOLDS(whole.rulings == 0 || slice_starts_with(status, "2"));
+    HOLDS(whole.decisions == 0 || slice_starts_with(status, "2"));
     HOLDS(whole.disownments == 0 || slice_equals(status, "401"));
 }

@@ -4,10 +4,10 @@
  * next line the body.
  */
 #include "approval/gateway/api.h"
-#include "common/unix_socket.h"
+#include "fuzz/oracle.h"
 #include "fuzz/scratch.h"
 #include "fuzz/target.h"
-#include "fuzz/witness.h"
+#include "net/unix_socket.h"
 
 #include <signal.h>
 #include <sys/stat.h>
@@ -39,7 +39,7 @@ static void start(void)
 
 static void empty_database(void)
 {
-    json_t *values = json_pack("{ss}", "digest", digest_bytes(slice_of(SIDECAR_TOKEN)).text);
+    json_t *values = json_pack("{ss}", "digest", sha256_of(slice_of(SIDECAR_TOKEN)).text);
 
     database_begin(&database, OUTLASTS_A_CRASH);
     database_run(&database, "DELETE FROM requests", NULL);
@@ -84,7 +84,7 @@ static struct slice spelt_out(struct slice part, struct writer *call)
 /* A call that is unfinished, or held, has no answer. */
 static void check_answer(struct slice call, struct slice answer)
 {
-    struct witness witness = witness_responses(answer, false);
+    struct oracle witness = oracle_responses(answer, false);
     json_t *body = json_loadb(witness.body.data ? witness.body.data : "", witness.body.length, 0, NULL);
     bool is_json = target_contains(answer, "Content-Type: application/json");
 
@@ -93,7 +93,7 @@ static void check_answer(struct slice call, struct slice answer)
     HOLDS(!is_json || witness.status != 200 || target_contains(call, OPERATOR_TOKEN) ||
           target_contains(call, SIDECAR_TOKEN));
     json_decref(body);
-    witness_free(&witness);
+    oracle_free(&witness);
 }
 
 /* Returns whether it had the operator's token. */

@@ -1,8 +1,8 @@
 #include "fuzz/heads.h"
 
-#include "common/http_chunked.h"
-#include "common/http_scan.h"
 #include "fuzz/target.h"
+#include "http/chunked.h"
+#include "http/scan.h"
 
 struct slice heads_take(struct slice *stream)
 {

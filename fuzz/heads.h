@@ -1,7 +1,7 @@
 /* What the targets for requests and responses share. */
 #pragma once
 
-#include "common/http_request.h"
+#include "http/request.h"
 
 /*
  * Scans it whole and in pieces, which must agree. Returns the head, or nothing, and leaves the rest in

@@ -1,8 +1,8 @@
 /* What an MCP client sends, a message on each line; and the same bytes as a command's output. */
-#include "cli/mcp/excerpt.h"
-#include "cli/mcp/rpc.h"
-#include "common/lines.h"
 #include "fuzz/target.h"
+#include "mcp/excerpt.h"
+#include "mcp/rpc.h"
+#include "system/lines.h"
 
 #include <string.h>
 

@@ -53,7 +53,8 @@ static void check_spellings(struct slice text)
     if (hostname_parse_unicode(text, &typed) == HOSTNAME_VALID)
         check_canonical(&typed);
     HOLDS(status != HOSTNAME_VALID || hostname_equals(&name, &typed));
-    if (!target_parse_unicode(target_split_url(text, &url) ? url.authority : text, PORT_HTTPS, &target)) {
+    if (!target_parse_unicode(target_split_url(text, &url) ? url.authority : text, PORT_HTTPS, &target)
+             .reason) {
         HOLDS(target.port > 0 && target.is_literal == (target.host.length == 0));
         HOLDS(!slice_has(target.written, '@'));
     }
@@ -63,7 +64,7 @@ static void check_verdict(const struct policy *policy, const struct naive_list l
 {
     struct target target;
 
-    if (target_parse(text, PORT_HTTPS, &target))
+    if (target_parse(text, PORT_HTTPS, &target).reason)
         return;
     struct verdict verdict = policy_decide(policy, &target, PROTOCOL_TUNNEL);
     enum reason wanted = target.is_literal                                       ? REASON_IP_LITERAL

@@ -2,9 +2,9 @@
  * The policy file, with the keys beside `network`. A second part has a flag on each line: KEY=VALUE, or a
  * service.
  */
+#include "config/digest.h"
+#include "config/policy_edit.h"
 #include "fuzz/target.h"
-#include "policy/digest.h"
-#include "policy/policy_edit.h"
 
 #include <stdio.h>
 #include <string.h>
@@ -80,7 +80,7 @@ static void check_service(const struct policy *policy, const struct service *ser
     service_add_flag(&again, slice_of(service_format(service).text), &problems);
     HOLDS(problems.count == 0 && strcmp(service_format(again.items).text, service_format(service).text) == 0);
     free(again.items);
-    HOLDS(!target_parse(slice_of(service->host.text), service->port, &target));
+    HOLDS(!target_parse(slice_of(service->host.text), service->port, &target).reason);
     struct verdict verdict = policy_decide(policy, &target, PROTOCOL_TUNNEL);
     HOLDS(verdict.reason || (verdict.service == service && verdict.protocol == service->protocol));
     HOLDS(policy_address_rules(policy, service).range_count == service->range_count);
@@ -93,7 +93,7 @@ static void check_policy(const struct policy *policy)
     HOLDS(!(policy_prompts(policy) && policy_learns(policy)));
     HOLDS(policy->limits.connections > 0 && policy->temporary_grant_ttl >= POLICY_GRANT_TTL_MIN);
     HOLDS(!strchr(upstream_url(&policy->upstream).text, '@'));
-    HOLDS(!target_parse(slice_of("10.0.0.1"), PORT_HTTPS, &unlisted));
+    HOLDS(!target_parse(slice_of("10.0.0.1"), PORT_HTTPS, &unlisted).reason);
     HOLDS(policy_decide(policy, &unlisted, PROTOCOL_TUNNEL).reason ||
           service_find(&policy->services, &unlisted));
     for (size_t i = 0; i < policy->services.count; i++)

@@ -1,8 +1,8 @@
 /* A request's head and its body's framing. */
-#include "common/http_scan.h"
 #include "fuzz/heads.h"
+#include "fuzz/oracle.h"
 #include "fuzz/target.h"
-#include "fuzz/witness.h"
+#include "http/scan.h"
 
 #define HOST "allowed.test"
 
@@ -34,12 +34,12 @@ static void check_upstream(const struct http_request *request, struct slice stre
     if (ours.length == 0)
         return;
     check_fixed_point(ours);
-    struct witness witness = witness_requests(ours);
+    struct oracle witness = oracle_requests(ours);
     HOLDS(!witness.has_failed && witness.begun == 1 && witness.heads == 1);
     HOLDS(witness.host_count == 1 && slice_equals(writer_result(&witness.host), HOST));
     HOLDS((witness.completed == 1) == (request->body.framing == HTTP_BY_LENGTH && request->body.length == 0));
     HOLDS(witness.is_upgrade == request->expectation.wants_websocket);
-    witness_free(&witness);
+    oracle_free(&witness);
     if (request->body.framing == HTTP_CHUNKED)
         heads_take_chunks(stream, &data);
     free(data.data);

@@ -1,9 +1,9 @@
 /* A response's head and its body's framing. The first byte's low bits say what the request was. */
-#include "common/http_response.h"
-#include "common/http_scan.h"
+#include "http/response.h"
 #include "fuzz/heads.h"
+#include "fuzz/oracle.h"
 #include "fuzz/target.h"
-#include "fuzz/witness.h"
+#include "http/scan.h"
 
 /* The client must see the body end where we do. */
 static void check_downstream(const struct http_response *response, struct http_expectation expectation)
@@ -17,13 +17,13 @@ static void check_downstream(const struct http_response *response, struct http_e
         HOLDS(ours.failed || ours.length == 0);
         return;
     }
-    struct witness witness = witness_responses(
+    struct oracle witness = oracle_responses(
         writer_result(&ours), expectation.is_head || response->status == 204 || response->status == 304);
     HOLDS(!witness.has_failed && witness.begun == 1 && witness.heads == 1 &&
           witness.status == response->status);
     HOLDS(response->kind != HTTP_FINAL || (witness.completed == 0) == has_body);
     HOLDS(!expectation.is_1_0 || !target_contains(writer_result(&ours), "\nTransfer-Encoding:"));
-    witness_free(&witness);
+    oracle_free(&witness);
 }
 
 void target_run(struct slice input)

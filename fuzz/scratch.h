@@ -1,7 +1,7 @@
 /* A folder for a target's sockets and files, and the two ends of a conversation over them. */
 #pragma once
 
-#include "common/writer.h"
+#include "base/writer.h"
 
 #include <uv.h>
 

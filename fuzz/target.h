@@ -4,7 +4,7 @@
  */
 #pragma once
 
-#include "policy/slice.h"
+#include "base/slice.h"
 
 /* Each target defines this. */
 void target_run(struct slice input);

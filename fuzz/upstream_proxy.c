@@ -1,8 +1,8 @@
 /* What a company's proxy answers to our CONNECT, through the real proxy, once whole and once split. */
+#include "fuzz/fake_network.h"
+#include "fuzz/oracle.h"
 #include "fuzz/scratch.h"
 #include "fuzz/target.h"
-#include "fuzz/witness.h"
-#include "fuzz/world.h"
 
 #include <string.h>
 
@@ -11,13 +11,13 @@
 /* Returns whether the client's hello went upstream. `downstream` gets what the client has received. */
 static bool play(struct slice answer, bool splits, struct writer *downstream)
 {
-    struct world *world = world_begin();
+    struct fake_network *world = fake_network_begin();
     uv_loop_t *loop = &world->proxy.loop;
     struct writer upstream = {0};
 
     world->policy.upstream = (struct upstream){.host = {"11.0.0.1"}, .port = 3129};
     scratch_send(loop, world->client, slice_of("CONNECT allowed.test:443 HTTP/1.1\r\n\r\n"), false);
-    scratch_send(loop, world->client, witness_sound_hello(), false);
+    scratch_send(loop, world->client, oracle_sound_hello(), false);
     scratch_receive(world->origin, &upstream);
     HOLDS(slice_starts_with(writer_result(&upstream), OUR_CONNECT) &&
           !target_contains(writer_result(&upstream), "allowed.test"));
@@ -28,9 +28,9 @@ static bool play(struct slice answer, bool splits, struct writer *downstream)
     scratch_receive(world->origin, &upstream);
     scratch_receive(world->client, downstream);
     bool has_passed = upstream.length > 0;
-    HOLDS(!has_passed || target_is_same(writer_result(&upstream), witness_sound_hello()));
-    HOLDS(has_passed == target_contains(world_log(world), "\"decision\":\"allow\""));
-    world_end(world);
+    HOLDS(!has_passed || target_is_same(writer_result(&upstream), oracle_sound_hello()));
+    HOLDS(has_passed == target_contains(fake_network_log(world), "\"decision\":\"allow\""));
+    fake_network_end(world);
     free(upstream.data);
     return has_passed;
 }

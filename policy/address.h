@@ -1,7 +1,7 @@
 /* Which IP addresses are public, and so may be dialled. */
 #pragma once
 
-#include "policy/slice.h"
+#include "base/slice.h"
 
 /* An IPv6 address. IPv4 is held in its mapped form, ::ffff:a.b.c.d, so the two spellings are one value. */
 struct address {

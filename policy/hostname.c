@@ -37,7 +37,7 @@ static bool ends_in_number(struct slice text)
 {
     struct slice label = slice_tail(text, '.');
 
-    if (slice_is(slice_first(label, 2), "0x"))
+    if (slice_equals_nocase(slice_first(label, 2), "0x"))
         return slice_span(slice_after(label, 2), HEX_DIGITS) == label.length - 2;
     return slice_span(label, DIGITS) == label.length;
 }

@@ -1,7 +1,7 @@
 /* Canonical host names. Rules, DNS, the SNI comparison and the log all use this one form. */
 #pragma once
 
-#include "policy/slice.h"
+#include "base/slice.h"
 
 #define HOSTNAME_MAX 253
 #define HOSTNAME_LABEL_MAX 63

@@ -30,3 +30,17 @@ void problems_add(struct problems *problems, struct place place, const char *for
     vsnprintf(problem->text, sizeof problem->text, format, arguments);
     va_end(arguments);
 }
+
+bool problems_add_no_break_space(struct slice text, struct problems *problems, struct place place)
+{
+    static const char *const spaces[] = {"\u00a0", "\u2002", "\u2003", "\u2009",
+                                         "\u200b", "\u202f", "\u3000"};
+
+    for (size_t i = 0; i < COUNT_OF(spaces); i++) {
+        if (memmem(text.data, text.length, spaces[i], strlen(spaces[i]))) {
+            problems_add(problems, place, "this line has a no-break space or its like: type plain spaces");
+            return true;
+        }
+    }
+    return false;
+}

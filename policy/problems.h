@@ -1,7 +1,7 @@
 /* The mistakes found in a policy, collected so that one run reports them all. */
 #pragma once
 
-#include "policy/slice.h"
+#include "base/slice.h"
 
 #define PROBLEMS_KEPT 100
 
@@ -26,3 +26,6 @@ struct problems {
 };
 
 PRINTF_LIKE(3) void problems_add(struct problems *problems, struct place place, const char *format, ...);
+
+/* YAML takes a no-break space for a letter. Returns whether `text` has one. */
+bool problems_add_no_break_space(struct slice text, struct problems *problems, struct place place);

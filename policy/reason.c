@@ -49,7 +49,7 @@ static const struct reason_facts reasons[REASON_COUNT] = {
     [REASON_CONNECT_FAILURE] = {"connect_failure", 502, INTERNAL_ERROR, "destination_unavailable",
         "the host could not be reached",
         "The name is allowed. Try again later."},
-    [REASON_UPSTREAM_TIMEOUT] = {"upstream_timeout", 504, INTERNAL_ERROR, "connection_timeout",
+    [REASON_ORIGIN_TIMEOUT] = {"upstream_timeout", 504, INTERNAL_ERROR, "connection_timeout",
         "the host did not answer in time",
         "The name is allowed. Try again later."},
     [REASON_BAD_RESPONSE] = {"bad_response", 502, INTERNAL_ERROR, "http_protocol_error",

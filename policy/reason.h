@@ -1,7 +1,7 @@
 /* Why a connection is refused or cut short, and how each reason is told to the client and the log. */
 #pragma once
 
-#include "policy/slice.h"
+#include "base/slice.h"
 
 enum reason {
     REASON_NONE,
@@ -18,7 +18,7 @@ enum reason {
     REASON_HEAD_TOO_LARGE,
     REASON_DNS_FAILURE,
     REASON_CONNECT_FAILURE,
-    REASON_UPSTREAM_TIMEOUT,
+    REASON_ORIGIN_TIMEOUT,
     REASON_BAD_RESPONSE,
     REASON_OVERLOADED,
     REASON_AUDIT_UNAVAILABLE,

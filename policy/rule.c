@@ -1,6 +1,5 @@
 #include "policy/rule.h"
 
-#include "policy/syntax_error.h"
 #include "policy/target.h"
 
 /* The host in a URL, a "host:port" or a "host/path". */
@@ -39,7 +38,7 @@ static void explain(struct slice text, enum hostname_status status, struct probl
     struct slice host = host_within(text);
     struct slice name = slice_starts_with(text, "*.") ? slice_after(text, 2) : text;
 
-    if (syntax_error_report_no_break_space(text, problems, place))
+    if (problems_add_no_break_space(text, problems, place))
         return;
     if (slice_starts_with(text, "\u201c") || slice_starts_with(text, "\u2018"))
         problems_add(problems, place, "%.*s has curly quotes: type straight ones", EXCERPT(text));

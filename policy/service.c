@@ -28,7 +28,7 @@ void service_set_host(struct service *service, struct slice text, struct problem
 {
     struct target target;
     struct slice port;
-    const char *fault = target_parse_unicode(text, PORT_HTTPS, &target);
+    const char *fault = target_parse_unicode(text, PORT_HTTPS, &target).detail;
 
     target_split_port(text, &port);
     if (slice_has(text, '*'))
@@ -123,7 +123,7 @@ void service_add_flag(struct services *services, struct slice text, struct probl
     uint64_t number = 0;
 
     while (has_scheme && service.protocol < PROTOCOL_TUNNEL &&
-           !slice_is(url.scheme, service_protocol_words[service.protocol]))
+           !slice_equals_nocase(url.scheme, service_protocol_words[service.protocol]))
         service.protocol++;
     if (!slice_to_number(port, UINT16_MAX, &number) || number == 0 || service.protocol == PROTOCOL_TUNNEL ||
         url.rest.length > 0 || (slice_has(text, '=') && ranges.length == 0)) {

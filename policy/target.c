@@ -19,35 +19,40 @@ struct slice target_split_port(struct slice authority, struct slice *port)
     return host;
 }
 
-static const char *parse(struct slice authority, uint16_t default_port, name_parser *parse_name,
-                         struct target *target)
+static struct refusal malformed(const char *detail)
+{
+    return refusal_of(REASON_BAD_REQUEST, detail);
+}
+
+static struct refusal parse(struct slice authority, uint16_t default_port, name_parser *parse_name,
+                            struct target *target)
 {
     struct slice port;
     uint64_t number = default_port;
 
     *target = (struct target){.written = target_split_port(slice_tail(authority, '@'), &port)};
     if (slice_has(authority, '@'))
-        return "a user name or password stands before the host";
+        return malformed("a user name or password stands before the host");
     if (port.length > 0 && (!slice_to_number(port, UINT16_MAX, &number) || number == 0))
-        return "the port is not a number from 1 to 65535";
+        return malformed("the port is not a number from 1 to 65535");
     target->port = (uint16_t)number;
 
     enum hostname_status status = parse_name(target->written, &target->host);
     target->is_literal = status == HOSTNAME_IP_LITERAL;
     target->has_address = target->is_literal && address_parse(target->written, &target->address);
     if (target->is_literal)
-        return NULL;
+        return NO_REFUSAL;
     if (status != HOSTNAME_VALID)
-        return hostname_explain(status);
-    return number == 0 ? "the port is missing" : NULL;
+        return malformed(hostname_explain(status));
+    return number == 0 ? malformed("the port is missing") : NO_REFUSAL;
 }
 
-const char *target_parse(struct slice authority, uint16_t default_port, struct target *target)
+struct refusal target_parse(struct slice authority, uint16_t default_port, struct target *target)
 {
     return parse(authority, default_port, hostname_parse, target);
 }
 
-const char *target_parse_unicode(struct slice authority, uint16_t default_port, struct target *target)
+struct refusal target_parse_unicode(struct slice authority, uint16_t default_port, struct target *target)
 {
     return parse(authority, default_port, hostname_parse_unicode, target);
 }

@@ -3,6 +3,7 @@
 
 #include "policy/address.h"
 #include "policy/hostname.h"
+#include "policy/reason.h"
 
 #define PORT_HTTP 80
 #define PORT_HTTPS 443
@@ -25,14 +26,14 @@ struct host_text {
 struct host_text target_host_text(const struct target *target);
 
 /*
- * Parses "host" or "host:port". A default port of 0 makes the port mandatory. Returns NULL, or the cause of
- * the failure; `written` is set either way.
+ * Parses "host" or "host:port". A default port of 0 makes the port mandatory. `written` is set even after a
+ * refusal, which always has its detail.
  */
-MUST_USE const char *target_parse(struct slice authority, uint16_t default_port, struct target *target);
+MUST_USE struct refusal target_parse(struct slice authority, uint16_t default_port, struct target *target);
 
 /* The same for what the operator typed, where the name may be UTF-8. */
-MUST_USE const char *target_parse_unicode(struct slice authority, uint16_t default_port,
-                                          struct target *target);
+MUST_USE struct refusal target_parse_unicode(struct slice authority, uint16_t default_port,
+                                             struct target *target);
 
 /* Returns the host, and the port's text or an empty one. An IPv6 address has a port only in brackets. */
 struct slice target_split_port(struct slice authority, struct slice *port);

@@ -48,12 +48,13 @@ static const char *read_url(struct upstream *upstream, struct slice text, bool m
     struct url url = {slice_of("http"), text, slice_of("")};
     struct target target;
 
-    if (target_split_url(text, &url) && !slice_is(url.scheme, "http"))
+    if (target_split_url(text, &url) && !slice_equals_nocase(url.scheme, "http"))
         return "only a proxy that speaks plain HTTP can be used: write http://HOST:PORT";
     struct slice authority = slice_tail(url.authority, '@');
     if (slice_has(url.rest, '@'))
         return "a /, ? or # in its credentials must be written %2F, %3F or %23";
-    if (slice_span(url.rest, "/") < url.rest.length || target_parse_unicode(authority, PORT_HTTP, &target) ||
+    if (slice_span(url.rest, "/") < url.rest.length ||
+        target_parse_unicode(authority, PORT_HTTP, &target).reason ||
         (target.is_literal && !target.has_address))
         return "write it like http://proxy.corp.example:3128";
     upstream->host = target_host_text(&target);
@@ -82,7 +83,7 @@ void upstream_read(struct config *config, const struct setting *setting, struct 
     if (!setting->value)
         return;
     if (setting->value->kind == NODE_MAPPING) {
-        config_block(config, setting, keys, found, config_refuse_stranger);
+        config_block(config, setting, keys, found, config_refuse_unknown_key);
         if (!config_is_given(&found[URL]))
             report(config, setting, "it needs a url");
     }

@@ -1,7 +1,7 @@
 /* A company's proxy, through which the sidecar reaches public hosts. */
 #pragma once
 
-#include "policy/config.h"
+#include "config/config.h"
 #include "policy/target.h"
 
 #define UPSTREAM_CREDENTIALS_MAX 512

@@ -1,7 +1,7 @@
 /* What a refused client is told. */
 #pragma once
 
-#include "common/writer.h"
+#include "base/writer.h"
 #include "policy/reason.h"
 
 #define ANSWER_MAX 2048

@@ -1,8 +1,8 @@
 #include "proxy/approvals.h"
 
 #include "approval/client/messages.h"
-#include "common/clock.h"
-#include "common/message.h"
+#include "base/clock.h"
+#include "program/message.h"
 #include "proxy/admission.h"
 #include "proxy/records.h"
 
@@ -28,8 +28,8 @@ static void on_report_due(uv_timer_t *timer)
     struct audit_log *log = &approvals->proxy->log;
 
     approvals->reported_at = uv_now(timer->loop);
-    if (approvals->courier.remote) {
-        courier_report(&approvals->courier, messages_undecided(&approvals->ledger));
+    if (approvals->sync.remote) {
+        gateway_sync_report(&approvals->sync, messages_undecided(&approvals->grants));
         return;
     }
     /* Reports must not crowd records out of the queue. */
@@ -38,7 +38,7 @@ static void on_report_due(uv_timer_t *timer)
         return;
     }
     json_t *report =
-        json_pack("{ss so}", "type", "requests", "requests", messages_undecided(&approvals->ledger));
+        json_pack("{ss so}", "type", "requests", "requests", messages_undecided(&approvals->grants));
     char *text = json_dumps(report, JSON_COMPACT);
     if (text) {
         size_t length = strlen(text);
@@ -64,7 +64,7 @@ static bool is_catching_up(const struct approvals *approvals)
     return uv_is_active((const uv_handle_t *)&approvals->catch_up);
 }
 
-uint64_t approvals_patience_ms(const struct approvals *approvals)
+uint64_t approvals_timeout_ms(const struct approvals *approvals)
 {
     /* Catching up has a deadline of its own, which must come first. */
     return is_catching_up(approvals) ? 2 * (uint64_t)CATCH_UP_MS
@@ -85,27 +85,27 @@ void approvals_stop_waiting(struct connection *conn)
     if (!list_is_linked(&conn->in_waiting))
         return;
     list_remove(&conn->in_waiting);
-    struct ledger_entry *entry = ledger_find(&approvals->ledger, &conn->host, conn->port, now());
+    struct grant_entry *entry = grant_table_find(&approvals->grants, &conn->host, conn->port, now());
     if (entry && entry->waiting > 0) {
         entry->waiting--;
         report_after(approvals, NEW_COUNT_PAUSE_MS);
     }
 }
 
-static struct ledger_entry *raise_request(struct approvals *approvals, const struct connection *conn)
+static struct grant_entry *raise_request(struct approvals *approvals, const struct connection *conn)
 {
     struct random_id random = random_id();
     struct request_id id;
 
-    INVARIANT(ledger_parse_id(slice_of(random.text), &id));
-    return ledger_raise(&approvals->ledger, &conn->host, conn->port, id, now());
+    INVARIANT(request_id_parse(slice_of(random.text), &id));
+    return grant_table_raise(&approvals->grants, &conn->host, conn->port, id, now());
 }
 
 bool approvals_has_a_say(const struct connection *conn, struct verdict verdict)
 {
     struct approvals *approvals = &conn->proxy->approvals;
-    const struct ledger_entry *entry =
-        verdict.would_deny ? ledger_find(&approvals->ledger, &conn->host, conn->port, now()) : NULL;
+    const struct grant_entry *entry =
+        verdict.would_deny ? grant_table_find(&approvals->grants, &conn->host, conn->port, now()) : NULL;
 
     if (entry)
         return entry->decision == DECISION_DENY;
@@ -115,7 +115,7 @@ bool approvals_has_a_say(const struct connection *conn, struct verdict verdict)
 
 static bool can_wait(const struct connection *conn)
 {
-    return approvals_patience_ms(&conn->proxy->approvals) > 0 &&
+    return approvals_timeout_ms(&conn->proxy->approvals) > 0 &&
            (conn->is_connect ||
             (conn->up.body.framing == HTTP_BY_LENGTH && conn->up.body.length <= WAITING_BODY_MAX));
 }
@@ -123,7 +123,7 @@ static bool can_wait(const struct connection *conn)
 void approvals_judge(struct connection *conn)
 {
     struct approvals *approvals = &conn->proxy->approvals;
-    struct ledger_entry *entry = ledger_find(&approvals->ledger, &conn->host, conn->port, now());
+    struct grant_entry *entry = grant_table_find(&approvals->grants, &conn->host, conn->port, now());
 
     conn->request = (struct request_id){0};
     if (!entry && is_catching_up(approvals)) {
@@ -144,7 +144,7 @@ void approvals_judge(struct connection *conn)
         entry->attempts += entry->attempts < UINT32_MAX;
     }
 
-    struct verdict verdict = ledger_verdict(entry->decision, &conn->host);
+    struct verdict verdict = decision_verdict(entry->decision, &conn->host);
     if (!verdict.reason) {
         conn->grant = entry->decision;
         admission_resolve(conn, verdict.allowed);
@@ -156,8 +156,9 @@ void approvals_judge(struct connection *conn)
     }
 }
 
-/* Those that wait for the ruling's name, or all. They are set aside first, as some may come back to wait. */
-static void judge_again(struct approvals *approvals, const struct ruling *ruling)
+/* Those that wait for the decision's name, or all. They are set aside first, as some may come back to wait.
+ */
+static void judge_again(struct approvals *approvals, const struct decision *decision)
 {
     struct link due;
 
@@ -165,7 +166,7 @@ static void judge_again(struct approvals *approvals, const struct ruling *ruling
     for (struct link *link = approvals->waiting.next; link != &approvals->waiting;) {
         struct connection *conn = CONTAINER_OF(link, struct connection, in_waiting);
         link = link->next;
-        if (!ruling || (conn->port == ruling->port && hostname_equals(&conn->host, &ruling->host))) {
+        if (!decision || (conn->port == decision->port && hostname_equals(&conn->host, &decision->host))) {
             list_remove(&conn->in_waiting);
             list_append(&due, &conn->in_waiting);
         }
@@ -174,46 +175,47 @@ static void judge_again(struct approvals *approvals, const struct ruling *ruling
         approvals_judge(CONTAINER_OF(link, struct connection, in_waiting));
 }
 
-void approvals_apply(struct approvals *approvals, const struct ruling *ruling)
+void approvals_apply(struct approvals *approvals, const struct decision *decision)
 {
-    enum ledger_result result =
-        approvals->has_gateway ? ledger_apply(&approvals->ledger, ruling, now()) : LEDGER_UNCHANGED;
+    enum grant_table_result result = approvals->has_gateway
+                                         ? grant_table_apply(&approvals->grants, decision, now())
+                                         : GRANT_TABLE_UNCHANGED;
 
-    if (result == LEDGER_FULL)
-        message("the decision on %s is lost: a sandbox can hold %d. Revoke some", ruling->host.text,
-                LEDGER_ENTRIES_MAX);
-    if (result == LEDGER_APPLIED) {
-        records_approval(&approvals->proxy->log, ruling);
-        judge_again(approvals, ruling);
+    if (result == GRANT_TABLE_FULL)
+        message("the decision on %s is lost: a sandbox can hold %d. Revoke some", decision->host.text,
+                GRANT_TABLE_ENTRIES_MAX);
+    if (result == GRANT_TABLE_APPLIED) {
+        records_approval(&approvals->proxy->log, decision);
+        judge_again(approvals, decision);
         report_after(approvals, NEW_COUNT_PAUSE_MS);
     }
-    /* Whatever the ledger says: a connection outlives the grant that let it through. */
-    if (ruling->decision == DECISION_REVOKE)
-        connection_close_granted(approvals->proxy, &ruling->id);
+    /* Whatever the grant table says: a connection outlives the grant that let it through. */
+    if (decision->kind == DECISION_REVOKE)
+        connection_close_granted(approvals->proxy, &decision->id);
 }
 
-static bool on_ruling(struct courier *courier, const struct ruling *ruling)
+static bool on_decision(struct gateway_sync *sync, const struct decision *decision)
 {
-    approvals_apply(CONTAINER_OF(courier, struct approvals, courier), ruling);
+    approvals_apply(CONTAINER_OF(sync, struct approvals, sync), decision);
     return true;
 }
 
 void approvals_forget(struct approvals *approvals)
 {
-    size_t before = approvals->ledger.count;
+    size_t before = approvals->grants.count;
     struct audit_record record;
 
-    ledger_forget_decisions(&approvals->ledger);
-    if (approvals->ledger.count < before) {
+    grant_table_forget_decisions(&approvals->grants);
+    if (approvals->grants.count < before) {
         audit_log_begin(&approvals->proxy->log, &record, "approvals_void");
         audit_log_add(&approvals->proxy->log, &record, AUDIT_ORDINARY);
     }
     connection_close_granted(approvals->proxy, NULL);
 }
 
-static bool on_disowned(struct courier *courier)
+static bool on_disowned(struct gateway_sync *sync)
 {
-    approvals_forget(CONTAINER_OF(courier, struct approvals, courier));
+    approvals_forget(CONTAINER_OF(sync, struct approvals, sync));
     return true;
 }
 
@@ -223,9 +225,9 @@ static void end_catching_up(uv_timer_t *timer)
     judge_again(CONTAINER_OF(timer, struct approvals, catch_up), NULL);
 }
 
-static void on_caught_up(struct courier *courier)
+static void on_caught_up(struct gateway_sync *sync)
 {
-    struct approvals *approvals = CONTAINER_OF(courier, struct approvals, courier);
+    struct approvals *approvals = CONTAINER_OF(sync, struct approvals, sync);
 
     if (is_catching_up(approvals))
         end_catching_up(&approvals->catch_up);
@@ -234,14 +236,14 @@ static void on_caught_up(struct courier *courier)
 void approvals_follow_policy(struct approvals *approvals)
 {
     const struct policy *policy = approvals->proxy->policy;
-    bool had_requests = approvals->ledger.count > 0;
+    bool had_requests = approvals->grants.count > 0;
 
-    approvals->ledger.grant_ttl = policy->temporary_grant_ttl;
-    ledger_withdraw_needless(&approvals->ledger, policy);
-    if (approvals->courier.remote) {
-        courier_renew_terms(&approvals->courier, policy);
+    approvals->grants.grant_ttl = policy->temporary_grant_ttl;
+    grant_table_withdraw_needless(&approvals->grants, policy);
+    if (approvals->sync.remote) {
+        gateway_sync_follow_policy(&approvals->sync, policy);
         if (policy_prompts(policy))
-            courier_wake(&approvals->courier);
+            gateway_sync_wake(&approvals->sync);
     }
     if (had_requests)
         report_after(approvals, NEW_REQUEST_PAUSE_MS);
@@ -249,32 +251,33 @@ void approvals_follow_policy(struct approvals *approvals)
 
 bool approvals_start(struct approvals *approvals, struct proxy *proxy, const struct options *options)
 {
-    static const struct courier_hooks hooks = {on_ruling, on_disowned, on_caught_up};
+    static const struct gateway_sync_hooks hooks = {on_decision, on_disowned, on_caught_up};
 
     approvals->proxy = proxy;
-    approvals->ledger = (struct ledger){.remembers_denials = !options->forgets_denials,
-                                        .grant_ttl = proxy->policy->temporary_grant_ttl};
+    approvals->grants = (struct grant_table){.remembers_denials = !options->forgets_denials,
+                                             .grant_ttl = proxy->policy->temporary_grant_ttl};
     list_init(&approvals->waiting);
     uv_timer_init(&proxy->loop, &approvals->report);
     uv_timer_init(&proxy->loop, &approvals->catch_up);
     approvals->has_gateway = options->asks || options->gateway;
     if (!options->gateway)
         return true;
-    if (!remote_start(options->gateway, &proxy->loop, options->has_dns ? &options->dns : NULL))
+    if (!gateway_endpoint_start(options->gateway, &proxy->loop, options->has_dns ? &options->dns : NULL))
         return false;
-    approvals->courier = (struct courier){&hooks, options->gateway, courier_terms(proxy->policy)};
-    courier_start(&approvals->courier);
+    approvals->sync =
+        (struct gateway_sync){&hooks, options->gateway, gateway_sync_policy_summary(proxy->policy)};
+    gateway_sync_start(&approvals->sync);
     if (!policy_prompts(proxy->policy))
         return true;
     uv_update_time(&proxy->loop);
     uv_timer_start(&approvals->catch_up, end_catching_up, CATCH_UP_MS, 0);
-    courier_wake(&approvals->courier);
+    gateway_sync_wake(&approvals->sync);
     return true;
 }
 
 void approvals_stop(struct approvals *approvals)
 {
-    if (approvals->courier.remote)
-        courier_stop(&approvals->courier);
-    ledger_free(&approvals->ledger);
+    if (approvals->sync.remote)
+        gateway_sync_stop(&approvals->sync);
+    grant_table_free(&approvals->grants);
 }

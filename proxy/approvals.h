@@ -4,7 +4,7 @@
  */
 #pragma once
 
-#include "approval/client/courier.h"
+#include "approval/client/gateway_sync.h"
 #include "proxy/options.h"
 
 struct connection;
@@ -13,12 +13,12 @@ struct proxy;
 struct approvals {
     struct proxy *proxy;
     bool has_gateway;
-    struct ledger ledger;
+    struct grant_table grants;
     struct link waiting;
     uv_timer_t report;
     uint64_t reported_at;
-    struct courier courier; /* without a remote under the launcher */
-    uv_timer_t catch_up;    /* runs while a sidecar that may have restarted is fetching its grants */
+    struct gateway_sync sync; /* without a remote under the launcher */
+    uv_timer_t catch_up;      /* runs while a sidecar that may have restarted is fetching its grants */
 };
 
 /* Says why it fails. */
@@ -34,12 +34,12 @@ bool approvals_has_a_say(const struct connection *conn, struct verdict verdict);
 /* Lets the connection go on, refuses it, or has it wait. */
 void approvals_judge(struct connection *conn);
 
-uint64_t approvals_patience_ms(const struct approvals *approvals);
+uint64_t approvals_timeout_ms(const struct approvals *approvals);
 
 /* Does nothing if it does not wait. */
 void approvals_stop_waiting(struct connection *conn);
 
-void approvals_apply(struct approvals *approvals, const struct ruling *ruling);
+void approvals_apply(struct approvals *approvals, const struct decision *decision);
 
 /* Voids every decision, and closes what the grants let through. */
 void approvals_forget(struct approvals *approvals);

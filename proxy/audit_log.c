@@ -1,7 +1,7 @@
 #include "proxy/audit_log.h"
 
-#include "common/audit_file.h"
-#include "common/message.h"
+#include "audit/file.h"
+#include "program/message.h"
 
 #include <errno.h>
 #include <string.h>
@@ -12,8 +12,8 @@
 #define QUEUE_FLOODABLE_MAX (1 * MIB)
 
 /* A full pipe is ordinary in a burst. It is a stall when what was queued this long ago is still there. */
-#define PATIENCE_MS 1000
-#define RECEIPT_PATIENCE_MS 5000 /* a receipt may have to cross a busy Docker engine */
+#define TIMEOUT_MS 1000
+#define RECEIPT_TIMEOUT_MS 5000 /* a receipt may have to cross a busy Docker engine */
 #define RETRY_MS 100
 
 static uint64_t queued_position(const struct audit_log *log)
@@ -109,7 +109,7 @@ static bool is_overdue(struct audit_log *log)
 
     if (safe_position(log) >= log->overdue_position) {
         log->overdue_position = queued_position(log);
-        log->overdue_at = now + (log->needs_receipts ? RECEIPT_PATIENCE_MS : PATIENCE_MS);
+        log->overdue_at = now + (log->needs_receipts ? RECEIPT_TIMEOUT_MS : TIMEOUT_MS);
     }
     return now >= log->overdue_at;
 }

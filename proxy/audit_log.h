@@ -5,8 +5,8 @@
  */
 #pragma once
 
-#include "common/audit_record.h"
-#include "common/list.h"
+#include "audit/record.h"
+#include "base/list.h"
 #include "proxy/pool.h"
 
 #include <uv.h>

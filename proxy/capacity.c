@@ -1,7 +1,7 @@
 #include "proxy/capacity.h"
 
-#include "common/message.h"
-#include "common/process.h"
+#include "program/message.h"
+#include "system/process.h"
 
 /* For the standard streams, the loop, the listeners, DNS, the gateway, and the spare pipes. */
 #define FIXED_DESCRIPTORS 48

@@ -1,6 +1,6 @@
 #include "proxy/chain.h"
 
-#include "common/http_head.h"
+#include "http/head.h"
 #include "proxy/connection.h"
 
 #define TARGETS_MAX 3
@@ -148,7 +148,8 @@ void chain_start(struct chain *chain)
 {
     struct target proxy;
 
-    INVARIANT(target_parse(slice_of(chain->upstream.host.text), chain->upstream.port, &proxy) == NULL);
+    INVARIANT(target_parse(slice_of(chain->upstream.host.text), chain->upstream.port, &proxy).reason ==
+              REASON_NONE);
     if (proxy.is_literal)
         on_resolved(&chain->lookup, NO_REFUSAL, (struct address_list){&proxy.address, 1});
     else

@@ -1,7 +1,7 @@
 #include "proxy/client_hello.h"
 
-#include "common/reader.h"
-#include "common/writer.h"
+#include "base/reader.h"
+#include "base/writer.h"
 
 /* RFC 8446, sections 4 and 5.1; RFC 6066, section 3. */
 enum {

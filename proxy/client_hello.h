@@ -1,7 +1,7 @@
 /* Reads the server name from a TLS ClientHello, however it is split into reads and records. */
 #pragma once
 
-#include "common/http_scan.h"
+#include "http/scan.h"
 #include "policy/policy.h"
 
 #define CLIENT_HELLO_MAX HTTP_HEAD_MAX /* both gather in the same inbox */

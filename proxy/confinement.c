@@ -1,6 +1,6 @@
 #include "proxy/confinement.h"
 
-#include "common/message.h"
+#include "program/message.h"
 #include "proxy/folder_rules.h"
 
 #include <errno.h>

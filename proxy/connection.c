@@ -73,7 +73,7 @@ static void tell_client(struct connection *conn, struct refusal refusal, const s
 {
     char text[ANSWER_MAX];
     struct writer answer = WRITER_OVER(text);
-    struct request_uuid uuid = ledger_uuid(&conn->request);
+    struct request_uuid uuid = request_id_as_uuid(&conn->request);
     struct answer_subject subject = {
         .host = evidence->literal.length > 0 ? evidence->literal : slice_of(connection_host(conn)),
         .port = conn->port,
@@ -189,7 +189,7 @@ static void on_deadline(uv_timer_t *timer)
         break;
     case CONNECTION_DIALLING:
         connection_end(conn,
-                       refusal_of(REASON_UPSTREAM_TIMEOUT,
+                       refusal_of(REASON_ORIGIN_TIMEOUT,
                                   conn->chain ? "the upstream proxy did not connect in time" : NULL),
                        NULL);
         break;
@@ -221,7 +221,7 @@ void connection_enter(struct connection *conn, enum connection_state state)
         wait = milliseconds(limits->head_timeout);
         break;
     case CONNECTION_WAITING:
-        wait = approvals_patience_ms(&conn->proxy->approvals);
+        wait = approvals_timeout_ms(&conn->proxy->approvals);
         break;
     case CONNECTION_RESOLVING:
         wait = conn->published ? INBOUND_CONNECT_MS : milliseconds(limits->connect_timeout);
@@ -311,7 +311,7 @@ void connection_close_granted(struct proxy *proxy, const struct request_id *gran
     for (struct link *link = proxy->active.members.next; link != &proxy->active.members;) {
         struct connection *conn = CONTAINER_OF(link, struct connection, in_roster);
         link = link->next;
-        if (conn->grant == DECISION_NONE || (grant && !ledger_is_same_id(&conn->request, grant)))
+        if (conn->grant == DECISION_NONE || (grant && !request_id_equals(&conn->request, grant)))
             continue;
         conn->grant = DECISION_NONE;
         if (!conn->rule && !conn->service) /* a reload may have brought one */

@@ -5,8 +5,8 @@
  */
 #pragma once
 
-#include "common/http_request.h"
-#include "common/http_scan.h"
+#include "http/request.h"
+#include "http/scan.h"
 #include "proxy/chain.h"
 #include "proxy/client_hello.h"
 #include "proxy/flow.h"
@@ -67,7 +67,7 @@ struct connection {
     const struct ruleset_entry *rule;
     const struct service *service;
     struct request_id request; /* the one that it raised, or whose decision it met */
-    enum decision grant;
+    enum decision_kind grant;
     bool would_deny;
     bool has_outlived_a_policy;
 

@@ -1,6 +1,6 @@
 #include "proxy/dial.h"
 
-#include "common/socket_address.h"
+#include "net/socket_address.h"
 
 #include <errno.h>
 #include <netinet/tcp.h>
@@ -56,7 +56,7 @@ static void note_failure(struct dial *dial, int error)
     else if (error == ECONNREFUSED)
         dial->failure = refusal_of(REASON_CONNECT_FAILURE, "the host refused the connection");
     else if (error == ETIMEDOUT)
-        dial->failure = refusal_of(REASON_UPSTREAM_TIMEOUT, NULL);
+        dial->failure = refusal_of(REASON_ORIGIN_TIMEOUT, NULL);
 }
 
 static void on_attempt_ready(struct endpoint *endpoint);

@@ -7,8 +7,8 @@
  */
 #pragma once
 
-#include "common/list.h"
-#include "policy/slice.h"
+#include "base/list.h"
+#include "base/slice.h"
 
 #include <uv.h>
 

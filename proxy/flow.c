@@ -1,6 +1,6 @@
 #include "proxy/flow.h"
 
-#include "common/http_chunked.h"
+#include "http/chunked.h"
 
 /* Each round moves up to a pipeful. After these, a bulk transfer lets the others have a turn. */
 #define ROUNDS_PER_TURN 4

@@ -5,7 +5,7 @@
  */
 #pragma once
 
-#include "common/http_head.h"
+#include "http/head.h"
 #include "proxy/endpoint.h"
 #include "proxy/meters.h"
 #include "proxy/pool.h"

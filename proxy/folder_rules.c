@@ -1,6 +1,6 @@
 #include "proxy/folder_rules.h"
 
-#include "common/message.h"
+#include "program/message.h"
 
 #include <dirent.h>
 #include <errno.h>

@@ -1,6 +1,6 @@
 #include "proxy/health.h"
 
-#include "common/message.h"
+#include "program/message.h"
 
 #include <errno.h>
 #include <string.h>
@@ -9,12 +9,12 @@
 bool health_check(const union socket_address *metrics)
 {
     static const char question[] = "GET /healthz HTTP/1.0\r\n\r\n";
-    struct timeval patience = {.tv_sec = 3};
+    struct timeval timeout = {.tv_sec = 3};
     char answer[512] = "";
     int fd = socket(metrics->any.sa_family, SOCK_STREAM | SOCK_CLOEXEC, 0);
 
-    setsockopt(fd, SOL_SOCKET, SO_SNDTIMEO, &patience, sizeof patience);
-    setsockopt(fd, SOL_SOCKET, SO_RCVTIMEO, &patience, sizeof patience);
+    setsockopt(fd, SOL_SOCKET, SO_SNDTIMEO, &timeout, sizeof timeout);
+    setsockopt(fd, SOL_SOCKET, SO_RCVTIMEO, &timeout, sizeof timeout);
     bool has_answered = connect(fd, &metrics->any, socket_address_size(metrics)) == 0 &&
                         send(fd, question, sizeof question - 1, MSG_NOSIGNAL) > 0 &&
                         recv(fd, answer, sizeof answer - 1, MSG_WAITALL) >= 0;

@@ -1,7 +1,7 @@
 /* The health check of an image that has no other program to make it. */
 #pragma once
 
-#include "common/socket_address.h"
+#include "net/socket_address.h"
 
 /* Asks /healthz there. Says what is wrong. */
 MUST_USE bool health_check(const union socket_address *metrics);

@@ -1,7 +1,7 @@
 #include "proxy/inbound.h"
 
-#include "common/packet.h"
 #include "proxy/admission.h"
+#include "system/packet.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -98,7 +98,7 @@ void inbound_judge(struct connection *conn, struct slice head)
     struct refusal refusal = http_head_parse(head, HTTP_HEAD_OF_REQUEST, &parsed);
 
     if (!refusal.reason && (http_head_find(&parsed, inbound->options->header, &shown) != 1 ||
-                            !slice_is_secret(shown, inbound->options->token)))
+                            !slice_equals_in_constant_time(shown, inbound->options->token)))
         refusal.reason = REASON_BAD_TOKEN;
     if (!refusal.reason && conn->proxy->is_frozen)
         refusal.reason = REASON_FROZEN;

@@ -1,6 +1,6 @@
 #include "proxy/interfaces.h"
 
-#include "common/socket_address.h"
+#include "net/socket_address.h"
 
 #include <errno.h>
 #include <ifaddrs.h>

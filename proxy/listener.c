@@ -1,6 +1,6 @@
 #include "proxy/listener.h"
 
-#include "common/tcp_listen.h"
+#include "net/tcp_listen.h"
 #include "proxy/connection.h"
 
 #include <errno.h>

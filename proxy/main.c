@@ -1,8 +1,8 @@
-#include "common/message.h"
-#include "common/process.h"
+#include "program/message.h"
 #include "proxy/health.h"
 #include "proxy/setup.h"
 #include "proxy/sidecar.h"
+#include "system/process.h"
 
 static int run(struct options *options)
 {

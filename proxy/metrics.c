@@ -1,6 +1,6 @@
 #include "proxy/metrics.h"
 
-#include "common/tcp_listen.h"
+#include "net/tcp_listen.h"
 #include "proxy/connection.h"
 
 #include <fcntl.h>
@@ -47,7 +47,7 @@ static void write_metrics(const struct proxy *proxy, struct writer *page)
     add(page, "connection_limit", "gauge", "How many may be open.", proxy->active.limit);
     add(page, "buffer_bytes", "gauge", "Memory that counts against limits.memory_mib.", proxy->pool.used);
     add(page, "undecided_requests", "gauge", "Names that wait for a person.",
-        ledger_count_undecided(&proxy->approvals.ledger));
+        grant_table_count_undecided(&proxy->approvals.grants));
     add(page, "audit_available", "gauge", "1 while the audit log can be written.",
         audit_log_is_available(&proxy->log));
     add(page, "enforcing", "gauge", "0 while the policy is learning.", proxy->policy->enforces);

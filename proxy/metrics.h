@@ -1,7 +1,7 @@
 /* A small HTTP server of its own, for Prometheus and for health checks. It shows counts, and no name. */
 #pragma once
 
-#include "common/socket_address.h"
+#include "net/socket_address.h"
 #include "policy/reason.h"
 #include "proxy/endpoint.h"
 

@@ -1,7 +1,7 @@
 #include "proxy/options.h"
 
-#include "common/message.h"
-#include "common/tcp_listen.h"
+#include "net/tcp_listen.h"
+#include "program/message.h"
 
 #include <errno.h>
 #include <stdio.h>
@@ -85,7 +85,7 @@ static bool parse_gateway(const char *url, const char *token_file, struct option
     options->gateway = malloc(sizeof *options->gateway);
     if (!options->gateway)
         message("out of memory");
-    return options->gateway && remote_parse(options->gateway, url, token_file);
+    return options->gateway && gateway_endpoint_parse(options->gateway, url, token_file);
 }
 
 bool options_add_refused(struct options *options, const char *text)
@@ -214,7 +214,7 @@ bool options_load_policy(const struct options *options, struct policy *policy)
     if (policy->mode == POLICY_OPEN) {
         message("mode: open means a network without a sidecar, so there is nothing to enforce: "
                 "use mode: allowlist or isolated");
-    } else if (!options->gateway || remote_shield(options->gateway, policy)) {
+    } else if (!options->gateway || gateway_endpoint_shield(options->gateway, policy)) {
         policy_source_warn(policy);
         return true;
     }
@@ -224,7 +224,6 @@ bool options_load_policy(const struct options *options, struct policy *policy)
 
 void options_free(struct options *options)
 {
-    policy_source_free(&options->source);
     free(options->refused);
     free(options->gateway);
 }

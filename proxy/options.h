@@ -1,11 +1,11 @@
 /* The sidecar's command line, which `postern proxy` shares. */
 #pragma once
 
-#include "approval/client/remote.h"
-#include "common/audit_record.h"
-#include "common/channel.h"
-#include "common/policy_source.h"
-#include "common/socket_address.h"
+#include "approval/client/gateway_endpoint.h"
+#include "audit/record.h"
+#include "channel/channel.h"
+#include "config/policy_source.h"
+#include "net/socket_address.h"
 
 struct published_port {
     union socket_address listen;
@@ -28,7 +28,7 @@ struct options {
     struct audit_identity identity;
     bool has_dns;
     union socket_address dns;
-    struct remote *gateway; /* may be NULL */
+    struct gateway_endpoint *gateway; /* may be NULL */
     bool has_metrics;
     union socket_address metrics;
     bool checks_health;

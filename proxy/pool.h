@@ -1,7 +1,7 @@
 /* The memory that connections hold between turns of the loop, under one limit: buffers and splice pipes. */
 #pragma once
 
-#include "policy/slice.h"
+#include "base/slice.h"
 
 #define POOL_PIPE_SIZE (512 * KIB)
 #define POOL_SPARE_PIPES 4

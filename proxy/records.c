@@ -1,6 +1,6 @@
 #include "proxy/records.h"
 
-#include "policy/digest.h"
+#include "config/digest.h"
 
 static void add_if_any(struct audit_record *record, const char *key, struct slice value)
 {
@@ -58,7 +58,7 @@ bool records_allow(const struct connection *conn)
     if (conn->rule)
         audit_record_text(&record, "rule", conn->rule->text);
     else if (conn->grant != DECISION_NONE)
-        audit_record_text(&record, "grant", ledger_decision_words[conn->grant]);
+        audit_record_text(&record, "grant", decision_kind_words[conn->grant]);
     if (!audit_log_add(&conn->proxy->log, &record, AUDIT_ORDINARY))
         return false;
     conn->proxy->counts.by_reason[REASON_NONE] += !conn->published;
@@ -115,18 +115,18 @@ void records_probe(const struct connection *conn)
     audit_log_add(&conn->proxy->log, &record, AUDIT_ORDINARY);
 }
 
-void records_approval(struct audit_log *log, const struct ruling *ruling)
+void records_approval(struct audit_log *log, const struct decision *decision)
 {
     struct audit_record record;
 
     audit_log_begin(log, &record, "approval");
-    audit_record_text(&record, "request_id", ruling->id.text);
-    audit_record_text(&record, "host", ruling->host.text);
-    audit_record_number(&record, "port", ruling->port);
-    audit_record_text(&record, "decision", ledger_decision_words[ruling->decision]);
-    if (ruling->decision == DECISION_ALLOW_TEMPORARY)
-        audit_record_number(&record, "seconds_left", ruling->seconds_left);
-    add_if_any(&record, "decided_by", slice_of(ruling->by));
+    audit_record_text(&record, "request_id", decision->id.text);
+    audit_record_text(&record, "host", decision->host.text);
+    audit_record_number(&record, "port", decision->port);
+    audit_record_text(&record, "decision", decision_kind_words[decision->kind]);
+    if (decision->kind == DECISION_ALLOW_TEMPORARY)
+        audit_record_number(&record, "seconds_left", decision->seconds_left);
+    add_if_any(&record, "decided_by", slice_of(decision->by));
     audit_log_add(log, &record, AUDIT_ORDINARY);
 }
 

@@ -13,7 +13,7 @@ void records_deny_unread(struct audit_log *log, uint64_t id, enum reason reason)
 
 void records_probe(const struct connection *conn);
 
-void records_approval(struct audit_log *log, const struct ruling *ruling);
+void records_approval(struct audit_log *log, const struct decision *decision);
 
 void records_close(const struct connection *conn, struct refusal refusal);
 

@@ -1,6 +1,6 @@
 #include "proxy/relay.h"
 
-#include "common/http_response.h"
+#include "http/response.h"
 
 static const struct http_body whole_stream = {.framing = HTTP_UNTIL_CLOSE};
 

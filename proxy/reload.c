@@ -1,6 +1,6 @@
 #include "proxy/reload.h"
 
-#include "common/message.h"
+#include "program/message.h"
 #include "proxy/admission.h"
 #include "proxy/capacity.h"
 #include "proxy/records.h"
@@ -10,7 +10,7 @@
 
 static struct verdict decide_again(const struct connection *conn, struct target *target)
 {
-    INVARIANT(target_parse(slice_of(connection_host(conn)), conn->port, target) == NULL);
+    INVARIANT(target_parse(slice_of(connection_host(conn)), conn->port, target).reason == REASON_NONE);
     return policy_decide(conn->proxy->policy, target, conn->is_connect ? PROTOCOL_TUNNEL : PROTOCOL_HTTP);
 }
 

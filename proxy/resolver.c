@@ -1,6 +1,6 @@
 #include "proxy/resolver.h"
 
-#include "common/clock.h"
+#include "base/clock.h"
 
 #include <string.h>
 #include <time.h>
@@ -129,13 +129,14 @@ void resolver_forget(struct resolver *resolver, const struct hostname *name)
         forget(entry);
 }
 
-const char *resolver_start(struct resolver *resolver, uv_loop_t *loop, const union socket_address *server)
+bool resolver_start(struct resolver *resolver, uv_loop_t *loop, const union socket_address *server,
+                    struct error *error)
 {
     for (size_t i = 0; i < RESOLVER_BUCKETS; i++)
         list_init(&resolver->buckets[i]);
     list_init(&resolver->answered);
     resolver->answered_count = 0;
-    return dns_client_start(&resolver->client, loop, server);
+    return dns_client_start(&resolver->client, loop, server, error);
 }
 
 void resolver_stop(struct resolver *resolver)

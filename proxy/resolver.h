@@ -1,7 +1,7 @@
 /* Resolves allowed names: a bounded cache that honours TTLs, and one lookup for all who wait for a name. */
 #pragma once
 
-#include "common/dns_client.h"
+#include "net/dns_client.h"
 #include "policy/policy.h"
 
 #define RESOLVER_BUCKETS 256
@@ -21,8 +21,8 @@ struct resolver {
 };
 
 /* As dns_client_start. */
-MUST_USE const char *resolver_start(struct resolver *resolver, uv_loop_t *loop,
-                                    const union socket_address *server);
+MUST_USE bool resolver_start(struct resolver *resolver, uv_loop_t *loop, const union socket_address *server,
+                             struct error *error);
 
 /* on_done may run before this returns. */
 void resolver_resolve(struct resolver *resolver, struct allowed_name allowed, struct resolver_waiter *waiter);

@@ -1,7 +1,7 @@
 #include "proxy/setup.h"
 
-#include "common/lines.h"
-#include "common/message.h"
+#include "program/message.h"
+#include "system/lines.h"
 
 #include <stdio.h>
 #include <unistd.h>

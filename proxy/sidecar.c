@@ -1,14 +1,14 @@
 #include "proxy/sidecar.h"
 
-#include "common/message.h"
-#include "common/process.h"
+#include "program/message.h"
 #include "proxy/capacity.h"
+#include "proxy/channel_commands.h"
 #include "proxy/confinement.h"
 #include "proxy/connection.h"
 #include "proxy/listener.h"
-#include "proxy/orders.h"
 #include "proxy/records.h"
 #include "proxy/reload.h"
+#include "system/process.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -29,7 +29,7 @@ struct sidecar {
     struct proxy proxy;
     struct listener listener;
     struct listener published[PUBLISHED_PORTS_MAX];
-    struct orders orders;
+    struct channel_commands orders;
     struct metrics metrics;
     const struct options *options;
     enum phase phase;
@@ -99,7 +99,7 @@ static void on_signal(uv_signal_t *handle, int number)
         audit_log_move_to(&sidecar->proxy.log, open_log(options->audit_path));
 }
 
-static void on_channel_lost(struct orders *orders)
+static void on_channel_lost(struct channel_commands *orders)
 {
     begin_stopping(CONTAINER_OF(orders, struct sidecar, orders), 0);
 }
@@ -188,7 +188,7 @@ static bool record_start(struct sidecar *sidecar, const char *confinement)
 static void announce(const struct sidecar *sidecar)
 {
     const struct policy *policy = sidecar->proxy.policy;
-    const struct remote *gateway = policy_prompts(policy) ? sidecar->options->gateway : NULL;
+    const struct gateway_endpoint *gateway = policy_prompts(policy) ? sidecar->options->gateway : NULL;
     struct address_text where = socket_address_format(&sidecar->listener.address);
 
     if (policy->mode == POLICY_ISOLATED)
@@ -218,17 +218,18 @@ static bool start(struct sidecar *sidecar, const struct options *options)
     proxy->dialler.poller = &proxy->poller;
     capacity_share_out(proxy);
 
-    const char *fault =
-        resolver_start(&proxy->resolver, &proxy->loop, options->has_dns ? &options->dns : NULL);
-    if (fault)
-        return fail("set up DNS", fault);
+    struct error error = {0};
+    if (!resolver_start(&proxy->resolver, &proxy->loop, options->has_dns ? &options->dns : NULL, &error)) {
+        message_error(&error);
+        return false;
+    }
     if (!endpoint_start_poller(&proxy->poller, &proxy->loop))
         return fail("set up epoll", strerror(errno));
     if (!interfaces_start(&proxy->interfaces, &proxy->poller,
                           (struct address_list){options->refused, options->refused_count}))
         return fail("list this machine's addresses over netlink", strerror(errno));
     if (!inbound_start(&proxy->inbound, &options->relay, &proxy->poller) ||
-        (options->has_channel && !orders_start(&sidecar->orders, proxy)))
+        (options->has_channel && !channel_commands_start(&sidecar->orders, proxy)))
         return fail("use the launcher's descriptors", strerror(errno));
     if (!start_listening(sidecar, options) || !start_log(proxy, options) ||
         !approvals_start(&proxy->approvals, proxy, options))
@@ -255,7 +256,7 @@ static void release(struct sidecar *sidecar)
     sigfillset(&all);
     sigprocmask(SIG_BLOCK, &all, NULL);
     stop_listening(sidecar);
-    orders_stop(&sidecar->orders);
+    channel_commands_stop(&sidecar->orders);
     approvals_stop(&proxy->approvals);
     inbound_stop(&proxy->inbound);
     interfaces_stop(&proxy->interfaces);

@@ -1,5 +1,2 @@
-add_subdirectory(init)
-
-file(GLOB sources CONFIGURE_DEPENDS *.c local/*.c supervisor/*.c)
-add_library(sandbox STATIC ${sources} init/connect.c)
-target_link_libraries(sandbox PUBLIC approval_client)
+add_folder_library(sandbox files local log supervisor)
+target_link_libraries(sandbox PUBLIC approval_client channel program)

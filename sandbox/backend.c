@@ -1,12 +1,12 @@
 #include "sandbox/backend.h"
 
-#include "common/message.h"
+#include "program/message.h"
 
 void backend_note_published(struct sandbox *sandbox, size_t index, const char *address)
 {
     json_array_append_new(json_object_get(sandbox->record, "published"),
                           json_pack("{si ss}", "port", sandbox->spec->ports[index].inside, "url",
-                                    keep_format("http://%s", address)));
+                                    arena_format("http://%s", address)));
 }
 
 void backend_end_sidecar(struct sandbox *sandbox)

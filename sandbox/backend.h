@@ -1,8 +1,8 @@
 /* What a way of building sandboxes has to do. Each function says why it fails. */
 #pragma once
 
+#include "channel/sidecar_link.h"
 #include "sandbox/execution.h"
-#include "sandbox/sidecar_link.h"
 #include "sandbox/spec.h"
 
 /* A sandbox, as its supervisor sees it. */
@@ -11,8 +11,8 @@ struct sandbox {
     json_t *record;
     int alive_lock;
     struct sidecar_link sidecar;
-    int lifeline; /* readable once the sandbox has ended */
-    int door;     /* takes DOOR_COMMAND, if commands enter that way; else -1 */
+    int lifeline;    /* readable once the sandbox has ended */
+    int init_socket; /* takes INIT_REQUEST_COMMAND, if commands enter that way; else -1 */
 };
 
 struct backend {

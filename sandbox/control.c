@@ -1,13 +1,13 @@
 #include "sandbox/control.h"
 
-#include "common/packet.h"
-#include "common/unix_socket.h"
+#include "net/unix_socket.h"
+#include "system/packet.h"
 
 #include <poll.h>
 #include <sys/socket.h>
 #include <unistd.h>
 
-#define PATIENCE_MS 10000
+#define TIMEOUT_MS 10000
 
 int control_listen(const char *path)
 {
@@ -21,7 +21,7 @@ int control_connect(const json_t *record)
 
 ssize_t control_await(int control, char *answer, size_t size)
 {
-    return poll(&(struct pollfd){control, POLLIN}, 1, PATIENCE_MS) > 0 ? recv(control, answer, size, 0) : -1;
+    return poll(&(struct pollfd){control, POLLIN}, 1, TIMEOUT_MS) > 0 ? recv(control, answer, size, 0) : -1;
 }
 
 enum control_answer control_ask(const json_t *record, enum control_request request, int fd)

@@ -1,7 +1,7 @@
 /* A supervisor's private socket. A request is one byte, and its answer is another. */
 #pragma once
 
-#include "common/lines.h"
+#include "system/lines.h"
 
 enum control_request {
     CONTROL_COMMAND = 'c', /* with a socket, which goes to the sandbox's door */

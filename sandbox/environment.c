@@ -1,7 +1,7 @@
 #include "sandbox/environment.h"
 
-#include "common/message.h"
-#include "sandbox/init/protocol.h"
+#include "init/protocol.h"
+#include "program/message.h"
 
 const char *environment_or(const char *name, const char *otherwise)
 {
@@ -10,16 +10,16 @@ const char *environment_or(const char *name, const char *otherwise)
     return value ? value : otherwise;
 }
 
-static bool inherit(struct words *variables, const char *name)
+static bool inherit(struct string_list *variables, const char *name)
 {
     const char *value = getenv(name);
 
     if (value)
-        WORDS_ADD(variables, keep_format("%s=%s", name, value));
+        STRING_LIST_ADD(variables, arena_format("%s=%s", name, value));
     return value != NULL;
 }
 
-bool environment_add_named(struct words *variables, const char *text)
+bool environment_add_named(struct string_list *variables, const char *text)
 {
     struct slice name = slice_first(slice_of(text), slice_span_until(slice_of(text), "="));
 
@@ -28,48 +28,50 @@ bool environment_add_named(struct words *variables, const char *text)
         return false;
     }
     if (text[name.length] == '=')
-        WORDS_ADD(variables, text);
+        STRING_LIST_ADD(variables, text);
     else if (!inherit(variables, text))
         message("%s is not set here, so the sandbox does not get it", text);
     return true;
 }
 
-struct words environment_inherited(void)
+struct string_list environment_inherited(void)
 {
-    struct words variables = {0};
+    struct string_list variables = {0};
 
     inherit(&variables, "TERM");
     inherit(&variables, "LANG");
     return variables;
 }
 
-struct words environment_for_proxy(const char *address)
+struct string_list environment_for_proxy(const char *address)
 {
     static const char *const take_the_url[] = {
         "HTTP_PROXY", "HTTPS_PROXY",     "ALL_PROXY",        "http_proxy", "https_proxy",
         "all_proxy",  "YARN_HTTP_PROXY", "YARN_HTTPS_PROXY", "grpc_proxy",
     };
     static const char local[] = "localhost,127.0.0.1,::1"; /* brackets would crash httpx */
-    struct words variables = {0};
+    struct string_list variables = {0};
 
     for (size_t i = 0; i < COUNT_OF(take_the_url); i++)
-        WORDS_ADD(&variables, keep_format("%s=http://%s:%d", take_the_url[i], address, SIDECAR_PORT));
-    WORDS_ADD(&variables, keep_format("NO_PROXY=%s", local), keep_format("no_proxy=%s", local),
-              "NODE_USE_ENV_PROXY=1",
-              keep_format("JAVA_TOOL_OPTIONS=-Dhttp.proxyHost=%s -Dhttp.proxyPort=%d -Dhttps.proxyHost=%s "
-                          "-Dhttps.proxyPort=%d -Dhttp.nonProxyHosts=localhost|127.0.0.1|[::1]",
-                          address, SIDECAR_PORT, address, SIDECAR_PORT));
+        STRING_LIST_ADD(&variables, arena_format("%s=http://%s:%d", take_the_url[i], address, SIDECAR_PORT));
+    STRING_LIST_ADD(
+        &variables, arena_format("NO_PROXY=%s", local), arena_format("no_proxy=%s", local),
+        "NODE_USE_ENV_PROXY=1",
+        arena_format("JAVA_TOOL_OPTIONS=-Dhttp.proxyHost=%s -Dhttp.proxyPort=%d -Dhttps.proxyHost=%s "
+                     "-Dhttps.proxyPort=%d -Dhttp.nonProxyHosts=localhost|127.0.0.1|[::1]",
+                     address, SIDECAR_PORT, address, SIDECAR_PORT));
     /* For the Chromium of the all-in-one sandbox image. */
-    WORDS_ADD(&variables, keep_format("PROXY_SERVER=%s:%d", address, SIDECAR_PORT),
-              keep_format("PROXY_EXCLUDE=%s", local));
+    STRING_LIST_ADD(&variables, arena_format("PROXY_SERVER=%s:%d", address, SIDECAR_PORT),
+                    arena_format("PROXY_EXCLUDE=%s", local));
     return variables;
 }
 
-struct words environment_for_permits(const struct settings *settings)
+struct string_list environment_for_permits(const struct settings *settings)
 {
-    struct words variables = {0};
+    struct string_list variables = {0};
 
-    WORDS_ADD(&variables, keep_format(TERM_DEBUGGERS "=%d", settings->permits[PERMIT_DEBUGGERS]),
-              keep_format(TERM_BROWSERS "=%d", settings->permits[PERMIT_BROWSERS]));
+    STRING_LIST_ADD(&variables,
+                    arena_format(INIT_CONFIG_DEBUGGERS "=%d", settings->permits[PERMIT_DEBUGGERS]),
+                    arena_format(INIT_CONFIG_BROWSERS "=%d", settings->permits[PERMIT_BROWSERS]));
     return variables;
 }

@@ -1,20 +1,20 @@
 /* A sandbox's variables, as lists of NAME=VALUE in which a later entry wins. */
 #pragma once
 
-#include "policy/settings.h"
-#include "sandbox/keep.h"
+#include "base/string_list.h"
+#include "config/settings.h"
 
 /* One of our own variables. */
 const char *environment_or(const char *name, const char *otherwise);
 
 /* What --env gives: NAME=VALUE, or NAME for the caller's value. Says why it fails. */
-MUST_USE bool environment_add_named(struct words *variables, const char *text);
+MUST_USE bool environment_add_named(struct string_list *variables, const char *text);
 
 /* TERM and LANG, where the caller has them. */
-struct words environment_inherited(void);
+struct string_list environment_inherited(void);
 
 /* What steers each kind of client to the sidecar at this address. */
-struct words environment_for_proxy(const char *address);
+struct string_list environment_for_proxy(const char *address);
 
 /* For init, and not for commands. */
-struct words environment_for_permits(const struct settings *settings);
+struct string_list environment_for_permits(const struct settings *settings);

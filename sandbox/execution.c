@@ -1,9 +1,9 @@
 #include "sandbox/execution.h"
 
-#include "common/message.h"
+#include "init/protocol.h"
+#include "program/message.h"
 #include "sandbox/backend.h"
 #include "sandbox/environment.h"
-#include "sandbox/init/protocol.h"
 
 #include <fcntl.h>
 #include <signal.h>
@@ -11,7 +11,7 @@
 #include <termios.h>
 #include <unistd.h>
 
-#define ENDING_PATIENCE_SECONDS 10
+#define ENDING_TIMEOUT_SECONDS 10
 
 /* One that the caller ignores, as nohup has it do, is not passed on. */
 static int catch_signals(void)
@@ -49,25 +49,25 @@ int execution_next_signal(struct execution *execution)
     execution->is_abandoned |= execution->is_frozen || (number == SIGALRM && execution->has_timed_out);
     if (number == SIGALRM) {
         execution->has_timed_out = true;
-        alarm(ENDING_PATIENCE_SECONDS);
+        alarm(ENDING_TIMEOUT_SECONDS);
     }
     return execution->is_abandoned ? 0 : number == SIGALRM ? SIGNAL_END_TREE : number;
 }
 
 /* What --env named when the sandbox started wins over what is merely inherited. */
-static struct words with_inherited(const json_t *record, struct words named)
+static struct string_list with_inherited(const json_t *record, struct string_list named)
 {
-    struct words inherited = environment_inherited();
-    struct words variables = {0};
+    struct string_list inherited = environment_inherited();
+    struct string_list variables = {0};
 
     for (size_t i = 0; i < inherited.count; i++) {
         struct slice entry = slice_of(inherited.items[i]);
         struct slice name = slice_cut(&entry, '=');
         if (!json_object_get(json_object_get(record, "parts"),
-                             keep_format("variable %.*s", SLICE_ARGS(name))))
-            WORDS_ADD(&variables, inherited.items[i]);
+                             arena_format("variable %.*s", SLICE_ARGS(name))))
+            STRING_LIST_ADD(&variables, inherited.items[i]);
     }
-    words_add_all(&variables, named.items);
+    string_list_add_all(&variables, named.items);
     return variables;
 }
 

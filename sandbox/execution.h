@@ -1,17 +1,17 @@
 /* One command in a sandbox, from the caller's side: its visit, its signals and its time limit. */
 #pragma once
 
-#include "sandbox/visit.h"
+#include "sandbox/operation.h"
 
 struct backend;
 
 /* Set the first five, as needed, and leave the rest zero. */
 struct execution {
-    struct words command;
-    struct words variables;
-    uint32_t timeout;    /* in seconds; 0 for none */
-    struct words shown;  /* what the log and the block list see, if that is not `command` */
-    bool is_for_a_model; /* it gets no hints about the host, and does not wait for a frozen sandbox */
+    struct string_list command;
+    struct string_list variables;
+    uint32_t timeout;         /* in seconds; 0 for none */
+    struct string_list shown; /* what the log and the block list see, if that is not `command` */
+    bool is_for_a_model;      /* it gets no hints about the host, and does not wait for a frozen sandbox */
 
     bool has_terminal;
     int signals; /* readable when execution_next_signal has something */

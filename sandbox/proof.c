@@ -1,17 +1,17 @@
 #include "sandbox/proof.h"
 
-#include "common/message.h"
+#include "program/message.h"
 
 #include <stdio.h>
 #include <sys/socket.h>
 #include <unistd.h>
 
-#define PATIENCE_MS 120000
-#define END_PATIENCE_MS 30000
+#define TIMEOUT_MS 120000
+#define END_TIMEOUT_MS 30000
 
 void proof_show(bool holds, const char *text)
 {
-    printf("%-8s%s\n", holds ? "ok" : "FAILED", keep_printable(text));
+    printf("%-8s%s\n", holds ? "ok" : "FAILED", arena_printable(text));
     fflush(stdout);
 }
 
@@ -21,13 +21,13 @@ bool proof_await(struct proof *proof, const char *mark, bool shows_checks)
 
     proof->lines.limit = 4 * KIB;
     for (struct slice line;
-         (line = slice_trim(lines_await(&proof->lines, proof->report, PATIENCE_MS))).length;) {
+         (line = slice_trim(lines_await(&proof->lines, proof->report, TIMEOUT_MS))).length;) {
         if (slice_equals(line, mark) && !has_failed)
             return true;
         bool holds = slice_equals(slice_cut(&line, ' '), "ok");
         has_failed |= !holds;
         if (shows_checks)
-            proof_show(holds, keep_slice(line));
+            proof_show(holds, arena_copy(line));
         else if (!holds)
             message("the sandbox is not tight, so nothing was started. %.*s", SLICE_ARGS(line));
     }
@@ -54,7 +54,7 @@ void proof_dismiss(struct proof *proof)
 struct child_result proof_finish(struct proof *proof)
 {
     proof_dismiss(proof);
-    struct child_result result = child_finish_within(&proof->child, END_PATIENCE_MS);
+    struct child_result result = child_finish_within(&proof->child, END_TIMEOUT_MS);
 
     if (proof->input > 0 && proof->report != proof->input)
         close(proof->report);

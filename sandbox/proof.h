@@ -1,8 +1,8 @@
 /* Reads a postern-init's report, and lets it go on only while every check holds. */
 #pragma once
 
-#include "common/lines.h"
-#include "sandbox/child.h"
+#include "system/child.h"
+#include "system/lines.h"
 
 /* A running postern-init, or the `docker` command that is attached to it. Set the first three. */
 struct proof {

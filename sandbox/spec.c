@@ -1,10 +1,10 @@
 #include "sandbox/spec.h"
 
-#include "common/lines.h"
-#include "common/message.h"
-#include "policy/digest.h"
-#include "sandbox/path.h"
-#include "sandbox/workspace.h"
+#include "config/digest.h"
+#include "program/message.h"
+#include "sandbox/files/workspace.h"
+#include "system/lines.h"
+#include "system/path.h"
 
 #include <string.h>
 
@@ -15,16 +15,16 @@ void spec_add_part(struct spec *spec, const char *name, const char *value)
     if (!spec->parts)
         spec->parts = json_object();
     if (value && value[0])
-        INVARIANT(json_object_set_new(spec->parts, name, json_string(keep_printable(value))) == 0);
+        INVARIANT(json_object_set_new(spec->parts, name, json_string(arena_printable(value))) == 0);
     else
         json_object_del(spec->parts, name);
 }
 
 static const char *digest_text(const char *text)
 {
-    struct digest digest = digest_bytes(slice_of(text));
+    struct digest digest = sha256_of(slice_of(text));
 
-    return keep_slice(slice_of(digest.text));
+    return arena_string(digest.text);
 }
 
 struct address_text spec_outside_address(const struct spec *spec, uint16_t port)
@@ -38,35 +38,35 @@ struct address_text spec_outside_address(const struct spec *spec, uint16_t port)
 /* The policy's digest covers these too. They are here so that a difference can be read. */
 static void add_rules(struct spec *spec, const char *name, const struct ruleset *set)
 {
-    struct words rules = {ruleset_sorted(set), set->count};
+    struct string_list rules = {ruleset_sorted(set), set->count};
 
     INVARIANT(rules.items != NULL);
     spec_add_part(spec, name,
-                  set->count <= RULES_SHOWN_MAX ? words_join(rules, " ")
-                                                : keep_format("%zu rules", set->count));
+                  set->count <= RULES_SHOWN_MAX ? string_list_join(rules, " ")
+                                                : arena_format("%zu rules", set->count));
     free(rules.items);
 }
 
 void spec_add_policy_parts(struct spec *spec)
 {
-    struct words services = {0};
+    struct string_list services = {0};
     struct digest policy;
 
     INVARIANT(digest_policy(&spec->policy, &policy));
     for (size_t i = 0; i < spec->policy.services.count; i++)
-        WORDS_ADD(&services, keep_format("%s", service_format(&spec->policy.services.items[i]).text));
+        STRING_LIST_ADD(&services, arena_format("%s", service_format(&spec->policy.services.items[i]).text));
     spec_add_part(spec, "mode", policy_mode_words[spec->policy.mode]);
     spec_add_part(spec, "policy", policy.text);
     add_rules(spec, "allow_domains", &spec->policy.allow);
     add_rules(spec, "deny_domains", &spec->policy.deny);
-    spec_add_part(spec, "services", words_join(services, " "));
+    spec_add_part(spec, "services", string_list_join(services, " "));
     spec_add_part(spec, "learning", spec->policy.enforces ? NULL : "yes");
     spec_add_part(spec, "upstream_proxy", upstream_url(&spec->policy.upstream).text);
 }
 
 static void add_number(struct spec *spec, const char *name, uint64_t number)
 {
-    spec_add_part(spec, name, number ? keep_format("%llu", (unsigned long long)number) : NULL);
+    spec_add_part(spec, name, number ? arena_format("%llu", (unsigned long long)number) : NULL);
 }
 
 static int compare_texts(const void *one, const void *other)
@@ -77,11 +77,11 @@ static int compare_texts(const void *one, const void *other)
 static void add_settings(struct spec *spec)
 {
     const struct settings *settings = &spec->settings;
-    struct words blocked = {0};
+    struct string_list blocked = {0};
 
     add_number(spec, "memory", settings->resources.memory);
     spec_add_part(spec, "cpus",
-                  settings->resources.millicpus ? keep_format("%g", settings->resources.millicpus / 1000.0)
+                  settings->resources.millicpus ? arena_format("%g", settings->resources.millicpus / 1000.0)
                                                 : NULL);
     add_number(spec, "processes", settings->resources.processes);
     add_number(spec, "open_files", settings->resources.open_files);
@@ -91,27 +91,27 @@ static void add_settings(struct spec *spec)
     spec_add_part(spec, "audit_files", settings->audits_files ? "yes" : NULL);
     spec_add_part(spec, "audit_arguments", settings->audits_arguments ? "yes" : NULL);
     for (size_t i = 0; i < PERMIT_COUNT; i++)
-        spec_add_part(spec, keep_format("permit %s", settings_permit_words[i]),
+        spec_add_part(spec, arena_format("permit %s", settings_permit_words[i]),
                       settings->permits[i] ? "yes" : NULL);
     for (size_t i = 0; i < settings->blocked.count; i++)
-        WORDS_ADD(&blocked, keep_format("\"%s\"", settings->blocked.items[i]));
+        STRING_LIST_ADD(&blocked, arena_format("\"%s\"", settings->blocked.items[i]));
     if (blocked.count > 0)
         qsort(blocked.items, blocked.count, sizeof *blocked.items, compare_texts);
-    spec_add_part(spec, "block_if_contains", words_join(blocked, " "));
+    spec_add_part(spec, "block_if_contains", string_list_join(blocked, " "));
 }
 
 static const char *describe_mount(const struct mount *mount)
 {
     if (mount->access == MOUNT_TMPFS)
-        return keep_format("(tmpfs of %llu bytes):%s", (unsigned long long)mount->size, mount->target);
-    return keep_format("%s:%s%s", mount->is_private ? "(private)" : mount->source, mount->target,
-                       mount->access == MOUNT_WRITABLE ? "" : ":ro");
+        return arena_format("(tmpfs of %llu bytes):%s", (unsigned long long)mount->size, mount->target);
+    return arena_format("%s:%s%s", mount->is_private ? "(private)" : mount->source, mount->target,
+                        mount->access == MOUNT_WRITABLE ? "" : ":ro");
 }
 
 void spec_add_common_parts(struct spec *spec)
 {
-    struct words mounts = {0};
-    struct words ports = {0};
+    struct string_list mounts = {0};
+    struct string_list ports = {0};
     const char *policy_file = spec->policy_path ? path_real(spec->policy_path) : NULL;
 
     spec_add_policy_parts(spec);
@@ -130,23 +130,23 @@ void spec_add_common_parts(struct spec *spec)
         if (policy_file && strcmp(mount->source, policy_file) == 0)
             spec_add_part(spec, "read-only policy file", policy_file);
         if (!mount->is_guard)
-            WORDS_ADD(&mounts, describe_mount(mount));
+            STRING_LIST_ADD(&mounts, describe_mount(mount));
     }
-    spec_add_part(spec, "mounts", words_join(mounts, " "));
+    spec_add_part(spec, "mounts", string_list_join(mounts, " "));
     for (size_t i = 0; i < spec->port_count; i++)
-        WORDS_ADD(&ports, keep_format("%s:%u", spec_outside_address(spec, spec->ports[i].outside).text,
-                                      spec->ports[i].inside));
-    spec_add_part(spec, "published ports", words_join(ports, " "));
+        STRING_LIST_ADD(&ports, arena_format("%s:%u", spec_outside_address(spec, spec->ports[i].outside).text,
+                                             spec->ports[i].inside));
+    spec_add_part(spec, "published ports", string_list_join(ports, " "));
 
     /* Values and arguments can be secrets, so only their digests are stored. */
     for (size_t i = 0; i < spec->variables.count; i++) {
         struct slice value = slice_of(spec->variables.items[i]);
         struct slice name = slice_cut(&value, '=');
-        spec_add_part(spec, keep_format("variable %.*s", SLICE_ARGS(name)),
+        spec_add_part(spec, arena_format("variable %.*s", SLICE_ARGS(name)),
                       digest_text(spec->variables.items[i]));
     }
-    if (spec->service.count > 0)
-        spec_add_part(spec, "command", digest_text(words_join(spec->service, "\x1f")));
+    if (spec->background_command.count > 0)
+        spec_add_part(spec, "command", digest_text(string_list_join(spec->background_command, "\x1f")));
 }
 
 const char *spec_digest(const struct spec *spec)
@@ -164,7 +164,7 @@ static const char *shown(const json_t *parts, const char *name)
     const char *value = json_text(parts, name);
 
     if (slice_starts_with(slice_of(value), "sha256:"))
-        return keep_format("%.19s", value);
+        return arena_format("%.19s", value);
     return value[0] ? value : "none";
 }
 
@@ -178,7 +178,7 @@ void spec_tell_differences(const struct spec *spec, const json_t *record)
     json_object_update_missing(both, before);
     json_object_foreach (both, name, value) {
         if (strcmp(json_text(before, name), json_text(spec->parts, name)) != 0)
-            message_from(keep_format("  %s", name), "has %s, wanted %s", shown(before, name),
+            message_from(arena_format("  %s", name), "has %s, wanted %s", shown(before, name),
                          shown(spec->parts, name));
     }
     json_decref(both);

@@ -1,13 +1,13 @@
 /* What a sandbox is to be, and the digest by which two of them are compared. */
 #pragma once
 
-#include "approval/client/remote.h"
-#include "common/audit_record.h"
-#include "common/channel.h"
-#include "common/socket_address.h"
-#include "policy/settings.h"
-#include "sandbox/log_store.h"
-#include "sandbox/mounts.h"
+#include "approval/client/gateway_endpoint.h"
+#include "audit/record.h"
+#include "channel/channel.h"
+#include "config/settings.h"
+#include "net/socket_address.h"
+#include "sandbox/files/mounts.h"
+#include "sandbox/log/log_store.h"
 
 #define WORKSPACE_TARGET "/workspace"
 #define SANDBOX_HOME "/home/sandbox" /* where the caller's own path will not do */
@@ -27,11 +27,11 @@ struct spec {
     struct policy policy;
     const char *policy_path;
     const char *audit_path;
-    struct log_terms log_terms;
+    struct log_retention log_retention;
     const char *image;
     const char *user;
 
-    const struct remote *gateway; /* from --gateway; without it, this user's own */
+    const struct gateway_endpoint *gateway; /* from --gateway; without it, this user's own */
     const char *token_path;
     bool has_own_wait; /* from the file or a flag */
     bool asks;         /* there is a gateway already, and the policy prompts */
@@ -43,8 +43,8 @@ struct spec {
     const char *working_folder;
     const char *kept_home; /* on the host */
     bool has_tools;
-    struct words variables;
-    struct words service;
+    struct string_list variables;
+    struct string_list background_command;
 
     struct spec_port ports[PUBLISHED_PORTS_MAX];
     size_t port_count;

@@ -1,7 +1,7 @@
 #include "sandbox/state.h"
 
-#include "common/message.h"
-#include "sandbox/path.h"
+#include "program/message.h"
+#include "system/path.h"
 
 #include <dirent.h>
 #include <errno.h>
@@ -28,7 +28,7 @@ static const char *account_home(void)
 {
     const struct passwd *account = getpwuid(getuid());
 
-    return account ? keep_slice(slice_of(account->pw_dir)) : NULL;
+    return account ? arena_string(account->pw_dir) : NULL;
 }
 
 static const char *make_private(const char *path)
@@ -50,22 +50,22 @@ bool state_open(void)
     const char *home = absolute_variable("HOME") ? absolute_variable("HOME") : account_home();
     const char *runtime = absolute_variable("XDG_RUNTIME_DIR");
     const char *path =
-        keep_format("%s/postern", base ? base : keep_format("%s/.local/state", home ? home : ""));
+        arena_format("%s/postern", base ? base : arena_format("%s/.local/state", home ? home : ""));
 
     folder = make_private(path);
-    if (!folder || !path_make_folder(keep_format("%s/sandboxes", folder)) ||
-        !path_make_folder(keep_format("%s/logs", folder))) {
+    if (!folder || !path_make_folder(arena_format("%s/sandboxes", folder)) ||
+        !path_make_folder(arena_format("%s/logs", folder))) {
         message("cannot use the state folder %s: %s. Set XDG_STATE_HOME to a folder of your own", path,
                 strerror(errno));
         return false;
     }
-    locks = keep_format("%s/locks", folder);
+    locks = arena_format("%s/locks", folder);
     /* After su, XDG_RUNTIME_DIR can be someone else's. */
     struct stat status;
     if (runtime && stat(runtime, &status) == 0 && status.st_uid == geteuid())
-        socket_folder = make_private(keep_format("%s/postern", runtime));
+        socket_folder = make_private(arena_format("%s/postern", runtime));
     if (!socket_folder)
-        socket_folder = keep_format("%s/sandboxes", folder);
+        socket_folder = arena_format("%s/sandboxes", folder);
     return true;
 }
 
@@ -81,10 +81,10 @@ const char *state_socket_folder(void)
 
 const char *state_workspace_folder(void)
 {
-    return keep_format("%s/workspaces", folder);
+    return arena_format("%s/workspaces", folder);
 }
 
-struct words state_private_folders(void)
+struct string_list state_private_folders(void)
 {
     const char *const rows[][2] = {
         {absolute_variable("HOME"), "the home folder"},
@@ -93,12 +93,12 @@ struct words state_private_folders(void)
         {absolute_variable("XDG_RUNTIME_DIR"), "the runtime folder"},
         {"/run", "the runtime folder"},
     };
-    struct words folders = {0};
+    struct string_list folders = {0};
 
     for (size_t i = 0; i < COUNT_OF(rows); i++) {
         const char *real = rows[i][0] ? path_real(rows[i][0]) : NULL;
         if (real)
-            WORDS_ADD(&folders, real, rows[i][1]);
+            STRING_LIST_ADD(&folders, real, rows[i][1]);
     }
     return folders;
 }
@@ -172,17 +172,17 @@ void state_await_end(const char *instance)
     close(lock(byte_of_instance(instance), F_OFD_SETLKW, &(struct flock){.l_type = F_RDLCK}));
 }
 
-struct words state_names(void)
+struct string_list state_names(void)
 {
-    struct words names = {0};
+    struct string_list names = {0};
     struct dirent **entries = NULL;
-    int count = scandir(keep_format("%s/sandboxes", folder), &entries, NULL, alphasort);
+    int count = scandir(arena_format("%s/sandboxes", folder), &entries, NULL, alphasort);
 
     for (int i = 0; i < count; i++) {
         struct slice file = slice_of(entries[i]->d_name);
         struct slice name = slice_first(file, file.length - strlen(".json"));
         if (slice_equals(slice_after(file, name.length), ".json") && is_name(name))
-            WORDS_ADD(&names, keep_slice(name));
+            STRING_LIST_ADD(&names, arena_copy(name));
         free(entries[i]);
     }
     free(entries);
@@ -191,7 +191,7 @@ struct words state_names(void)
 
 static const char *path_of(const char *name)
 {
-    return keep_format("%s/sandboxes/%s.json", folder, name);
+    return arena_format("%s/sandboxes/%s.json", folder, name);
 }
 
 bool state_load(const char *name, json_t **record)
@@ -213,7 +213,7 @@ bool state_load(const char *name, json_t **record)
 bool state_save(const json_t *record)
 {
     const char *path = path_of(json_text(record, "name"));
-    const char *draft = keep_format("%s.new", path);
+    const char *draft = arena_format("%s.new", path);
 
     if (json_dump_file(record, draft, JSON_INDENT(2)) == 0 && rename(draft, path) == 0)
         return true;

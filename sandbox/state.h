@@ -4,8 +4,8 @@
  */
 #pragma once
 
-#include "common/lines.h"
-#include "sandbox/keep.h"
+#include "base/string_list.h"
+#include "system/lines.h"
 
 #define STATE_FORMAT_VERSION 1
 #define SANDBOX_NAME_MAX 63
@@ -19,7 +19,7 @@ const char *state_socket_folder(void);
 const char *state_workspace_folder(void);
 
 /* The folders that no sandbox may see, each with what it is: {path, words, path, words, ...}. */
-struct words state_private_folders(void);
+struct string_list state_private_folders(void);
 
 /* `what` is "a sandbox's name", say. */
 MUST_USE bool state_check_name(const char *name, const char *what);
@@ -36,7 +36,7 @@ bool state_is_alive(const char *instance);
 void state_await_end(const char *instance);
 
 /* In order. */
-struct words state_names(void);
+struct string_list state_names(void);
 
 /* `record` gets NULL if there is none. A record from a newer Postern is a failure. */
 MUST_USE bool state_load(const char *name, json_t **record);

@@ -1,9 +1,9 @@
 #include "sandbox/summary.h"
 
-#include "common/message.h"
+#include "base/string_list.h"
 #include "policy/reason.h"
 #include "policy/service.h"
-#include "sandbox/keep.h"
+#include "program/message.h"
 
 #include <stdio.h>
 #include <string.h>
@@ -70,18 +70,18 @@ static void count(struct summary *summary, json_t *entry)
 static const char *service_flag(const json_t *entry)
 {
     const char *addresses = json_text(entry, json_text(entry, "answers")[0] ? "answers" : "address");
-    const char *flag = keep_format("%s:%lld%s%s", json_text(entry, "host"), json_number_at(entry, "port"),
-                                   addresses[0] ? "=" : "", addresses);
-    struct problems *problems = keep_bytes(sizeof *problems);
+    const char *flag = arena_format("%s:%lld%s%s", json_text(entry, "host"), json_number_at(entry, "port"),
+                                    addresses[0] ? "=" : "", addresses);
+    struct problems *problems = arena_alloc(sizeof *problems);
     struct services services = {0};
 
     service_add_flag(&services, slice_of(flag), problems);
-    flag = problems->count ? NULL : keep_format("%s", service_format(&services.items[0]).text);
+    flag = problems->count ? NULL : arena_format("%s", service_format(&services.items[0]).text);
     free(services.items);
     if (!flag)
         return NULL;
     flag = strstr(flag, "://") + strlen("://");
-    return keep_format(strchr(flag, '[') ? "--service '%s'" : "--service %s", flag);
+    return arena_format(strchr(flag, '[') ? "--service '%s'" : "--service %s", flag);
 }
 
 /* Requests and grants end with their sandbox, so they are of use only while it lasts. */
@@ -97,23 +97,24 @@ static const char *explain(const json_t *entry, bool lasts)
     bool is_name = hostname_parse(slice_of(json_text(entry, "host")), &name) == HOSTNAME_VALID;
 
     if (reason == REASON_NOT_ALLOWED && lasts && json_text(entry, "request_id")[0])
-        return keep_format("to allow it: postern approve %.8s", json_text(entry, "request_id"));
+        return arena_format("to allow it: postern approve %.8s", json_text(entry, "request_id"));
     if (reason == REASON_DENIED_BY_USER && lasts)
-        return keep_format("to be asked again: postern revoke %s %s", json_text(entry, "sandbox"), name.text);
+        return arena_format("to be asked again: postern revoke %s %s", json_text(entry, "sandbox"),
+                            name.text);
     if (reason == REASON_NOT_ALLOWED && is_name)
-        return keep_format("to allow it: --allow %s", name.text);
+        return arena_format("to allow it: --allow %s", name.text);
     if (reason == REASON_ISOLATED && is_name)
-        return keep_format("to allow it: --mode allowlist --allow %s", name.text);
+        return arena_format("to allow it: --mode allowlist --allow %s", name.text);
     if (reason == REASON_DENIED_BY_RULE)
-        return keep_format("deny_domains has %s", json_text(entry, "rule"));
+        return arena_format("deny_domains has %s", json_text(entry, "rule"));
     if (reason == REASON_PRIVATE_ADDRESS && json_text(entry, "address")[0])
-        cause = keep_format("%s (%s)", cause, json_text(entry, "address"));
+        cause = arena_format("%s (%s)", cause, json_text(entry, "address"));
     bool is_for_a_service =
         reason == REASON_PRIVATE_ADDRESS || reason == REASON_PORT_NOT_ALLOWED || reason == REASON_IP_LITERAL;
     if (is_for_a_service && strcmp(json_text(entry, "event"), "egress") == 0 &&
         !json_object_get(entry, "service") && strcmp(json_text(entry, "address_class"), "synthetic") != 0 &&
         service_flag(entry))
-        return keep_format("%s. If you trust it: %s", cause, service_flag(entry));
+        return arena_format("%s. If you trust it: %s", cause, service_flag(entry));
     return cause;
 }
 
@@ -122,9 +123,9 @@ static void print_row(const struct row *row, bool lasts)
     const char *host = json_text(row->first, "host");
     json_int_t port = json_number_at(row->first, "port");
 
-    message_from(host[0] ? keep_format("  %s:%lld", host, port) : "  (no name)", "%s%s; %s",
+    message_from(host[0] ? arena_format("  %s:%lld", host, port) : "  (no name)", "%s%s; %s",
                  json_text(row->first, "reason"),
-                 row->count > 1 ? keep_format(", %lu times", row->count) : "", explain(row->first, lasts));
+                 row->count > 1 ? arena_format(", %lu times", row->count) : "", explain(row->first, lasts));
 }
 
 static bool is_set(const char *variable)
@@ -142,7 +143,7 @@ static void suggest_upstream_proxy(const struct summary *summary, const json_t *
     for (size_t i = 0; i < summary->row_count; i++) {
         enum reason reason = reason_of(summary->rows[i].first);
         has_failures |= reason == REASON_DNS_FAILURE || reason == REASON_CONNECT_FAILURE ||
-                        reason == REASON_UPSTREAM_TIMEOUT;
+                        reason == REASON_ORIGIN_TIMEOUT;
     }
     if (has_failures && is_set(name) && !json_object_get(json_object_get(record, "parts"), "upstream_proxy"))
         message_from(
@@ -184,9 +185,9 @@ void summary_print(const json_t *record, struct log_tail *tail, bool lasts)
     for (size_t i = 0; i < summary.row_count; i++)
         json_decref(summary.rows[i].first);
     if (summary.unwritten > 0)
-        message_from(keep_format("  %lu more", summary.unwritten), "came in a flood, and were only counted");
+        message_from(arena_format("  %lu more", summary.unwritten), "came in a flood, and were only counted");
     summary.total -= summary.unwritten;
-    message_from(summary.total ? keep_format("  %lu more are in the log", summary.total) : "  the log", "%s",
+    message_from(summary.total ? arena_format("  %lu more are in the log", summary.total) : "  the log", "%s",
                  json_text(record, "audit"));
 }
 
@@ -205,7 +206,7 @@ json_t *summary_for_a_model(const json_t *record, struct log_tail *tail, unsigne
             : reason == REASON_NOT_ALLOWED && request[0]
                 ? "The operator has been asked about this name. Tell the user why you need it, and try again "
                   "once they have approved it."
-                : keep_format("Cause: %s. %s", reason_facts(reason)->cause, reason_facts(reason)->cure);
+                : arena_format("Cause: %s. %s", reason_facts(reason)->cause, reason_facts(reason)->cure);
         json_array_append_new(list, json_pack("{ss sI ss ss? sI ss}", "host", json_text(row->first, "host"),
                                               "port", json_number_at(row->first, "port"), "reason",
                                               json_text(row->first, "reason"), "request_id",

@@ -1,7 +1,7 @@
 /* After a command: which connections were refused or failed, why, and what would allow each. */
 #pragma once
 
-#include "sandbox/log_tail.h"
+#include "sandbox/log/log_tail.h"
 
 /* Finishes the tail. `lasts` is whether the sandbox does. Silent if all went through. */
 void summary_print(const json_t *record, struct log_tail *tail, bool lasts);

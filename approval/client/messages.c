@@ -1,16 +1,16 @@
 #include "approval/client/messages.h"
 
-#include "common/channel.h"
-#include "common/lines.h"
+#include "channel/channel.h"
+#include "system/lines.h"
 
 #include <stdio.h>
 
-json_t *messages_undecided(const struct ledger *ledger)
+json_t *messages_undecided(const struct grant_table *grants)
 {
     json_t *list = json_array();
 
-    for (size_t i = 0; i < ledger->count; i++) {
-        const struct ledger_entry *entry = &ledger->entries[i];
+    for (size_t i = 0; i < grants->count; i++) {
+        const struct grant_entry *entry = &grants->entries[i];
         if (entry->decision == DECISION_NONE)
             json_array_append_new(list, json_pack("{ss ss si sI sI}", "request_id", entry->id.text, "host",
                                                   entry->host.text, "port", entry->port, "attempts",
@@ -41,36 +41,36 @@ static bool read_subject(const json_t *object, struct request_id *id, struct hos
     if (!read_count(object, "port", &number) || number == 0 || number > UINT16_MAX)
         return false;
     *port = (uint16_t)number;
-    return ledger_parse_id(slice_of(json_text(object, "request_id")), id) &&
+    return request_id_parse(slice_of(json_text(object, "request_id")), id) &&
            hostname_parse(slice_of(json_text(object, "host")), host) == HOSTNAME_VALID;
 }
 
-bool messages_read_request(json_t *object, struct ledger_entry *request)
+bool messages_read_request(json_t *object, struct grant_entry *request)
 {
-    *request = (struct ledger_entry){.decision = DECISION_NONE};
+    *request = (struct grant_entry){.decision = DECISION_NONE};
     return read_subject(object, &request->id, &request->host, &request->port) &&
            read_count(object, "attempts", &request->attempts) &&
            read_count(object, "waiting", &request->waiting);
 }
 
-bool messages_read_ruling(json_t *object, struct ruling *ruling)
+bool messages_read_decision(json_t *object, struct decision *decision)
 {
     struct slice by = slice_of(json_text(object, "decided_by"));
-    size_t length = by.length < sizeof ruling->by ? by.length : sizeof ruling->by - 1;
+    size_t length = by.length < sizeof decision->by ? by.length : sizeof decision->by - 1;
 
-    *ruling = (struct ruling){.decision = ledger_parse_decision(json_text(object, "decision"))};
+    *decision = (struct decision){.kind = decision_parse_kind(json_text(object, "decision"))};
     while (length < by.length && ((uint8_t)by.data[length] & 0xc0) == 0x80)
         length--; /* not in the middle of a character */
-    snprintf(ruling->by, sizeof ruling->by, "%.*s", (int)length, by.data);
-    return read_subject(object, &ruling->id, &ruling->host, &ruling->port) &&
-           ruling->decision != DECISION_NONE &&
-           (ruling->decision != DECISION_ALLOW_TEMPORARY ||
-            read_count(object, "seconds_left", &ruling->seconds_left));
+    snprintf(decision->by, sizeof decision->by, "%.*s", (int)length, by.data);
+    return read_subject(object, &decision->id, &decision->host, &decision->port) &&
+           decision->kind != DECISION_NONE &&
+           (decision->kind != DECISION_ALLOW_TEMPORARY ||
+            read_count(object, "seconds_left", &decision->seconds_left));
 }
 
-json_t *messages_ruling(const struct ruling *ruling)
+json_t *messages_decision(const struct decision *decision)
 {
-    return json_pack("{ss ss si ss sI ss}", "request_id", ruling->id.text, "host", ruling->host.text, "port",
-                     ruling->port, "decision", ledger_decision_words[ruling->decision], "seconds_left",
-                     (json_int_t)ruling->seconds_left, "decided_by", ruling->by);
+    return json_pack("{ss ss si ss sI ss}", "request_id", decision->id.text, "host", decision->host.text,
+                     "port", decision->port, "decision", decision_kind_words[decision->kind], "seconds_left",
+                     (json_int_t)decision->seconds_left, "decided_by", decision->by);
 }

@@ -1,7 +1,7 @@
 /* Requests and decisions as JSON, the same on the channel and in the gateway's API. */
 #pragma once
 
-#include "policy/ledger.h"
+#include "policy/grant_table.h"
 
 #include <jansson.h>
 
@@ -13,11 +13,11 @@
 #define MESSAGES_TRAIL_MAX 20
 
 /* Both make an array, or NULL when memory runs out. */
-json_t *messages_undecided(const struct ledger *ledger);
+json_t *messages_undecided(const struct grant_table *grants);
 json_t *messages_allow_rules(const struct policy *policy);
 
 /* Reads one of messages_undecided's items. */
-MUST_USE bool messages_read_request(json_t *object, struct ledger_entry *request);
+MUST_USE bool messages_read_request(json_t *object, struct grant_entry *request);
 
-MUST_USE bool messages_read_ruling(json_t *object, struct ruling *ruling);
-json_t *messages_ruling(const struct ruling *ruling);
+MUST_USE bool messages_read_decision(json_t *object, struct decision *decision);
+json_t *messages_decision(const struct decision *decision);

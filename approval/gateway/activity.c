@@ -4,9 +4,9 @@
 #include "approval/gateway/api.h"
 #include "audit/filter.h"
 #include "audit/log_reader.h"
+#include "audit/record.h"
 #include "audit/tally.h"
-#include "common/audit_record.h"
-#include "common/clock.h"
+#include "base/clock.h"
 
 #include <stdatomic.h>
 #include <string.h>
@@ -24,7 +24,7 @@ struct counts {
 struct survey {
     uv_work_t work;
     struct gateway *gateway;
-    char query[ERRAND_TARGET_MAX];
+    char query[API_REQUEST_TARGET_MAX];
     atomic_bool is_cancelled;
     bool is_done;
 
@@ -54,8 +54,8 @@ static void note(struct survey *survey, const struct audit_entry *entry)
     struct slice kept = slice_first(entry->json, AUDIT_LINE_MAX - 1);
     *(char *)mempcpy(survey->recent[survey->seen++ % RECENT_RECORDS], kept.data, kept.length) = '\0';
 
-    struct moment time = moment_of(entry->fields[FIELD_TIME]);
-    int64_t index = (moment_to_ms(&time) - survey->since_ms) / survey->bucket_ms;
+    struct timestamp time = timestamp_of(entry->fields[FIELD_TIME]);
+    int64_t index = (timestamp_to_ms(&time) - survey->since_ms) / survey->bucket_ms;
     if (index < 0 || index >= BUCKETS)
         return;
     struct counts *bucket = &survey->buckets[index];
@@ -131,49 +131,49 @@ static void on_read(uv_work_t *work, int status)
     api_serve_again(gateway, activity_ask);
 }
 
-static struct reply read_query(const struct errand *errand, struct survey *survey)
+static struct reply read_query(const struct api_request *errand, struct survey *survey)
 {
     int64_t now = (int64_t)clock_ms(CLOCK_REALTIME);
-    struct moment *ends[] = {&survey->reader.since, &survey->reader.until};
+    struct timestamp *ends[] = {&survey->reader.since, &survey->reader.until};
     const char *const end_names[] = {"since", "until"};
-    char text[ERRAND_TARGET_MAX];
+    char text[API_REQUEST_TARGET_MAX];
 
-    survey->filter.wants_denied = slice_equals(errand_parameter(errand, "denied"), "true");
+    survey->filter.wants_denied = slice_equals(api_request_parameter(errand, "denied"), "true");
     for (enum filter_list list = 0; list < FILTER_LIST_COUNT; list++) {
         bool is_decoded =
-            slice_percent_decode(errand_parameter(errand, filter_list_names[list]), text, sizeof text);
+            slice_percent_decode(api_request_parameter(errand, filter_list_names[list]), text, sizeof text);
         const char *fault = !is_decoded ? "it is not percent-encoded"
                             : text[0]   ? filter_add(&survey->filter, list, slice_of(text))
                                         : NULL;
         if (fault)
-            return errand_refuse(400, "bad_request", "%s: %s", filter_list_names[list], fault);
+            return api_request_refuse(400, "bad_request", "%s: %s", filter_list_names[list], fault);
     }
     for (size_t i = 0; i < COUNT_OF(ends); i++) {
-        if (!slice_percent_decode(errand_parameter(errand, end_names[i]), text, sizeof text) ||
-            !moment_parse(slice_of(text[0]  ? text
-                                   : i == 0 ? "24h"
-                                            : "0s"),
-                          now + 1, ends[i]))
-            return errand_refuse(400, "bad_request", "%s: " MOMENT_CURE, end_names[i]);
+        if (!slice_percent_decode(api_request_parameter(errand, end_names[i]), text, sizeof text) ||
+            !timestamp_parse(slice_of(text[0]  ? text
+                                      : i == 0 ? "24h"
+                                               : "0s"),
+                             now + 1, ends[i]))
+            return api_request_refuse(400, "bad_request", "%s: " TIMESTAMP_CURE, end_names[i]);
     }
-    survey->since_ms = moment_to_ms(ends[0]);
-    survey->bucket_ms = (moment_to_ms(ends[1]) - survey->since_ms + BUCKETS - 1) / BUCKETS;
+    survey->since_ms = timestamp_to_ms(ends[0]);
+    survey->bucket_ms = (timestamp_to_ms(ends[1]) - survey->since_ms + BUCKETS - 1) / BUCKETS;
     return survey->bucket_ms > 0 ? (struct reply){0}
-                                 : errand_refuse(400, "bad_request", "since must be earlier than until");
+                                 : api_request_refuse(400, "bad_request", "since must be earlier than until");
 }
 
-static struct reply start(struct errand *errand)
+static struct reply start(struct api_request *errand)
 {
     struct gateway *gateway = errand->gateway;
     struct survey *survey = calloc(1, sizeof *survey);
-    struct reply refusal = survey ? read_query(errand, survey) : errand_answer(NULL);
+    struct reply refusal = survey ? read_query(errand, survey) : api_request_answer(NULL);
 
     if (!survey || refusal.status) {
         free(survey);
         return refusal;
     }
     survey->gateway = gateway;
-    survey->reader.paths = (struct flag_list){unconst(&gateway->plan->log_folder), 1};
+    survey->reader.paths = (struct string_list){unconst(&gateway->plan->log_folder), 1};
     survey->reader.on_pause = goes_on;
     memcpy(survey->query, errand->query, sizeof survey->query);
     gateway->survey = survey;
@@ -181,14 +181,15 @@ static struct reply start(struct errand *errand)
     return refusal;
 }
 
-struct reply activity_ask(struct errand *errand)
+struct reply activity_ask(struct api_request *errand)
 {
     const struct survey *survey = errand->gateway->survey;
 
     if (survey && survey->is_done && strcmp(survey->query, errand->query) == 0)
-        return errand_answer(json_incref(survey->result));
+        return api_request_answer(json_incref(survey->result));
     if (errand->is_overdue)
-        return errand_refuse(503, "overloaded", "the logs take too long to read: choose a shorter period");
+        return api_request_refuse(503, "overloaded",
+                                  "the logs take too long to read: choose a shorter period");
     struct reply reply = survey ? (struct reply){0} : start(errand);
     errand->wait = MESSAGES_WAIT_MAX;
     return reply.status ? reply : (struct reply){200, .has_no_news = true};

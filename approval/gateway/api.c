@@ -9,7 +9,7 @@
 #include "approval/gateway/page.h"
 #include "approval/gateway/reports.h"
 #include "approval/gateway/sandboxes.h"
-#include "common/message.h"
+#include "program/message.h"
 
 #include <stdio.h>
 #include <string.h>
@@ -24,7 +24,7 @@ enum caller {
 static const struct route {
     const char *method;
     const char *path;
-    errand_handler *handle;
+    api_handler *handle;
     enum caller caller;
     enum durability durability;
 } routes[] = {
@@ -46,7 +46,7 @@ static const struct route {
     {"GET", "/v1/history", listings_history, CALLER_OPERATOR, OUTLASTS_A_CRASH},
 };
 
-static bool find_route(struct errand *errand, struct slice method, struct slice path)
+static bool find_route(struct api_request *errand, struct slice method, struct slice path)
 {
     for (errand->route = routes; errand->route < routes + COUNT_OF(routes); errand->route++) {
         struct slice pattern = slice_of(errand->route->path);
@@ -59,7 +59,7 @@ static bool find_route(struct errand *errand, struct slice method, struct slice 
             if (slice_equals(wanted, "*"))
                 snprintf(errand->subject, sizeof errand->subject, "%.*s", SLICE_ARGS(given));
             else
-                matches = slice_matches(wanted, given);
+                matches = slice_same_nocase(wanted, given);
         }
         if (matches)
             return true;
@@ -68,20 +68,22 @@ static bool find_route(struct errand *errand, struct slice method, struct slice 
 }
 
 /* A reply of status 0 lets it in. A held call passes this again, as its sandbox may have ended. */
-static struct reply authorise(struct errand *errand)
+static struct reply authorise(struct api_request *errand)
 {
-    struct digest operator_token = digest_bytes(slice_of(errand->gateway->plan->token));
-    bool is_operator = slice_is_secret(slice_of(errand->token.text), operator_token.text);
+    struct digest operator_token = sha256_of(slice_of(errand->gateway->plan->token));
+    bool is_operator = slice_equals_in_constant_time(slice_of(errand->token.text), operator_token.text);
     bool is_sidecar = !is_operator && sandboxes_identify(errand);
 
     if (!is_operator && !is_sidecar)
-        return errand_refuse(401, "bad_token", "the token is missing or unknown, or its sandbox has ended");
+        return api_request_refuse(401, "bad_token",
+                                  "the token is missing or unknown, or its sandbox has ended");
     if (is_operator && errand->route->caller == CALLER_SIDECAR)
-        return errand_refuse(403, "wrong_token",
-                             "this is the operator's token, and a sidecar needs its own, "
-                             "from `postern token NAME`");
+        return api_request_refuse(403, "wrong_token",
+                                  "this is the operator's token, and a sidecar needs its own, "
+                                  "from `postern token NAME`");
     if (is_sidecar && errand->route->caller == CALLER_OPERATOR)
-        return errand_refuse(403, "wrong_token", "this is a sidecar's token, and the operator's is needed");
+        return api_request_refuse(403, "wrong_token",
+                                  "this is a sidecar's token, and the operator's is needed");
     return (struct reply){0};
 }
 
@@ -100,7 +102,7 @@ static struct reply conclude(struct gateway *gateway, struct reply reply)
     if (commit(gateway))
         return reply;
     json_decref(reply.body);
-    return errand_refuse(503, "storage", "its database fails: %s", gateway->database->failure);
+    return api_request_refuse(503, "storage", "its database fails: %s", gateway->database->failure);
 }
 
 static void send_reply(struct exchange *exchange, struct reply reply)
@@ -122,7 +124,7 @@ static size_t count_holds(const struct server *server, const char *instance)
     size_t count = 0;
 
     for (const struct link *link = server->held.next; link != &server->held; link = link->next) {
-        const struct errand *errand = CONTAINER_OF(unconst(link), struct exchange, link)->errand;
+        const struct api_request *errand = CONTAINER_OF(unconst(link), struct exchange, link)->errand;
         count += strcmp(errand->instance, instance) == 0;
     }
     return count;
@@ -130,7 +132,7 @@ static size_t count_holds(const struct server *server, const char *instance)
 
 static void serve(struct exchange *exchange)
 {
-    struct errand *errand = exchange->errand;
+    struct api_request *errand = exchange->errand;
     struct gateway *gateway = errand->gateway;
 
     database_begin(gateway->database, errand->route->durability);
@@ -166,7 +168,7 @@ static void wake(struct gateway *gateway)
     for (enum caller caller = CALLER_SIDECAR; caller <= CALLER_OPERATOR; caller++) {
         for (struct link *link = held->next; link != held;) {
             struct exchange *exchange = CONTAINER_OF(link, struct exchange, link);
-            const struct errand *errand = exchange->errand;
+            const struct api_request *errand = exchange->errand;
             link = link->next;
             if (errand->route->caller == caller &&
                 (caller == CALLER_OPERATOR || json_object_get(gateway->stirred_instances, errand->instance)))
@@ -177,12 +179,12 @@ static void wake(struct gateway *gateway)
     json_object_clear(gateway->stirred_instances);
 }
 
-void api_serve_again(struct gateway *gateway, errand_handler *handle)
+void api_serve_again(struct gateway *gateway, api_handler *handle)
 {
     for (struct link *link = gateway->server.held.next; link != &gateway->server.held;) {
         struct exchange *exchange = CONTAINER_OF(link, struct exchange, link);
         link = link->next;
-        if (((const struct errand *)exchange->errand)->route->handle == handle)
+        if (((const struct api_request *)exchange->errand)->route->handle == handle)
             serve(exchange);
     }
 }
@@ -193,7 +195,7 @@ void api_commit(struct gateway *gateway)
     wake(gateway);
 }
 
-static struct reply read_errand(struct errand *errand, const struct http_request *request)
+static struct reply read_errand(struct api_request *errand, const struct http_request *request)
 {
     struct slice query = request->path;
     struct slice path = slice_cut(&query, '?');
@@ -202,16 +204,16 @@ static struct reply read_errand(struct errand *errand, const struct http_request
     uint64_t wait = 0;
 
     if (fault)
-        return errand_refuse(403, "cross_site", "%s", fault);
-    if (request->path.length >= ERRAND_TARGET_MAX || !find_route(errand, request->method, path))
-        return errand_refuse(404, "no_route", "it has no such route for this method");
+        return api_request_refuse(403, "cross_site", "%s", fault);
+    if (request->path.length >= API_REQUEST_TARGET_MAX || !find_route(errand, request->method, path))
+        return api_request_refuse(404, "no_route", "it has no such route for this method");
     snprintf(errand->query, sizeof errand->query, "%.*s", SLICE_ARGS(query));
-    if (!errand_number(errand, "wait", UINT32_MAX, &wait))
-        return errand_refuse(400, "bad_request", "wait must be a number of seconds");
+    if (!api_request_number(errand, "wait", UINT32_MAX, &wait))
+        return api_request_refuse(400, "bad_request", "wait must be a number of seconds");
     errand->wait = wait < MESSAGES_WAIT_MAX ? (unsigned)wait : MESSAGES_WAIT_MAX;
     if (http_head_find(&request->head, "authorization", &token) == 1 &&
-        slice_is(slice_cut(&token, ' '), "bearer"))
-        errand->token = digest_bytes(slice_trim(token));
+        slice_equals_nocase(slice_cut(&token, ' '), "bearer"))
+        errand->token = sha256_of(slice_trim(token));
 
     /* No body is read for a stranger. */
     database_begin(errand->gateway->database, OUTLASTS_A_CRASH);
@@ -229,17 +231,17 @@ static void on_head(struct exchange *exchange, const struct http_request *reques
     }
     if (page_serve(exchange, request))
         return;
-    struct errand *errand = exchange->errand = calloc(1, sizeof *errand);
+    struct api_request *errand = exchange->errand = calloc(1, sizeof *errand);
     if (errand)
         errand->gateway = gateway;
-    struct reply reply = errand ? read_errand(errand, request) : errand_answer(NULL);
+    struct reply reply = errand ? read_errand(errand, request) : api_request_answer(NULL);
     if (reply.status)
         send_reply(exchange, reply);
 }
 
 static void on_body(struct exchange *exchange, struct slice body)
 {
-    struct errand *errand = exchange->errand;
+    struct api_request *errand = exchange->errand;
 
     errand->body =
         body.length > 0 ? json_loadb(body.data, body.length, JSON_REJECT_DUPLICATES, NULL) : json_object();
@@ -254,7 +256,7 @@ static void on_body(struct exchange *exchange, struct slice body)
 
 static void on_hold_over(struct exchange *exchange)
 {
-    struct errand *errand = exchange->errand;
+    struct api_request *errand = exchange->errand;
 
     errand->is_overdue = true;
     serve(exchange);
@@ -262,7 +264,7 @@ static void on_hold_over(struct exchange *exchange)
 
 static void on_abandoned(struct exchange *exchange)
 {
-    struct errand *errand = exchange->errand;
+    struct api_request *errand = exchange->errand;
 
     if (!errand->instance[0] || count_holds(exchange->server, errand->instance) > 0)
         return;

@@ -1,7 +1,7 @@
 /* From a request to its handler: where it comes from, whose token it shows, and when it is answered. */
 #pragma once
 
-#include "approval/gateway/errand.h"
+#include "approval/gateway/api_request.h"
 
 extern const struct server_hooks api_hooks;
 
@@ -9,4 +9,4 @@ extern const struct server_hooks api_hooks;
 void api_commit(struct gateway *gateway);
 
 /* Runs a handler again for each call that it has had held. */
-void api_serve_again(struct gateway *gateway, errand_handler *handle);
+void api_serve_again(struct gateway *gateway, api_handler *handle);

@@ -1,14 +1,14 @@
 #include "approval/gateway/database.h"
 
 #include "approval/gateway/schema.h"
-#include "common/clock.h"
-#include "common/message.h"
+#include "base/clock.h"
+#include "program/message.h"
 
 #include <sqlite3.h>
 #include <stdio.h>
 
 #define APPLICATION_ID 0x5053544e /* "PSTN" */
-#define BUSY_PATIENCE_MS 1000     /* for a backup that is reading the file */
+#define BUSY_TIMEOUT_MS 1000      /* for a backup that is reading the file */
 
 _Static_assert(COUNT_OF(schema_migrations) == DATABASE_FORMAT_VERSION, "each version needs its migration");
 
@@ -175,7 +175,7 @@ bool database_open(struct database *database, const char *path)
     /* Setting the machine's clock must not change how long a grant lasts. */
     *database = (struct database){.clock_offset = clock_ms(CLOCK_REALTIME) - clock_ms(CLOCK_BOOTTIME)};
     check(database, sqlite3_open(path, &database->handle));
-    check(database, sqlite3_busy_timeout(database->handle, BUSY_PATIENCE_MS));
+    check(database, sqlite3_busy_timeout(database->handle, BUSY_TIMEOUT_MS));
     check(database,
           sqlite3_create_function(database->handle, "now", 0, SQLITE_UTF8, database, give_now, NULL, NULL));
 

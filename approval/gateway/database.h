@@ -4,7 +4,7 @@
  */
 #pragma once
 
-#include "policy/base.h"
+#include "base/macros.h"
 
 #include <jansson.h>
 #include <stdbool.h>

@@ -11,7 +11,7 @@ const char *freezes_check(const json_t *frozen)
     static const char *const keys[] = {"time", "reason", "what"};
     const json_t *trail = json_object_get(frozen, "trail");
     struct request_id id;
-    bool is_sound = ledger_parse_id(slice_of(json_text(frozen, "freeze_id")), &id) &&
+    bool is_sound = request_id_parse(slice_of(json_text(frozen, "freeze_id")), &id) &&
                     json_number_at(frozen, "violations") > 0 && json_is_array(trail) &&
                     json_array_size(trail) <= MESSAGES_TRAIL_MAX;
 
@@ -26,7 +26,7 @@ const char *freezes_check(const json_t *frozen)
 }
 
 /* A freeze that is reported again keeps its verdict. */
-void freezes_take(struct errand *errand, const json_t *frozen)
+void freezes_take(struct api_request *errand, const json_t *frozen)
 {
     struct database *database = errand->gateway->database;
     char *trail = json_dumps(json_object_get(frozen, "trail"), JSON_COMPACT);
@@ -45,7 +45,7 @@ void freezes_take(struct errand *errand, const json_t *frozen)
     free(trail);
 }
 
-json_t *freezes_verdict(struct errand *errand)
+json_t *freezes_verdict(struct api_request *errand)
 {
     json_t *values = json_pack("{ss}", "instance", errand->instance);
     json_t *verdict = database_row(errand->gateway->database,
@@ -57,7 +57,7 @@ json_t *freezes_verdict(struct errand *errand)
     return verdict;
 }
 
-struct reply freezes_list(struct errand *errand)
+struct reply freezes_list(struct api_request *errand)
 {
     json_t *freezes = database_rows(
         errand->gateway->database,
@@ -69,7 +69,7 @@ struct reply freezes_list(struct errand *errand)
         json_t *freeze = json_array_get(freezes, i);
         json_object_set_new(freeze, "trail", json_loads(json_text(freeze, "trail"), 0, NULL));
     }
-    return errand_answer(json_pack("{so}", "freezes", freezes));
+    return api_request_answer(json_pack("{so}", "freezes", freezes));
 }
 
 static struct reply decide(struct gateway *gateway, const json_t *values)
@@ -82,33 +82,34 @@ static struct reply decide(struct gateway *gateway, const json_t *values)
     if (changed) {
         database_run(gateway->database,
                      "UPDATE sandboxes SET revision = revision + 1 WHERE instance = :instance", changed);
-        errand_stir(gateway, json_text(changed, "instance"));
+        api_request_notify(gateway, json_text(changed, "instance"));
         json_decref(changed);
     }
     json_t *freeze =
         database_row(gateway->database,
                      "SELECT freeze_id, verdict, decided_by FROM freezes WHERE freeze_id = :id", values);
     if (!freeze)
-        return errand_refuse(404, "not_found", "that sandbox is no longer frozen");
+        return api_request_refuse(404, "not_found", "that sandbox is no longer frozen");
     if (strcmp(json_text(freeze, "verdict"), json_text(values, "verdict")) == 0)
-        return errand_answer(freeze);
+        return api_request_answer(freeze);
     json_decref(freeze);
-    return errand_refuse(409, "conflict", "that freeze already has the other verdict");
+    return api_request_refuse(409, "conflict", "that freeze already has the other verdict");
 }
 
-struct reply freezes_decide(struct errand *errand)
+struct reply freezes_decide(struct api_request *errand)
 {
     const char *verdict = json_text(errand->body, "verdict");
     struct request_id id;
 
     if (strcmp(verdict, "resume") != 0 && strcmp(verdict, "stop") != 0)
-        return errand_refuse(400, "bad_request", "verdict must be resume or stop");
-    if (!ledger_parse_id(slice_of(errand->subject), &id))
-        return errand_refuse(400, "bad_request", "a freeze's id is 32 hexadecimal digits, in lower case");
-    if (!errand_signature(errand))
-        return errand_refuse_signature();
+        return api_request_refuse(400, "bad_request", "verdict must be resume or stop");
+    if (!request_id_parse(slice_of(errand->subject), &id))
+        return api_request_refuse(400, "bad_request",
+                                  "a freeze's id is 32 hexadecimal digits, in lower case");
+    if (!api_request_signature(errand))
+        return api_request_refuse_signature();
     json_t *values =
-        json_pack("{ss ss ss}", "id", id.text, "verdict", verdict, "by", errand_signature(errand));
+        json_pack("{ss ss ss}", "id", id.text, "verdict", verdict, "by", api_request_signature(errand));
     struct reply reply = decide(errand->gateway, values);
 
     json_decref(values);

@@ -1,14 +1,14 @@
 /* Frozen sandboxes: their supervisors report them, and a person has each resumed or stopped. */
 #pragma once
 
-#include "approval/gateway/errand.h"
+#include "approval/gateway/api_request.h"
 
 /* For a report's `frozen`, which may be absent. Returns its fault, or NULL. */
 const char *freezes_check(const json_t *frozen);
-void freezes_take(struct errand *errand, const json_t *frozen);
+void freezes_take(struct api_request *errand, const json_t *frozen);
 
 /* The verdict that waits for this sandbox, or NULL. The caller frees it. */
-json_t *freezes_verdict(struct errand *errand);
+json_t *freezes_verdict(struct api_request *errand);
 
-errand_handler freezes_list;
-errand_handler freezes_decide;
+api_handler freezes_list;
+api_handler freezes_decide;

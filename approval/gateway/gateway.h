@@ -3,11 +3,11 @@
 
 #include "approval/gateway/database.h"
 #include "approval/gateway/server.h"
-#include "common/flags.h"
+#include "base/string_list.h"
 
 struct gateway_plan {
-    const char *token;      /* the operator's */
-    struct flag_list names; /* that it goes by, besides localhost and addresses */
+    const char *token;        /* the operator's */
+    struct string_list names; /* that it goes by, besides localhost and addresses */
     const char *log_folder;
     int tcp_fd;
     int unix_fd;

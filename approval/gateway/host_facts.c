@@ -1,7 +1,7 @@
 #include "approval/gateway/host_facts.h"
 
-#include "common/lines.h"
-#include "policy/spelling.h"
+#include "base/spelling.h"
+#include "system/lines.h"
 
 #include <idn2.h>
 #include <libpsl.h>

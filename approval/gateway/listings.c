@@ -1,7 +1,7 @@
 #include "approval/gateway/listings.h"
 
 #include "approval/gateway/host_facts.h"
-#include "policy/ledger.h"
+#include "policy/grant_table.h"
 
 #include <string.h>
 
@@ -24,7 +24,7 @@ static void make_boolean(json_t *row, const char *key)
     json_object_set_new(row, key, json_boolean(json_integer_value(json_object_get(row, key))));
 }
 
-static json_t *describe(struct errand *errand, const char *sql, json_t *values)
+static json_t *describe(struct api_request *errand, const char *sql, json_t *values)
 {
     json_t *requests = database_rows(errand->gateway->database, sql, values);
 
@@ -37,26 +37,27 @@ static json_t *describe(struct errand *errand, const char *sql, json_t *values)
 }
 
 /* `sql` takes :sandbox, :limit and :per_sandbox, as far as it wants them. */
-static struct reply list(struct errand *errand, const char *sql, uint64_t limit)
+static struct reply list(struct api_request *errand, const char *sql, uint64_t limit)
 {
-    struct slice sandbox = errand_parameter(errand, "sandbox");
-    uint64_t per_sandbox = LEDGER_UNDECIDED_MAX;
+    struct slice sandbox = api_request_parameter(errand, "sandbox");
+    uint64_t per_sandbox = GRANT_TABLE_UNDECIDED_MAX;
 
     if (slice_span(sandbox, ASCII_ALPHANUMERICS "._-") < sandbox.length)
-        return errand_refuse(400, "bad_request", "sandbox must be a sandbox's name or instance");
-    if (!errand_number(errand, "limit", ROWS_MAX, &limit) ||
-        !errand_number(errand, "per_sandbox", ROWS_MAX, &per_sandbox))
-        return errand_refuse(400, "bad_request", "limit and per_sandbox must be numbers up to %d", ROWS_MAX);
+        return api_request_refuse(400, "bad_request", "sandbox must be a sandbox's name or instance");
+    if (!api_request_number(errand, "limit", ROWS_MAX, &limit) ||
+        !api_request_number(errand, "per_sandbox", ROWS_MAX, &per_sandbox))
+        return api_request_refuse(400, "bad_request", "limit and per_sandbox must be numbers up to %d",
+                                  ROWS_MAX);
 
     json_t *requests = describe(errand, sql,
                                 json_pack("{ss% sI sI}", "sandbox", sandbox.data, sandbox.length, "limit",
                                           (json_int_t)limit + 1, "per_sandbox", (json_int_t)per_sandbox));
     bool has_more = json_array_remove(requests, limit) == 0;
-    return errand_answer(json_pack("{so sb}", "requests", requests, "more", has_more));
+    return api_request_answer(json_pack("{so sb}", "requests", requests, "more", has_more));
 }
 
 /* Each sandbox's first comes before any sandbox's second, so that none can crowd the others out. */
-struct reply listings_requests(struct errand *errand)
+struct reply listings_requests(struct api_request *errand)
 {
     return list(
         errand,
@@ -69,7 +70,7 @@ struct reply listings_requests(struct errand *errand)
         ROWS_MAX);
 }
 
-struct reply listings_grants(struct errand *errand)
+struct reply listings_grants(struct api_request *errand)
 {
     return list(errand,
                 SELECT_REQUESTS
@@ -78,7 +79,7 @@ struct reply listings_grants(struct errand *errand)
                 ROWS_MAX);
 }
 
-struct reply listings_history(struct errand *errand)
+struct reply listings_history(struct api_request *errand)
 {
     return list(errand,
                 SELECT_REQUESTS "WHERE stories.decided_at > 0 AND :sandbox IN ('', sandbox, instance)"
@@ -86,13 +87,13 @@ struct reply listings_history(struct errand *errand)
                 HISTORY_ROWS);
 }
 
-struct reply listings_request(struct errand *errand)
+struct reply listings_request(struct api_request *errand)
 {
     const char *prefix = errand->subject;
 
     if (strlen(prefix) < PREFIX_MIN || strspn(prefix, "0123456789abcdef") < strlen(prefix))
-        return errand_refuse(400, "bad_request", "an id is 32 hexadecimal digits, or at least the first %d",
-                             PREFIX_MIN);
+        return api_request_refuse(400, "bad_request",
+                                  "an id is 32 hexadecimal digits, or at least the first %d", PREFIX_MIN);
     json_t *matches =
         describe(errand, SELECT_REQUESTS "WHERE request_id BETWEEN :prefix AND :prefix || 'g' LIMIT 2",
                  json_pack("{ss}", "prefix", prefix));
@@ -101,14 +102,14 @@ struct reply listings_request(struct errand *errand)
 
     json_decref(matches);
     if (count > 1)
-        return errand_refuse(409, "ambiguous", "several requests' ids start with %s: give more of it",
-                             prefix);
-    return request ? errand_answer(request)
-                   : errand_refuse(404, "not_found", "there is no request %.32s: its sandbox may have ended",
-                                   prefix);
+        return api_request_refuse(409, "ambiguous", "several requests' ids start with %s: give more of it",
+                                  prefix);
+    return request ? api_request_answer(request)
+                   : api_request_refuse(404, "not_found",
+                                        "there is no request %.32s: its sandbox may have ended", prefix);
 }
 
-struct reply listings_sandboxes(struct errand *errand)
+struct reply listings_sandboxes(struct api_request *errand)
 {
     json_t *sandboxes = database_rows(errand->gateway->database,
                                       "SELECT instance, name, is_local AS local,"
@@ -122,22 +123,22 @@ struct reply listings_sandboxes(struct errand *errand)
         make_boolean(json_array_get(sandboxes, i), "local");
         make_boolean(json_array_get(sandboxes, i), "connected");
     }
-    return errand_answer(json_pack("{so}", "sandboxes", sandboxes));
+    return api_request_answer(json_pack("{so}", "sandboxes", sandboxes));
 }
 
-struct reply listings_changes(struct errand *errand)
+struct reply listings_changes(struct api_request *errand)
 {
     uint64_t after = 0;
 
-    if (!errand_number(errand, "after", INT64_MAX, &after))
-        return errand_refuse(400, "bad_request", "after must be a revision");
-    struct reply reply = errand_answer(json_pack("{sI}", "revision", errand->gateway->revision));
+    if (!api_request_number(errand, "after", INT64_MAX, &after))
+        return api_request_refuse(400, "bad_request", "after must be a revision");
+    struct reply reply = api_request_answer(json_pack("{sI}", "revision", errand->gateway->revision));
     reply.has_no_news = (json_int_t)after == errand->gateway->revision;
     return reply;
 }
 
-struct reply listings_gateway(struct errand *errand)
+struct reply listings_gateway(struct api_request *errand)
 {
     (void)errand;
-    return errand_answer(json_pack("{ss}", "version", POSTERN_VERSION));
+    return api_request_answer(json_pack("{ss}", "version", POSTERN_VERSION));
 }

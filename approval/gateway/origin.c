@@ -2,7 +2,7 @@
 
 #include "policy/target.h"
 
-static bool is_named(const struct target *target, struct flag_list names)
+static bool is_named(const struct target *target, struct string_list names)
 {
     struct hostname name;
 
@@ -15,19 +15,19 @@ static bool is_named(const struct target *target, struct flag_list names)
 }
 
 /* Any address will do: DNS rebinding needs a name. */
-const char *origin_check_host(const struct http_head *head, struct flag_list names)
+const char *origin_check_host(const struct http_head *head, struct string_list names)
 {
     struct slice host;
     struct target target;
 
-    if (http_head_find(head, "host", &host) == 1 && !target_parse(host, PORT_HTTP, &target) &&
+    if (http_head_find(head, "host", &host) == 1 && !target_parse(host, PORT_HTTP, &target).reason &&
         (target.is_literal || slice_equals(hostname_slice(&target.host), "localhost") ||
          is_named(&target, names)))
         return NULL;
     return "the gateway does not go by the name in the Host header: start it with --host NAME";
 }
 
-static bool is_own_origin(struct slice origin, struct slice host, struct flag_list names)
+static bool is_own_origin(struct slice origin, struct slice host, struct string_list names)
 {
     struct url url;
     struct target target;
@@ -35,12 +35,13 @@ static bool is_own_origin(struct slice origin, struct slice host, struct flag_li
     if (!target_split_url(origin, &url) || url.rest.length > 0)
         return false;
     /* A proxy in front, which adds TLS, may have rewritten Host. */
-    return slice_matches(url.authority, host) ||
-           (slice_is(url.scheme, "https") && !target_parse(url.authority, PORT_HTTPS, &target) &&
-            target.port == PORT_HTTPS && is_named(&target, names));
+    return slice_same_nocase(url.authority, host) ||
+           (slice_equals_nocase(url.scheme, "https") &&
+            !target_parse(url.authority, PORT_HTTPS, &target).reason && target.port == PORT_HTTPS &&
+            is_named(&target, names));
 }
 
-const char *origin_check_site(const struct http_head *head, struct flag_list names)
+const char *origin_check_site(const struct http_head *head, struct string_list names)
 {
     struct slice host = slice_of("");
     struct slice origin;
@@ -50,7 +51,7 @@ const char *origin_check_site(const struct http_head *head, struct flag_list nam
     http_head_find(head, "host", &host);
     http_head_find(head, "sec-fetch-site", &site);
     if ((origins == 0 || (origins == 1 && is_own_origin(origin, host, names))) &&
-        (slice_is(site, "none") || slice_is(site, "same-origin")))
+        (slice_equals_nocase(site, "none") || slice_equals_nocase(site, "same-origin")))
         return NULL;
     return "the request comes from another site";
 }

@@ -6,20 +6,20 @@
 #include "approval/gateway/host_facts.h"
 
 /* A sidecar rounds a grant's time down, so it asks again a moment before the grant ends here. */
-#define LAST_MOMENT_MS 2000
+#define LAST_TIMESTAMP_MS 2000
 
 static const char *find_fault(const json_t *body)
 {
     const json_t *requests = json_object_get(body, "requests");
     const json_t *rules = json_object_get(body, "allow_domains");
     json_int_t ttl = json_number_at(body, "temporary_grant_ttl");
-    struct ledger_entry request;
+    struct grant_entry request;
 
     if (ttl < POLICY_GRANT_TTL_MIN || ttl > POLICY_GRANT_TTL_MAX)
         return "temporary_grant_ttl must be 30 to 3600";
     if (rules && (!json_is_array(rules) || json_array_size(rules) > MESSAGES_RULES_MAX))
         return "allow_domains must be a list of at most 1,000";
-    if (!json_is_array(requests) || json_array_size(requests) > LEDGER_UNDECIDED_MAX)
+    if (!json_is_array(requests) || json_array_size(requests) > GRANT_TABLE_UNDECIDED_MAX)
         return "requests must be a list of at most 256";
     for (size_t i = 0; i < json_array_size(requests); i++) {
         if (!messages_read_request(json_array_get(requests, i), &request) ||
@@ -48,7 +48,7 @@ static bool is_decided(struct gateway *gateway, const json_t *values)
     return true;
 }
 
-static void add(struct errand *errand, const struct ledger_entry *request, json_t *values)
+static void add(struct api_request *errand, const struct grant_entry *request, json_t *values)
 {
     struct database *database = errand->gateway->database;
     const char *rule =
@@ -68,14 +68,14 @@ static void add(struct errand *errand, const struct ledger_entry *request, json_
 }
 
 /* An id keeps the sandbox and the name with which it first came. */
-static void take(struct errand *errand, const struct ledger_entry *request)
+static void take(struct api_request *errand, const struct grant_entry *request)
 {
     struct gateway *gateway = errand->gateway;
     json_t *values =
         json_pack("{ss ss ss si sI sI sO si}", "id", request->id.text, "instance", errand->instance, "host",
                   request->host.text, "port", request->port, "attempts", (json_int_t)request->attempts,
                   "waiting", (json_int_t)request->waiting, "ttl",
-                  json_object_get(errand->body, "temporary_grant_ttl"), "moment", LAST_MOMENT_MS);
+                  json_object_get(errand->body, "temporary_grant_ttl"), "moment", LAST_TIMESTAMP_MS);
     json_t *known = database_row(gateway->database, "SELECT 1 FROM requests WHERE request_id = :id", values);
 
     if (known)
@@ -94,11 +94,11 @@ static void take(struct errand *errand, const struct ledger_entry *request)
 /*
  * Those from before a sidecar's restart can still be decided, but nobody waits for them, and they give way.
  */
-static void retire_unlisted(struct errand *errand, const json_t *ids)
+static void retire_unlisted(struct api_request *errand, const json_t *ids)
 {
     char *listed = json_dumps(ids, JSON_COMPACT);
-    json_t *values =
-        json_pack("{ss ss si}", "instance", errand->instance, "listed", listed, "most", LEDGER_UNDECIDED_MAX);
+    json_t *values = json_pack("{ss ss si}", "instance", errand->instance, "listed", listed, "most",
+                               GRANT_TABLE_UNDECIDED_MAX);
 
     errand->gateway->has_changed |=
         database_run(
@@ -122,14 +122,14 @@ static void retire_unlisted(struct errand *errand, const json_t *ids)
     free(listed);
 }
 
-struct reply reports_take(struct errand *errand)
+struct reply reports_take(struct api_request *errand)
 {
     const json_t *requests = json_object_get(errand->body, "requests");
     const char *fault = find_fault(errand->body);
-    struct ledger_entry request;
+    struct grant_entry request;
 
     if (fault)
-        return errand_refuse(400, "bad_request", "%s", fault);
+        return api_request_refuse(400, "bad_request", "%s", fault);
     json_t *ids = json_array();
     for (size_t i = 0; i < json_array_size(requests); i++) {
         INVARIANT(messages_read_request(json_array_get(requests, i), &request));
@@ -139,5 +139,5 @@ struct reply reports_take(struct errand *errand)
     retire_unlisted(errand, ids);
     freezes_take(errand, json_object_get(errand->body, "frozen"));
     json_decref(ids);
-    return errand_answer(json_object());
+    return api_request_answer(json_object());
 }

@@ -1,6 +1,6 @@
 /* A sidecar's list of undecided requests, which becomes its sandbox's cards. */
 #pragma once
 
-#include "approval/gateway/errand.h"
+#include "approval/gateway/api_request.h"
 
-errand_handler reports_take;
+api_handler reports_take;

@@ -1,8 +1,8 @@
 #include "approval/gateway/sandboxes.h"
 
-#include "approval/client/remote.h"
-#include "common/audit_record.h"
-#include "policy/ledger.h"
+#include "approval/client/gateway_endpoint.h"
+#include "audit/record.h"
+#include "policy/grant_table.h"
 
 #include <stdio.h>
 #include <string.h>
@@ -37,30 +37,30 @@ static struct reply enrol(struct gateway *gateway, const json_t *values)
                      "    WHERE instance = :instance AND name = :name AND token_digest = :digest",
                      values);
     gateway->has_changed = true;
-    return sandbox
-               ? errand_answer(sandbox)
-               : errand_refuse(409, "conflict", "the sandbox has ended, or its instance or token is taken");
+    return sandbox ? api_request_answer(sandbox)
+                   : api_request_refuse(409, "conflict",
+                                        "the sandbox has ended, or its instance or token is taken");
 }
 
-struct reply sandboxes_enrol(struct errand *errand)
+struct reply sandboxes_enrol(struct api_request *errand)
 {
     const char *name = json_text(errand->body, "name");
     const char *token = json_text(errand->body, "token");
     const json_t *is_local = json_object_get(errand->body, "local");
     struct request_id instance;
 
-    if (!ledger_parse_id(slice_of(errand->subject), &instance))
-        return errand_refuse(400, "bad_request", "an instance is 32 hexadecimal digits, in lower case");
+    if (!request_id_parse(slice_of(errand->subject), &instance))
+        return api_request_refuse(400, "bad_request", "an instance is 32 hexadecimal digits, in lower case");
     if (!is_made_of(name, 1, SANDBOX_ID_MAX, ASCII_ALPHANUMERICS "._-"))
-        return errand_refuse(400, "bad_request",
-                             "name must be 1 to 128 letters, digits, dots, hyphens and underscores");
-    if (!is_made_of(token, TOKEN_MIN, REMOTE_TOKEN_MAX, REMOTE_TOKEN_ALPHABET) ||
+        return api_request_refuse(400, "bad_request",
+                                  "name must be 1 to 128 letters, digits, dots, hyphens and underscores");
+    if (!is_made_of(token, TOKEN_MIN, GATEWAY_TOKEN_MAX, GATEWAY_TOKEN_ALPHABET) ||
         (is_local && !json_is_boolean(is_local)))
-        return errand_refuse(400, "bad_request",
-                             "token must be one word of 32 to 512 characters, and local a boolean");
+        return api_request_refuse(400, "bad_request",
+                                  "token must be one word of 32 to 512 characters, and local a boolean");
 
     json_t *values = json_pack("{ss ss ss sb}", "instance", instance.text, "name", name, "digest",
-                               digest_bytes(slice_of(token)).text, "local", json_is_true(is_local));
+                               sha256_of(slice_of(token)).text, "local", json_is_true(is_local));
     struct reply reply = enrol(errand->gateway, values);
     json_decref(values);
     return reply;
@@ -74,21 +74,21 @@ static void end(struct gateway *gateway, const json_t *sandbox)
     database_run(gateway->database, "DELETE FROM connected WHERE instance = :instance", sandbox);
     if (database_run(gateway->database, "UPDATE sandboxes SET token_digest = NULL WHERE instance = :instance",
                      sandbox))
-        errand_stir(gateway, json_text(sandbox, "instance"));
+        api_request_notify(gateway, json_text(sandbox, "instance"));
 }
 
-struct reply sandboxes_end(struct errand *errand)
+struct reply sandboxes_end(struct api_request *errand)
 {
     struct request_id instance;
 
-    if (!ledger_parse_id(slice_of(errand->subject), &instance))
-        return errand_refuse(400, "bad_request", "an instance is 32 hexadecimal digits, in lower case");
+    if (!request_id_parse(slice_of(errand->subject), &instance))
+        return api_request_refuse(400, "bad_request", "an instance is 32 hexadecimal digits, in lower case");
     json_t *sandbox = json_pack("{ss}", "instance", instance.text);
     end(errand->gateway, sandbox);
-    return errand_answer(sandbox);
+    return api_request_answer(sandbox);
 }
 
-bool sandboxes_identify(struct errand *errand)
+bool sandboxes_identify(struct api_request *errand)
 {
     json_t *values = json_pack("{ss}", "digest", errand->token.text);
     json_t *sandbox = database_row(errand->gateway->database,
@@ -100,7 +100,7 @@ bool sandboxes_identify(struct errand *errand)
     return errand->instance[0] != '\0';
 }
 
-void sandboxes_note_presence(const struct errand *errand, unsigned held_seconds)
+void sandboxes_note_presence(const struct api_request *errand, unsigned held_seconds)
 {
     struct database *database = errand->gateway->database;
     json_t *values = json_pack("{ss sI sI}", "instance", errand->instance, "until",
@@ -117,7 +117,7 @@ void sandboxes_note_presence(const struct errand *errand, unsigned held_seconds)
     json_decref(values);
 }
 
-void sandboxes_note_departure(const struct errand *errand)
+void sandboxes_note_departure(const struct api_request *errand)
 {
     struct database *database = errand->gateway->database;
     json_t *values = json_pack("{ss sI}", "instance", errand->instance, "until", database->now + GRACE);

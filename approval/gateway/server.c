@@ -2,7 +2,7 @@
 
 #include <string.h>
 
-#define PATIENCE_MS 10000 /* for a request to arrive, and again for its answer to leave */
+#define TIMEOUT_MS 10000 /* for a request to arrive, and again for its answer to leave */
 
 /*
  * Past this, the oldest gives way, so that those without a token cannot keep others out or fill the memory.
@@ -103,7 +103,7 @@ void server_answer(struct exchange *exchange, unsigned status, const char *conte
                   status == 401 ? "WWW-Authenticate: Bearer\r\n" : "");
     if (!exchange->omits_body)
         writer_slice(answer, body);
-    uv_timer_start(&exchange->timer, on_deadline, PATIENCE_MS, 0);
+    uv_timer_start(&exchange->timer, on_deadline, TIMEOUT_MS, 0);
     if (uv_write(&exchange->write, &exchange->socket.stream, &(uv_buf_t){answer->data, answer->length}, 1,
                  NULL) ||
         uv_shutdown(&exchange->shutdown, &exchange->socket.stream, on_sent))
@@ -210,7 +210,7 @@ static void on_connection(uv_stream_t *listener, int status)
     open_socket(listener->loop, listener->type, &exchange->socket, exchange);
     uv_timer_init(listener->loop, &exchange->timer);
     exchange->timer.data = exchange;
-    uv_timer_start(&exchange->timer, on_deadline, PATIENCE_MS, 0);
+    uv_timer_start(&exchange->timer, on_deadline, TIMEOUT_MS, 0);
     if (uv_accept(listener, &exchange->socket.stream) ||
         uv_read_start(&exchange->socket.stream, lend_buffer, on_read))
         close_exchange(exchange);

@@ -1,9 +1,9 @@
 /* The gateway's HTTP server: one small request on each connection, whose answer may be put off. */
 #pragma once
 
-#include "common/http_message.h"
-#include "common/http_request.h"
-#include "common/list.h"
+#include "base/list.h"
+#include "http/message.h"
+#include "http/request.h"
 
 #include <uv.h>
 

@@ -3,7 +3,8 @@
 /* A spreadsheet would run the first kind as a formula, and make a number or a date of the second. */
 static bool needs_a_mark(struct slice text)
 {
-    return slice_span(text, "=+-@' ") > 0 || slice_is(text, "true") || slice_is(text, "false") ||
+    return slice_span(text, "=+-@' ") > 0 || slice_equals_nocase(text, "true") ||
+           slice_equals_nocase(text, "false") ||
            (slice_span(text, "0123456789.") > 0 && slice_span(text, "0123456789.,:/%+-eE") == text.length &&
             !address_parse(text, &(struct address){0}));
 }

@@ -1,6 +1,6 @@
 #include "audit/tally.h"
 #include "cli/audit/views.h"
-#include "common/message.h"
+#include "program/message.h"
 
 #include <inttypes.h>
 #include <stdio.h>
@@ -53,13 +53,13 @@ static void print_row(const struct tally_row *row, enum format format, int width
     }
 }
 
-void hosts_print(struct inquiry *inquiry)
+void hosts_print(struct query *query)
 {
-    enum format format = inquiry->format;
+    enum format format = query->format;
     struct tally tally = {0};
     size_t width = strlen("(all others)");
 
-    for (const struct audit_entry *entry; (entry = inquiry_next(inquiry));) {
+    for (const struct audit_entry *entry; (entry = query_next(query));) {
         if (tally_takes(entry))
             tally_add(&tally,
                       entry->fields[FIELD_HOST].length > 0 ? entry->fields[FIELD_HOST]
@@ -67,13 +67,13 @@ void hosts_print(struct inquiry *inquiry)
                       entry);
     }
     const struct tally_row **rows = tally_sorted(&tally, tally_by_connections);
-    inquiry->matches = tally.count + (tally.rest.key != NULL);
+    query->matches = tally.count + (tally.rest.key != NULL);
     rows[tally.count] = &tally.rest;
     for (size_t i = 0; i < tally.count; i++)
         width = strlen(rows[i]->key) > width && strlen(rows[i]->key) <= HOST_WIDTH_MAX ? strlen(rows[i]->key)
                                                                                        : width;
 
-    if (format == FORMAT_TABLE && inquiry->matches > 0)
+    if (format == FORMAT_TABLE && query->matches > 0)
         printf("%-*s  ALLOWED  DENIED  WOULD_DENY   CUT       SENT   RECEIVED  FIRST (UTC)          LAST "
                "(UTC)\n",
                (int)width, "HOST");
@@ -81,11 +81,11 @@ void hosts_print(struct inquiry *inquiry)
           : format == FORMAT_JSON ? "["
                                   : "",
           stdout);
-    for (size_t i = 0; i < inquiry->matches; i++) {
+    for (size_t i = 0; i < query->matches; i++) {
         fputs(format != FORMAT_JSON ? "" : i > 0 ? ",\n" : "\n", stdout);
         print_row(rows[i], format, (int)width);
     }
-    fputs(format != FORMAT_JSON ? "" : inquiry->matches ? "\n]\n" : "]\n", stdout);
+    fputs(format != FORMAT_JSON ? "" : query->matches ? "\n]\n" : "]\n", stdout);
     if (tally.rest.key)
         message("there are too many names to list each: narrow it down with --sandbox, --host or --since");
     free(rows);

@@ -134,33 +134,33 @@ static void write_row(const struct audit_entry *entry, struct writer *line, bool
     writer_char(line, '\n');
 }
 
-void records_print(struct inquiry *inquiry)
+void records_print(struct query *query)
 {
     static char text[LINE_SIZE];
-    bool is_array = inquiry->format == FORMAT_JSON && !inquiry->reader.follows;
+    bool is_array = query->format == FORMAT_JSON && !query->reader.follows;
     bool has_colour = output_has_colour();
 
     fputs(is_array ? "[" : "", stdout);
-    for (size_t i = 0; inquiry->format == FORMAT_CSV && i < COUNT_OF(csv_columns); i++)
+    for (size_t i = 0; query->format == FORMAT_CSV && i < COUNT_OF(csv_columns); i++)
         printf("%s%s", entry_field_name(csv_columns[i]), i + 1 < COUNT_OF(csv_columns) ? "," : "\r\n");
-    for (const struct audit_entry *entry; (entry = inquiry_next(inquiry));) {
+    for (const struct audit_entry *entry; (entry = query_next(query));) {
         struct writer line = WRITER_OVER(text);
 
-        if (!inquiry->wants_all && is_routine(entry))
+        if (!query->wants_all && is_routine(entry))
             continue;
-        inquiry_hide_bar(inquiry);
-        if (inquiry->matches++ == 0 && inquiry->format == FORMAT_TABLE)
+        query_hide_bar(query);
+        if (query->matches++ == 0 && query->format == FORMAT_TABLE)
             printf("%-21s%-14s%-12s%-34s%s\n", "TIME (UTC)", "SANDBOX", "OUTCOME", "WHAT", "WHY");
-        if (inquiry->format == FORMAT_TABLE) {
+        if (query->format == FORMAT_TABLE) {
             write_row(entry, &line, has_colour);
-        } else if (inquiry->format == FORMAT_CSV) {
+        } else if (query->format == FORMAT_CSV) {
             write_csv(entry, &line);
         } else {
-            writer_text(&line, !is_array ? "" : inquiry->matches > 1 ? ",\n" : "\n");
+            writer_text(&line, !is_array ? "" : query->matches > 1 ? ",\n" : "\n");
             writer_slice(&line, entry->json);
             writer_text(&line, is_array ? "" : "\n");
         }
         fwrite(line.data, 1, line.length, stdout);
     }
-    fputs(!is_array ? "" : inquiry->matches ? "\n]\n" : "]\n", stdout);
+    fputs(!is_array ? "" : query->matches ? "\n]\n" : "]\n", stdout);
 }

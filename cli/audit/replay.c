@@ -48,7 +48,7 @@ static void note(struct tally changes[2], const struct policy *policy, const str
              entry_number(entry, FIELD_PORT));
     if (!entry_has(entry, FIELD_EVENT, "egress") ||
         (!was_allowed && !was_the_policys(reason_named(entry->fields[FIELD_REASON]))) ||
-        target_parse(slice_of(key), 0, &target) || slice_has(slice_of(key), '\\'))
+        target_parse(slice_of(key), 0, &target).reason || slice_has(slice_of(key), '\\'))
         return;
 
     struct verdict verdict =
@@ -64,45 +64,45 @@ static void note(struct tally changes[2], const struct policy *policy, const str
                           : "(not enforced)";
 }
 
-static void print_change(struct inquiry *inquiry, const struct tally_row *row, bool is_denied)
+static void print_change(struct query *query, const struct tally_row *row, bool is_denied)
 {
     uint64_t count = row->allowed + row->denied;
     struct slice port = slice_of("0");
     struct slice host = slice_has(slice_of(row->key), ':') ? target_split_port(slice_of(row->key), &port)
                                                            : slice_of(row->key);
 
-    if (inquiry->format == FORMAT_JSON)
+    if (query->format == FORMAT_JSON)
         printf("%s{\"change\":\"%s\",\"host\":\"%.*s\",\"port\":%.*s,\"connections\":%" PRIu64
                ",\"%s\":\"%s\"}",
-               inquiry->matches ? ",\n" : "\n", is_denied ? "newly_denied" : "newly_allowed",
-               SLICE_ARGS(host), SLICE_ARGS(port), count, is_denied ? "reason" : "rule", row->remark);
+               query->matches ? ",\n" : "\n", is_denied ? "newly_denied" : "newly_allowed", SLICE_ARGS(host),
+               SLICE_ARGS(port), count, is_denied ? "reason" : "rule", row->remark);
     else
         printf("%s  %s  %" PRIu64 " connection%s; %s%s\n", is_denied ? "newly denied " : "newly allowed",
                row->key, count, count == 1 ? "" : "s", is_denied || row->remark[0] == '(' ? "" : "rule ",
                row->remark);
-    inquiry->matches++;
+    query->matches++;
 }
 
-bool replay_print(struct inquiry *inquiry, const struct policy *policy)
+bool replay_print(struct query *query, const struct policy *policy)
 {
     struct tally changes[2] = {0};
 
-    for (const struct audit_entry *entry; (entry = inquiry_next(inquiry));)
+    for (const struct audit_entry *entry; (entry = query_next(query));)
         note(changes, policy, entry);
     bool denies = changes[true].count > 0;
-    fputs(inquiry->format == FORMAT_JSON ? "[" : "", stdout);
+    fputs(query->format == FORMAT_JSON ? "[" : "", stdout);
     for (size_t is_denied = 0; is_denied < COUNT_OF(changes); is_denied++) {
         const struct tally_row **rows = tally_sorted(&changes[is_denied], tally_by_key);
         for (const struct tally_row **row = rows; *row; row++)
-            print_change(inquiry, *row, is_denied);
+            print_change(query, *row, is_denied);
         if (changes[is_denied].rest.key)
-            print_change(inquiry, &changes[is_denied].rest, is_denied);
+            print_change(query, &changes[is_denied].rest, is_denied);
         free(rows);
         tally_free(&changes[is_denied]);
     }
-    if (inquiry->format == FORMAT_JSON)
-        puts(inquiry->matches ? "\n]" : "]");
-    else if (inquiry->matches++ == 0 && inquiry->reader.reading.records > 0)
+    if (query->format == FORMAT_JSON)
+        puts(query->matches ? "\n]" : "]");
+    else if (query->matches++ == 0 && query->reader.reading.records > 0)
         puts("no connection in the log would be decided differently");
     return denies;
 }

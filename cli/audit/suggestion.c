@@ -1,8 +1,8 @@
 #include "audit/tally.h"
+#include "base/string_list.h"
 #include "cli/audit/views.h"
 #include "cli/policy_text.h"
-#include "common/message.h"
-#include "sandbox/keep.h"
+#include "program/message.h"
 
 #include <inttypes.h>
 
@@ -41,7 +41,7 @@ static void note_service(struct findings *findings, const struct audit_entry *en
     snprintf(text, sizeof text, "%.*s://%.*s:%" PRIu64, SLICE_ARGS(entry->fields[FIELD_SERVICE]),
              SLICE_ARGS(entry->fields[FIELD_HOST]), entry_number(entry, FIELD_PORT));
     struct slice authority = slice_tail(slice_of(text), '/');
-    if (slice_has(authority, '=') || target_parse(authority, 0, &target))
+    if (slice_has(authority, '=') || target_parse(authority, 0, &target).reason)
         return;
     tally_add(&findings->uses, authority, entry);
     if (!service_find(&findings->services, &target))
@@ -62,14 +62,14 @@ static void print_services(struct findings *findings)
 
     fputs(rows[0] ? "  services:\n" : "", stdout);
     for (const struct tally_row **row = rows; *row; row++) {
-        const struct service *found = target_parse(slice_of((*row)->key), 0, &target)
+        const struct service *found = target_parse(slice_of((*row)->key), 0, &target).reason
                                           ? NULL
                                           : service_find(&findings->services, &target);
         if (!found)
             continue;
         struct service service = *found;
         service.range_count = is_all_public(found) ? 0 : service.range_count;
-        policy_text_service(stdout, "    ", &service, keep_format("%" PRIu64 " allowed", (*row)->allowed));
+        policy_text_service(stdout, "    ", &service, arena_format("%" PRIu64 " allowed", (*row)->allowed));
     }
     free(rows);
 }
@@ -120,12 +120,12 @@ static void print_names(const struct tally *names)
     free(rows);
 }
 
-bool suggestion_print(struct inquiry *inquiry)
+bool suggestion_print(struct query *query)
 {
-    struct findings *findings = keep_bytes(sizeof *findings);
+    struct findings *findings = arena_alloc(sizeof *findings);
     struct hostname name;
 
-    for (const struct audit_entry *entry; (entry = inquiry_next(inquiry));) {
+    for (const struct audit_entry *entry; (entry = query_next(query));) {
         bool is_service = entry->fields[FIELD_SERVICE].length > 0;
         struct address address;
         findings->has_synthetic_dns |= entry_decides(entry, "allow") &&
@@ -137,7 +137,7 @@ bool suggestion_print(struct inquiry *inquiry)
                  hostname_parse(entry->fields[FIELD_HOST], &name) == HOSTNAME_VALID)
             tally_add(&findings->names, hostname_slice(&name), entry);
     }
-    inquiry->matches = findings->names.count + findings->uses.count;
+    query->matches = findings->names.count + findings->uses.count;
     bool is_whole = findings->names.rest.allowed == 0 && findings->problems.count == 0;
     puts("# What the audit log shows getting through, with the count of connections. A sandbox chose these\n"
          "# names, so read each before you use this.\n"

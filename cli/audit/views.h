@@ -11,7 +11,7 @@ enum format {
     FORMAT_CSV,
 };
 
-struct inquiry {
+struct query {
     struct log_reader reader;
     struct filter filter;
     enum format format;
@@ -26,22 +26,22 @@ struct inquiry {
 };
 
 /* The next record that the filter wants, or NULL. A terminal gets a progress bar meanwhile. */
-const struct audit_entry *inquiry_next(struct inquiry *inquiry);
+const struct audit_entry *query_next(struct query *query);
 
 /* Before anything is printed. */
-void inquiry_hide_bar(struct inquiry *inquiry);
+void query_hide_bar(struct query *query);
 
 /* Says what period was covered, and what was missing or skipped. Returns whether the logs could be read. */
-bool inquiry_finish(struct inquiry *inquiry);
+bool query_finish(struct query *query);
 
-void records_print(struct inquiry *inquiry);
-void hosts_print(struct inquiry *inquiry);
+void records_print(struct query *query);
+void hosts_print(struct query *query);
 
 /* False if it could not cover everything. */
-bool suggestion_print(struct inquiry *inquiry);
+bool suggestion_print(struct query *query);
 
 /* Returns whether the policy denies something that got through. */
-bool replay_print(struct inquiry *inquiry, const struct policy *policy);
+bool replay_print(struct query *query, const struct policy *policy);
 
 /*
  * A cell that a spreadsheet takes for text, in quotes, with a comma in front unless it is the line's first.

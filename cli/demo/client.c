@@ -1,7 +1,7 @@
 #include "cli/demo/client.h"
 
-#include "common/socket_address.h"
-#include "common/writer.h"
+#include "base/writer.h"
+#include "net/socket_address.h"
 
 #include <errno.h>
 #include <stdio.h>

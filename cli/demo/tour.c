@@ -1,13 +1,13 @@
 #include "cli/demo/tour.h"
 
 #include "cli/demo/client.h"
-#include "cli/demo/world.h"
+#include "cli/demo/fake_network.h"
 #include "cli/output.h"
-#include "common/lines.h"
-#include "common/message.h"
-#include "sandbox/child.h"
+#include "program/message.h"
 #include "sandbox/environment.h"
-#include "sandbox/path.h"
+#include "system/child.h"
+#include "system/lines.h"
+#include "system/path.h"
 
 #include <signal.h>
 #include <stdio.h>
@@ -53,14 +53,14 @@ static void heading(const char *title)
 /* `output` is a descriptor, or stands for one as in a child_plan. */
 static struct child start(const char *const *arguments, int output)
 {
-    const char *const environment[] = {keep_format("XDG_STATE_HOME=%s", folder),
-                                       keep_format("PATH=%s", environment_or("PATH", "/usr/bin")), NULL};
+    const char *const environment[] = {arena_format("XDG_STATE_HOME=%s", folder),
+                                       arena_format("PATH=%s", environment_or("PATH", "/usr/bin")), NULL};
     const int fds[] = {CHILD_NOTHING, output, output};
-    struct words argv = {0};
+    struct string_list argv = {0};
 
     fflush(stdout);
-    WORDS_ADD(&argv, path_real("/proc/self/exe"));
-    words_add_all(&argv, arguments);
+    STRING_LIST_ADD(&argv, path_real("/proc/self/exe"));
+    string_list_add_all(&argv, arguments);
     return child_start(&(struct child_plan){argv, environment, fds, COUNT_OF(fds), .dies_with_us = true});
 }
 
@@ -78,27 +78,27 @@ static bool show(const char *shown, const char *const *arguments, int status)
     return run(arguments, STDOUT_FILENO).status == status;
 }
 
-static struct words sandbox_command(const char *const *front, const char *allowed)
+static struct string_list sandbox_command(const char *const *front, const char *allowed)
 {
-    struct words arguments = {0};
+    struct string_list arguments = {0};
 
-    words_add_all(&arguments, front);
-    WORDS_ADD(&arguments, "--allow", allowed, "--workspace", keep_format("%s/workspace", folder), "--audit",
-              keep_format("%s/audit.jsonl", folder), "--mount",
-              keep_format("%s:" CLIENT_PATH ":ro", path_real("/proc/self/exe")));
+    string_list_add_all(&arguments, front);
+    STRING_LIST_ADD(&arguments, "--allow", allowed, "--workspace", arena_format("%s/workspace", folder),
+                    "--audit", arena_format("%s/audit.jsonl", folder), "--mount",
+                    arena_format("%s:" CLIENT_PATH ":ro", path_real("/proc/self/exe")));
     return arguments;
 }
 
 static bool take_step(const struct step *step)
 {
-    struct words arguments = sandbox_command(ARGUMENTS("run", "--non-interactive"), step->allowed);
-    struct words client = {0};
+    struct string_list arguments = sandbox_command(ARGUMENTS("run", "--non-interactive"), step->allowed);
+    struct string_list client = {0};
 
     heading(step->title);
-    words_add_all(&client, step->client);
-    WORDS_ADD(&arguments, "--", CLIENT_PATH);
-    words_add_all(&arguments, client.items);
-    return show(keep_format("run --allow %s -- client %s", step->allowed, words_join(client, " ")),
+    string_list_add_all(&client, step->client);
+    STRING_LIST_ADD(&arguments, "--", CLIENT_PATH);
+    string_list_add_all(&arguments, client.items);
+    return show(arena_format("run --allow %s -- client %s", step->allowed, string_list_join(client, " ")),
                 arguments.items, step->status);
 }
 
@@ -107,7 +107,7 @@ static const char *await_card(void)
 {
     for (int i = 0; i < POLLS_MAX; i++, usleep(POLL_US)) {
         json_t *cards = json_loads(run(ARGUMENTS("approvals", "--json"), CHILD_CAPTURED).output, 0, NULL);
-        const char *id = keep_format("%.8s", json_text(json_array_get(cards, 0), "request_id"));
+        const char *id = arena_format("%.8s", json_text(json_array_get(cards, 0), "request_id"));
         json_decref(cards);
         if (id[0])
             return id;
@@ -117,14 +117,14 @@ static const char *await_card(void)
 
 static bool ask_and_retry(void)
 {
-    const char *const attempt[] = {"exec", "job", "--", keep_format(CLIENT_PATH), "get", "docs.test", NULL};
+    const char *const attempt[] = {"exec", "job", "--", arena_format(CLIENT_PATH), "get", "docs.test", NULL};
     const char *shown = "exec job -- client get docs.test";
     const char *id = show(shown, attempt, EXIT_FAILURE) ? await_card() : NULL;
 
     if (!id || !show("approvals", ARGUMENTS("approvals"), EXIT_SUCCESS))
         return false;
     heading("You approve it, here or on the gateway's page, and the retry gets through.");
-    if (!show(keep_format("approve %s", id), ARGUMENTS("approve", id), EXIT_SUCCESS))
+    if (!show(arena_format("approve %s", id), ARGUMENTS("approve", id), EXIT_SUCCESS))
         return false;
     usleep(20 * POLL_US); /* as long as a quick hand would take */
     return show(shown, attempt, EXIT_SUCCESS);
@@ -154,7 +154,7 @@ static bool take_approval_steps(void)
 static void show_log(void)
 {
     static const char *const left_out[] = {"v", "time", "sandbox", "instance", "conn", "detail"};
-    FILE *log = fopen(keep_format("%s/audit.jsonl", folder), "re");
+    FILE *log = fopen(arena_format("%s/audit.jsonl", folder), "re");
     char line[8 * KIB];
 
     while (log && fgets(line, sizeof line, log)) {

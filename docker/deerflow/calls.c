@@ -1,6 +1,6 @@
 #include "docker/deerflow/calls.h"
 
-#include "common/message.h"
+#include "program/message.h"
 
 #define DEFAULT_TTL "300"
 
@@ -24,7 +24,7 @@ static json_t *success(struct channel_link *link, json_t *value)
 static bool is_due(const struct request *request)
 {
     return (request->state == REQUEST_NEW || request->state == REQUEST_DUE_AGAIN) &&
-           request->ruling.decision == DECISION_NONE;
+           request->decision.kind == DECISION_NONE;
 }
 
 /* The sidecar forgets a denial, so a retry raises it anew. One that has a card stays open for that card. */
@@ -62,24 +62,24 @@ static json_t *deny_unshown(struct channel_link *link)
     return success(link, json_integer(count));
 }
 
-static json_t *decide(struct channel_link *link, const char *id, enum decision decision, const char *ttl)
+static json_t *decide(struct channel_link *link, const char *id, enum decision_kind kind, const char *ttl)
 {
     const struct request *request = requests_find(&link->requests, id);
     uint64_t seconds;
 
-    if (decision >= DECISION_REVOKE)
+    if (kind >= DECISION_REVOKE)
         return failure(EXIT_USAGE, "the decision must be deny, allow_temporary or allow_sandbox");
     if (!slice_to_number(slice_of(ttl), POLICY_GRANT_TTL_MAX, &seconds) ||
-        (seconds == 0 && decision == DECISION_ALLOW_TEMPORARY))
+        (seconds == 0 && kind == DECISION_ALLOW_TEMPORARY))
         return failure(EXIT_USAGE, "--ttl must be from 1 to 3600");
     if (!request || request->state == REQUEST_DROPPED)
         return failure(EXIT_USAGE, "there is no such request");
-    if (request->ruling.decision != DECISION_NONE && request->ruling.decision != decision)
+    if (request->decision.kind != DECISION_NONE && request->decision.kind != kind)
         return failure(EXIT_USAGE, "the request has another decision already");
-    if (request->ruling.decision == DECISION_NONE)
-        link_decide(link, request, decision, (uint32_t)seconds, "DeerFlow");
+    if (request->decision.kind == DECISION_NONE)
+        link_decide(link, request, kind, (uint32_t)seconds, "DeerFlow");
     request = link_sync(link) ? requests_find(&link->requests, id) : NULL;
-    return request && request->ruling.decision == decision ? json_pack("{si}", "status", EXIT_SUCCESS) : NULL;
+    return request && request->decision.kind == kind ? json_pack("{si}", "status", EXIT_SUCCESS) : NULL;
 }
 
 json_t *calls_answer(struct channel_link *link, json_t *words)
@@ -96,6 +96,6 @@ json_t *calls_answer(struct channel_link *link, json_t *words)
     if (count == 1 && strcmp(word[0], "deny-pending") == 0)
         return deny_unshown(link);
     if ((count == 3 || count == 5) && strcmp(word[0], "decide") == 0 && strcmp(word[3], "--ttl") == 0)
-        return decide(link, word[1], ledger_parse_decision(word[2]), word[4]);
+        return decide(link, word[1], decision_parse_kind(word[2]), word[4]);
     return failure(EXIT_USAGE, "the calls are: pending, deny-pending, and decide ID DECISION --ttl SECONDS");
 }

@@ -1,9 +1,9 @@
 #include "docker/deerflow/control.h"
 
-#include "common/lines.h"
-#include "common/message.h"
-#include "common/unix_socket.h"
 #include "docker/deerflow/setup.h"
+#include "net/unix_socket.h"
+#include "program/message.h"
+#include "system/lines.h"
 
 #include <errno.h>
 #include <poll.h>
@@ -16,7 +16,7 @@
 /* DeerFlow waits 15 s for the start, and 10 s for a call. */
 #define START_POLLS 2000
 #define POLL_MS 5
-#define ANSWER_PATIENCE_MS 9000
+#define ANSWER_TIMEOUT_MS 9000
 
 /* The socket appears once the sidecar listens. */
 static int await_server(void)
@@ -39,7 +39,7 @@ static int call(char **arguments)
     for (; *arguments; arguments++)
         json_array_append_new(words, json_string_nocheck(*arguments));
     struct slice line =
-        lines_send_json(fd, words, 0) ? lines_await(&input, fd, ANSWER_PATIENCE_MS) : slice_of("");
+        lines_send_json(fd, words, 0) ? lines_await(&input, fd, ANSWER_TIMEOUT_MS) : slice_of("");
     json_t *answer = json_loadb(line.data, line.length, 0, NULL);
     int status = answer ? (int)json_number_at(answer, "status") : EXIT_FAILURE;
 

@@ -1,7 +1,7 @@
 #include "docker/deerflow/link.h"
 
 #include "approval/client/messages.h"
-#include "sandbox/programs.h"
+#include "system/programs.h"
 
 #include <stdio.h>
 #include <sys/socket.h>
@@ -15,7 +15,7 @@ static void on_record(void *requests, const json_t *record)
 bool link_start(struct channel_link *link, json_t *setup)
 {
     const char *program = programs_find("postern-proxy");
-    struct words argv = {0};
+    struct string_list argv = {0};
     int theirs;
 
     link->sidecar = sidecar_link_of((struct log_writer){STDOUT_FILENO});
@@ -25,7 +25,7 @@ bool link_start(struct channel_link *link, json_t *setup)
         json_decref(setup);
         return false;
     }
-    WORDS_ADD(&argv, program, "--channel");
+    STRING_LIST_ADD(&argv, program, "--channel");
     child_socket_pair(SOCK_STREAM, &link->sidecar.fd, &theirs);
     const int fds[] = {theirs, theirs, STDERR_FILENO};
     link->sidecar.child = child_start(&(struct child_plan){argv, (const char *[]){NULL}, fds, COUNT_OF(fds)});
@@ -43,13 +43,13 @@ bool link_sync(struct channel_link *link)
     return is_open;
 }
 
-void link_decide(struct channel_link *link, const struct request *request, enum decision decision,
+void link_decide(struct channel_link *link, const struct request *request, enum decision_kind kind,
                  uint32_t seconds, const char *by)
 {
-    struct ruling ruling = request->ruling;
+    struct decision decision = request->decision;
 
-    ruling.decision = decision;
-    ruling.seconds_left = seconds;
-    snprintf(ruling.by, sizeof ruling.by, "%s", by);
-    sidecar_link_order(&link->sidecar, "decision", messages_ruling(&ruling));
+    decision.kind = kind;
+    decision.seconds_left = seconds;
+    snprintf(decision.by, sizeof decision.by, "%s", by);
+    sidecar_link_order(&link->sidecar, "decision", messages_decision(&decision));
 }

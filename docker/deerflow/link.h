@@ -1,8 +1,8 @@
 /* The adapter's sidecar, whose audit records go to standard output. */
 #pragma once
 
+#include "channel/sidecar_link.h"
 #include "docker/deerflow/requests.h"
-#include "sandbox/sidecar_link.h"
 
 struct channel_link {
     struct sidecar_link sidecar;
@@ -16,5 +16,5 @@ MUST_USE bool link_start(struct channel_link *link, json_t *setup);
 MUST_USE bool link_sync(struct channel_link *link);
 
 /* The request shows it after the next link_sync. */
-void link_decide(struct channel_link *link, const struct request *request, enum decision decision,
+void link_decide(struct channel_link *link, const struct request *request, enum decision_kind kind,
                  uint32_t seconds, const char *by);

@@ -3,10 +3,10 @@
  * sidecar, and speaks its channel. Under the name `python` it takes DeerFlow's calls. docs/deerflow.md has
  * the contract.
  */
-#include "common/message.h"
-#include "common/process.h"
 #include "docker/deerflow/control.h"
 #include "docker/deerflow/server.h"
+#include "program/message.h"
+#include "system/process.h"
 
 #include <string.h>
 

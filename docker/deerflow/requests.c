@@ -1,7 +1,7 @@
 #include "docker/deerflow/requests.h"
 
-#include "common/clock.h"
-#include "common/lines.h"
+#include "base/clock.h"
+#include "system/lines.h"
 
 #include <stdio.h>
 
@@ -18,19 +18,19 @@ struct request *requests_find(struct requests *requests, const char *id)
     bool is_uuid = strchr(id, '-');
 
     for (size_t i = requests->count; i-- > 0;) {
-        const struct request_id *own = &requests->items[i].ruling.id;
-        if (strcmp(id, is_uuid ? ledger_uuid(own).text : own->text) == 0)
+        const struct request_id *own = &requests->items[i].decision.id;
+        if (strcmp(id, is_uuid ? request_id_as_uuid(own).text : own->text) == 0)
             return &requests->items[i];
     }
     return NULL;
 }
 
-/* The sidecar keeps at most LEDGER_UNDECIDED_MAX undecided, so a full list has a decided one. */
+/* The sidecar keeps at most GRANT_TABLE_UNDECIDED_MAX undecided, so a full list has a decided one. */
 static void make_room(struct requests *requests)
 {
     for (size_t i = 0; requests->count == COUNT_OF(requests->items) && i < requests->count; i++) {
         struct request *request = &requests->items[i];
-        if (request->ruling.decision != DECISION_NONE)
+        if (request->decision.kind != DECISION_NONE)
             memmove(request, request + 1, (--requests->count - i) * sizeof *request);
     }
 }
@@ -38,15 +38,15 @@ static void make_room(struct requests *requests)
 static void add(struct requests *requests, const json_t *record)
 {
     struct request request = {
-        .ruling = {.port = (uint16_t)json_number_at(record, "port"), .decision = DECISION_NONE},
+        .decision = {.port = (uint16_t)json_number_at(record, "port"), .kind = DECISION_NONE},
         .created_at = epoch_seconds(),
     };
 
     snprintf(request.method, sizeof request.method, "%s", json_text(record, "method"));
     make_room(requests);
     if (requests->count < COUNT_OF(requests->items) &&
-        ledger_parse_id(slice_of(json_text(record, "request_id")), &request.ruling.id) &&
-        hostname_parse(slice_of(json_text(record, "host")), &request.ruling.host) == HOSTNAME_VALID)
+        request_id_parse(slice_of(json_text(record, "request_id")), &request.decision.id) &&
+        hostname_parse(slice_of(json_text(record, "host")), &request.decision.host) == HOSTNAME_VALID)
         requests->items[requests->count++] = request;
 }
 
@@ -57,7 +57,7 @@ void requests_learn(struct requests *requests, const json_t *record)
     bool is_attempt = id[0] && strcmp(json_text(record, "reason"), "not_allowed") == 0;
 
     if (known && strcmp(json_text(record, "event"), "approval") == 0) {
-        known->ruling.decision = ledger_parse_decision(json_text(record, "decision"));
+        known->decision.kind = decision_parse_kind(json_text(record, "decision"));
     } else if (is_attempt && !known) {
         add(requests, record);
     } else if (is_attempt && known->state == REQUEST_SHOWN &&
@@ -71,7 +71,7 @@ json_t *requests_show(struct request *request)
     if (request->state == REQUEST_DUE_AGAIN)
         request->created_at = epoch_seconds();
     request->state = REQUEST_SHOWN;
-    return json_pack("{ss ss si ss sf}", "request_id", ledger_uuid(&request->ruling.id).text, "host",
-                     request->ruling.host.text, "port", request->ruling.port, "method", request->method,
+    return json_pack("{ss ss si ss sf}", "request_id", request_id_as_uuid(&request->decision.id).text, "host",
+                     request->decision.host.text, "port", request->decision.port, "method", request->method,
                      "created_at", request->created_at);
 }

@@ -1,13 +1,13 @@
 /* The requests as DeerFlow sees them, learnt from the sidecar's audit records. */
 #pragma once
 
-#include "common/http_request.h"
-#include "policy/ledger.h"
+#include "http/request.h"
+#include "policy/grant_table.h"
 
 #include <jansson.h>
 
 struct request {
-    struct ruling ruling; /* DECISION_NONE until the sidecar has recorded one */
+    struct decision decision; /* DECISION_NONE until the sidecar has recorded one */
     char method[HTTP_METHOD_MAX + 1];
     double created_at; /* or when it was last shown again */
     enum {
@@ -21,7 +21,7 @@ struct request {
 /* Oldest first. All zeros is empty. When it is full, the oldest decided request gives way. */
 struct requests {
     size_t count;
-    struct request items[LEDGER_ENTRIES_MAX];
+    struct request items[GRANT_TABLE_ENTRIES_MAX];
 };
 
 void requests_learn(struct requests *requests, const json_t *record);

@@ -1,11 +1,11 @@
 #include "docker/deerflow/server.h"
 
-#include "common/message.h"
-#include "common/process.h"
-#include "common/unix_socket.h"
 #include "docker/deerflow/calls.h"
 #include "docker/deerflow/control.h"
 #include "docker/deerflow/setup.h"
+#include "net/unix_socket.h"
+#include "program/message.h"
+#include "system/process.h"
 
 #include <errno.h>
 #include <poll.h>
@@ -13,14 +13,14 @@
 #include <sys/socket.h>
 #include <unistd.h>
 
-#define CALLER_PATIENCE_MS 1000
-#define FIRST_CALL_PATIENCE_MS 15000
+#define CALLER_TIMEOUT_MS 1000
+#define FIRST_CALL_TIMEOUT_MS 15000
 
 static void take_call(struct channel_link *link, int listener)
 {
     struct lines input = {.limit = CONTROL_LINE_MAX};
     int caller = accept4(listener, NULL, NULL, SOCK_CLOEXEC);
-    struct slice line = caller < 0 ? slice_of("") : lines_await(&input, caller, CALLER_PATIENCE_MS);
+    struct slice line = caller < 0 ? slice_of("") : lines_await(&input, caller, CALLER_TIMEOUT_MS);
     json_t *words = json_loadb(line.data, line.length, 0, NULL);
 
     lines_send_json(caller, calls_answer(link, words), MSG_DONTWAIT);
@@ -58,7 +58,7 @@ int server_run(const char *ech)
 
     /* The container's output goes with it, so it stays for DeerFlow's first call, which tells the mistake. */
     if (!setup) {
-        poll(&(struct pollfd){signals, POLLIN}, 1, FIRST_CALL_PATIENCE_MS);
+        poll(&(struct pollfd){signals, POLLIN}, 1, FIRST_CALL_TIMEOUT_MS);
         return EXIT_USAGE;
     }
     bool was_stopped = link_start(&link, setup) && serve(&link, signals);

@@ -1,9 +1,9 @@
 #include "docker/deerflow/setup.h"
 
-#include "common/audit_record.h"
-#include "common/channel.h"
-#include "common/message.h"
-#include "common/random_id.h"
+#include "audit/record.h"
+#include "base/random_id.h"
+#include "channel/channel.h"
+#include "program/message.h"
 
 #include <unistd.h>
 
@@ -79,7 +79,8 @@ static json_t *read_relay(struct target *target)
     struct random_id unknown = random_id();
     const char *token = is_set_to(TOKEN, "") ? unknown.text : value_of(TOKEN);
 
-    if (target_parse(slice_of(value_of(TARGET)), 0, target) || target->is_literal || target->port == 0) {
+    if (target_parse(slice_of(value_of(TARGET)), 0, target).reason || target->is_literal ||
+        target->port == 0) {
         message("%s must be a container's name and a port, like sandbox:8080", names[TARGET]);
         return NULL;
     }

@@ -1,17 +1,17 @@
 #include "sandbox/local/backend.h"
 
-#include "common/message.h"
-#include "common/packet.h"
+#include "init/protocol.h"
+#include "program/message.h"
 #include "sandbox/environment.h"
-#include "sandbox/init/protocol.h"
 #include "sandbox/local/bubblewrap.h"
 #include "sandbox/local/execute.h"
 #include "sandbox/local/limits.h"
+#include "sandbox/local/strings_file.h"
 #include "sandbox/local/tools.h"
 #include "sandbox/local/view.h"
-#include "sandbox/programs.h"
 #include "sandbox/proof.h"
-#include "sandbox/strings_file.h"
+#include "system/packet.h"
+#include "system/programs.h"
 
 #include <errno.h>
 #include <string.h>
@@ -76,15 +76,15 @@ static bool start_init(struct sandbox *sandbox, uint16_t canary_port, int socket
     int fds[INIT_SOCKETS_FD + 1 + MOUNTS_MAX] = {
         [STDERR_FILENO] = CHILD_CAPTURED, [INIT_SOCKETS_FD] = sockets};
     size_t fd_count = INIT_SOCKETS_FD + 1;
-    struct words argv = bubblewrap_command();
+    struct string_list argv = bubblewrap_command();
     bool has_view = view_build(spec, &argv, fds, &fd_count);
 
-    WORDS_ADD(&argv, "--unshare-net", "--ro-bind", programs_find("postern-init"), INIT_PATH, "--symlink",
-              INIT_PATH, INIT_ALIAS, "--remount-ro", "/", INIT_PATH, "local", spec->identity.instance.text,
-              keep_format("%u", canary_port));
+    STRING_LIST_ADD(&argv, "--unshare-net", "--ro-bind", programs_find("postern-init"), INIT_PATH,
+                    "--symlink", INIT_PATH, INIT_ALIAS, "--remount-ro", "/", INIT_PATH, "local",
+                    spec->identity.instance.text, arena_format("%u", canary_port));
     child_socket_pair(SOCK_SEQPACKET, &init.input, &fds[STDIN_FILENO]);
     child_socket_pair(SOCK_STREAM, &init.report, &fds[STDOUT_FILENO]);
-    words_add_all(&limits.terms, environment_for_permits(&spec->settings).items);
+    string_list_add_all(&limits.terms, environment_for_permits(&spec->settings).items);
     if (has_view)
         init.child = child_start(
             &(struct child_plan){argv, limits.terms.items, fds, fd_count, .cgroups = limits.cgroups.items});
@@ -98,21 +98,21 @@ static bool start_init(struct sandbox *sandbox, uint16_t canary_port, int socket
 }
 
 /* It has the host's network, the resolver's files, and nothing else. */
-static struct words sidecar_command(void)
+static struct string_list sidecar_command(void)
 {
     static const char *const files[] = {"/etc/resolv.conf", "/etc/hosts"};
     const char *sidecar = programs_find("postern-proxy");
-    struct words libraries = programs_libraries(sidecar);
-    struct words argv = bubblewrap_command();
+    struct string_list libraries = programs_libraries(sidecar);
+    struct string_list argv = bubblewrap_command();
 
     for (size_t i = 0; i < COUNT_OF(files); i++)
-        WORDS_ADD(&argv, "--ro-bind-try", files[i], files[i]);
+        STRING_LIST_ADD(&argv, "--ro-bind-try", files[i], files[i]);
     for (size_t i = 0; i < libraries.count; i++)
-        WORDS_ADD(&argv, "--ro-bind", libraries.items[i], libraries.items[i]);
+        STRING_LIST_ADD(&argv, "--ro-bind", libraries.items[i], libraries.items[i]);
     if (POSTERN_IS_SANITIZED)
-        WORDS_ADD(&argv, "--proc", "/proc"); /* the sanitizers' runtime reads it */
-    WORDS_ADD(&argv, "--dev-bind", "/dev/urandom", "/dev/urandom", "--ro-bind", sidecar, "/postern-proxy",
-              "--remount-ro", "/", "--chdir", "/", "/postern-proxy", "--channel");
+        STRING_LIST_ADD(&argv, "--proc", "/proc"); /* the sanitizers' runtime reads it */
+    STRING_LIST_ADD(&argv, "--dev-bind", "/dev/urandom", "/dev/urandom", "--ro-bind", sidecar,
+                    "/postern-proxy", "--remount-ro", "/", "--chdir", "/", "/postern-proxy", "--channel");
     return argv;
 }
 
@@ -147,12 +147,12 @@ static bool start_sidecar(struct sandbox *sandbox, int sockets)
 /* The variables never pass through bwrap, which LD_PRELOAD could turn against the host. */
 static bool send_setup(const struct spec *spec)
 {
-    struct words variables = environment_for_proxy("127.0.0.1");
+    struct string_list variables = environment_for_proxy("127.0.0.1");
 
-    WORDS_ADD(&variables, keep_format("PATH=%s", search_path), keep_format("HOME=%s", view_home()));
-    words_add_all(&variables, spec->variables.items);
-    int strings = strings_file_make(variables, spec->service);
-    bool is_sent = packet_send(init.input, &(char){DOOR_SETUP}, 1, &strings, 1);
+    STRING_LIST_ADD(&variables, arena_format("PATH=%s", search_path), arena_format("HOME=%s", view_home()));
+    string_list_add_all(&variables, spec->variables.items);
+    int strings = strings_file_make(variables, spec->background_command);
+    bool is_sent = packet_send(init.input, &(char){INIT_REQUEST_SETUP}, 1, &strings, 1);
 
     if (!is_sent)
         message("cannot give the sandbox its variables: %s", strerror(errno));
@@ -176,7 +176,7 @@ static bool start(struct sandbox *sandbox)
     close(sockets[1]);
     close(canary.tcp);
     close(canary.udp);
-    sandbox->door = sandbox->lifeline = init.input;
+    sandbox->init_socket = sandbox->lifeline = init.input;
     return is_proved && send_setup(sandbox->spec);
 }
 
@@ -194,7 +194,8 @@ static bool clear(struct sandbox *sandbox)
 
 static bool freeze(struct sandbox *sandbox, bool is_frozen)
 {
-    return packet_send(sandbox->door, &(char){is_frozen ? DOOR_FREEZE : DOOR_THAW}, 1, NULL, 0);
+    return packet_send(sandbox->init_socket, &(char){is_frozen ? INIT_REQUEST_FREEZE : INIT_REQUEST_THAW}, 1,
+                       NULL, 0);
 }
 
 const struct backend local_backend = {

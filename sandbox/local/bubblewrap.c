@@ -1,7 +1,7 @@
 #include "sandbox/local/bubblewrap.h"
 
-#include "common/message.h"
-#include "sandbox/path.h"
+#include "program/message.h"
+#include "system/path.h"
 
 #include <stdio.h>
 #include <string.h>
@@ -16,19 +16,19 @@ const char *bubblewrap_find(void)
     return path;
 }
 
-struct words bubblewrap_command(void)
+struct string_list bubblewrap_command(void)
 {
-    struct words argv = {0};
+    struct string_list argv = {0};
 
-    WORDS_ADD(&argv, bubblewrap_find(), "--unshare-user", "--unshare-pid", "--unshare-ipc", "--unshare-uts",
-              "--unshare-cgroup-try", "--cap-drop", "ALL", "--new-session", "--die-with-parent",
-              "--as-pid-1");
+    STRING_LIST_ADD(&argv, bubblewrap_find(), "--unshare-user", "--unshare-pid", "--unshare-ipc",
+                    "--unshare-uts", "--unshare-cgroup-try", "--cap-drop", "ALL", "--new-session",
+                    "--die-with-parent", "--as-pid-1");
     return argv;
 }
 
 static bool setting_is(const char *name, const char *value)
 {
-    FILE *file = fopen(keep_format("/proc/sys/%s", name), "re");
+    FILE *file = fopen(arena_format("/proc/sys/%s", name), "re");
     char line[32];
 
     if (!file)

@@ -1,14 +1,14 @@
 #include "sandbox/local/execute.h"
 
-#include "common/memory_kills.h"
-#include "common/message.h"
-#include "common/packet.h"
+#include "init/protocol.h"
+#include "program/message.h"
 #include "sandbox/control.h"
-#include "sandbox/init/protocol.h"
 #include "sandbox/local/streams.h"
+#include "sandbox/local/strings_file.h"
 #include "sandbox/local/view.h"
-#include "sandbox/path.h"
-#include "sandbox/strings_file.h"
+#include "system/memory_kills.h"
+#include "system/packet.h"
+#include "system/path.h"
 
 #include <errno.h>
 #include <signal.h>
@@ -94,7 +94,7 @@ static void mention_hidden_folder(void)
     const char *folders = getenv("PATH");
 
     for (struct slice rest = slice_of(folders ? folders : ""); rest.length > 0;) {
-        const char *folder = keep_slice(slice_cut(&rest, ':'));
+        const char *folder = arena_copy(slice_cut(&rest, ':'));
         if (folder[0] == '/' && !view_is_system(folder) && path_real(folder)) {
             message("if a command was not found: add --tools, which brings those on your PATH, such as in %s",
                     folder);

@@ -1,9 +1,9 @@
 #include "sandbox/local/limits.h"
 
-#include "common/message.h"
-#include "sandbox/init/protocol.h"
-#include "sandbox/path.h"
+#include "init/protocol.h"
+#include "program/message.h"
 #include "sandbox/state.h"
+#include "system/path.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -33,7 +33,7 @@ static bool has_word(struct slice words, char separator, const char *wanted)
 
 static struct slice read_text(const char *path)
 {
-    char *text = keep_bytes(8 * KIB);
+    char *text = arena_alloc(8 * KIB);
     int fd = open(path, O_RDONLY | O_CLOEXEC);
     ssize_t count = read(fd, text, 8 * KIB - 1);
 
@@ -43,7 +43,7 @@ static struct slice read_text(const char *path)
 
 static bool write_text(const char *folder, const char *name, const char *text)
 {
-    int fd = open(keep_format("%s/%s", folder, name), O_WRONLY | O_CLOEXEC);
+    int fd = open(arena_format("%s/%s", folder, name), O_WRONLY | O_CLOEXEC);
     bool is_written = fd >= 0 && write(fd, text, strlen(text)) > 0;
 
     close(fd);
@@ -58,7 +58,7 @@ static const char *own_cgroup(const char *controller)
         slice_cut(&path, ':');
         struct slice controllers = slice_cut(&path, ':');
         if (is_unified() ? controllers.length == 0 : has_word(controllers, ',', controller))
-            return path_tidy(keep_format(ROOT "/%s/%.*s", is_unified() ? "" : controller, SLICE_ARGS(path)));
+            return path_tidy(arena_format(ROOT "/%s/%.*s", is_unified() ? "" : controller, SLICE_ARGS(path)));
     }
     return NULL;
 }
@@ -83,7 +83,7 @@ static const char *find_parent(const char *controller)
         return own;
     const char *parent = strcmp(own, ROOT) == 0 ? own : path_parent(own);
     bool has_controller =
-        has_word(read_text(keep_format("%s/cgroup.subtree_control", parent)), ' ', controller);
+        has_word(read_text(arena_format("%s/cgroup.subtree_control", parent)), ' ', controller);
     return has_controller && (parent == own || is_delegated(parent)) ? parent : NULL;
 }
 
@@ -93,7 +93,7 @@ static const char *set_limit(struct sandbox *sandbox, struct limits *limits, con
 {
     const char *parent = find_parent(controller);
     const char *folder =
-        parent ? keep_format("%s/postern-%s", parent, json_text(sandbox->record, "instance")) : NULL;
+        parent ? arena_format("%s/postern-%s", parent, json_text(sandbox->record, "instance")) : NULL;
     json_t *noted = json_object_get(sandbox->record, "cgroups");
 
     if (!folder || access(parent, W_OK) != 0)
@@ -102,13 +102,13 @@ static const char *set_limit(struct sandbox *sandbox, struct limits *limits, con
     if (!state_save(sandbox->record) || (mkdir(folder, 0755) != 0 && errno != EEXIST) ||
         !write_text(folder, files[is_unified()], value))
         return NULL;
-    WORDS_ADD(&limits->cgroups, keep_format("%s/cgroup.procs", folder));
+    STRING_LIST_ADD(&limits->cgroups, arena_format("%s/cgroup.procs", folder));
     return folder;
 }
 
 static void limit_memory(struct sandbox *sandbox, struct limits *limits, uint64_t bytes)
 {
-    const char *value = keep_format("%llu", (unsigned long long)bytes);
+    const char *value = arena_format("%llu", (unsigned long long)bytes);
     const char *folder = set_limit(sandbox, limits, "memory",
                                    (const char *const[]){"memory.limit_in_bytes", "memory.max"}, value);
 
@@ -117,7 +117,7 @@ static void limit_memory(struct sandbox *sandbox, struct limits *limits, uint64_
         write_text(folder, "memory.swap.max", "0");
         return;
     }
-    WORDS_ADD(&limits->terms, keep_format(TERM_DATA_BYTES "=%s", value));
+    STRING_LIST_ADD(&limits->terms, arena_format(INIT_CONFIG_DATA_BYTES "=%s", value));
     message("warning: no memory cgroup is delegated here, so the memory limit holds only for each process's "
             "own data, and allocations fail at it");
 }
@@ -125,7 +125,7 @@ static void limit_memory(struct sandbox *sandbox, struct limits *limits, uint64_
 struct limits limits_apply(struct sandbox *sandbox)
 {
     const struct resources *wanted = &sandbox->spec->settings.resources;
-    const char *processes = keep_format("%u", wanted->processes);
+    const char *processes = arena_format("%u", wanted->processes);
     struct limits limits = {0};
     struct rlimit files;
 
@@ -134,11 +134,11 @@ struct limits limits_apply(struct sandbox *sandbox)
         limit_memory(sandbox, &limits, wanted->memory);
     if (wanted->millicpus &&
         !set_limit(sandbox, &limits, "cpu", (const char *const[]){"cpu.cfs_quota_us", "cpu.max"},
-                   keep_format("%u", wanted->millicpus * (CPU_PERIOD_US / 1000))))
+                   arena_format("%u", wanted->millicpus * (CPU_PERIOD_US / 1000))))
         message("warning: the limit on CPUs is not applied, as no cpu cgroup is delegated here");
     if (wanted->processes &&
         !set_limit(sandbox, &limits, "pids", (const char *const[]){"pids.max", "pids.max"}, processes)) {
-        WORDS_ADD(&limits.terms, keep_format(TERM_PROCESSES "=%s", processes));
+        STRING_LIST_ADD(&limits.terms, arena_format(INIT_CONFIG_PROCESSES "=%s", processes));
         if (getuid() == 0)
             message("warning: the limit on processes is not applied, as no pids cgroup is delegated here, "
                     "and root is above the rlimit");
@@ -146,7 +146,7 @@ struct limits limits_apply(struct sandbox *sandbox)
     if (wanted->open_files && getrlimit(RLIMIT_NOFILE, &files) == 0 && wanted->open_files > files.rlim_max)
         message("warning: the limit on open files stays at your own, %llu, which is lower",
                 (unsigned long long)files.rlim_max);
-    WORDS_ADD(&limits.terms, keep_format(TERM_OPEN_FILES "=%u", wanted->open_files));
+    STRING_LIST_ADD(&limits.terms, arena_format(INIT_CONFIG_OPEN_FILES "=%u", wanted->open_files));
     return limits;
 }
 

@@ -4,8 +4,8 @@
 #include "sandbox/backend.h"
 
 struct limits {
-    struct words cgroups; /* for the first process to join */
-    struct words terms;   /* NAME=VALUE, for init */
+    struct string_list cgroups; /* for the first process to join */
+    struct string_list terms;   /* NAME=VALUE, for init */
 };
 
 /* Notes the cgroups in the record, and tells the operator what is weaker than they asked, or missing. */

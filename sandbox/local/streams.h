@@ -5,7 +5,7 @@
  */
 #pragma once
 
-#include "policy/base.h"
+#include "base/macros.h"
 
 #include <poll.h>
 #include <stdbool.h>

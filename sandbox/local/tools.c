@@ -1,8 +1,8 @@
 #include "sandbox/local/tools.h"
 
 #include "sandbox/local/view.h"
-#include "sandbox/path.h"
 #include "sandbox/state.h"
+#include "system/path.h"
 
 #include <string.h>
 
@@ -25,7 +25,7 @@ static const char *const companions[][2] = {
 
 static bool is_private(const char *path)
 {
-    struct words private = state_private_folders();
+    struct string_list private = state_private_folders();
 
     for (size_t i = 0; i < private.count; i += 2) {
         if (path_is_within(private.items[i], path))
@@ -65,27 +65,27 @@ static void offer_with_needs(struct mounts *mounts, const char *folder)
     if ((strcmp(name, "/bin") != 0 && strcmp(name, "/shims") != 0) || strcmp(parent, view_home()) == 0)
         return;
     for (size_t i = 0; i < COUNT_OF(neighbours); i++)
-        offer(mounts, path_tidy(keep_format("%s/%s", parent, neighbours[i])));
+        offer(mounts, path_tidy(arena_format("%s/%s", parent, neighbours[i])));
     for (size_t i = 0; i < COUNT_OF(companions); i++) {
-        if (strcmp(folder, keep_format("%s/%s", view_home(), companions[i][0])) == 0)
-            offer(mounts, keep_format("%s/%s", view_home(), companions[i][1]));
+        if (strcmp(folder, arena_format("%s/%s", view_home(), companions[i][0])) == 0)
+            offer(mounts, arena_format("%s/%s", view_home(), companions[i][1]));
     }
 }
 
 const char *tools_mount(struct mounts *mounts)
 {
     const char *folders = getenv("PATH");
-    struct words path = {0};
+    struct string_list path = {0};
 
     for (struct slice rest = slice_of(folders ? folders : ""); rest.length > 0;) {
-        const char *entry = keep_slice(slice_cut(&rest, ':'));
+        const char *entry = arena_copy(slice_cut(&rest, ':'));
         const char *folder = path_tidy(entry);
 
         if (entry[0] != '/' || !offer(mounts, folder))
             continue;
-        WORDS_ADD(&path, folder);
+        STRING_LIST_ADD(&path, folder);
         offer_with_needs(mounts, folder);
     }
-    WORDS_ADD(&path, SYSTEM_PATH);
-    return words_join(path, ":");
+    STRING_LIST_ADD(&path, SYSTEM_PATH);
+    return string_list_join(path, ":");
 }

@@ -1,7 +1,7 @@
 /* --tools: the programs on the caller's PATH that live outside the system's folders. */
 #pragma once
 
-#include "sandbox/mounts.h"
+#include "sandbox/files/mounts.h"
 
 #define SYSTEM_PATH "/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin"
 

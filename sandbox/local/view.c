@@ -1,8 +1,8 @@
 #include "sandbox/local/view.h"
 
-#include "common/message.h"
-#include "sandbox/path.h"
+#include "program/message.h"
 #include "sandbox/state.h"
+#include "system/path.h"
 
 #include <dirent.h>
 #include <errno.h>
@@ -39,37 +39,38 @@ const char *view_home(void)
 }
 
 /* A read-only mount does not stop connect(2), so the sockets that the host has bound are covered. */
-static struct words host_sockets(void)
+static struct string_list host_sockets(void)
 {
-    struct words paths = {0};
+    struct string_list paths = {0};
     FILE *table = fopen("/proc/net/unix", "re");
     char line[512];
 
     while (table && fgets(line, sizeof line, table)) {
         const char *path = strstr(line, " /");
-        const char *real = path ? path_real(keep_slice(slice_trim(slice_of(path)))) : NULL;
+        const char *real = path ? path_real(arena_copy(slice_trim(slice_of(path)))) : NULL;
         bool is_new = real != NULL;
 
         for (size_t i = 0; is_new && i < paths.count; i++)
             is_new = strcmp(paths.items[i], real) != 0;
         if (is_new)
-            WORDS_ADD(&paths, real);
+            STRING_LIST_ADD(&paths, real);
     }
     if (table)
         fclose(table);
     return paths;
 }
 
-static void cover_sockets(struct words *argv, struct words sockets, const char *source, const char *target)
+static void cover_sockets(struct string_list *argv, struct string_list sockets, const char *source,
+                          const char *target)
 {
     for (size_t i = 0; i < sockets.count; i++) {
         if (path_is_within(path_parent(sockets.items[i]), source))
-            WORDS_ADD(argv, "--ro-bind", "/dev/null", path_moved(sockets.items[i], source, target));
+            STRING_LIST_ADD(argv, "--ro-bind", "/dev/null", path_moved(sockets.items[i], source, target));
     }
 }
 
 /* The sandbox has the caller's uid and groups, so it could read what only they may. For root that is all. */
-static void cover_keys(struct words *argv, const char *folder, unsigned depth)
+static void cover_keys(struct string_list *argv, const char *folder, unsigned depth)
 {
     DIR *listing = depth > 0 ? opendir(folder) : NULL;
 
@@ -83,42 +84,42 @@ static void cover_keys(struct words *argv, const char *folder, unsigned depth)
         if (is_public && !is_folder)
             continue;
 
-        const char *path = keep_format("%s/%s", folder, entry->d_name);
+        const char *path = arena_format("%s/%s", folder, entry->d_name);
         if (is_public)
             cover_keys(argv, path, depth - 1);
         else if (is_folder && access(path, X_OK) == 0)
-            WORDS_ADD(argv, "--tmpfs", path);
+            STRING_LIST_ADD(argv, "--tmpfs", path);
         else if (!is_folder && access(path, R_OK) == 0)
-            WORDS_ADD(argv, "--ro-bind", "/dev/null", path);
+            STRING_LIST_ADD(argv, "--ro-bind", "/dev/null", path);
     }
     if (listing)
         closedir(listing);
 }
 
 /* Files there count as memory, and a sandbox that is full of them could not even run `rm`. */
-static void add_fresh_folders(const struct spec *spec, struct words *argv)
+static void add_fresh_folders(const struct spec *spec, struct string_list *argv)
 {
     const char *folders[] = {"/tmp", "/var/tmp", "/run", view_home()};
 
     for (size_t i = 0; i < COUNT_OF(folders); i++) {
         if (spec->settings.resources.memory)
-            WORDS_ADD(argv, "--size",
-                      keep_format("%llu", (unsigned long long)spec->settings.resources.memory / 2));
-        WORDS_ADD(argv, "--tmpfs", folders[i]);
+            STRING_LIST_ADD(argv, "--size",
+                            arena_format("%llu", (unsigned long long)spec->settings.resources.memory / 2));
+        STRING_LIST_ADD(argv, "--tmpfs", folders[i]);
     }
 }
 
-static void add_system(struct words *argv, struct words sockets)
+static void add_system(struct string_list *argv, struct string_list sockets)
 {
-    struct words private = state_private_folders();
+    struct string_list private = state_private_folders();
 
     for (size_t i = 0; i < COUNT_OF(system_folders); i++) {
         const char *folder = system_folders[i];
         const char *real = path_real(folder);
         if (real && strcmp(real, folder) != 0 && view_is_system(real)) {
-            WORDS_ADD(argv, "--symlink", real, folder);
+            STRING_LIST_ADD(argv, "--symlink", real, folder);
         } else if (real) {
-            WORDS_ADD(argv, "--ro-bind", real, folder);
+            STRING_LIST_ADD(argv, "--ro-bind", real, folder);
             cover_sockets(argv, sockets, real, folder);
         }
     }
@@ -129,19 +130,19 @@ static void add_system(struct words *argv, struct words sockets)
     }
     for (size_t i = 0; i < private.count; i += 2) {
         if (view_is_system(private.items[i]))
-            WORDS_ADD(argv, "--tmpfs", private.items[i]);
+            STRING_LIST_ADD(argv, "--tmpfs", private.items[i]);
     }
     /* bwrap leaves /proc/sys writable in some versions, and root's uid needs no capability to write there. */
-    WORDS_ADD(argv, "--proc", "/proc", "--ro-bind", "/proc/sys", "/proc/sys", "--dev", "/dev",
-              "--ro-bind-try", "/sys/devices/system/cpu", "/sys/devices/system/cpu", "--symlink", "/run",
-              "/var/run");
+    STRING_LIST_ADD(argv, "--proc", "/proc", "--ro-bind", "/proc/sys", "/proc/sys", "--dev", "/dev",
+                    "--ro-bind-try", "/sys/devices/system/cpu", "/sys/devices/system/cpu", "--symlink",
+                    "/run", "/var/run");
 }
 
 /* Another sandbox on the same folder could put a link in the way between our checks and the mount. */
 static int open_unmoved(const char *source)
 {
     int fd = open(source, O_PATH | O_CLOEXEC);
-    const char *opened = fd >= 0 ? path_real(keep_format("/proc/self/fd/%d", fd)) : NULL;
+    const char *opened = fd >= 0 ? path_real(arena_format("/proc/self/fd/%d", fd)) : NULL;
 
     if (opened && strcmp(opened, source) == 0)
         return fd;
@@ -150,31 +151,31 @@ static int open_unmoved(const char *source)
     return -1;
 }
 
-bool view_build(const struct spec *spec, struct words *argv, int *fds, size_t *fd_count)
+bool view_build(const struct spec *spec, struct string_list *argv, int *fds, size_t *fd_count)
 {
-    struct words sockets = host_sockets();
+    struct string_list sockets = host_sockets();
 
     add_system(argv, sockets);
     add_fresh_folders(spec, argv);
     for (size_t i = 0; i < spec->mounts.count; i++) {
         const struct mount *mount = &spec->mounts.items[i];
         if (mount->access == MOUNT_HIDDEN) {
-            WORDS_ADD(argv, "--ro-bind", "/dev/null", mount->target);
+            STRING_LIST_ADD(argv, "--ro-bind", "/dev/null", mount->target);
             continue;
         }
         if (mount->access == MOUNT_TMPFS) {
-            WORDS_ADD(argv, "--size", keep_format("%llu", (unsigned long long)mount->size), "--tmpfs",
-                      mount->target);
+            STRING_LIST_ADD(argv, "--size", arena_format("%llu", (unsigned long long)mount->size), "--tmpfs",
+                            mount->target);
             continue;
         }
         int fd = open_unmoved(mount->source);
         if (fd < 0)
             return false;
-        WORDS_ADD(argv, mount->access == MOUNT_WRITABLE ? "--bind-fd" : "--ro-bind-fd",
-                  keep_format("%zu", *fd_count), mount->target);
+        STRING_LIST_ADD(argv, mount->access == MOUNT_WRITABLE ? "--bind-fd" : "--ro-bind-fd",
+                        arena_format("%zu", *fd_count), mount->target);
         fds[(*fd_count)++] = fd;
         cover_sockets(argv, sockets, mount->source, mount->target);
     }
-    WORDS_ADD(argv, "--chdir", spec->working_folder);
+    STRING_LIST_ADD(argv, "--chdir", spec->working_folder);
     return true;
 }

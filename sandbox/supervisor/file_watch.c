@@ -1,10 +1,10 @@
 #include "sandbox/supervisor/file_watch.h"
 
-#include "common/clock.h"
-#include "common/message.h"
-#include "sandbox/beneath.h"
-#include "sandbox/path.h"
-#include "sandbox/workspace.h"
+#include "base/clock.h"
+#include "program/message.h"
+#include "sandbox/files/workspace.h"
+#include "system/beneath.h"
+#include "system/path.h"
 
 #include <dirent.h>
 #include <errno.h>

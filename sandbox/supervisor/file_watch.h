@@ -1,7 +1,7 @@
 /* `audit_files`: logs what is created, changed or removed in the workspace. inotify does not say by whom. */
 #pragma once
 
-#include "sandbox/log_writer.h"
+#include "sandbox/log/log_writer.h"
 
 /*
  * All zeros watches nothing. Paths are relative to the workspace, and start with a slash; its own is empty.

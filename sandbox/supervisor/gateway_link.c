@@ -1,27 +1,26 @@
 #include "sandbox/supervisor/gateway_link.h"
 
+#include "approval/client/local_gateway.h"
 #include "approval/client/messages.h"
-#include "sandbox/gateway_home.h"
 
-static bool order(struct courier *courier, const char *type, json_t *fields)
+static bool order(struct gateway_sync *sync, const char *type, json_t *fields)
 {
-    return sidecar_link_order(&CONTAINER_OF(courier, struct gateway_link, courier)->sandbox->sidecar, type,
-                              fields);
+    return sidecar_link_order(&CONTAINER_OF(sync, struct gateway_link, sync)->sandbox->sidecar, type, fields);
 }
 
-static bool on_ruling(struct courier *courier, const struct ruling *ruling)
+static bool on_decision(struct gateway_sync *sync, const struct decision *decision)
 {
-    return order(courier, "decision", messages_ruling(ruling));
+    return order(sync, "decision", messages_decision(decision));
 }
 
-static bool on_disowned(struct courier *courier)
+static bool on_disowned(struct gateway_sync *sync)
 {
-    return order(courier, "forget", json_object());
+    return order(sync, "forget", json_object());
 }
 
-static void on_verdict(struct courier *courier, const json_t *verdict)
+static void on_verdict(struct gateway_sync *sync, const json_t *verdict)
 {
-    struct gateway_link *link = CONTAINER_OF(courier, struct gateway_link, courier);
+    struct gateway_link *link = CONTAINER_OF(sync, struct gateway_link, sync);
 
     if (link->on_verdict)
         link->on_verdict(link, verdict);
@@ -30,79 +29,78 @@ static void on_verdict(struct courier *courier, const json_t *verdict)
 /* The gateway hears of a sandbox with its first request, so one that is refused nothing costs nothing. */
 static void begin(struct gateway_link *link)
 {
-    static const struct courier_hooks hooks = {on_ruling, on_disowned, .on_verdict = on_verdict};
+    static const struct gateway_sync_hooks hooks = {on_decision, on_disowned, .on_verdict = on_verdict};
     const struct spec *spec = link->sandbox->spec;
 
-    link->courier = (struct courier){&hooks, &link->remote, courier_terms(&spec->policy)};
-    courier_start(&link->courier);
-    courier_enrol(&link->courier, spec->identity.sandbox, spec->identity.instance.text, !spec->gateway);
+    link->sync = (struct gateway_sync){&hooks, &link->remote, gateway_sync_policy_summary(&spec->policy)};
+    gateway_sync_start(&link->sync);
+    gateway_sync_enrol(&link->sync, spec->identity.sandbox, spec->identity.instance.text, !spec->gateway);
     if (!spec->asks)
-        order(&link->courier, "ask", json_object());
+        order(&link->sync, "ask", json_object());
     if (link->freeze)
-        courier_report_freeze(&link->courier, link->freeze);
+        gateway_sync_report_freeze(&link->sync, link->freeze);
 }
 
 void gateway_link_connect(struct gateway_link *link)
 {
     const struct spec *spec = link->sandbox->spec;
-    bool has_begun = link->courier.remote != NULL;
-    struct remote found;
+    bool has_begun = link->sync.remote != NULL;
+    struct gateway_endpoint found;
 
     if (link->has_ended ||
         (has_begun ? spec->gateway != NULL : !policy_prompts(&spec->policy) && !link->freeze) ||
-        (!spec->gateway && !gateway_home_find(&found)))
+        (!spec->gateway && !local_gateway_find(&found)))
         return;
     link->remote = spec->gateway ? *spec->gateway : found;
-    link->notice.page = spec->gateway ? NULL : gateway_home_link(&found);
-    if (!remote_start(&link->remote, link->loop, NULL))
+    link->notice.page = spec->gateway ? NULL : local_gateway_link(&found);
+    if (!gateway_endpoint_start(&link->remote, link->loop, NULL))
         return;
     if (!has_begun)
         begin(link);
-    else if (link->courier.requests)
-        courier_wake(&link->courier);
+    else if (link->sync.requests)
+        gateway_sync_wake(&link->sync);
     gateway_link_report(link);
 }
 
 void gateway_link_follow_policy(struct gateway_link *link)
 {
-    if (!link->courier.remote)
+    if (!link->sync.remote)
         gateway_link_connect(link);
     else if (!link->has_ended)
-        courier_renew_terms(&link->courier, &link->sandbox->spec->policy);
+        gateway_sync_follow_policy(&link->sync, &link->sandbox->spec->policy);
 }
 
 void gateway_link_report(struct gateway_link *link)
 {
     struct sandbox *sandbox = link->sandbox;
     json_t *requests = sandbox->sidecar.requests;
-    struct ledger_entry request;
+    struct grant_entry request;
 
-    if (!requests || !link->courier.remote || link->has_ended)
+    if (!requests || !link->sync.remote || link->has_ended)
         return;
     sandbox->sidecar.requests = NULL;
-    for (size_t next = 0;
-         wait_notice_find(&link->notice, link->courier.requests, requests, &next, &request);) {
+    for (size_t next = 0; wait_notice_find(&link->notice, link->sync.requests, requests, &next, &request);) {
         if (sandbox->spec->is_for_one_command)
             wait_notice_tell(&link->notice, sandbox->spec, &request);
         else
             link->on_wait(link, wait_notice_words(sandbox->spec, &request).text);
     }
-    courier_report(&link->courier, requests);
+    gateway_sync_report(&link->sync, requests);
 }
 
 void gateway_link_report_freeze(struct gateway_link *link, json_t *freeze)
 {
     link->freeze = freeze;
-    if (!link->courier.remote)
+    if (!link->sync.remote)
         gateway_link_connect(link);
     else if (!link->has_ended)
-        courier_report_freeze(&link->courier, freeze);
+        gateway_sync_report_freeze(&link->sync, freeze);
 }
 
 void gateway_link_end(struct gateway_link *link)
 {
     uv_update_time(link->loop);
-    if (link->courier.remote && !link->has_ended)
-        courier_stop(&link->courier);
+    if (link->sync.remote && !link->has_ended)
+        gateway_sync_stop(&link->sync);
     link->has_ended = true;
 }

@@ -1,7 +1,7 @@
 /* The supervisor's part in approvals: the sidecar's requests go to a gateway, and its decisions come back. */
 #pragma once
 
-#include "approval/client/courier.h"
+#include "approval/client/gateway_sync.h"
 #include "sandbox/backend.h"
 #include "sandbox/supervisor/wait_notice.h"
 
@@ -12,8 +12,8 @@ struct gateway_link {
     void (*on_verdict)(struct gateway_link *link, const json_t *verdict); /* on a freeze; may be NULL */
     void (*on_wait)(struct gateway_link *link, const char *words); /* a connection waits for a person */
     json_t *freeze;                                                /* the caller's */
-    struct remote remote;
-    struct courier courier; /* without a remote until there is a gateway */
+    struct gateway_endpoint remote;
+    struct gateway_sync sync; /* without a remote until there is a gateway */
     struct wait_notice notice;
     bool has_ended;
 };

@@ -5,13 +5,13 @@
 
 struct guard_watch guard_watch_start(const struct mounts *mounts)
 {
-    struct guard_watch watch = {.fds = keep_bytes(mounts->count * sizeof *watch.fds)};
+    struct guard_watch watch = {.fds = arena_alloc(mounts->count * sizeof *watch.fds)};
 
     for (size_t i = 0; i < mounts->count; i++) {
         const struct mount *mount = &mounts->items[i];
         if (mount->is_guard && mount->access == MOUNT_READ_ONLY) {
             watch.fds[watch.paths.count] = open(mount->source, O_PATH | O_NOFOLLOW | O_CLOEXEC);
-            WORDS_ADD(&watch.paths, mount->source);
+            STRING_LIST_ADD(&watch.paths, mount->source);
         }
     }
     return watch;

@@ -4,10 +4,10 @@
  */
 #pragma once
 
-#include "sandbox/mounts.h"
+#include "sandbox/files/mounts.h"
 
 struct guard_watch {
-    struct words paths;
+    struct string_list paths;
     int *fds; /* held open, so that no new file can get the same inode number */
 };
 

@@ -1,13 +1,13 @@
 #include "sandbox/supervisor/supervisor.h"
 
-#include "common/message.h"
-#include "common/process.h"
-#include "sandbox/init/protocol.h"
+#include "init/protocol.h"
+#include "program/message.h"
 #include "sandbox/state.h"
-#include "sandbox/supervisor/callers.h"
-#include "sandbox/supervisor/idleness.h"
+#include "sandbox/supervisor/control_server.h"
+#include "sandbox/supervisor/idle_timer.h"
+#include "sandbox/supervisor/operations.h"
 #include "sandbox/supervisor/tripwire.h"
-#include "sandbox/supervisor/visits.h"
+#include "system/process.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -42,7 +42,7 @@ void supervisor_end(struct supervisor *supervisor, const char *reason, const cha
 
 static void on_record(void *supervisor, const json_t *record)
 {
-    idleness_note(supervisor, record);
+    idle_timer_note(supervisor, record);
     tripwire_note(supervisor, record);
 }
 
@@ -116,9 +116,9 @@ static void on_guard_check(uv_timer_t *timer)
     if (lost)
         supervisor_end(
             supervisor, "guard_lost",
-            keep_format("%s was replaced on the host, and so was no longer read-only in the sandbox. "
-                        "Check its content",
-                        keep_printable(lost)));
+            arena_format("%s was replaced on the host, and so was no longer read-only in the sandbox. "
+                         "Check its content",
+                         arena_printable(lost)));
 }
 
 static void watch(struct supervisor *supervisor, uv_poll_t *poll, int fd, uv_poll_cb on_readable)
@@ -154,8 +154,8 @@ static void serve(struct supervisor *supervisor, int signals, int tether)
     sandbox->sidecar.on_record = on_record;
     sandbox->sidecar.listener = supervisor;
     gateway_link_connect(&supervisor->gateway);
-    log_store_prune_if_due(sandbox->spec->log_terms);
-    idleness_reset(supervisor);
+    log_store_prune_if_due(sandbox->spec->log_retention);
+    idle_timer_reset(supervisor);
     uv_run(&supervisor->loop, UV_RUN_DEFAULT);
 
     on_guard_check(&supervisor->guard_check);

@@ -1,8 +1,8 @@
 #include "sandbox/supervisor/tripwire.h"
 
 #include "approval/client/messages.h"
-#include "sandbox/supervisor/callers.h"
-#include "sandbox/supervisor/idleness.h"
+#include "sandbox/supervisor/control_server.h"
+#include "sandbox/supervisor/idle_timer.h"
 
 #include <stdio.h>
 #include <string.h>
@@ -103,7 +103,7 @@ bool tripwire_resume(struct supervisor *supervisor, const char *by)
     supervisor->violations = 0;
     supervisor_set_status(supervisor, supervisor->is_cut_off ? "cut off" : "running");
     callers_tell(supervisor, CONTROL_THAWED, "the sandbox has been resumed");
-    idleness_reset(supervisor);
+    idle_timer_reset(supervisor);
     return true;
 }
 
@@ -118,5 +118,5 @@ void tripwire_take_verdict(struct supervisor *supervisor, const json_t *verdict)
         tripwire_resume(supervisor, by);
     else if (strcmp(json_text(verdict, "verdict"), "stop") == 0)
         supervisor_end(supervisor, "stopped",
-                       keep_format("it was frozen, and %.64s stopped it", keep_printable(by)));
+                       arena_format("it was frozen, and %.64s stopped it", arena_printable(by)));
 }

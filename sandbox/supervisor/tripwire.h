@@ -1,7 +1,7 @@
 /* Counts what no honest tool does, and freezes the sandbox at its `freeze_after`. */
 #pragma once
 
-#include "sandbox/supervisor/supervision.h"
+#include "sandbox/supervisor/context.h"
 
 /* Takes any audit record, or NULL. */
 void tripwire_note(struct supervisor *supervisor, const json_t *record);

@@ -1,9 +1,9 @@
 #include "sandbox/supervisor/wait_notice.h"
 
 #include "approval/client/messages.h"
-#include "common/clock.h"
-#include "common/lines.h"
-#include "common/message.h"
+#include "base/clock.h"
+#include "program/message.h"
+#include "system/lines.h"
 
 #include <stdio.h>
 #include <string.h>
@@ -24,7 +24,7 @@ static bool was_waiting(const json_t *before, const struct request_id *id)
 
 /* The link holds the operator's token, so it goes to a terminal only: a pipe may lead to a log or a model. */
 void wait_notice_tell(const struct wait_notice *notice, const struct spec *spec,
-                      const struct ledger_entry *request)
+                      const struct grant_entry *request)
 {
     const char *id = request->id.text;
 
@@ -40,7 +40,7 @@ void wait_notice_tell(const struct wait_notice *notice, const struct spec *spec,
         message("if more names wait, the gateway's page has them all, and so has `postern approvals`");
 }
 
-struct wait_words wait_notice_words(const struct spec *spec, const struct ledger_entry *request)
+struct wait_words wait_notice_words(const struct spec *spec, const struct grant_entry *request)
 {
     struct wait_words words;
 
@@ -52,7 +52,7 @@ struct wait_words wait_notice_words(const struct spec *spec, const struct ledger
 }
 
 bool wait_notice_find(struct wait_notice *notice, const json_t *before, const json_t *now, size_t *next,
-                      struct ledger_entry *request)
+                      struct grant_entry *request)
 {
     if (clock_ms(CLOCK_BOOTTIME) - notice->minute_began_at > MINUTE_MS)
         notice->told_in_minute = 0;

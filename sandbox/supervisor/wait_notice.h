@@ -1,7 +1,7 @@
 /* Tells whoever runs a command that a connection waits for them, and where to decide. */
 #pragma once
 
-#include "policy/ledger.h"
+#include "policy/grant_table.h"
 #include "sandbox/spec.h"
 
 /* All zeros to start with. */
@@ -16,15 +16,15 @@ struct wait_notice {
  * sidecar's, and `before` may be NULL. It finds few in a minute, so that a sandbox cannot flood the terminal.
  */
 bool wait_notice_find(struct wait_notice *notice, const json_t *before, const json_t *now, size_t *next,
-                      struct ledger_entry *request);
+                      struct grant_entry *request);
 
 /* For `run`, whose standard error the supervisor has. */
 void wait_notice_tell(const struct wait_notice *notice, const struct spec *spec,
-                      const struct ledger_entry *request);
+                      const struct grant_entry *request);
 
 struct wait_words {
     char text[512];
 };
 
 /* For others, who may be a model: it has no link. */
-struct wait_words wait_notice_words(const struct spec *spec, const struct ledger_entry *request);
+struct wait_words wait_notice_words(const struct spec *spec, const struct grant_entry *request);

@@ -5,9 +5,9 @@ root=$(cd "$(dirname "${BASH_SOURCE[0]}")/../.." && pwd)
 
 # A need is a Debian package. "command=package" is met by that command too, wherever it came from.
 policy_needs=(cc=gcc make=make cmake=cmake pkg-config=pkg-config libc6-dev libyaml-dev libidn2-dev libunistring-dev
-    libssl-dev)
+    libssl-dev libjansson-dev)
 # shellcheck disable=SC2034
-build_needs=("${policy_needs[@]}" libuv1-dev libc-ares-dev libjansson-dev libseccomp-dev libsqlite3-dev libpsl-dev
+build_needs=("${policy_needs[@]}" libuv1-dev libc-ares-dev libseccomp-dev libsqlite3-dev libpsl-dev
     zlib1g-dev libzstd-dev bwrap=bubblewrap)
 # shellcheck disable=SC2034
 package_needs=(dpkg-shlibdeps=dpkg-dev file=file)

@@ -1,5 +1,5 @@
 /* The benchmark's client. It counts wrong and short answers, and fails if there is any. */
-#include "policy/base.h"
+#include "base/macros.h"
 #include "tests/bench/wire.h"
 
 #include <arpa/inet.h>
@@ -15,7 +15,7 @@
 #include <unistd.h>
 
 #define WORKERS_MAX 512
-#define ERRORS_MAX 100 /* each may have cost its 30 s of patience */
+#define ERRORS_MAX 100 /* each may have cost its 30 s of timeout */
 
 static const char usage[] =
     "usage: bench-load tunnel|upload|hold|get|refused|mixed proxy|relay PORT COUNT AT_ONCE BYTES";
@@ -155,12 +155,12 @@ static const char *mixed(int fd)
 static const char *run_once(void)
 {
     struct sockaddr_in address = {AF_INET, htons(plan.port), {htonl(INADDR_LOOPBACK)}};
-    struct timeval patience = {.tv_sec = 30};
+    struct timeval timeout = {.tv_sec = 30};
     int fd = socket(AF_INET, SOCK_STREAM, 0);
 
     setsockopt(fd, IPPROTO_TCP, TCP_NODELAY, &(int){1}, sizeof(int));
-    setsockopt(fd, SOL_SOCKET, SO_RCVTIMEO, &patience, sizeof patience);
-    setsockopt(fd, SOL_SOCKET, SO_SNDTIMEO, &patience, sizeof patience);
+    setsockopt(fd, SOL_SOCKET, SO_RCVTIMEO, &timeout, sizeof timeout);
+    setsockopt(fd, SOL_SOCKET, SO_SNDTIMEO, &timeout, sizeof timeout);
     const char *error =
         connect(fd, (struct sockaddr *)&address, sizeof address) == 0 ? plan.run(fd) : "no connection";
     close(fd);

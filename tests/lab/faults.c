@@ -1,5 +1,5 @@
 /* Faults for lab-sidecar. A test sets them in the file that LAB_FAULTS names, while the sidecar runs. */
-#include "policy/base.h"
+#include "base/macros.h"
 
 #include <errno.h>
 #include <fcntl.h>

@@ -1,7 +1,7 @@
 pkg_check_modules(cmocka REQUIRED IMPORTED_TARGET cmocka)
 
 add_library(unit_support STATIC support.c)
-target_link_libraries(unit_support PUBLIC audit proxy sandbox PkgConfig::cmocka)
+target_link_libraries(unit_support PUBLIC launcher proxy PkgConfig::cmocka)
 
 file(GLOB sources CONFIGURE_DEPENDS test_*.c)
 if(POSTERN_SANITIZE)

@@ -1,6 +1,6 @@
 #include "tests/unit/support.h"
 
-#include "common/writer.h"
+#include "base/writer.h"
 
 static uint64_t random_state;
 

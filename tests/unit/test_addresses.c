@@ -1,4 +1,4 @@
-#include "common/socket_address.h"
+#include "net/socket_address.h"
 #include "tests/unit/support.h"
 
 static const struct address_rules plain_rules;

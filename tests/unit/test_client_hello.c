@@ -1,4 +1,4 @@
-#include "common/writer.h"
+#include "base/writer.h"
 #include "proxy/client_hello.h"
 #include "tests/unit/support.h"
 
@@ -140,7 +140,7 @@ TEST(damaged_hello_passes_only_with_the_name_intact)
         if (strcmp(result, "pass") != 0)
             continue;
         for (size_t at = 0; at < bytes.length; at++)
-            has_name |= slice_matches(slice_first(slice_after(bytes, at), 18), (struct slice)BYTES(OURS));
+            has_name |= slice_same_nocase(slice_first(slice_after(bytes, at), 18), (struct slice)BYTES(OURS));
         CHECK(has_name, bytes);
         passed++;
     }

@@ -1,6 +1,6 @@
 #include "audit/entry.h"
-#include "audit/moment.h"
-#include "common/lines.h"
+#include "audit/timestamp.h"
+#include "system/lines.h"
 #include "tests/unit/support.h"
 
 static const char sample[] = "{\"v\":1,\"time\":\"2026-01-05T10:00:00.123Z\",\"event\":\"egress\","
@@ -63,11 +63,11 @@ TEST(time_is_an_age_or_a_date)
         {"", NULL},
         {"2M", NULL},
     };
-    int64_t now = moment_to_ms(&(struct moment){"2026-01-05T10:00:00.000Z"});
+    int64_t now = timestamp_to_ms(&(struct timestamp){"2026-01-05T10:00:00.000Z"});
 
     for (size_t i = 0; i < COUNT_OF(rows); i++) {
-        struct moment moment;
-        bool is_read = moment_parse(slice_of(rows[i][0]), now, &moment);
+        struct timestamp moment;
+        bool is_read = timestamp_parse(slice_of(rows[i][0]), now, &moment);
         CHECK(rows[i][1] ? is_read && strcmp(moment.text, rows[i][1]) == 0 : !is_read, slice_of(rows[i][0]));
     }
 }

@@ -1,5 +1,5 @@
-#include "common/http_chunked.h"
-#include "common/http_scan.h"
+#include "http/chunked.h"
+#include "http/scan.h"
 #include "tests/unit/support.h"
 
 struct decoded {

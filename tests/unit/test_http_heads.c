@@ -1,5 +1,5 @@
-#include "common/http_response.h"
-#include "common/http_scan.h"
+#include "http/response.h"
+#include "http/scan.h"
 #include "tests/unit/support.h"
 
 #define GET "GET http://a.example/ HTTP/1.1\r\nHost: a.example\r\n"
@@ -89,7 +89,7 @@ static size_t occurrences(struct slice text, const char *part)
     size_t count = 0;
 
     for (size_t at = 0; at < text.length; at++)
-        count += slice_is(slice_first(slice_after(text, at), strlen(part)), part);
+        count += slice_equals_nocase(slice_first(slice_after(text, at), strlen(part)), part);
     return count;
 }
 

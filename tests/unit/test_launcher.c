@@ -1,7 +1,7 @@
-#include "common/channel.h"
-#include "policy/digest.h"
-#include "policy/policy_file.h"
-#include "sandbox/path.h"
+#include "channel/channel.h"
+#include "config/digest.h"
+#include "config/policy_file.h"
+#include "system/path.h"
 #include "tests/unit/support.h"
 
 TEST(path_is_tidied_by_its_text)

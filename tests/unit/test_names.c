@@ -157,7 +157,9 @@ TEST(target_is_a_host_and_a_port_and_nothing_else)
 
     for (size_t i = 0; i < COUNT_OF(rows); i++) {
         struct slice text = slice_of(rows[i].text);
-        CHECK((target_parse(text, rows[i].default_port, &target) == NULL) == (rows[i].host != NULL), text);
+        CHECK((target_parse(text, rows[i].default_port, &target).reason == REASON_NONE) ==
+                  (rows[i].host != NULL),
+              text);
         if (!rows[i].host)
             continue;
         CHECK(strcmp(target.host.text, rows[i].host) == 0 && target.port == rows[i].port, text);

@@ -1,6 +1,6 @@
-#include "common/audit_record.h"
-#include "common/reader.h"
-#include "common/socket_address.h"
+#include "audit/record.h"
+#include "base/reader.h"
+#include "net/socket_address.h"
 #include "proxy/audit_log.h"
 #include "tests/unit/support.h"
 

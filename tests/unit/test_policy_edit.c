@@ -1,4 +1,4 @@
-#include "policy/policy_edit.h"
+#include "config/policy_edit.h"
 #include "tests/unit/support.h"
 
 #include <stdio.h>

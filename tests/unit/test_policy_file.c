@@ -1,6 +1,6 @@
-#include "common/writer.h"
-#include "policy/digest.h"
-#include "policy/policy_file.h"
+#include "base/writer.h"
+#include "config/digest.h"
+#include "config/policy_file.h"
 #include "tests/unit/support.h"
 
 #define LIST "  allow_domains:\n    - a.example\n    - \"*.b.example\"\n"

@@ -82,7 +82,7 @@ TEST(decision_names_its_reason_and_the_most_specific_rule)
     add(&policy, &policy.deny, "*.closed.example");
     for (size_t i = 0; i < COUNT_OF(rows); i++) {
         struct slice text = slice_of(rows[i].target);
-        CHECK(target_parse(text, 0, &target) == NULL, text);
+        CHECK(target_parse(text, 0, &target).reason == REASON_NONE, text);
 
         policy.mode = POLICY_ALLOWLIST;
         struct verdict verdict = policy_decide(&policy, &target, rows[i].protocol);

@@ -1,0 +1,276 @@
+#include "approval/client/gateway_call.h"
+
+#include "approval/client/gateway_socket.h"
+#include "http/message.h"
+#include "http/response.h"
+#include "system/lines.h"
+
+#include <errno.h>
+#include <stdio.h>
+#include <string.h>
+
+#define ADDRESSES_MAX 8
+#define CONNECT_TIMEOUT_MS 4000 /* for each address */
+#define TIMEOUT_MS 10000        /* for the lookup, and for the answer */
+#define ANSWER_MAX (4 * MIB)
+#define READS_PER_TURN 16
+
+struct gateway_call {
+    uv_timer_t timer;
+    struct dns_question question;
+    unsigned references; /* the timer's, and that of a lookup, which cannot be cancelled */
+    struct gateway_endpoint *remote;
+    gateway_call_callback *on_done; /* NULL once it has ended */
+    void *owner;
+    unsigned held_seconds;
+
+    union socket_address addresses[ADDRESSES_MAX];
+    size_t address_count;
+    size_t tried;
+    const char *failure; /* of the last address */
+    struct gateway_socket *wire;
+
+    struct writer request;
+    size_t sent;
+    struct http_message answer;
+    unsigned status;
+};
+
+static void release(struct gateway_call *call)
+{
+    if (--call->references > 0)
+        return;
+    free(call->request.data);
+    http_message_free(&call->answer);
+    free(call);
+}
+
+static void on_timer_closed(uv_handle_t *timer)
+{
+    release(CONTAINER_OF(timer, struct gateway_call, timer));
+}
+
+void gateway_call_cancel(struct gateway_call *call)
+{
+    if (!call)
+        return;
+    call->on_done = NULL;
+    gateway_socket_close(call->wire);
+    uv_close((uv_handle_t *)&call->timer, on_timer_closed);
+}
+
+static void finish(struct gateway_call *call, const struct gateway_call_result *result)
+{
+    gateway_call_callback *on_done = call->on_done;
+
+    gateway_call_cancel(call);
+    on_done(call->owner, result);
+}
+
+static void fail(struct gateway_call *call, const char *cause)
+{
+    struct gateway_call_result result = {0};
+
+    snprintf(result.failure, sizeof result.failure, "%s", cause);
+    finish(call, &result);
+}
+
+static void deliver(struct gateway_call *call)
+{
+    struct slice text = writer_result(&call->answer.body);
+    struct gateway_call_result result = {call->status,
+                                         json_loadb(text.data, text.length, JSON_REJECT_DUPLICATES, NULL)};
+    bool is_success = call->status >= 200 && call->status < 300;
+
+    if (!is_success && json_text(result.body, "message")[0])
+        snprintf(result.failure, sizeof result.failure, "%s", json_text(result.body, "message"));
+    else if (!is_success)
+        snprintf(result.failure, sizeof result.failure, "it answered with status %u", call->status);
+    else if (!json_is_object(result.body))
+        snprintf(result.failure, sizeof result.failure, "its answer is not a JSON object");
+    finish(call, &result);
+    json_decref(result.body);
+}
+
+static void take_head(struct gateway_call *call)
+{
+    struct http_response response;
+
+    if (http_response_parse(call->answer.head, (struct http_expectation){0}, &response)) {
+        call->answer.state = HTTP_MESSAGE_MALFORMED;
+        return;
+    }
+    call->status = response.status;
+    http_message_expect(&call->answer, response.body);
+}
+
+/* The buffer holds a whole TLS record, so nothing is left inside OpenSSL when the turn is over. */
+static void receive(struct gateway_call *call)
+{
+    struct http_message *answer = &call->answer;
+    char bytes[16 * KIB];
+
+    for (int i = 0; i < READS_PER_TURN && answer->state < HTTP_MESSAGE_WHOLE; i++) {
+        ssize_t count = gateway_socket_receive(call->wire, bytes, sizeof bytes);
+        if (count == GATEWAY_SOCKET_FAILED || (count == 0 && answer->front.length == 0)) {
+            fail(call, count == 0 ? "it closed the connection" : call->wire->failure);
+            return;
+        }
+        if (count == GATEWAY_SOCKET_WAIT)
+            return;
+        http_message_add(answer, (struct slice){bytes, (size_t)count});
+        if (answer->state == HTTP_MESSAGE_AFTER_HEAD)
+            take_head(call);
+    }
+    if (answer->state == HTTP_MESSAGE_WHOLE)
+        deliver(call);
+    else if (answer->state > HTTP_MESSAGE_WHOLE)
+        fail(call,
+             answer->state == HTTP_MESSAGE_TOO_LARGE ? "its answer is too large" : "its answer is garbled");
+    else
+        uv_poll_start(&call->wire->poll, UV_READABLE, call->wire->on_ready);
+}
+
+static void on_overdue(uv_timer_t *timer)
+{
+    fail(CONTAINER_OF(timer, struct gateway_call, timer), "it did not answer in time");
+}
+
+static void try_next_address(uv_timer_t *timer);
+
+static void on_ready(uv_poll_t *poll, int status, int events)
+{
+    struct gateway_call *call = poll->data;
+
+    (void)status; /* the next transfer names the error */
+    (void)events;
+    while (call->sent < call->request.length) {
+        ssize_t count =
+            gateway_socket_send(call->wire, slice_after(writer_result(&call->request), call->sent));
+        if (count == GATEWAY_SOCKET_WAIT)
+            return;
+        if (count <= 0) {
+            call->failure = count == 0 ? "it closed the connection" : call->wire->failure;
+            try_next_address(&call->timer);
+            return;
+        }
+        call->sent += (size_t)count;
+        uv_timer_start(&call->timer, on_overdue, TIMEOUT_MS + 1000 * (uint64_t)call->held_seconds, 0);
+    }
+    receive(call);
+}
+
+static void try_next_address(uv_timer_t *timer)
+{
+    struct gateway_call *call = CONTAINER_OF(timer, struct gateway_call, timer);
+
+    gateway_socket_close(call->wire);
+    call->wire = NULL;
+    call->sent = 0;
+    while (!call->wire && call->tried < call->address_count) {
+        const union socket_address *address = &call->addresses[call->tried++];
+        call->wire =
+            gateway_socket_open(call->remote, call->remote->is_unix ? NULL : address, on_ready, call);
+        call->failure = call->wire ? "it did not answer in time" : strerror(errno);
+    }
+    if (!call->wire) {
+        fail(call, call->failure);
+        return;
+    }
+    uv_timer_start(timer, try_next_address, CONNECT_TIMEOUT_MS, 0);
+    uv_poll_start(&call->wire->poll, UV_WRITABLE, on_ready);
+}
+
+static void on_resolved(struct dns_question *question, const struct dns_answer *answer)
+{
+    struct gateway_call *call = CONTAINER_OF(question, struct gateway_call, question);
+
+    call->failure = answer->failure;
+    for (size_t i = 0; i < answer->addresses.count && i < ADDRESSES_MAX; i++)
+        call->addresses[call->address_count++] =
+            socket_address_of(&answer->addresses.items[i], call->remote->port);
+    if (call->on_done)
+        uv_timer_start(&call->timer, try_next_address, 0, 0);
+    release(call);
+}
+
+static bool write_request(struct writer *request, const struct gateway_endpoint *remote,
+                          struct gateway_call_plan plan)
+{
+    size_t size = plan.body ? json_dumpb(plan.body, NULL, 0, JSON_COMPACT) : 0;
+
+    if (!writer_grow(request, size + strlen(plan.route) + strlen(remote->path) + 2 * KIB))
+        return false;
+    writer_format(request,
+                  "%s %s%s HTTP/1.1\r\nHost: %s\r\nAuthorization: Bearer %s\r\nConnection: close\r\n"
+                  "Content-Type: application/json\r\nContent-Length: %zu\r\n\r\n",
+                  plan.method, remote->is_unix ? "" : remote->path, plan.route, remote->authority,
+                  plan.token ? plan.token : remote->token.text, size);
+    if (plan.body)
+        request->length += json_dumpb(plan.body, request->data + request->length, size, JSON_COMPACT);
+    return !request->failed;
+}
+
+struct gateway_call *gateway_call_start(struct gateway_endpoint *remote, struct gateway_call_plan plan,
+                                        gateway_call_callback *on_done, void *owner)
+{
+    struct writer request = {0};
+    struct gateway_call *call = write_request(&request, remote, plan) ? malloc(sizeof *call) : NULL;
+
+    json_decref(plan.body);
+    if (!call) {
+        free(request.data);
+        return NULL;
+    }
+    *call = (struct gateway_call){.question = {on_resolved},
+                                  .references = 1,
+                                  .remote = remote,
+                                  .on_done = on_done,
+                                  .owner = owner,
+                                  .held_seconds = plan.held_seconds,
+                                  .request = request,
+                                  .answer.body_limit = ANSWER_MAX};
+    uv_timer_init(remote->loop, &call->timer);
+    if (remote->is_unix || remote->has_address) {
+        call->addresses[call->address_count++] = remote->address;
+        uv_timer_start(&call->timer, try_next_address, 0, 0);
+    } else {
+        call->references++;
+        uv_timer_start(&call->timer, on_overdue, TIMEOUT_MS, 0);
+        dns_client_ask(&remote->dns, &remote->name, &call->question);
+    }
+    return call;
+}
+
+struct awaited {
+    uv_loop_t loop;
+    struct gateway_call_result result;
+};
+
+static void keep_result(void *owner, const struct gateway_call_result *result)
+{
+    struct awaited *awaited = owner;
+
+    awaited->result = *result;
+    json_incref(result->body);
+    uv_stop(&awaited->loop);
+}
+
+struct gateway_call_result gateway_call_and_wait(const struct gateway_endpoint *remote,
+                                                 struct gateway_call_plan plan)
+{
+    struct awaited awaited = {.result.failure = "the call could not be made"};
+    struct gateway_endpoint started = *remote;
+    sighandler_t on_broken_pipe = signal(SIGPIPE, SIG_IGN); /* OpenSSL writes without MSG_NOSIGNAL */
+
+    INVARIANT(uv_loop_init(&awaited.loop) == 0);
+    if (!gateway_endpoint_start(&started, &awaited.loop, NULL))
+        json_decref(plan.body);
+    else if (gateway_call_start(&started, plan, keep_result, &awaited))
+        uv_run(&awaited.loop, UV_RUN_DEFAULT);
+    gateway_endpoint_stop(&started);
+    uv_run(&awaited.loop, UV_RUN_DEFAULT);
+    uv_loop_close(&awaited.loop);
+    signal(SIGPIPE, on_broken_pipe);
+    return awaited.result;
+}

@@ -1,0 +1,46 @@
+/* Where a gateway is, and what it takes to call it: its token, a resolver, and TLS. */
+#pragma once
+
+#include "net/dns_client.h"
+#include "policy/policy.h"
+
+#include <limits.h>
+
+#define GATEWAY_TOKEN_MAX 512
+#define GATEWAY_TOKEN_ALPHABET ASCII_ALPHANUMERICS "-._~+/=" /* RFC 6750, section 2.1 */
+
+struct gateway_endpoint_token {
+    char text[GATEWAY_TOKEN_MAX + 1];
+};
+
+struct gateway_endpoint {
+    char url[PATH_MAX];
+    bool is_unix;
+    bool has_tls;
+    char path[PATH_MAX]; /* the socket's, or else what stands in front of each route */
+    char authority[HOSTNAME_MAX + sizeof ":65535"];
+    struct hostname name; /* empty for an IP address */
+    bool has_address;     /* so the name needs no lookup */
+    union socket_address address;
+    uint16_t port;
+    struct gateway_endpoint_token token;
+
+    /* From gateway_endpoint_start on. */
+    uv_loop_t *loop;
+    struct dns_client dns;
+    struct ssl_ctx_st *tls;
+};
+
+/* Takes http://HOST[:PORT][/PATH], the same with https, or unix:PATH. Says why it fails. */
+MUST_USE bool gateway_endpoint_parse(struct gateway_endpoint *remote, const char *url,
+                                     const char *token_file);
+
+/* A gateway on one of the two open ports must not be reachable by way of a rule or a grant. */
+MUST_USE bool gateway_endpoint_shield(const struct gateway_endpoint *remote, struct policy *policy);
+
+/* `dns_server` is as for dns_client_start. Says why it fails. */
+MUST_USE bool gateway_endpoint_start(struct gateway_endpoint *remote, uv_loop_t *loop,
+                                     const union socket_address *dns_server);
+
+/* Once its calls have ended or been cancelled. The loop must then run, to close its handles. */
+void gateway_endpoint_stop(struct gateway_endpoint *remote);

@@ -1,0 +1,256 @@
+#include "approval/client/gateway_sync.h"
+
+#include "approval/client/messages.h"
+#include "base/notice.h"
+#include "base/random_id.h"
+#include "system/lines.h"
+
+#include <stdio.h>
+#include <string.h>
+
+#define BACK_OFF_FIRST_MS 100
+#define BACK_OFF_MAX_MS 5000
+#define IDLE_POLL_MS 1000 /* between polls that bring nothing, for a gateway that does not hold them */
+#define FAREWELL_MS 1000
+#define UNAUTHORIZED 401
+
+json_t *gateway_sync_policy_summary(const struct policy *policy)
+{
+    return json_pack("{si so}", "temporary_grant_ttl", (int)policy->temporary_grant_ttl, "allow_domains",
+                     messages_allow_rules(policy));
+}
+
+void gateway_sync_follow_policy(struct gateway_sync *sync, const struct policy *policy)
+{
+    json_decref(sync->policy_summary);
+    sync->policy_summary = gateway_sync_policy_summary(policy);
+    json_object_set_new(sync->policy_summary, "withdraw_others", json_true());
+}
+
+static const char *own_token(const struct gateway_sync *sync)
+{
+    return sync->enrolment ? json_text(sync->enrolment, "token") : NULL;
+}
+
+static void cancel_calls(struct gateway_sync *sync)
+{
+    gateway_call_cancel(sync->poll);
+    gateway_call_cancel(sync->report);
+    sync->poll = sync->report = NULL;
+}
+
+static void on_pause_over(uv_timer_t *timer)
+{
+    gateway_sync_wake(CONTAINER_OF(timer, struct gateway_sync, pause));
+}
+
+/* The random part keeps the sidecars of a gateway that restarts from all coming back at once. */
+static void back_off(struct gateway_sync *sync, const char *failure)
+{
+    uint64_t wait = sync->back_off_ms ? sync->back_off_ms : BACK_OFF_FIRST_MS;
+
+    if (strcmp(failure, sync->complaint) != 0)
+        notice("the gateway at %s fails: %s. Requests wait for it, and nothing new is granted",
+               sync->remote->url, failure);
+    snprintf(sync->complaint, sizeof sync->complaint, "%s", failure);
+    cancel_calls(sync);
+    sync->is_in_step = false;
+    sync->must_report = sync->requests != NULL;
+    sync->back_off_ms = 2 * wait < BACK_OFF_MAX_MS ? 2 * wait : BACK_OFF_MAX_MS;
+    uv_timer_start(&sync->pause, on_pause_over, wait - uv_hrtime() / 1000 % (wait / 2), 0);
+}
+
+/* Returns whether the call went well. */
+static bool check(struct gateway_sync *sync, const struct gateway_call_result *result)
+{
+    if (result->status == UNAUTHORIZED && sync->hooks->on_disowned(sync)) {
+        sync->revision = 0;
+        sync->is_enrolled = false;
+    }
+    if (result->failure[0])
+        back_off(sync, result->failure);
+    return !result->failure[0];
+}
+
+static void place(struct gateway_sync *sync, struct gateway_call **call, struct gateway_call_plan plan,
+                  gateway_call_callback *on_done)
+{
+    *call = gateway_call_start(sync->remote, plan, on_done, sync);
+    if (!*call)
+        back_off(sync, "out of memory");
+}
+
+static void on_reported(void *owner, const struct gateway_call_result *result);
+
+/* Reports follow the first poll, so that they ask nothing that has been decided meanwhile. */
+static void send_report(struct gateway_sync *sync)
+{
+    if (!sync->is_in_step || sync->report)
+        return;
+    if (!sync->must_report) {
+        if (sync->complaint[0])
+            notice("the gateway at %s answers again", sync->remote->url);
+        sync->complaint[0] = '\0';
+        sync->back_off_ms = 0;
+        return;
+    }
+
+    json_t *body = json_copy(sync->policy_summary);
+    json_object_set(body, "requests", sync->requests);
+    if (sync->freeze)
+        json_object_set(body, "frozen", sync->freeze);
+    sync->must_report = false;
+    place(sync, &sync->report,
+          (struct gateway_call_plan){"PUT", "/v1/sidecar/requests", body, own_token(sync)}, on_reported);
+}
+
+static void on_reported(void *owner, const struct gateway_call_result *result)
+{
+    struct gateway_sync *sync = owner;
+
+    sync->report = NULL;
+    if (check(sync, result))
+        send_report(sync);
+}
+
+/* One garbled decision spoils them all. Returns the fault, or NULL. */
+static const char *take_decisions(struct gateway_sync *sync, json_t *answer)
+{
+    json_t *decisions = json_object_get(answer, "decisions");
+    json_t *revision = json_object_get(answer, "revision");
+    struct decision decision;
+    bool is_sound =
+        json_is_array(decisions) && json_is_integer(revision) && json_integer_value(revision) >= 0;
+
+    for (size_t i = 0; is_sound && i < json_array_size(decisions); i++)
+        is_sound = messages_read_decision(json_array_get(decisions, i), &decision);
+    if (!is_sound)
+        return "its decisions are garbled";
+
+    for (size_t i = 0; i < json_array_size(decisions); i++) {
+        if (!messages_read_decision(json_array_get(decisions, i), &decision) ||
+            !sync->hooks->on_decision(sync, &decision))
+            return "its decisions come faster than the sidecar takes them";
+    }
+    sync->revision = json_integer_value(revision);
+    return NULL;
+}
+
+static void on_polled(void *owner, const struct gateway_call_result *result)
+{
+    struct gateway_sync *sync = owner;
+    json_int_t before = sync->revision;
+    bool was_held = sync->is_in_step;
+    uint64_t took = uv_now(sync->remote->loop) - sync->polled_at;
+
+    sync->poll = NULL;
+    if (check(sync, result)) {
+        const char *fault = take_decisions(sync, result->body);
+        bool is_idle = was_held && sync->revision == before && took < IDLE_POLL_MS;
+        sync->is_in_step = true;
+        uv_timer_start(&sync->pause, on_pause_over, is_idle ? IDLE_POLL_MS - took : 0, 0);
+        if (fault)
+            back_off(sync, fault);
+        else if (sync->hooks->on_verdict && json_is_object(json_object_get(result->body, "verdict")))
+            sync->hooks->on_verdict(sync, json_object_get(result->body, "verdict"));
+        send_report(sync);
+    }
+    if (sync->hooks->on_caught_up)
+        sync->hooks->on_caught_up(sync);
+}
+
+static void on_enrolled(void *owner, const struct gateway_call_result *result)
+{
+    struct gateway_sync *sync = owner;
+
+    sync->poll = NULL;
+    sync->is_enrolled = check(sync, result);
+    if (sync->is_enrolled)
+        gateway_sync_wake(sync);
+}
+
+void gateway_sync_wake(struct gateway_sync *sync)
+{
+    unsigned wait = sync->is_in_step ? MESSAGES_WAIT_MAX : 0;
+    char route[96];
+
+    uv_timer_stop(&sync->pause);
+    if (sync->poll)
+        return;
+    if (sync->enrolment && !sync->is_enrolled) {
+        place(sync, &sync->poll,
+              (struct gateway_call_plan){"PUT", sync->sandbox_route, json_incref(sync->enrolment)},
+              on_enrolled);
+        return;
+    }
+    snprintf(route, sizeof route, "/v1/sidecar/decisions?after=%lld&wait=%u", sync->revision, wait);
+    sync->polled_at = uv_now(sync->remote->loop);
+    place(sync, &sync->poll, (struct gateway_call_plan){"GET", route, NULL, own_token(sync), wait},
+          on_polled);
+}
+
+void gateway_sync_start(struct gateway_sync *sync)
+{
+    uv_timer_init(sync->remote->loop, &sync->pause);
+}
+
+void gateway_sync_enrol(struct gateway_sync *sync, const char *name, const char *instance, bool is_local)
+{
+    sync->enrolment = json_pack("{ss ss sb}", "name", name, "token", random_id().text, "local", is_local);
+    INVARIANT(sync->enrolment != NULL); /* or it would speak with the operator's token */
+    snprintf(sync->sandbox_route, sizeof sync->sandbox_route, "/v1/sandboxes/%s", instance);
+}
+
+void gateway_sync_report(struct gateway_sync *sync, json_t *requests)
+{
+    json_decref(sync->requests);
+    sync->requests = requests;
+    sync->must_report = true;
+    if (!uv_is_active((uv_handle_t *)&sync->pause))
+        gateway_sync_wake(sync);
+    send_report(sync);
+}
+
+void gateway_sync_report_freeze(struct gateway_sync *sync, json_t *freeze)
+{
+    json_decref(sync->freeze);
+    sync->freeze = json_incref(freeze);
+    gateway_sync_report(sync, sync->requests ? json_incref(sync->requests) : json_array());
+}
+
+static void part(struct gateway_sync *sync)
+{
+    cancel_calls(sync);
+    uv_close((uv_handle_t *)&sync->pause, NULL);
+    gateway_endpoint_stop(sync->remote);
+}
+
+static void on_farewell(void *owner, const struct gateway_call_result *result)
+{
+    struct gateway_sync *sync = owner;
+
+    (void)result;
+    sync->poll = NULL;
+    part(sync);
+}
+
+static void on_farewell_overdue(uv_timer_t *timer)
+{
+    part(CONTAINER_OF(timer, struct gateway_sync, pause));
+}
+
+void gateway_sync_stop(struct gateway_sync *sync)
+{
+    cancel_calls(sync);
+    if (sync->is_enrolled)
+        sync->poll = gateway_call_start(
+            sync->remote, (struct gateway_call_plan){"DELETE", sync->sandbox_route}, on_farewell, sync);
+    if (sync->poll)
+        uv_timer_start(&sync->pause, on_farewell_overdue, FAREWELL_MS, 0);
+    else
+        part(sync);
+    json_decref(sync->policy_summary);
+    json_decref(sync->enrolment);
+    json_decref(sync->freeze);
+    json_decref(sync->requests);
+}

@@ -1,0 +1,226 @@
+#include "approval/client/local_gateway.h"
+
+#include "base/random_id.h"
+#include "net/unix_socket.h"
+#include "program/message.h"
+#include "sandbox/control.h"
+#include "sandbox/state.h"
+#include "system/child.h"
+#include "system/path.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <stdio.h>
+#include <string.h>
+#include <sys/file.h>
+#include <unistd.h>
+
+#define POLL_US 2000
+#define START_POLLS 10000
+#define HANDOVER_POLLS 2500 /* for an earlier gateway that is starting or stopping */
+
+const char *local_gateway_file(const char *name)
+{
+    return arena_format("%s/gateway/%s", state_folder(), name);
+}
+
+static json_t *load_record(void)
+{
+    return json_load_file(local_gateway_file("gateway.json"), 0, NULL);
+}
+
+static const char *recorded_url(void)
+{
+    json_t *record = load_record();
+    const char *url = arena_copy(slice_of(json_text(record, "url")));
+
+    json_decref(record);
+    return url;
+}
+
+/* Sidecars that run alone, and open pages, expect it where it last was. */
+static struct string_list recorded_flags(void)
+{
+    json_t *record = load_record();
+    const json_t *list = json_object_get(record, "flags");
+    struct string_list flags = {0};
+
+    for (size_t i = 0; json_is_string(json_array_get(list, i)); i++)
+        STRING_LIST_ADD(&flags, arena_string(json_string_value(json_array_get(list, i))));
+    json_decref(record);
+    return flags;
+}
+
+/* Not in the runtime folder, which is emptied at the last logout while the gateway runs on. */
+static const char *own_socket(void)
+{
+    return local_gateway_file("gateway.sock");
+}
+
+/* 0 if none runs. */
+static pid_t running_process(void)
+{
+    int fd = unix_socket_connect(own_socket(), SOCK_STREAM | SOCK_NONBLOCK);
+    struct ucred peer = {0};
+
+    if (fd < 0)
+        return 0;
+    getsockopt(fd, SOL_SOCKET, SO_PEERCRED, &peer, &(socklen_t){sizeof peer});
+    close(fd);
+    return peer.pid > 0 ? peer.pid : -1; /* it may be in another process namespace */
+}
+
+bool local_gateway_find(struct gateway_endpoint *remote)
+{
+    return running_process() &&
+           gateway_endpoint_parse(remote, arena_format("unix:%s", own_socket()), local_gateway_file("token"));
+}
+
+const char *local_gateway_link(const struct gateway_endpoint *found)
+{
+    return arena_format("%s/#token=%s", recorded_url(), found->token.text);
+}
+
+static int open_file(const char *name, int flags)
+{
+    const char *path = local_gateway_file(name);
+    int fd = path_make_folder(path_parent(path)) ? open(path, flags | O_CREAT | O_CLOEXEC, 0600) : -1;
+
+    if (fd < 0)
+        message("cannot open %s: %s", path, strerror(errno));
+    return fd;
+}
+
+/* It outlives its starter, so it gets only what it needs to find the same folders. */
+static struct child spawn(struct string_list flags, int log)
+{
+    static const char *const passed_on[] = {"HOME", "XDG_STATE_HOME", "XDG_RUNTIME_DIR"};
+    const int fds[] = {CHILD_NOTHING, CHILD_NOTHING, log};
+    const char *self = path_real("/proc/self/exe");
+    struct string_list environment = {0};
+    struct string_list argv = {0};
+
+    for (size_t i = 0; i < COUNT_OF(passed_on); i++) {
+        if (getenv(passed_on[i]))
+            STRING_LIST_ADD(&environment, arena_format("%s=%s", passed_on[i], getenv(passed_on[i])));
+    }
+    STRING_LIST_ADD(&argv, self ? self : "/proc/self/exe", "gateway");
+    string_list_add_all(&argv, flags.items);
+    return child_start(&(struct child_plan){argv, environment.items, fds, COUNT_OF(fds)});
+}
+
+static bool start(struct string_list flags, struct gateway_endpoint *remote)
+{
+    int log = open_file("gateway.log", O_RDWR | O_TRUNC | O_APPEND);
+    char words[1024] = "";
+
+    if (log < 0)
+        return false;
+    struct child child = spawn(flags.count > 0 ? flags : recorded_flags(), log);
+    for (int i = 0; i < START_POLLS && !running_process() && !child_has_ended(&child); i++)
+        usleep(POLL_US);
+    bool runs = local_gateway_find(remote);
+    if (!runs && pread(log, words, sizeof words - 1, 0) >= 0)
+        message("the gateway did not start: %.*s",
+                SLICE_ARGS(slice_trim(slice_of(words[0] ? words : "it is stuck"))));
+    close(log);
+    return runs;
+}
+
+bool local_gateway_start(struct string_list flags, struct gateway_endpoint *remote)
+{
+    int turn = open_file("start.lock", O_RDWR);
+    bool runs = turn >= 0 && flock(turn, LOCK_EX) == 0 &&
+                (running_process() ? local_gateway_find(remote) : start(flags, remote));
+
+    close(turn);
+    return runs;
+}
+
+bool local_gateway_stop(void)
+{
+    pid_t pid = running_process();
+    int lock = pid > 0 && kill(pid, SIGTERM) == 0 ? open_file("gateway.lock", O_RDWR) : -1;
+    bool has_stopped = false;
+
+    for (int i = 0; lock >= 0 && i < HANDOVER_POLLS && !(has_stopped = flock(lock, LOCK_SH | LOCK_NB) == 0);
+         i++)
+        usleep(POLL_US);
+    close(lock);
+    if (pid == 0)
+        message("none runs");
+    else if (has_stopped)
+        message("it has stopped. Grants stay in force, and requests wait for its return");
+    else
+        message("it does not stop when it is told to. Its process is %d", pid);
+    return pid == 0 || has_stopped;
+}
+
+static bool replace_file(const char *name, const char *text)
+{
+    const char *draft = arena_format("%s.new", name);
+    int fd = open_file(draft, O_WRONLY | O_TRUNC);
+    bool is_done = fd >= 0 && dprintf(fd, "%s\n", text) > 0 && fsync(fd) == 0 &&
+                   rename(local_gateway_file(draft), local_gateway_file(name)) == 0;
+
+    if (fd >= 0 && !is_done)
+        message("cannot write %s: %s", local_gateway_file(name), strerror(errno));
+    close(fd);
+    return is_done;
+}
+
+bool local_gateway_claim(struct gateway_endpoint *own)
+{
+    int lock = open_file("gateway.lock", O_RDWR);
+
+    for (int i = 0; lock >= 0 && flock(lock, LOCK_EX | LOCK_NB) != 0; i++) {
+        if (i == HANDOVER_POLLS || running_process()) {
+            message("one runs already, at %s: `postern gateway --detach` prints its link, and --stop ends it",
+                    recorded_url());
+            return false;
+        }
+        usleep(POLL_US);
+    }
+    return lock >= 0 &&
+           (access(local_gateway_file("token"), F_OK) == 0 || replace_file("token", random_id().text)) &&
+           gateway_endpoint_parse(own, arena_format("unix:%s", own_socket()), local_gateway_file("token"));
+}
+
+static void tell_supervisors(void)
+{
+    struct string_list names = state_names();
+
+    for (size_t i = 0; i < names.count; i++) {
+        json_t *record;
+        if (state_load(names.items[i], &record) && record)
+            control_tell(record, CONTROL_GATEWAY);
+        json_decref(record);
+    }
+}
+
+int local_gateway_listen(const char *url, struct string_list flags)
+{
+    json_t *record = json_pack("{si ss s[]}", "v", LOCAL_GATEWAY_FORMAT_VERSION, "url", url, "flags");
+
+    for (size_t i = 0; i < flags.count; i++)
+        json_array_append_new(json_object_get(record, "flags"), json_string(flags.items[i]));
+    char *text = json_dumps(record, JSON_INDENT(2));
+    bool is_recorded = text && replace_file("gateway.json", text);
+
+    free(text);
+    json_decref(record);
+    if (!is_recorded)
+        return -1;
+    unlink(own_socket());
+    int fd = unix_socket_listen(own_socket(), SOCK_STREAM);
+    if (fd < 0)
+        message("cannot listen at %s: %s", own_socket(), strerror(errno));
+    else
+        tell_supervisors();
+    return fd;
+}
+
+void local_gateway_leave(void)
+{
+    unlink(own_socket());
+}

@@ -1,0 +1,26 @@
+/* This user's own gateway: its files in the state folder, and how to find, start and stop it. */
+#pragma once
+
+#include "approval/client/gateway_endpoint.h"
+#include "base/string_list.h"
+
+#define LOCAL_GATEWAY_FORMAT_VERSION 1
+
+const char *local_gateway_file(const char *name);
+
+/* For its clients. Whether it runs; if so, `remote` calls it as the operator. */
+MUST_USE bool local_gateway_find(struct gateway_endpoint *remote);
+
+/* Its page, with the token in the fragment, which a browser sends nowhere. */
+const char *local_gateway_link(const struct gateway_endpoint *found);
+
+/* Starts one in the background unless it runs, with these flags or else the last ones. Says why it fails. */
+MUST_USE bool local_gateway_start(struct string_list flags, struct gateway_endpoint *remote);
+
+/* Says how it went. False if one still runs. */
+bool local_gateway_stop(void);
+
+/* For the gateway itself, in this order. Each says why it fails. The first holds until the process ends. */
+MUST_USE bool local_gateway_claim(struct gateway_endpoint *own);
+int local_gateway_listen(const char *url, struct string_list flags);
+void local_gateway_leave(void);

@@ -1,0 +1,58 @@
+#include "base/json.h"
+
+#include <stdio.h>
+
+const char *json_text(const json_t *object, const char *key)
+{
+    const char *text = json_string_value(json_object_get(object, key));
+
+    return text ? text : "";
+}
+
+json_int_t json_number_at(const json_t *object, const char *key)
+{
+    return json_integer_value(json_object_get(object, key));
+}
+
+json_t *json_from_strings(struct string_list list)
+{
+    json_t *array = json_array();
+
+    for (size_t i = 0; i < list.count; i++)
+        json_array_append_new(array, json_string(list.items[i]));
+    return array;
+}
+
+struct string_list json_to_strings(const json_t *array)
+{
+    struct string_list list = {0};
+
+    for (size_t i = 0; i < json_array_size(array); i++) {
+        const char *text = json_string_value(json_array_get(array, i));
+
+        if (text)
+            STRING_LIST_ADD(&list, arena_string(text));
+    }
+    return list;
+}
+
+json_t *json_from_bytes(const char *bytes)
+{
+    char *text = arena_alloc(3 * strlen(bytes) + 1);
+
+    for (char *end = text; *bytes; bytes++) {
+        if (*bytes > ' ' && *bytes <= '~' && *bytes != '%')
+            *end++ = *bytes;
+        else
+            end += snprintf(end, sizeof "%00", "%%%02X", (unsigned char)*bytes);
+    }
+    return json_string(text);
+}
+
+const char *json_to_bytes(const json_t *string)
+{
+    struct slice text = {json_string_value(string), json_string_length(string)};
+    char *bytes = arena_alloc(text.length + 1);
+
+    return slice_percent_decode(text, bytes, text.length + 1) ? bytes : "";
+}

@@ -1,0 +1,21 @@
+/* What jansson lacks: members with a default, and strings that need not be UTF-8. */
+#pragma once
+
+#include "base/string_list.h"
+
+#include <jansson.h>
+
+/* A member of an object as a string; "" if there is none. */
+const char *json_text(const json_t *object, const char *key);
+
+/* A member as an integer; 0 if there is none. */
+json_int_t json_number_at(const json_t *object, const char *key);
+
+/* An array of the strings, and back. The second copies them to the arena, and passes over other values. */
+json_t *json_from_strings(struct string_list list);
+struct string_list json_to_strings(const json_t *array);
+
+/* A path or an argument may hold any byte, so these percent-encode it. The second gives "" for a malformed
+ * one. */
+json_t *json_from_bytes(const char *bytes);
+const char *json_to_bytes(const json_t *string);

@@ -1,0 +1,22 @@
+/* A list of strings, in the arena. It does not copy them. */
+#pragma once
+
+#include "base/arena.h"
+
+/* All zeros is empty. Otherwise `items` ends with NULL, as an argv does. */
+struct string_list {
+    const char **items;
+    size_t count;
+};
+
+#define STRING_LIST_ADD(list, ...) string_list_add_all(list, (const char *const[]){__VA_ARGS__, NULL})
+
+/* `more` ends with NULL, or is NULL. */
+void string_list_add_all(struct string_list *list, const char *const *more);
+
+bool string_list_has(struct string_list list, const char *text);
+
+/* A copy, in byte order. */
+struct string_list string_list_sorted(struct string_list list);
+
+char *string_list_join(struct string_list list, const char *separator);

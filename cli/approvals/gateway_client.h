@@ -1,0 +1,34 @@
+/* How commands reach a gateway as its operator: this user's own, or the one that --gateway names. */
+#pragma once
+
+#include "approval/client/gateway_call.h"
+#include "sandbox/spec.h"
+#include "system/lines.h"
+
+struct gateway_choice {
+    const char *url;
+    const char *token_file;
+};
+
+/* clang-format off */
+#define GATEWAY_CHOICE_FLAGS(choice) \
+    {"gateway", .value = &(choice)->url}, \
+    {"token-file", .value = &(choice)->token_file}
+
+#define GATEWAY_CHOICE_HELP \
+    "  --gateway URL          use this gateway, and not your own\n" \
+    "  --token-file FILE      which has its operator's token\n"
+/* clang-format on */
+
+/* Returns 0 with `remote` filled, or says why not and returns the exit status. */
+MUST_USE int gateway_client_open(const struct gateway_choice *choice, struct gateway_endpoint *remote);
+
+/* The answer, which is the caller's. NULL, and says why, on failure. */
+json_t *gateway_client_call(const struct gateway_endpoint *remote, const char *method, const char *route,
+                            json_t *body);
+
+/* Who decides, for the history and the audit log. */
+const char *gateway_client_signature(void);
+
+/* For a sandbox that is about to start: finds its gateway, or on a terminal starts one. Says why it fails. */
+MUST_USE bool gateway_client_attach(struct spec *spec);

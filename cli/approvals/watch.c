@@ -1,0 +1,124 @@
+#include "cli/approvals/watch.h"
+
+#include "cli/approvals/requests.h"
+#include "program/message.h"
+
+#include <poll.h>
+#include <signal.h>
+#include <stdio.h>
+#include <string.h>
+#include <termios.h>
+#include <unistd.h>
+
+#define GLANCE_MS 250
+
+struct watch {
+    const struct gateway_endpoint *remote;
+    const char *route;
+    json_int_t revision;
+    json_t *requests;
+    json_t *skipped; /* ids, as keys */
+    char asked[sizeof(struct request_id)];
+    bool has_complained;
+};
+
+static json_t *fetch(struct watch *watch, const char *route)
+{
+    struct gateway_call_result result =
+        gateway_call_and_wait(watch->remote, (struct gateway_call_plan){"GET", route});
+
+    if (result.failure[0] && !watch->has_complained)
+        message("the gateway at %s fails: %s. Still trying", watch->remote->url, result.failure);
+    watch->has_complained = result.failure[0];
+    if (!result.failure[0])
+        return result.body;
+    json_decref(result.body);
+    return NULL;
+}
+
+/* It does not have its calls held, as it must listen to the person too. */
+static void refresh(struct watch *watch)
+{
+    json_t *changes = fetch(watch, "/v1/changes");
+    json_t *list =
+        changes && json_number_at(changes, "revision") != watch->revision ? fetch(watch, watch->route) : NULL;
+
+    if (list) {
+        watch->revision = json_number_at(changes, "revision");
+        json_decref(watch->requests);
+        watch->requests = json_incref(json_object_get(list, "requests"));
+    }
+    json_decref(list);
+    json_decref(changes);
+}
+
+/* The one with this id, or without an id the first that has not been skipped. */
+static const json_t *find(const struct watch *watch, const char *id)
+{
+    for (size_t i = 0; i < json_array_size(watch->requests); i++) {
+        const json_t *request = json_array_get(watch->requests, i);
+        const char *its = json_text(request, "request_id");
+        if (id ? strcmp(its, id) == 0 : !json_object_get(watch->skipped, its))
+            return request;
+    }
+    return NULL;
+}
+
+/* What was typed before a question appeared is no answer to it. */
+static void ask(struct watch *watch, const json_t *request)
+{
+    snprintf(watch->asked, sizeof watch->asked, "%s", json_text(request, "request_id"));
+    fputc('\n', stderr);
+    message_from(json_text(request, "sandbox"), "wants %s%s", requests_target(request),
+                 json_number_at(request, "waiting") > 0 ? ", and a connection waits" : "");
+    if (requests_warnings(request)[0])
+        message_from("  careful", "%s", requests_warnings(request));
+    tcflush(STDIN_FILENO, TCIFLUSH);
+    fprintf(stderr, "  [d]eny, allow [t]emporarily (%s), allow for this [s]andbox, [l]ater, [q]uit? ",
+            requests_duration(request, "temporary_grant_ttl"));
+}
+
+/* Returns whether to go on. */
+static bool take_answer(struct watch *watch)
+{
+    static const char letters[] = {
+        [DECISION_DENY] = 'd', [DECISION_ALLOW_TEMPORARY] = 't', [DECISION_ALLOW_SANDBOX] = 's'};
+    char line[256];
+    ssize_t count = read(STDIN_FILENO, line, sizeof line);
+    struct slice answer = slice_trim((struct slice){line, count > 0 ? (size_t)count : 0});
+    const char *letter =
+        answer.length == 1 ? memchr(letters, ascii_lower(answer.data[0]), sizeof letters) : NULL;
+
+    if (count <= 0 || slice_equals_nocase(answer, "q"))
+        return false;
+    if (letter && watch->asked[0])
+        requests_decide(watch->remote, watch->asked, (enum decision_kind)(letter - letters));
+    else if (slice_equals_nocase(answer, "l"))
+        json_object_set_new(watch->skipped, watch->asked, json_true());
+    else if (watch->asked[0])
+        message("type one of the letters, and Enter");
+    watch->asked[0] = '\0';
+    return true;
+}
+
+int watch_run(const struct gateway_endpoint *remote, const char *route)
+{
+    struct watch watch = {remote, route, .revision = -1, .skipped = json_object()};
+
+    signal(SIGPIPE, SIG_IGN);
+    message("waiting for requests; q and Enter quits");
+    do {
+        refresh(&watch);
+        /* A pause follows, or an answer that is being typed would fall on the next question. */
+        if (watch.asked[0] && !find(&watch, watch.asked)) {
+            fputs("\n  That one was decided elsewhere, or its sandbox has ended.\n", stderr);
+            watch.asked[0] = '\0';
+            sleep(2);
+        } else if (!watch.asked[0] && find(&watch, NULL)) {
+            ask(&watch, find(&watch, NULL));
+        }
+    } while (poll(&(struct pollfd){STDIN_FILENO, POLLIN}, 1, GLANCE_MS) <= 0 || take_answer(&watch));
+    json_decref(watch.requests);
+    json_decref(watch.skipped);
+    return EXIT_SUCCESS;
+}

@@ -1,0 +1,69 @@
+#include "approval/client/local_gateway.h"
+#include "cli/approvals/requests.h"
+#include "cli/approvals/watch.h"
+#include "cli/commands.h"
+#include "cli/output.h"
+#include "program/message.h"
+#include "sandbox/state.h"
+
+#include <unistd.h>
+
+static const char help[] =
+    "[--watch] [OPTIONS]\n"
+    "\n"
+    "Lists the names that sandboxes have asked for, and that wait for `postern approve` or `postern deny`.\n"
+    "\n"
+    "  --watch                ask about each on this terminal as it comes; starts a gateway if none "
+    "runs\n" REQUESTS_LIST_HELP "  --help, --version\n"
+    "\n"
+    "Examples:\n"
+    "  postern approvals\n"
+    "  postern approvals --watch --sandbox job-7\n"
+    "\n"
+    "Exit status: 0 done, 1 no gateway answers, 2 a mistake.\n";
+
+static void print_table(const json_t *requests)
+{
+    struct string_list cells = {0};
+
+    STRING_LIST_ADD(&cells, "ID", "SANDBOX", "NAME", "ATTEMPTS", "AGE", "WAITING", "WARNING");
+    size_t columns = cells.count;
+    for (size_t i = 0; i < json_array_size(requests); i++) {
+        const json_t *request = json_array_get(requests, i);
+        STRING_LIST_ADD(&cells, arena_format("%.8s", json_text(request, "request_id")),
+                        json_text(request, "sandbox"), requests_target(request),
+                        arena_format("%lld", json_number_at(request, "attempts")),
+                        requests_duration(request, "age_seconds"),
+                        json_number_at(request, "waiting") ? "yes" : "no", requests_warnings(request));
+    }
+    output_table(cells, columns);
+}
+
+static int watch(const struct requests_view *view)
+{
+    const char *route = requests_route("requests", view);
+    struct gateway_endpoint remote;
+
+    if (view->as_json || !isatty(STDIN_FILENO))
+        message("--watch asks a person, so it needs a terminal and no --json. A program uses `postern "
+                "approvals --json`");
+    if (view->as_json || !isatty(STDIN_FILENO) || !route)
+        return EXIT_USAGE;
+    if (!view->gateway.url && !(state_open() && local_gateway_start((struct string_list){0}, &remote)))
+        return EXIT_FAILURE;
+    int status = gateway_client_open(&view->gateway, &remote);
+    return status == EXIT_SUCCESS ? watch_run(&remote, route) : status;
+}
+
+int command_approvals(int argc, char **argv)
+{
+    struct requests_view view = {0};
+    bool watches = false;
+    const struct flag flags[] = {REQUESTS_VIEW_FLAGS(&view), {"watch", .is_set = &watches}, {0}};
+    enum flags_result parsed = flags_parse(argc, argv, flags, help, NULL);
+
+    if (parsed != FLAGS_RUN)
+        return flags_exit_status(parsed);
+    return watches ? watch(&view)
+                   : requests_list("requests", &view, print_table, "nothing waits for a decision");
+}

@@ -1,0 +1,80 @@
+#include "cli/approvals/policy_save.h"
+#include "cli/approvals/requests.h"
+#include "cli/commands.h"
+#include "program/message.h"
+
+static const char help[] =
+    "ID... [--for temporary|sandbox] [--save FILE] [OPTIONS]\n"
+    "\n"
+    "Lets a request's sandbox reach that name and port. Connections that wait for it go on. ID is from\n"
+    "`postern approvals`, or from the refusal; its first digits will do.\n"
+    "\n"
+    "  --for temporary        for the policy's temporary_grant_ttl (the default)\n"
+    "  --for sandbox          for as long as that sandbox runs\n"
+    "  --save FILE            also add the name to this policy file, whose comments and layout "
+    "stay\n" GATEWAY_CHOICE_HELP "  --help, --version\n"
+    "\n"
+    "Examples:\n"
+    "  postern approve 3f9c1a7e\n"
+    "  postern approve 3f9c1a7e --for sandbox --save postern.yaml\n"
+    "\n"
+    "Exit status: 0 it is allowed, 1 it is not or cannot be saved, 2 a mistake.\n";
+
+struct arguments {
+    struct gateway_choice gateway;
+    const char *duration;
+    const char *save_path;
+};
+
+/* A file that cannot take the name is found out first, so that the command does both or neither. */
+static bool approve_and_save(const struct gateway_endpoint *remote, const char *id, enum decision_kind kind,
+                             const char *path)
+{
+    json_t *request = gateway_client_call(remote, "GET", arena_format("/v1/requests/%s", id), NULL);
+    struct hostname name;
+    bool has_name = hostname_parse(slice_of(json_text(request, "host")), &name) == HOSTNAME_VALID;
+
+    if (request && !has_name)
+        message("the gateway at %s has answered without a name", remote->url);
+    json_decref(request);
+    if (has_name && policy_save_check(path, &name))
+        return requests_decide(remote, id, kind) && policy_save(path, &name);
+    if (has_name)
+        message("%s is left as it was: approve it without --save, and edit the file by hand", id);
+    return false;
+}
+
+static int approve(const struct arguments *arguments, struct string_list ids)
+{
+    enum decision_kind kind = decision_parse_kind(
+        arena_format("allow_%s", arguments->duration ? arguments->duration : "temporary"));
+    struct gateway_endpoint remote;
+    bool are_allowed = true;
+
+    if (kind == DECISION_NONE) {
+        message("--for cannot be \"%s\": write temporary or sandbox", arguments->duration);
+        return EXIT_USAGE;
+    }
+    int status = requests_check_ids(ids) ? gateway_client_open(&arguments->gateway, &remote) : EXIT_USAGE;
+    if (status != EXIT_SUCCESS)
+        return status;
+    for (size_t i = 0; i < ids.count; i++)
+        are_allowed &= arguments->save_path
+                           ? approve_and_save(&remote, ids.items[i], kind, arguments->save_path)
+                           : requests_decide(&remote, ids.items[i], kind);
+    return are_allowed ? EXIT_SUCCESS : EXIT_FAILURE;
+}
+
+int command_approve(int argc, char **argv)
+{
+    struct arguments arguments = {0};
+    struct string_list ids = {0};
+    const struct flag flags[] = {GATEWAY_CHOICE_FLAGS(&arguments.gateway),
+                                 {"for", .value = &arguments.duration},
+                                 {"save", .value = &arguments.save_path},
+                                 {0}};
+    enum flags_result parsed = flags_parse(argc, argv, flags, help, &ids);
+    int status = parsed == FLAGS_RUN ? approve(&arguments, ids) : flags_exit_status(parsed);
+
+    return status;
+}

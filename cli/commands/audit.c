@@ -1,0 +1,155 @@
+#include "base/clock.h"
+#include "cli/audit/views.h"
+#include "cli/commands.h"
+#include "program/flags.h"
+#include "program/message.h"
+#include "sandbox/log/log_store.h"
+#include "sandbox/state.h"
+
+#include <poll.h>
+#include <string.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#define PIPE_TIMEOUT_MS 2000
+
+static const char help[] =
+    "[FILE|FOLDER|-]... [OPTIONS]\n"
+    "\n"
+    "Shows what your sandboxes tried, and what was stopped. It reads the state folder's logs, or those that "
+    "you\n"
+    "name, plain or gzipped, or what is piped in, where other lines may be mixed in.\n"
+    "\n"
+    "  --denied         only what was refused, cut short, or let through by learning alone\n"
+    "  --sandbox NAME   only this sandbox's; these three may be repeated\n"
+    "  --host NAME      only this host's, or with '*.NAME' those below it\n"
+    "  --reason WORD    only this reason's, like not_allowed\n"
+    "  --since TIME     from an age like 2h or 7d, or a time like 2026-01-05T10:00 (UTC unless it has a "
+    "zone)\n"
+    "  --until TIME     up to one\n"
+    "  --all            also the routine records: starts, stops and ordinary closes\n"
+    "  --follow         go on as records arrive; with --json, one object a line\n"
+    "  --summary        one row for each host, with counts, bytes, and the first and last time\n"
+    "  --suggest        print the smallest policy that covers what got through\n"
+    "  --json, --csv    in place of the table\n"
+    "  --help, --version\n"
+    "\n"
+    "Examples:\n"
+    "  postern audit --denied --since 2h\n"
+    "  postern audit --sandbox job-7 --suggest > postern.yaml\n"
+    "  docker logs sidecar 2>&1 | postern audit --summary\n"
+    "\n"
+    "Exit status: 0 done, 1 a log could not be read, 2 a mistake.\n";
+
+struct arguments {
+    struct string_list lists[FILTER_LIST_COUNT];
+    const char *since;
+    const char *until;
+    bool as_json;
+    bool as_csv;
+    bool summarises;
+    bool suggests;
+};
+
+static bool read_time(const char *flag, const char *text, struct timestamp *moment)
+{
+    if (!text || timestamp_parse(slice_of(text), (int64_t)clock_ms(CLOCK_REALTIME), moment))
+        return true;
+    message("%s cannot be \"%s\": " TIMESTAMP_CURE, flag, text);
+    return false;
+}
+
+static const char *find_clash(const struct arguments *arguments, const struct query *query)
+{
+    const struct log_reader *reader = &query->reader;
+
+    if (arguments->as_json + arguments->as_csv + arguments->suggests > 1 ||
+        (arguments->suggests && arguments->summarises))
+        return "choose one of --json, --csv and --suggest, which takes no --summary";
+    if (reader->follows && (arguments->suggests || arguments->summarises || arguments->until))
+        return "--follow never ends, so it takes no --summary, --suggest or --until";
+    if (arguments->until && strcmp(reader->since.text, reader->until.text) >= 0)
+        return "--since must be earlier than --until";
+    return NULL;
+}
+
+static bool read_arguments(const struct arguments *arguments, struct query *query)
+{
+    for (enum filter_list list = 0; list < FILTER_LIST_COUNT; list++) {
+        for (size_t i = 0; i < arguments->lists[list].count; i++) {
+            const char *fault = filter_add(&query->filter, list, slice_of(arguments->lists[list].items[i]));
+            if (fault) {
+                message("--%s cannot be \"%s\": %s", filter_list_names[list], arguments->lists[list].items[i],
+                        fault);
+                return false;
+            }
+        }
+    }
+    query->format = arguments->as_json ? FORMAT_JSON : arguments->as_csv ? FORMAT_CSV : FORMAT_TABLE;
+    if (!read_time("--since", arguments->since, &query->reader.since) ||
+        !read_time("--until", arguments->until, &query->reader.until))
+        return false;
+    if (find_clash(arguments, query))
+        message("%s", find_clash(arguments, query));
+    return !find_clash(arguments, query);
+}
+
+/* For `docker logs NAME | postern audit`. A pipe that ends without a byte is only a script's idle input. */
+static const char *default_path(void)
+{
+    struct pollfd input = {STDIN_FILENO, POLLIN};
+    struct stat status = {0};
+    bool is_pipe = fstat(STDIN_FILENO, &status) == 0 && S_ISFIFO(status.st_mode);
+
+    if (is_pipe && poll(&input, 1, PIPE_TIMEOUT_MS) == 0) {
+        message("waiting for standard input, which is a pipe. For the state folder's logs, add </dev/null");
+        poll(&input, 1, -1);
+    }
+    if (is_pipe ? input.revents & POLLIN : S_ISREG(status.st_mode) && status.st_size > 0)
+        return "-";
+    if (is_pipe)
+        message("standard input is empty, so these are the state folder's logs");
+    return state_open() ? log_store_folder() : NULL;
+}
+
+static bool answer(const struct arguments *arguments, struct query *query)
+{
+    bool is_whole = true;
+
+    if (arguments->suggests)
+        is_whole = suggestion_print(query);
+    else if (arguments->summarises)
+        hosts_print(query);
+    else
+        records_print(query);
+    return query_finish(query) && is_whole;
+}
+
+int command_audit(int argc, char **argv)
+{
+    struct query *query = arena_alloc(sizeof *query);
+    struct arguments arguments = {0};
+    struct string_list paths = {0};
+    const struct flag flags[] = {{"denied", .is_set = &query->filter.wants_denied},
+                                 {"sandbox", .list = &arguments.lists[FILTER_SANDBOX]},
+                                 {"host", .list = &arguments.lists[FILTER_HOST]},
+                                 {"reason", .list = &arguments.lists[FILTER_REASON]},
+                                 {"since", .value = &arguments.since},
+                                 {"until", .value = &arguments.until},
+                                 {"all", .is_set = &query->wants_all},
+                                 {"follow", .is_set = &query->reader.follows},
+                                 {"summary", .is_set = &arguments.summarises},
+                                 {"suggest", .is_set = &arguments.suggests},
+                                 {"json", .is_set = &arguments.as_json},
+                                 {"csv", .is_set = &arguments.as_csv},
+                                 {0}};
+    enum flags_result parsed = flags_parse(argc, argv, flags, help, &paths);
+    int status = flags_exit_status(parsed);
+
+    if (parsed == FLAGS_RUN && read_arguments(&arguments, query)) {
+        const char *path = paths.count > 0 ? paths.items[0] : default_path();
+        query->reader.paths = paths.count > 0 ? paths : (struct string_list){&path, 1};
+        status = path && answer(&arguments, query) ? EXIT_SUCCESS : EXIT_FAILURE;
+    }
+    return status;
+}

@@ -1,0 +1,225 @@
+#include "base/writer.h"
+#include "cli/audit/views.h"
+#include "cli/commands.h"
+#include "cli/output.h"
+#include "cli/policy_warnings.h"
+#include "config/digest.h"
+#include "config/policy_source.h"
+#include "program/message.h"
+
+#include <stdio.h>
+
+#define EXIT_DENIED 1
+#define PORT_SSH 22
+
+static const char help[] =
+    "--config FILE [--json] [NAME|URL]... [--replay LOG]...\n"
+    "\n"
+    "Reports every mistake in a policy, and warns of rules that are too wide or can never match.\n"
+    "Given names or URLs, it prints what the sidecar would decide about\n"
+    "each, and by which rule. It sends nothing, so it cannot know if a name resolves to a private address.\n"
+    "\n" POLICY_SOURCE_HELP "  --replay LOG           show what this policy would newly allow or deny of an "
+    "audit log, or a folder of them\n"
+    "  --json                 print one array of objects\n"
+    "  --help, --version\n"
+    "\n"
+    "Examples:\n"
+    "  postern check --config postern.yaml\n"
+    "  postern check --config postern.yaml pypi.org http://example.org/ github.com:22\n"
+    "\n"
+    "Exit status: 0 valid and all allowed, 1 something is (newly) denied, 2 a mistake in the policy or the "
+    "arguments.\n";
+
+struct finding {
+    struct slice host;
+    uint16_t port;
+    struct refusal refusal;
+    const struct ruleset_entry *rule;
+    const struct service *service;
+    bool would_deny;
+};
+
+/* A bare name stands for HTTPS, and name:port for a CONNECT to it. `target` backs the finding's host. */
+static struct finding examine(const struct policy *policy, struct slice text, struct target *target)
+{
+    struct url url;
+    bool is_url = target_split_url(text, &url);
+    bool is_http =
+        is_url && (slice_equals_nocase(url.scheme, "http") || slice_equals_nocase(url.scheme, "ws"));
+    bool is_tls =
+        is_url && (slice_equals_nocase(url.scheme, "https") || slice_equals_nocase(url.scheme, "wss"));
+    bool is_ssh = is_url && slice_equals_nocase(url.scheme, "ssh");
+
+    /* A client keeps a URL's password to itself. */
+    struct slice authority = slice_tail(is_url ? url.authority : slice_cut(&text, '/'), '@');
+    const char *fault = target_parse_unicode(authority,
+                                             is_http  ? PORT_HTTP
+                                             : is_ssh ? PORT_SSH
+                                                      : PORT_HTTPS,
+                                             target)
+                            .detail;
+    struct finding finding = {
+        .host = target->host.length > 0 ? hostname_slice(&target->host) : target->written,
+        .port = is_url && !is_http && !is_tls && !is_ssh && !slice_has(authority, ':') ? 0 : target->port,
+    };
+    if (fault) {
+        finding.refusal = refusal_of(REASON_BAD_REQUEST, fault);
+    } else if (policy->mode != POLICY_OPEN) {
+        enum protocol spoken = is_http ? PROTOCOL_HTTP : is_tls ? PROTOCOL_TLS : PROTOCOL_OTHER;
+        struct verdict verdict = policy_decide(policy, target, is_url ? spoken : PROTOCOL_TUNNEL);
+        finding.refusal.reason = verdict.reason;
+        finding.rule = verdict.rule;
+        finding.service = verdict.service;
+        finding.would_deny = verdict.would_deny;
+    }
+    finding.host = slice_first(finding.host, HOSTNAME_MAX);
+    return finding;
+}
+
+static void write_json(const struct finding *finding, struct writer *line)
+{
+    writer_format(line, "{\"decision\":\"%s\",\"host\":", finding->refusal.reason ? "deny" : "allow");
+    writer_json_string(line, finding->host);
+    if (finding->port)
+        writer_format(line, ",\"port\":%u", finding->port);
+    if (finding->refusal.reason)
+        writer_format(line, ",\"reason\":\"%s\"", reason_facts(finding->refusal.reason)->word);
+    if (finding->rule)
+        writer_format(line, ",\"rule\":\"%s\"", finding->rule->text);
+    if (finding->rule && finding->rule->line)
+        writer_format(line, ",\"line\":%u", finding->rule->line);
+    if (finding->service)
+        writer_format(line, ",\"service\":\"%s\"", service_protocol_words[finding->service->protocol]);
+    if (finding->would_deny)
+        writer_text(line, ",\"would_deny\":true");
+    writer_char(line, '}');
+}
+
+static void write_words(const struct finding *finding, struct writer *line)
+{
+    bool is_denied = finding->refusal.reason != REASON_NONE;
+
+    if (output_has_colour())
+        writer_text(line, is_denied ? "\033[31mdeny\033[0m   " : "\033[32mallow\033[0m  ");
+    else
+        writer_text(line, is_denied ? "deny   " : "allow  ");
+    writer_printable(line, finding->host);
+    if (finding->port)
+        writer_format(line, ":%u", finding->port);
+    writer_text(line, "  ");
+    if (is_denied)
+        writer_format(line, "%s: ", reason_facts(finding->refusal.reason)->word);
+
+    if (finding->rule && finding->rule->line)
+        writer_format(line, "rule %s (line %u)", finding->rule->text, finding->rule->line);
+    else if (finding->rule)
+        writer_format(line, "rule %s (--allow)", finding->rule->text);
+    else if (finding->service)
+        writer_format(line, "service %s", service_format(finding->service).text);
+    else if (finding->would_deny)
+        writer_text(line, "would_deny: only learning lets it through");
+    else
+        writer_text(line,
+                    is_denied ? reason_cause(finding->refusal) : "the mode is open: nothing is checked");
+    writer_char(line, '\n');
+}
+
+static int print_verdicts(const struct policy *policy, struct string_list names, bool as_json)
+{
+    int status = EXIT_SUCCESS;
+
+    if (as_json)
+        putchar('[');
+    for (size_t i = 0; i < names.count; i++) {
+        char text[4 * KIB];
+        struct writer line = WRITER_OVER(text);
+        struct target target;
+        struct finding finding = examine(policy, slice_trim(slice_of(names.items[i])), &target);
+
+        if (as_json) {
+            writer_text(&line, i > 0 ? "," : "");
+            write_json(&finding, &line);
+        } else {
+            write_words(&finding, &line);
+        }
+        fwrite(line.data, 1, line.length, stdout);
+        if (finding.refusal.reason)
+            status = EXIT_DENIED;
+    }
+    if (as_json)
+        puts("]");
+    return status;
+}
+
+static int print_summary(const struct policy *policy)
+{
+    struct digest digest;
+
+    if (!digest_policy(policy, &digest)) {
+        message("out of memory");
+        return EXIT_USAGE;
+    }
+    bool allows_nothing =
+        policy->mode == POLICY_ISOLATED ||
+        (policy->mode != POLICY_OPEN && policy->enforces && !policy->allow.count && !policy->services.count);
+    printf("valid: mode %s, %zu allow and %zu deny rules%s%s\ndigest: %s\n", policy_mode_words[policy->mode],
+           policy->allow.count, policy->deny.count,
+           policy->services.count ? arena_format("; services: %zu", policy->services.count) : "",
+           allows_nothing ? "; nothing is allowed" : "", digest.text);
+    return EXIT_SUCCESS;
+}
+
+static int replay(const struct policy *policy, struct string_list logs, bool as_json)
+{
+    struct query *query = arena_alloc(sizeof *query);
+
+    query->reader.paths = logs;
+    query->format = as_json ? FORMAT_JSON : FORMAT_TABLE;
+    bool denies = replay_print(query, policy);
+    return !query_finish(query) || query->reader.reading.records == 0 ? EXIT_USAGE
+           : denies                                                   ? EXIT_DENIED
+                                                                      : EXIT_SUCCESS;
+}
+
+static int check(const struct policy_source *source, struct string_list names, struct string_list logs,
+                 bool as_json)
+{
+    struct policy policy;
+
+    if (policy_source_is_empty(source)) {
+        message("there is no policy to check: give --config FILE, or set POSTERN_CONFIG");
+        return EXIT_USAGE;
+    }
+    if (logs.count > 0 && names.count > 0) {
+        message("unexpected argument \"%s\": each log needs its own --replay, or name their folder",
+                names.items[0]);
+        return EXIT_USAGE;
+    }
+    struct settings settings = {0};
+    bool is_valid = policy_source_load(source, &policy, &(struct policy_file_notes){&settings});
+    settings_free(&settings);
+    if (!is_valid)
+        return EXIT_USAGE;
+    policy_source_warn(&policy);
+    policy_warnings_tell(&policy, policy_source_path(source));
+
+    int status = logs.count > 0               ? replay(&policy, logs, as_json)
+                 : names.count > 0 || as_json ? print_verdicts(&policy, names, as_json)
+                                              : print_summary(&policy);
+    policy_free(&policy);
+    return status;
+}
+
+int command_check(int argc, char **argv)
+{
+    struct policy_source source = {0};
+    struct string_list names = {0};
+    struct string_list logs = {0};
+    bool as_json = false;
+    const struct flag flags[] = {
+        POLICY_SOURCE_FLAGS(&source), {"replay", .list = &logs}, {"json", .is_set = &as_json}, {0}};
+
+    enum flags_result parsed = flags_parse(argc, argv, flags, help, &names);
+    int status = parsed == FLAGS_RUN ? check(&source, names, logs, as_json) : flags_exit_status(parsed);
+    return status;
+}

@@ -1,0 +1,39 @@
+#include "cli/approvals/requests.h"
+#include "cli/commands.h"
+#include "program/message.h"
+
+static const char help[] =
+    "ID... [OPTIONS]\n"
+    "\n"
+    "Denies a request. That sandbox is then refused the name without a question, until `postern revoke`.\n"
+    "\n" GATEWAY_CHOICE_HELP "  --help, --version\n"
+    "\n"
+    "Examples:\n"
+    "  postern deny 3f9c1a7e\n"
+    "\n"
+    "Exit status: 0 it is denied, 1 it is unknown or decided otherwise, or no gateway answers, 2 a "
+    "mistake.\n";
+
+static int deny(const struct gateway_choice *choice, struct string_list ids)
+{
+    struct gateway_endpoint remote;
+    int status = requests_check_ids(ids) ? gateway_client_open(choice, &remote) : EXIT_USAGE;
+    bool are_denied = true;
+
+    if (status != EXIT_SUCCESS)
+        return status;
+    for (size_t i = 0; i < ids.count; i++)
+        are_denied &= requests_decide(&remote, ids.items[i], DECISION_DENY);
+    return are_denied ? EXIT_SUCCESS : EXIT_FAILURE;
+}
+
+int command_deny(int argc, char **argv)
+{
+    struct gateway_choice choice = {0};
+    struct string_list ids = {0};
+    const struct flag flags[] = {GATEWAY_CHOICE_FLAGS(&choice), {0}};
+    enum flags_result parsed = flags_parse(argc, argv, flags, help, &ids);
+    int status = parsed == FLAGS_RUN ? deny(&choice, ids) : flags_exit_status(parsed);
+
+    return status;
+}

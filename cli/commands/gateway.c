@@ -1,0 +1,178 @@
+#include "approval/gateway/gateway.h"
+#include "approval/client/local_gateway.h"
+#include "cli/commands.h"
+#include "net/tcp_listen.h"
+#include "program/flags.h"
+#include "program/message.h"
+#include "sandbox/log/log_store.h"
+#include "sandbox/state.h"
+#include "system/process.h"
+
+#include <errno.h>
+#include <stdio.h>
+#include <string.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#define DEFAULT_PORT 7070
+
+static const char help[] =
+    "[--listen ADDR] [--host NAME]... [--detach | --stop]\n"
+    "\n"
+    "Runs the gateway, which shows a card for each name that your sandboxes ask for, and keeps your "
+    "decisions.\n"
+    "One serves all of your sandboxes, and `postern run` on a terminal starts it by itself.\n"
+    "\n"
+    "  --listen ADDR  where its page and API are (default: 127.0.0.1:7070, or a free port if that is taken)\n"
+    "  --host NAME    also answer to this name, and not only to localhost and addresses; may be repeated\n"
+    "  --detach       start it in the background unless it runs, by default as it last ran, and print its "
+    "link\n"
+    "  --stop         end the one that runs\n"
+    "  --help, --version\n"
+    "\n"
+    "Examples:\n"
+    "  xdg-open \"$(postern gateway --detach)\"\n"
+    "  postern gateway --listen 127.0.0.1:8080 --host approvals.example.org\n"
+    "\n"
+    "Exit status: 0 done, 1 failed, 2 a mistake in the arguments.\n";
+
+struct arguments {
+    const char *listen;
+    union socket_address address;
+    struct string_list names;
+    bool detaches;
+    bool stops;
+};
+
+/* Leaves the address as it is bound. -1 with errno set. */
+static int listen_at(union socket_address *address)
+{
+    int fd = tcp_listen_bind(address);
+
+    return fd >= 0 && listen(fd, SOMAXCONN) == 0 &&
+                   getsockname(fd, &address->any, &(socklen_t){sizeof *address}) == 0
+               ? fd
+               : -1;
+}
+
+/* The usual port may be another user's gateway's. */
+static int open_port(struct arguments *arguments)
+{
+    int fd = listen_at(&arguments->address);
+
+    if (fd < 0 && errno == EADDRINUSE && !arguments->listen) {
+        arguments->address.ipv4.sin_port = 0;
+        fd = listen_at(&arguments->address);
+    }
+    if (fd < 0)
+        message("cannot listen on %s: %s", socket_address_format(&arguments->address).text, strerror(errno));
+    else if (!socket_address_is_loopback(&arguments->address))
+        message("warning: it speaks plain HTTP, so tokens cross the network in the clear unless a proxy adds "
+                "TLS");
+    return fd;
+}
+
+static const char *url_of(const union socket_address *address)
+{
+    return socket_address_is_everywhere(address)
+               ? arena_format("http://localhost:%u", ntohs(address->ipv4.sin_port))
+               : arena_format("http://%s", socket_address_format(address).text);
+}
+
+static struct string_list flags_of(const struct arguments *arguments)
+{
+    struct string_list flags = {0};
+
+    if (arguments->listen)
+        STRING_LIST_ADD(&flags, "--listen", arguments->listen);
+    for (size_t i = 0; i < arguments->names.count; i++)
+        STRING_LIST_ADD(&flags, "--host", arguments->names.items[i]);
+    return flags;
+}
+
+static bool serve(struct arguments *arguments)
+{
+    struct gateway_plan plan = {
+        .names = arguments->names, .log_folder = log_store_folder(), .is_alive = state_is_alive};
+    struct database database;
+    struct gateway_endpoint own;
+    sigset_t endings;
+
+    /* They wait for the loop, which ends tidily. */
+    sigemptyset(&endings);
+    sigaddset(&endings, SIGTERM);
+    sigaddset(&endings, SIGINT);
+    sigprocmask(SIG_BLOCK, &endings, NULL);
+    umask(077);
+    process_raise_descriptor_limit();
+    if (!process_prepare() || chdir("/") != 0 || !local_gateway_claim(&own) ||
+        !database_open(&database, local_gateway_file("gateway.db")))
+        return false;
+    plan.token = own.token.text;
+    plan.tcp_fd = open_port(arguments);
+    plan.unix_fd =
+        plan.tcp_fd >= 0 ? local_gateway_listen(url_of(&arguments->address), flags_of(arguments)) : -1;
+    if (plan.unix_fd >= 0) {
+        if (isatty(STDERR_FILENO))
+            message("its page is at %s", local_gateway_link(&own));
+        else
+            message("listening at %s. `postern gateway --detach` prints the link with the token",
+                    url_of(&arguments->address));
+        gateway_run(&plan, &database);
+        local_gateway_leave();
+    }
+    database_close(&database);
+    return plan.unix_fd >= 0;
+}
+
+static bool detach(const struct arguments *arguments)
+{
+    struct string_list flags = flags_of(arguments);
+    struct gateway_endpoint remote;
+
+    if (flags.count > 0 && local_gateway_find(&remote))
+        message("warning: one runs already, and stays as it is: to change it, use --stop first");
+    return local_gateway_start(flags, &remote) && puts(local_gateway_link(&remote)) >= 0;
+}
+
+static bool check(struct arguments *arguments)
+{
+    struct hostname name;
+
+    if (arguments->stops && (arguments->detaches || arguments->listen || arguments->names.count)) {
+        message("--stop takes no other flag");
+        return false;
+    }
+    for (size_t i = 0; i < arguments->names.count; i++) {
+        enum hostname_status status = hostname_parse_unicode(slice_of(arguments->names.items[i]), &name);
+        if (status != HOSTNAME_VALID) {
+            message("--host cannot be \"%s\", as %s: write a name without a port", arguments->names.items[i],
+                    hostname_explain(status));
+            return false;
+        }
+    }
+    return tcp_listen_parse("--listen", arguments->listen, DEFAULT_PORT, &arguments->address);
+}
+
+static bool act(struct arguments *arguments)
+{
+    if (arguments->stops)
+        return local_gateway_stop();
+    return arguments->detaches ? detach(arguments) : serve(arguments);
+}
+
+int command_gateway(int argc, char **argv)
+{
+    struct arguments arguments = {0};
+    const struct flag flags[] = {{"listen", .value = &arguments.listen},
+                                 {"host", .list = &arguments.names},
+                                 {"detach", .is_set = &arguments.detaches},
+                                 {"stop", .is_set = &arguments.stops},
+                                 {0}};
+    enum flags_result parsed = flags_parse(argc, argv, flags, help, NULL);
+    int status = flags_exit_status(parsed);
+
+    if (parsed == FLAGS_RUN && check(&arguments))
+        status = state_open() && act(&arguments) ? EXIT_SUCCESS : EXIT_FAILURE;
+    return status;
+}

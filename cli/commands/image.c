@@ -1,0 +1,99 @@
+#include "cli/commands.h"
+#include "docker/engine.h"
+#include "docker/recipe.h"
+#include "policy/policy.h"
+#include "program/flags.h"
+#include "program/message.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <stdio.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+static const char help[] =
+    "[--deerflow [--ech outer] | --gateway] [--tag NAME | --output FILE]\n"
+    "\n"
+    "Makes the sidecar's Docker image from the installed programs, with no registry, and prints its name.\n"
+    "`postern run` needs none of these: it makes its own.\n"
+    "\n"
+    "  --deerflow     instead, one for the network.proxy_image of an unmodified DeerFlow\n"
+    "  --ech WORD     for that: deny (the default, as in DeerFlow), or outer, which Chromium needs\n"
+    "  --gateway      instead, one that runs `postern gateway`\n"
+    "  --tag NAME     its name (default: postern-sidecar, postern-deerflow or postern-gateway)\n"
+    "  --output FILE  only write its files, as a tar archive for a Dockerfile\n"
+    "  --help, --version\n"
+    "\n"
+    "Examples:\n"
+    "  postern image\n"
+    "  postern image --deerflow --ech outer --tag postern-deerflow:browser\n"
+    "\n"
+    "Exit status: 0 done, 1 failed, 2 a mistake in the arguments.\n";
+
+struct arguments {
+    bool is_for_deerflow;
+    bool is_gateway;
+    const char *ech;
+    const char *tag;
+    const char *output;
+};
+
+static bool check(const struct arguments *arguments)
+{
+    if (arguments->is_for_deerflow && arguments->is_gateway)
+        message("--deerflow and --gateway are two images: choose one");
+    else if (arguments->ech && !arguments->is_for_deerflow)
+        message("--ech goes with --deerflow: other sidecars take it from their policy file");
+    else if (arguments->ech && strcmp(arguments->ech, "outer") != 0 && strcmp(arguments->ech, "deny") != 0)
+        message("--ech cannot be \"%s\": write outer or deny", arguments->ech);
+    else if (arguments->output && (arguments->tag || arguments->ech))
+        message("--output writes only the files, so it takes neither --tag nor --ech");
+    else if (arguments->output && strcmp(arguments->output, "-") == 0)
+        message("--output needs a regular file's name");
+    else if (arguments->tag &&
+             (!policy_is_image_name(slice_of(arguments->tag)) || strchr(arguments->tag, '@')))
+        message("--tag cannot be \"%s\": write it like name or name:tag", arguments->tag);
+    else
+        return true;
+    return false;
+}
+
+static bool write_files(const struct recipe *recipe, const char *path)
+{
+    int fd = open(path, O_WRONLY | O_CREAT | O_TRUNC | O_NONBLOCK | O_CLOEXEC, 0666);
+    struct stat status;
+
+    if (fd >= 0 && fstat(fd, &status) == 0 && S_ISREG(status.st_mode))
+        return recipe_write(recipe, fd);
+    message("cannot write %s: %s", path, fd < 0 ? strerror(errno) : "it is not a regular file");
+    return false;
+}
+
+static bool make(const struct arguments *arguments)
+{
+    struct recipe recipe = arguments->is_for_deerflow
+                               ? recipe_for_deerflow(arguments->ech ? arguments->ech : "deny")
+                           : arguments->is_gateway ? recipe_for_gateway()
+                                                   : recipe_for_sidecar();
+    const char *name = arguments->tag ? arguments->tag : recipe.name;
+
+    if (arguments->output)
+        return write_files(&recipe, arguments->output);
+    return engine_find(NULL) && recipe_import(&recipe, name) && puts(name) >= 0;
+}
+
+int command_image(int argc, char **argv)
+{
+    struct arguments arguments = {0};
+    const struct flag flags[] = {{"deerflow", .is_set = &arguments.is_for_deerflow},
+                                 {"gateway", .is_set = &arguments.is_gateway},
+                                 {"ech", .value = &arguments.ech},
+                                 {"tag", .value = &arguments.tag},
+                                 {"output", .value = &arguments.output},
+                                 {0}};
+    enum flags_result parsed = flags_parse(argc, argv, flags, help, NULL);
+
+    if (parsed != FLAGS_RUN || !check(&arguments))
+        return flags_exit_status(parsed);
+    return make(&arguments) ? EXIT_SUCCESS : EXIT_FAILURE;
+}

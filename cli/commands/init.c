@@ -1,0 +1,168 @@
+#include "cli/commands.h"
+#include "cli/policy_text.h"
+#include "launcher/presets.h"
+#include "net/socket_address.h"
+#include "program/flags.h"
+#include "program/message.h"
+
+#include <errno.h>
+#include <netdb.h>
+#include <string.h>
+
+#define DEFAULT_PATH "postern.yaml"
+
+static const char help[] = "[--preset LIST] [FILE]\n"
+                           "\n"
+                           "Writes a commented policy file: " DEFAULT_PATH
+                           ", or FILE, or with - standard output. It never replaces one.\n"
+                           "\n"
+                           "  --preset LIST  start with what these tools need, written out as names:\n"
+                           "                   rust, go, java, ruby, github, huggingface\n"
+                           "                   python, with the index that your pip is set to\n"
+                           "                   node, apt, conda: whatever your own client is set to\n"
+                           "  --help, --version\n"
+                           "\n"
+                           "Examples:\n"
+                           "  postern init --preset python,node\n"
+                           "  postern run --config " DEFAULT_PATH " -- npm install\n"
+                           "\n"
+                           "Exit status: 0 it is written, 1 it is not, 2 a mistake.\n";
+
+static const char opening[] =
+    "# Postern's policy. Use it with --config FILE, and check it with `postern check --config FILE`.\n"
+    "version: 1\n"
+    "network:\n"
+    "  # Exact names, or \"*.name\" for every name below one. Only ports 443 and 80 are open.\n"
+    "  allow_domains:\n";
+
+static const char closing[] = "\n"
+                              "  # These win over every rule and grant, and nobody is asked about them.\n"
+                              "  deny_domains: []\n"
+                              "\n"
+                              "  # For any other name: prompt asks a person, and deny refuses it.\n"
+                              "  approval: prompt\n"
+                              "\n"
+                              "  # The most that a sandbox may send under one rule, service or grant.\n"
+                              "  # upload_limit: 50 MiB\n"
+                              "\n"
+                              "  # A company's proxy, through which public hosts are reached.\n"
+                              "  # upstream_proxy: $HTTPS_PROXY\n";
+
+/* As the --service flag, with its addresses unless they are public. NULL if a rule is all that it needs. */
+static const char *propose_service(const char *mirror)
+{
+    struct addrinfo *answers = NULL;
+    struct string_list ranges = {0};
+    bool is_private = false;
+    struct target target;
+    struct url url;
+
+    if (!target_split_url(slice_of(mirror), &url) || target_parse(url.authority, 0, &target).reason ||
+        target.is_literal)
+        return mirror;
+    if (getaddrinfo(target.host.text, NULL, &(struct addrinfo){.ai_socktype = SOCK_STREAM}, &answers) != 0)
+        answers = NULL;
+    for (const struct addrinfo *answer = answers; answer && ranges.count < SERVICE_RANGES_MAX;
+         answer = answer->ai_next) {
+        struct address address;
+        if (!socket_address_ip(answer->ai_addr, &address))
+            continue;
+        is_private |= address_check(&address, &(struct address_rules){.synthetic_dns = true},
+                                    &(struct checked_address){0}) != ADDRESS_PUBLIC;
+        STRING_LIST_ADD(&ranges, arena_format("%s", address_format(&address).text));
+    }
+    if (answers)
+        freeaddrinfo(answers);
+    if (is_private)
+        return arena_format("%s=%s", mirror, string_list_join(ranges, ","));
+    return service_usual_protocol(target.port) == PROTOCOL_OTHER ? mirror : NULL;
+}
+
+/* Commented out: only the operator makes an exception. */
+static void write_proposals(FILE *file, struct presets presets)
+{
+    struct problems *problems = arena_alloc(sizeof *problems);
+    bool has_heading = false;
+
+    for (const struct preset *preset = presets.items; preset < presets.items + presets.count; preset++) {
+        for (size_t i = 0; i < preset->mirrors.count; i++) {
+            const char *flag = propose_service(preset->mirrors.items[i]);
+            struct services services = {0};
+            problems->count = 0;
+            if (flag)
+                service_add_flag(&services, slice_of(flag), problems);
+            if (problems->count > 0) {
+                message("no sandbox can reach %s's mirror %s: %s", preset->name, preset->mirrors.items[i],
+                        problems->kept[0].text);
+            } else if (flag) {
+                fputs(has_heading ? ""
+                                  : "\n  # These mirrors are private, or on another port. Uncomment what you "
+                                    "trust.\n  services:\n",
+                      file);
+                has_heading = true;
+                policy_text_service(file, "    # ", &services.items[0], preset->name);
+                message("%s's mirror %s needs a service: check the one that is proposed in the file, and "
+                        "uncomment it",
+                        preset->name, preset->mirrors.items[i]);
+            }
+            free(services.items);
+        }
+    }
+}
+
+static void write_policy(FILE *file, struct presets presets)
+{
+    fputs(opening, file);
+    for (const struct preset *preset = presets.items; preset < presets.items + presets.count; preset++) {
+        fprintf(file, "    # %s%s\n", preset->name,
+                preset->accepts_uploads ? ": it accepts uploads, so a sandbox can send data there" : "");
+        for (size_t i = 0; i < preset->variables.count; i++) {
+            struct slice entry = slice_of(preset->variables.items[i]);
+            struct slice name = slice_cut(&entry, '=');
+            fprintf(file, "    # A sandbox does not have your settings: name a mirror with --env %.*s=URL\n",
+                    SLICE_ARGS(name));
+        }
+        for (size_t i = 0; i < preset->rules.count; i++)
+            policy_text_rule(file, preset->rules.items[i], false, NULL);
+    }
+    if (presets.count == 0)
+        policy_text_rule(file, "example.org", true, NULL);
+    write_proposals(file, presets);
+    fputs(closing, file);
+}
+
+static bool create(const char *path, struct presets presets)
+{
+    FILE *file = strcmp(path, "-") == 0 ? stdout : fopen(path, "wxe");
+
+    if (file)
+        write_policy(file, presets);
+    if (file == stdout)
+        return true;
+    if (file && fclose(file) == 0) {
+        message("wrote %s. Use it with: postern run --config %s -- COMMAND", path, path);
+        return true;
+    }
+    message("cannot write %s: %s", path,
+            errno == EEXIST ? "it exists already. Name another file, or - to see the text" : strerror(errno));
+    if (file)
+        remove(path);
+    return false;
+}
+
+int command_init(int argc, char **argv)
+{
+    struct string_list lists = {0};
+    struct string_list paths = {0};
+    struct presets presets;
+    enum flags_result parsed =
+        flags_parse(argc, argv, (const struct flag[]){{"preset", .list = &lists}, {0}}, help, &paths);
+    int status = flags_exit_status(parsed);
+
+    if (parsed == FLAGS_RUN && paths.count > 1)
+        message("unexpected argument \"%s\": join presets with commas, like --preset python,node",
+                paths.items[1]);
+    else if (parsed == FLAGS_RUN && presets_expand(lists, NULL, &presets))
+        status = create(paths.count ? paths.items[0] : DEFAULT_PATH, presets) ? EXIT_SUCCESS : EXIT_FAILURE;
+    return status;
+}

@@ -1,0 +1,77 @@
+#include "cli/commands.h"
+#include "cli/sandboxes.h"
+#include "program/message.h"
+#include "sandbox/files/file_entries.h"
+
+#include <stdio.h>
+
+static const char help[] =
+    "NAME [PATH] [--json]\n"
+    "\n"
+    "Lists a folder of a sandbox: by default its working folder. PATH is as the sandbox sees it, in its\n"
+    "workspace or another mount.\n"
+    "\n"
+    "  --json  print one array of objects, with name, type, size, modified and link\n"
+    "  --help, --version\n"
+    "\n"
+    "Examples:\n"
+    "  postern list job-7 /mnt/user-data/outputs\n"
+    "\n"
+    "Exit status: 0 it is listed, 1 it is not, 2 a mistake.\n";
+
+struct listing {
+    bool as_json;
+    size_t count;
+};
+
+static void print_text(const char *text)
+{
+    char line[4 * PATH_MAX];
+    struct writer writer = WRITER_OVER(line);
+
+    writer_printable(&writer, slice_of(text));
+    fwrite(line, 1, writer.length, stdout);
+}
+
+static void print_entry(const struct file_entry *entry, void *context)
+{
+    struct listing *listing = context;
+    json_t *object = file_entries_json(entry);
+
+    if (listing->as_json) {
+        fputs(listing->count > 0 ? ",\n" : "[\n", stdout);
+        json_dumpf(object, stdout, JSON_COMPACT | JSON_ENSURE_ASCII);
+    } else {
+        if (listing->count == 0)
+            printf("%-9s  %12s  %-20s  NAME\n", "TYPE", "BYTES", "MODIFIED");
+        printf("%-9s  %12lld  %-20s  ", entry->type, json_number_at(object, "size"),
+               entry->modified ? json_text(object, "modified") : "");
+        print_text(entry->name);
+        fputs(entry->link[0] ? " -> " : "", stdout);
+        print_text(entry->link);
+        putchar('\n');
+    }
+    listing->count++;
+    json_decref(object);
+}
+
+int command_list(int argc, char **argv)
+{
+    struct listing listing = {0};
+    const struct flag flags[] = {{"json", .is_set = &listing.as_json}, {0}};
+    const char *path = ".";
+    json_t *record;
+    int status = sandboxes_parse_file_call(argc, argv, flags, help, &record, &path);
+
+    if (!record)
+        return status;
+    const char *failure = files_list(record, path, print_entry, &listing);
+    if (failure)
+        message("%s", failure);
+    else if (listing.as_json)
+        puts(listing.count > 0 ? "\n]" : "[]");
+    else if (listing.count == 0)
+        message("the folder is empty");
+    json_decref(record);
+    return failure ? EXIT_FAILURE : EXIT_SUCCESS;
+}

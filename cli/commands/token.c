@@ -1,0 +1,123 @@
+#include "cli/approvals/gateway_client.h"
+#include "cli/commands.h"
+#include "policy/grant_table.h"
+#include "program/flags.h"
+#include "program/message.h"
+#include "sandbox/state.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <stdio.h>
+#include <string.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+static const char help[] =
+    "NAME [--output FILE [--keep] | --end] [OPTIONS]\n"
+    "\n"
+    "For a sidecar that runs without the launcher: tells the gateway of a new sandbox, and prints the token\n"
+    "with which that sidecar speaks for it. The token cannot decide. Grants belong to it, and not to the "
+    "name.\n"
+    "\n"
+    "  --output FILE          write it to FILE, which only you can read\n"
+    "  --keep                 do nothing if FILE has a token already\n"
+    "  --end                  instead, end the sandboxes of this name: their tokens, cards and "
+    "grants\n" GATEWAY_CHOICE_HELP "  --help, --version\n"
+    "\n"
+    "Examples:\n"
+    "  postern token job-7 --output job-7.token\n"
+    "  postern proxy --allow pypi.org --gateway http://127.0.0.1:7070 --token-file job-7.token\n"
+    "\n"
+    "Exit status: 0 done, 1 failed, 2 a mistake.\n";
+
+static bool call_about(const struct gateway_endpoint *remote, const char *method, const char *instance,
+                       json_t *body)
+{
+    json_t *answer = gateway_client_call(remote, method, arena_format("/v1/sandboxes/%s", instance), body);
+    bool is_done = answer != NULL;
+
+    json_decref(answer);
+    return is_done;
+}
+
+static bool deliver(const char *token, const char *path)
+{
+    if (!path)
+        return puts(token) >= 0;
+    int fd = open(path, O_WRONLY | O_CREAT | O_NOFOLLOW | O_NONBLOCK | O_CLOEXEC, 0600);
+    bool is_written =
+        fd >= 0 && ftruncate(fd, 0) == 0 && fchmod(fd, 0600) == 0 && dprintf(fd, "%s\n", token) > 0;
+
+    if (!is_written)
+        message("cannot write %s: %s", path, strerror(errno));
+    close(fd);
+    return is_written;
+}
+
+static bool enrol(const struct gateway_endpoint *remote, const char *name, const char *output)
+{
+    struct random_id token = random_id();
+
+    return call_about(remote, "PUT", random_id().text,
+                      json_pack("{ss ss}", "name", name, "token", token.text)) &&
+           deliver(token.text, output);
+}
+
+static bool end(const struct gateway_endpoint *remote, const char *name)
+{
+    json_t *answer = gateway_client_call(remote, "GET", "/v1/sandboxes", NULL);
+    const json_t *sandboxes = json_object_get(answer, "sandboxes");
+    struct request_id instance;
+    size_t found = 0;
+    size_t ended = 0;
+
+    for (size_t i = 0; i < json_array_size(sandboxes); i++) {
+        const json_t *sandbox = json_array_get(sandboxes, i);
+        if (strcmp(json_text(sandbox, "name"), name) == 0 &&
+            !json_is_true(json_object_get(sandbox, "local")) &&
+            request_id_parse(slice_of(json_text(sandbox, "instance")), &instance)) {
+            found++;
+            ended += call_about(remote, "DELETE", instance.text, NULL);
+        }
+    }
+    if (answer && found == 0)
+        message("the gateway has no token for %s", name);
+    else if (answer)
+        message("%zu token%s of %s ended", ended, ended == 1 ? "" : "s", name);
+    json_decref(answer);
+    return found > 0 && ended == found;
+}
+
+int command_token(int argc, char **argv)
+{
+    struct gateway_choice choice = {0};
+    struct string_list names = {0};
+    const char *output = NULL;
+    bool ends = false;
+    bool keeps = false;
+    struct stat present;
+    const struct flag flags[] = {GATEWAY_CHOICE_FLAGS(&choice),
+                                 {"end", .is_set = &ends},
+                                 {"output", .value = &output},
+                                 {"keep", .is_set = &keeps},
+                                 {0}};
+    enum flags_result parsed = flags_parse(argc, argv, flags, help, &names);
+    const char *name = names.count == 1 ? names.items[0] : NULL;
+    struct gateway_endpoint remote;
+
+    if (parsed != FLAGS_RUN)
+        return flags_exit_status(parsed);
+    if ((keeps && !output) || (ends && output)) {
+        message("--keep needs --output, and --end takes neither");
+        return EXIT_USAGE;
+    }
+    if (name && keeps && stat(output, &present) == 0 && present.st_size > 0)
+        return EXIT_SUCCESS;
+    if (!name)
+        message("give one sandbox's name: see postern token --help");
+    int status = name && state_check_name(name, "a sandbox's name") ? gateway_client_open(&choice, &remote)
+                                                                    : EXIT_USAGE;
+    if (status != EXIT_SUCCESS)
+        return status;
+    return (ends ? end(&remote, name) : enrol(&remote, name, output)) ? EXIT_SUCCESS : EXIT_FAILURE;
+}

@@ -1,0 +1,15 @@
+/* The demo's own small internet: a network namespace that nothing routes out of, with one web server. */
+#pragma once
+
+#include "base/macros.h"
+
+#include <stdbool.h>
+#include <sys/types.h>
+
+#define WORLD_ORIGIN_ADDRESS "11.0.0.2"
+
+/* Moves this process into it. `folder` takes its files. Says why it fails. */
+MUST_USE bool fake_network_enter(const char *folder);
+
+/* The server ends with this process, or when it is killed. -1, and says why, on failure. */
+pid_t fake_network_start_origin(void);

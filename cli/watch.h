@@ -1,7 +1,0 @@
-/* Puts each undecided request to the person at the terminal. */
-#pragma once
-
-#include "approval/client/remote.h"
-
-/* `route` lists the requests. Returns the exit status when the person quits. */
-int watch_run(const struct remote *remote, const char *route);

@@ -1,0 +1,301 @@
+#include "config/config.h"
+
+#include "base/spelling.h"
+
+#include <stdio.h>
+#include <string.h>
+
+struct block_reader {
+    struct config *config;
+    const char *const *names;
+    struct setting *found;
+    config_unknown_key_handler *on_unknown_key;
+};
+
+const char *config_no_variables(const char *name)
+{
+    (void)name;
+    return NULL;
+}
+
+/* False for an absent or empty value, and for one that we cannot interpret. */
+static bool has_value(struct config *config, const struct setting *setting)
+{
+    if (!setting->value)
+        return false;
+    if (setting->value->has_foreign_tag) {
+        problems_add(config->problems, setting->value->place,
+                     "%s has a YAML tag (\"!\"), which Postern does not read: write the plain value",
+                     setting->name);
+        return false;
+    }
+    return setting->value->kind != NODE_NULL;
+}
+
+static void list_choices(const char *const *words, char *choices, size_t size)
+{
+    choices[0] = '\0';
+    for (size_t i = 0; words[i]; i++) {
+        size_t used = strlen(choices);
+        const char *separator = words[i + 1] ? ", " : " or ";
+        snprintf(choices + used, size - used, "%s%s", i == 0 ? "" : separator, words[i]);
+    }
+}
+
+void config_refuse_unknown_key(struct config *config, const struct setting *unknown_key,
+                               const char *const *names)
+{
+    struct slice key = unknown_key->key->text;
+    const char *nearest = spelling_nearest(key, names);
+    char choices[320];
+
+    list_choices(names, choices, sizeof choices);
+    if (spelling_is_near(key, nearest))
+        problems_add(config->problems, unknown_key->key->place, "unknown key \"%.*s\": did you mean \"%s\"?",
+                     EXCERPT(key), nearest);
+    else
+        problems_add(config->problems, unknown_key->key->place, "unknown key \"%.*s\": write %s",
+                     EXCERPT(key), choices);
+}
+
+static void take_setting(struct block_reader *reader, struct setting setting)
+{
+    size_t index = 0;
+
+    while (reader->names[index] && !slice_equals(setting.key->text, reader->names[index]))
+        index++;
+    if (!reader->names[index]) {
+        reader->on_unknown_key(reader->config, &setting, reader->names);
+        return;
+    }
+    struct setting *found = &reader->found[index];
+    if (!found->key) {
+        setting.name = found->name;
+        *found = setting;
+    } else if (found->owner->first == setting.owner->first && found->key != setting.key) {
+        problems_add(reader->config->problems, setting.key->place,
+                     "\"%s\" is repeated (first on line %u): keep one, and join their values", found->name,
+                     found->key->place.line);
+    }
+}
+
+static bool is_merge_key(const struct node *key)
+{
+    return slice_equals(key->text, "<<");
+}
+
+static bool may_visit(struct config *config, const struct node *node, unsigned depth)
+{
+    if (config->visited > DOCUMENT_NODES_MAX)
+        return false;
+    if (++config->visited <= DOCUMENT_NODES_MAX && depth <= DOCUMENT_DEPTH_MAX)
+        return true;
+    config->visited = DOCUMENT_NODES_MAX + 1;
+    problems_add(config->problems, node->place, "too many merges (\"<<\"): write the keys out");
+    return false;
+}
+
+/* A mapping's own keys win over merged ones, and earlier merges over later ones. */
+static void read_mapping(struct block_reader *reader, const struct node *mapping, unsigned depth)
+{
+    if (mapping->kind != NODE_MAPPING) {
+        problems_add(reader->config->problems, mapping->place,
+                     "only a block of keys can be merged: write \"<<: *anchor\"");
+        return;
+    }
+    for (const struct node *key = mapping->first; key && key->next; key = key->next->next) {
+        if (!may_visit(reader->config, key, depth))
+            return;
+        if (!is_merge_key(key))
+            take_setting(reader, (struct setting){.key = key, .value = key->next, .owner = mapping});
+    }
+    for (const struct node *key = mapping->first; key && key->next; key = key->next->next) {
+        if (!is_merge_key(key))
+            continue;
+        bool is_list = key->next->kind == NODE_SEQUENCE;
+        const struct node *merged = is_list ? key->next->first : key->next;
+        for (; merged && may_visit(reader->config, merged, depth); merged = is_list ? merged->next : NULL)
+            read_mapping(reader, merged, depth + 1);
+    }
+}
+
+void config_block(struct config *config, const struct setting *block, const char *const *names,
+                  struct setting *found, config_unknown_key_handler *on_unknown_key)
+{
+    struct block_reader reader = {config, names, found, on_unknown_key};
+
+    for (size_t i = 0; names[i]; i++)
+        found[i] = (struct setting){.name = names[i]};
+    if (!has_value(config, block))
+        return;
+    if (block->value->kind == NODE_MAPPING)
+        read_mapping(&reader, block->value, 0);
+    else
+        problems_add(config->problems, block->value->place,
+                     "%s must be a block of keys: write lines like \"%s: ...\", with a space after the colon",
+                     block->name, names[0]);
+}
+
+bool config_is_given(const struct setting *setting)
+{
+    return setting->value && setting->value->kind != NODE_NULL && slice_trim(setting->value->text).length > 0;
+}
+
+bool config_text(struct config *config, const struct setting *setting, struct slice *text)
+{
+    if (!has_value(config, setting))
+        return false;
+    const struct node *value = setting->value;
+    if (value->kind != NODE_SCALAR) {
+        problems_add(config->problems, value->place, "%s must be one value, not a %s: %s", setting->name,
+                     value->kind == NODE_MAPPING ? "block" : "list",
+                     value->kind == NODE_MAPPING ? "remove the colon" : "remove the dash or the brackets");
+        return false;
+    }
+    if (slice_has(value->text, '\0')) {
+        problems_add(config->problems, value->place, "%s holds a NUL character: remove it", setting->name);
+        return false;
+    }
+    const char *content = value->text.data;
+    if (slice_starts_with(value->text, "${")) {
+        problems_add(config->problems, value->place, "a variable has no braces here: write it like $NAME");
+        return false;
+    }
+    if (slice_starts_with(value->text, "$$")) {
+        content++;
+    } else if (content[0] == '$') {
+        content = config->lookup(content + 1);
+        if (!content || slice_trim(slice_of(content)).length == 0) {
+            problems_add(config->problems, value->place,
+                         "the environment variable %.*s is %s: set it, or write the value here, with $$ for "
+                         "a leading $",
+                         EXCERPT(slice_after(value->text, 1)), content ? "empty" : "not set");
+            return false;
+        }
+    }
+    *text = slice_trim(slice_of(content));
+    return text->length > 0;
+}
+
+static void refuse_word(struct config *config, const struct setting *setting, struct slice text,
+                        const char *const *words)
+{
+    char choices[128];
+
+    list_choices(words, choices, sizeof choices);
+    problems_add(config->problems, setting->value->place, "%s cannot be \"%.*s\": write %s", setting->name,
+                 EXCERPT(text), choices);
+}
+
+unsigned config_word(struct config *config, const struct setting *setting, const char *const *words,
+                     unsigned otherwise)
+{
+    struct slice text;
+
+    if (!config_text(config, setting, &text))
+        return otherwise;
+    for (unsigned i = 0; words[i]; i++) {
+        if (slice_equals_nocase(text, words[i]))
+            return i;
+    }
+    refuse_word(config, setting, text, words);
+    return otherwise;
+}
+
+void config_flag(struct config *config, const struct setting *setting, bool *flag)
+{
+    /* YAML 1.1's spellings, which DeerFlow's parser takes too. */
+    static const char *const pairs[] = {"true", "false", "yes", "no", "on", "off", NULL};
+
+    *flag = config_word(config, setting, pairs, *flag ? 0 : 1) % 2 == 0;
+}
+
+void config_number(struct config *config, const struct setting *setting, uint32_t minimum, uint32_t maximum,
+                   uint32_t *number)
+{
+    struct slice text;
+    uint64_t value;
+
+    if (!config_text(config, setting, &text))
+        return;
+    if (!slice_to_number(text, maximum, &value) || value < minimum)
+        problems_add(config->problems, setting->value->place,
+                     "%s cannot be \"%.*s\": write a whole number from %u to %u, without a unit",
+                     setting->name, EXCERPT(text), minimum, maximum);
+    else if (text.length > 1 && text.data[0] == '0')
+        problems_add(config->problems, setting->value->place,
+                     "some YAML readers take %.*s for octal: write it without the leading zero",
+                     EXCERPT(text));
+    else
+        *number = (uint32_t)value;
+}
+
+void config_size(struct config *config, const struct setting *setting, uint64_t *bytes)
+{
+    static const struct {
+        const char *word;
+        uint64_t bytes;
+    } units[] = {{"", 1},
+                 {"B", 1},
+                 {"kB", 1000},
+                 {"MB", 1000000},
+                 {"GB", 1000000000},
+                 {"KiB", KIB},
+                 {"MiB", MIB},
+                 {"GiB", 1024 * (uint64_t)MIB},
+                 {"k", KIB},
+                 {"m", MIB},
+                 {"g", 1024 * (uint64_t)MIB}};
+    struct slice text;
+
+    if (!config_text(config, setting, &text))
+        return;
+    struct slice digits = slice_first(text, slice_span(text, "0123456789"));
+    for (size_t i = 0; i < COUNT_OF(units) && !slice_starts_with(digits, "0"); i++) {
+        if (slice_equals_nocase(slice_trim(slice_after(text, digits.length)), units[i].word) &&
+            slice_to_number(digits, INT64_MAX / units[i].bytes, bytes)) {
+            *bytes *= units[i].bytes;
+            return;
+        }
+    }
+    problems_add(
+        config->problems, setting->value->place,
+        "%s cannot be \"%.*s\": write a whole number above 0, of bytes or with kB, MB, GB, KiB, MiB or GiB",
+        setting->name, EXCERPT(text));
+}
+
+void config_seconds(struct config *config, const struct setting *setting, uint32_t *seconds)
+{
+    static const struct {
+        const char *word;
+        uint32_t seconds;
+    } units[] = {{"", 1}, {"s", 1}, {"m", 60}, {"h", 3600}, {"d", 86400}};
+    struct slice text;
+    uint64_t count;
+
+    if (!config_text(config, setting, &text))
+        return;
+    struct slice digits = slice_first(text, slice_span(text, "0123456789"));
+    for (size_t i = 0; i < COUNT_OF(units) && (digits.length == 1 || !slice_starts_with(digits, "0")); i++) {
+        if (slice_equals(slice_trim(slice_after(text, digits.length)), units[i].word) &&
+            slice_to_number(digits, INT32_MAX / units[i].seconds, &count)) {
+            *seconds = (uint32_t)count * units[i].seconds;
+            return;
+        }
+    }
+    problems_add(config->problems, setting->value->place,
+                 "%s cannot be \"%.*s\": write a whole number of seconds, or one like 15m or 2h",
+                 setting->name, EXCERPT(text));
+}
+
+const struct node *config_list(struct config *config, const struct setting *setting)
+{
+    if (!has_value(config, setting))
+        return NULL;
+    if (setting->value->kind == NODE_SEQUENCE)
+        return setting->value->first;
+    problems_add(config->problems, setting->value->place,
+                 "%s must be a list: start each entry with \"- \" on a line of its own, or write [one, two]",
+                 setting->name);
+    return NULL;
+}

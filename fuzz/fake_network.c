@@ -1,0 +1,123 @@
+#include "fuzz/fake_network.h"
+
+#include "config/policy_file.h"
+#include "fuzz/scratch.h"
+#include "fuzz/target.h"
+#include "proxy/capacity.h"
+
+#include <fcntl.h>
+#include <signal.h>
+#include <sys/mman.h>
+#include <unistd.h>
+
+static const char policy_text[] =
+    "network: {allow_domains: [allowed.test, '*.wild.test'], deny_domains: [denied.wild.test],"
+    " services: [{host: db.test, port: 5432}]}";
+
+static struct fake_network the_network;
+
+/* These are the linker's names. */
+__typeof__(dns_client_ask) __wrap_dns_client_ask;
+int __wrap_socket(int family, int type, int protocol);
+int __wrap_connect(int fd, const struct sockaddr *to, socklen_t size);
+ssize_t __wrap_recv(int fd, void *into, size_t size, int flags);
+
+void __wrap_dns_client_ask(struct dns_client *client, const struct hostname *name,
+                           struct dns_question *question)
+{
+    struct address addresses[] = {address_from_ipv4((uint8_t[]){11, 0, 0, 1}),
+                                  address_from_ipv4((uint8_t[]){10, 0, 0, 1})};
+
+    (void)client;
+    HOLDS(the_network.asked.length == 0);
+    the_network.asked = *name;
+    question->on_answer(
+        question, &(struct dns_answer){
+                      .addresses = {addresses, slice_starts_with(hostname_slice(name), "private") ? 2 : 1}});
+}
+
+int __wrap_socket(int family, int type, int protocol)
+{
+    int ends[2];
+
+    HOLDS(family == AF_INET && the_network.origin < 0 && socketpair(AF_UNIX, type, protocol, ends) == 0);
+    the_network.origin = ends[0];
+    return ends[1];
+}
+
+int __wrap_connect(int fd, const struct sockaddr *to, socklen_t size)
+{
+    const struct sockaddr_in *address = (const void *)to;
+
+    HOLDS(fd >= 0 && size == sizeof *address && address->sin_addr.s_addr == htonl(0x0b000001));
+    the_network.port = ntohs(address->sin_port);
+    return 0;
+}
+
+/* Only TCP can discard without a buffer. */
+ssize_t __wrap_recv(int fd, void *into, size_t size, int flags)
+{
+    static char bin[64 * KIB];
+
+    return recvfrom(fd, into ? into : bin, into || size < sizeof bin ? size : sizeof bin, flags & ~MSG_TRUNC,
+                    NULL, NULL);
+}
+
+static void start(struct fake_network *world)
+{
+    static struct problems problems;
+    static const struct options options;
+    struct proxy *proxy = &world->proxy;
+
+    signal(SIGPIPE, SIG_IGN);
+    policy_init(&world->policy);
+    HOLDS(policy_file_parse(slice_of(policy_text), config_no_variables, &world->policy,
+                            &(struct policy_file_notes){0}, &problems));
+    proxy->policy = &world->policy;
+    proxy->dialler.poller = &proxy->poller;
+    list_init(&proxy->active.members);
+    list_init(&proxy->lingering.members);
+    capacity_share_out(proxy);
+    HOLDS(uv_loop_init(&proxy->loop) == 0 && endpoint_start_poller(&proxy->poller, &proxy->loop));
+    HOLDS(resolver_start(&proxy->resolver, &proxy->loop, NULL, &(struct error){0}) &&
+          approvals_start(&proxy->approvals, proxy, &options));
+    world->log = memfd_create("log", MFD_CLOEXEC);
+    HOLDS(fcntl(world->log, F_SETFL, O_APPEND) == 0);
+    audit_log_start(&proxy->log, &proxy->loop, world->log, (struct audit_identity){"box", {"1"}});
+}
+
+struct fake_network *fake_network_begin(void)
+{
+    struct fake_network *world = &the_network;
+    int ends[2];
+
+    if (!world->proxy.policy)
+        start(world);
+    HOLDS(ftruncate(world->log, 0) == 0 && socketpair(AF_UNIX, SOCK_STREAM | SOCK_NONBLOCK, 0, ends) == 0);
+    world->client = ends[0];
+    world->origin = -1;
+    world->port = 0;
+    world->asked = (struct hostname){0};
+    connection_accept(&world->proxy, ends[1], NULL);
+    return world;
+}
+
+struct slice fake_network_log(const struct fake_network *world)
+{
+    static char text[4 * AUDIT_LINE_MAX];
+    ssize_t count = pread(world->log, text, sizeof text, 0);
+
+    HOLDS(count >= 0);
+    return (struct slice){text, (size_t)count};
+}
+
+void fake_network_end(struct fake_network *world)
+{
+    struct proxy *proxy = &world->proxy;
+
+    close(world->client);
+    close(world->origin);
+    for (int i = 0; i < 100 && (i == 0 || proxy->active.count + proxy->lingering.count > 0); i++)
+        scratch_settle(&proxy->loop);
+    HOLDS(proxy->active.count + proxy->lingering.count == 0 && proxy->pool.used == 0);
+}

@@ -1,0 +1,32 @@
+/*
+ * The real proxy in a world without a network. The linker puts world.c in the place of the name server and of
+ * the calls that dial, so that a target sees each name that is looked up and holds the origin's end of each
+ * socket.
+ */
+#pragma once
+
+#include "proxy/connection.h"
+
+struct fake_network {
+    struct proxy proxy;
+    struct policy policy;
+    int log;
+
+    /* Of the present connection. */
+    int client;
+    int origin; /* -1 until the proxy has dialled */
+    uint16_t port;
+    struct hostname asked; /* empty unless a name was looked up */
+};
+
+/*
+ * Gives the proxy a new client. It allows allowed.test and *.wild.test but denied.wild.test, and has the tcp
+ * service db.test:5432. Names that start with "private" have a private address beside their public one.
+ */
+struct fake_network *fake_network_begin(void);
+
+/* The records since then. The text is valid until the next call. */
+struct slice fake_network_log(const struct fake_network *world);
+
+/* Closes both ends, and checks that the proxy is left holding nothing. */
+void fake_network_end(struct fake_network *world);

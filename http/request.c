@@ -1,0 +1,152 @@
+#include "http/request.h"
+
+#include <string.h>
+
+static bool is_valid_path(struct slice path)
+{
+    for (size_t i = 0; i < path.length; i++) {
+        uint8_t byte = (uint8_t)path.data[i];
+        if (byte <= ' ' || byte == 0x7f || byte == '#')
+            return false;
+    }
+    return true;
+}
+
+/* llhttp barely looks at an authority, so the target is judged here. Returns the fault, or NULL. */
+static const char *parse_target(struct slice text, struct http_request *request)
+{
+    struct url url;
+
+    if (slice_equals(request->method, "CONNECT")) {
+        request->form = HTTP_FORM_CONNECT;
+        if (slice_span_until(text, "/?#") < text.length)
+            return "CONNECT takes name:port, not a URL or a path";
+        return target_parse(text, 0, &request->target).detail;
+    }
+    if (slice_starts_with(text, "/") ||
+        (slice_equals(text, "*") && slice_equals(request->method, "OPTIONS"))) {
+        request->form = HTTP_FORM_ORIGIN;
+        request->path = text;
+        return NULL;
+    }
+    if (!target_split_url(text, &url))
+        return "the target is not an http:// URL";
+    request->form = HTTP_FORM_ABSOLUTE;
+    request->path = url.rest;
+
+    bool is_https = slice_equals_nocase(url.scheme, "https");
+    const char *fault =
+        target_parse(url.authority, is_https ? PORT_HTTPS : PORT_HTTP, &request->target).detail;
+    if (is_https)
+        return "an https:// URL needs CONNECT, and is never sent on in clear text";
+    return slice_equals_nocase(url.scheme, "http") ? fault : "the target is not an http:// URL";
+}
+
+static const char *parse_request_line(struct slice line, struct http_request *request)
+{
+    struct slice method = slice_cut(&line, ' ');
+    struct slice target = slice_cut(&line, ' ');
+
+    if (method.length > HTTP_METHOD_MAX || slice_span(method, "ABCDEFGHIJKLMNOPQRSTUVWXYZ-_") < method.length)
+        return "the method is not valid";
+    request->method = method;
+    request->expectation.is_head = slice_equals(method, "HEAD");
+    if (!http_head_parse_version(line, &request->expectation.is_1_0))
+        return "the request line is not METHOD TARGET HTTP/1.1";
+
+    const char *fault = parse_target(target, request);
+    if (!fault && !is_valid_path(request->path))
+        return "the path has a character that must be percent-encoded";
+    return fault;
+}
+
+struct refusal http_request_parse(struct slice bytes, struct http_request *request)
+{
+    request->method = request->path = slice_of("");
+    request->target = (struct target){.written = slice_of("")};
+    request->expectation = (struct http_expectation){0};
+
+    const char *fault = parse_request_line(http_head_start_line(bytes), request);
+    if (fault)
+        return refusal_of(REASON_BAD_REQUEST, fault);
+    struct refusal refusal = http_head_parse(bytes, HTTP_HEAD_OF_REQUEST, &request->head);
+    if (refusal.reason)
+        return refusal;
+
+    const struct http_head *head = &request->head;
+    bool has_body = head->is_chunked || head->length > 0;
+    if (has_body && request->form == HTTP_FORM_CONNECT)
+        return refusal_of(REASON_BAD_REQUEST, "CONNECT cannot have a body");
+    if (head->is_chunked && request->expectation.is_1_0)
+        return refusal_of(REASON_BAD_REQUEST, "HTTP/1.0 has no chunked bodies");
+    request->body = (struct http_body){head->is_chunked ? HTTP_CHUNKED : HTTP_BY_LENGTH, head->length};
+    request->expectation.wants_websocket = slice_equals(request->method, "GET") && !has_body &&
+                                           !request->expectation.is_1_0 && http_head_is_websocket(head);
+    return NO_REFUSAL;
+}
+
+static struct refusal compare(const struct target *named, const char *host, uint16_t port,
+                              struct slice *claimed)
+{
+    if (strcmp(target_host_text(named).text, host) == 0 && named->port == port)
+        return NO_REFUSAL;
+    *claimed = named->written;
+    return refusal_of(REASON_HOST_MISMATCH, NULL);
+}
+
+struct refusal http_request_check_host(const struct http_request *request, const char *host, uint16_t port,
+                                       struct slice *claimed)
+{
+    struct slice value;
+    struct target named;
+    size_t count = http_head_find(&request->head, "host", &value);
+
+    if (request->form == HTTP_FORM_CONNECT)
+        return refusal_of(REASON_BAD_REQUEST, "a tunnel cannot carry another CONNECT");
+    if (request->form == HTTP_FORM_ABSOLUTE) {
+        struct refusal refusal = compare(&request->target, host, port, claimed);
+        if (refusal.reason)
+            return refusal;
+    }
+    if (count == 0 && request->expectation.is_1_0)
+        return NO_REFUSAL;
+    if (count != 1)
+        return refusal_of(REASON_BAD_REQUEST, "a request needs exactly one Host header");
+    if (slice_span_until(value, "/?#") < value.length ||
+        target_parse(value, PORT_HTTP, &named).reason != REASON_NONE)
+        return refusal_of(REASON_HOST_MISMATCH, "the Host header is not a host name");
+    struct refusal refusal = compare(&named, host, port, claimed);
+    if (refusal.reason)
+        *claimed = value; /* with its port, which may be all that differs */
+    return refusal;
+}
+
+/* curl sends UTF-8 as it is, and some servers would take a part of it for a space. */
+static void write_path(struct slice path, struct writer *writer)
+{
+    for (size_t i = 0; i < path.length; i++) {
+        if ((uint8_t)path.data[i] > 0x7f)
+            writer_format(writer, "%%%02X", (uint8_t)path.data[i]);
+        else
+            writer_char(writer, path.data[i]);
+    }
+}
+
+void http_request_write(const struct http_request *request, const char *host, uint16_t port,
+                        struct writer *writer)
+{
+    bool lacks_slash = request->form == HTTP_FORM_ABSOLUTE && !slice_starts_with(request->path, "/");
+
+    writer_slice(writer, request->method);
+    writer_text(writer, lacks_slash ? " /" : " ");
+    write_path(request->path, writer);
+    writer_text(writer, request->expectation.is_1_0 ? " HTTP/1.0\r\nHost: " : " HTTP/1.1\r\nHost: ");
+    writer_text(writer, host);
+    if (port != PORT_HTTP)
+        writer_format(writer, ":%u", port);
+    writer_text(writer, "\r\n");
+    http_head_write_fields(&request->head, writer);
+    if (request->head.is_chunked || request->head.has_length)
+        http_head_write_framing(request->body, writer);
+    http_head_write_end(request->expectation.wants_websocket, writer);
+}

@@ -1,0 +1,42 @@
+/* A request head: parsed strictly, compared with its target, and written afresh for the origin. */
+#pragma once
+
+#include "http/head.h"
+#include "policy/target.h"
+
+#define HTTP_METHOD_MAX 15
+
+enum http_form {
+    HTTP_FORM_CONNECT,  /* CONNECT name:443 */
+    HTTP_FORM_ABSOLUTE, /* GET http://name/path */
+    HTTP_FORM_ORIGIN,   /* GET /path, which has no target of its own */
+};
+
+/* What must be remembered of a request to pass its response on. */
+struct http_expectation {
+    bool is_head;
+    bool is_1_0;
+    bool wants_websocket;
+};
+
+/* Its slices point into the bytes that were parsed. */
+struct http_request {
+    struct slice method;
+    enum http_form form;
+    struct target target;
+    struct slice path;
+    struct http_body body;
+    struct http_expectation expectation;
+    struct http_head head;
+};
+
+/* Takes a head from http_scan_head. Even after a refusal, `method` and `target` hold what was understood. */
+MUST_USE struct refusal http_request_parse(struct slice bytes, struct http_request *request);
+
+/* The request must name this host and port wherever it names one. `claimed` gets the host that differs. */
+MUST_USE struct refusal http_request_check_host(const struct http_request *request, const char *host,
+                                                uint16_t port, struct slice *claimed);
+
+/* Writes the head in origin form, as the only request of its connection. */
+void http_request_write(const struct http_request *request, const char *host, uint16_t port,
+                        struct writer *writer);

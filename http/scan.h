@@ -1,0 +1,22 @@
+/*
+ * Finds the end of an HTTP/1 head as it arrives, and holds its lines to one discipline. llhttp's versions
+ * differ in the line ends that they forgive, so it only ever sees heads that have passed this.
+ */
+#pragma once
+
+#include "base/slice.h"
+#include "policy/reason.h"
+
+#define HTTP_HEAD_MAX (64 * KIB)
+
+/* All zeros to begin with. Each byte is looked at once, however the head is split. */
+struct http_scan {
+    uint32_t start;   /* past any blank lines in front */
+    uint32_t scanned; /* once the head is whole: the offset of what follows it */
+};
+
+/* `bytes` is all that has arrived so far. `head` stays empty until it is whole. */
+MUST_USE struct refusal http_scan_head(struct http_scan *scan, struct slice bytes, struct slice *head);
+
+/* What is wrong with `byte` after `previous` in a head or in chunk framing, or NULL. */
+const char *http_scan_line_fault(char previous, char byte);

@@ -1,0 +1,209 @@
+#include "init/command.h"
+#include "init/confine.h"
+#include "init/init_config.h"
+#include "init/probe.h"
+#include "init/report.h"
+#include "init/roles.h"
+#include "init/seal.h"
+#include "system/memory_kills.h"
+
+#include <arpa/inet.h>
+#include <fcntl.h>
+#include <poll.h>
+#include <signal.h>
+#include <stdio.h>
+#include <string.h>
+#include <sys/un.h>
+#include <unistd.h>
+
+#define SIGNAL_TRIES 300
+#define SEAL_TRIES 1000
+#define SEALED_MARK "sealed"
+
+/* An abstract socket is known only within its network namespace. Returns it, bound or connected, or -1. */
+static int meet_at(const char *name, bool binds)
+{
+    struct sockaddr_un address = {AF_UNIX};
+    int fd = socket(AF_UNIX, SOCK_DGRAM | SOCK_CLOEXEC, 0);
+
+    snprintf(address.sun_path + 1, sizeof address.sun_path - 1, "postern-%s", name);
+    if ((binds ? bind(fd, (struct sockaddr *)&address, sizeof address)
+               : connect(fd, (struct sockaddr *)&address, sizeof address)) == 0)
+        return fd;
+    close(fd);
+    return -1;
+}
+
+/* Standard input ends when the supervisor does, however it does. */
+static int outlast_input(int signals)
+{
+    struct pollfd sources[] = {{STDIN_FILENO, POLLIN}, {signals, POLLIN}};
+
+    do {
+        poll(sources, COUNT_OF(sources), -1);
+        if (sources[1].revents)
+            command_reap(signals);
+    } while (!sources[0].revents);
+    return EXIT_SUCCESS;
+}
+
+int container_hold(char **arguments)
+{
+    struct in_addr sidecar = {inet_addr(arguments[1])};
+    uint16_t published[64];
+    size_t count = 0;
+
+    for (; arguments[2 + count] && count < COUNT_OF(published); count++)
+        published[count] = (uint16_t)strtoul(arguments[2 + count], NULL, 10);
+    seal_namespace(sidecar, published, count);
+    confine_drop_privileges();
+    confine_self();
+    if (meet_at(arguments[0], true) < 0)
+        report_fatal("namespace", "mark it");
+    report_pause();
+    probe_sealed(arguments[0], sidecar);
+    report_end();
+    return outlast_input(command_catch_signals());
+}
+
+static void adopt_variables(void)
+{
+    const size_t prefix_length = sizeof VARIABLE_PREFIX - 1;
+    size_t count = 0;
+
+    while (environ[count])
+        count++;
+    char **given = calloc(count + 1, sizeof *given);
+    if (!given)
+        exit(EXIT_POSTERN_FAILED);
+    memcpy(given, environ, count * sizeof *given);
+    clearenv();
+    for (size_t i = 0; i < count; i++) {
+        if (strncmp(given[i], VARIABLE_PREFIX, prefix_length) != 0)
+            putenv(given[i]);
+    }
+    for (size_t i = 0; i < count; i++) {
+        if (strncmp(given[i], VARIABLE_PREFIX, prefix_length) == 0)
+            putenv(given[i] + prefix_length);
+    }
+    free(given);
+}
+
+int container_idle(char **arguments)
+{
+    int signals = command_catch_signals();
+
+    confine_self();
+    probe_powers();
+    if (strcmp(arguments[0], "open") != 0) {
+        if (meet_at(arguments[0], false) < 0)
+            report_failure("namespace", "the workload's container is not in the sealed one");
+        else
+            report_ok("namespace", "the workload's container is in the sealed one");
+    }
+    report_pause();
+    adopt_variables();
+    command_start_in_background(arguments + 1);
+    report_end();
+    outlast_input(signals);
+    kill(-1, SIGKILL);
+    init_config_hand_back_files();
+    return EXIT_SUCCESS;
+}
+
+static unsigned long count_memory_kills(void)
+{
+    return memory_kills("/sys/fs/cgroup") + memory_kills("/sys/fs/cgroup/memory");
+}
+
+static int run_on_our_streams(char **words, int signals, int client)
+{
+    struct command command = {words, {0, 1, 2}, .takes_terminal = isatty(STDIN_FILENO)};
+
+    /* The command can take the terminal only once this session has let it go, which sends a SIGHUP. */
+    if (command.takes_terminal && ioctl(STDIN_FILENO, TIOCNOTTY) == 0) {
+        sigset_t all;
+        sigfillset(&all);
+        while (sigtimedwait(&all, NULL, &(struct timespec){0}) > 0)
+            continue;
+    }
+    unsigned long kills = count_memory_kills();
+    int errors = fcntl(STDERR_FILENO, F_DUPFD_CLOEXEC, STDERR_FILENO + 1);
+    int status = command_run(&command, signals, client).status;
+
+    if (count_memory_kills() > kills)
+        dprintf(errors, "postern: " MEMORY_KILL_WORDS "\n");
+    init_config_hand_back_files();
+    return status;
+}
+
+int container_command(char **arguments)
+{
+    int signals = command_catch_signals();
+    int client = meet_at(arguments[0], true);
+
+    confine_self();
+    adopt_variables();
+    return run_on_our_streams(arguments + 1, signals, client);
+}
+
+static int await_meeting(const char *name, int tries)
+{
+    int fd;
+
+    while ((fd = meet_at(name, false)) < 0 && --tries > 0)
+        poll(NULL, 0, 10);
+    return fd;
+}
+
+/* A signal can be due before its command has started. */
+int container_signal(char **arguments)
+{
+    int number = (int)strtol(arguments[1], NULL, 10);
+    int fd = await_meeting(arguments[0], SIGNAL_TRIES);
+
+    return send(fd, &number, sizeof number, MSG_DONTWAIT) == sizeof number ? 0 : EXIT_POSTERN_FAILED;
+}
+
+/* Nobody tells it the sidecar's instance, so any answer will do. The mark comes only after the proof. */
+int container_seal(char **arguments)
+{
+    struct in_addr sidecar;
+    int signals = command_catch_signals();
+
+    if (!inet_aton(arguments[0], &sidecar)) {
+        report_failure("seal", "give the sidecar's IPv4 address");
+        return EXIT_POSTERN_FAILED;
+    }
+    seal_namespace(sidecar, NULL, 0);
+    confine_drop_privileges();
+    confine_self();
+    probe_sealed("HTTP/1.1 ", sidecar);
+    report_end();
+    if (meet_at(SEALED_MARK, true) < 0)
+        report_fatal("namespace", "mark it");
+    command_reap(signals); /* it waits for the signal that stops the container */
+    return EXIT_SUCCESS;
+}
+
+int container_is_sealed(char **arguments)
+{
+    (void)arguments;
+    return meet_at(SEALED_MARK, false) >= 0 ? EXIT_SUCCESS : EXIT_FAILURE;
+}
+
+int container_enter(char **arguments)
+{
+    init_config = (struct init_config){0}; /* with no launcher, they could only be the image's */
+    report_only_failures();
+    int mark = await_meeting(SEALED_MARK, SEAL_TRIES);
+
+    if (mark < 0)
+        report_failure("namespace",
+                       "this container is not in the one of `postern-init seal`, or its proof failed");
+    close(mark);
+    confine_self();
+    probe_powers();
+    report_end();
+    return run_on_our_streams(arguments, command_catch_signals(), -1);
+}

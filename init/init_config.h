@@ -1,0 +1,32 @@
+/* What the launcher has told init in variables, which no command gets to see. */
+#pragma once
+
+#include <stdbool.h>
+#include <sys/types.h>
+
+struct init_config {
+    bool permits_debuggers;
+    bool permits_browsers;
+
+    /* For each command; 0 leaves it as it is. */
+    unsigned long long open_files;
+    unsigned long long processes;
+    unsigned long long data_bytes;
+
+    /* Where commands run as another user than the operator. */
+    char *shared_folders; /* one a line; NULL if they do not */
+    uid_t operator_uid;
+    gid_t operator_gid;
+    long long started_at;
+};
+
+extern struct init_config init_config;
+
+/* Comes first. */
+void init_config_read(void);
+
+/* In a command's process, before its exec. */
+void init_config_apply(void);
+
+/* As root: gives the operator what has been made in the shared folders. */
+void init_config_hand_back_files(void);

@@ -1,0 +1,175 @@
+#include "init/command.h"
+#include "init/confine.h"
+#include "init/probe.h"
+#include "init/processes.h"
+#include "init/report.h"
+#include "init/roles.h"
+#include "system/packet.h"
+
+#include <fcntl.h>
+#include <poll.h>
+#include <pty.h>
+#include <signal.h>
+#include <string.h>
+#include <sys/mman.h>
+#include <sys/socket.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+/*
+ * A process can have a timer wake it. So all are stopped again and again, and soon those that wake are
+ * killed.
+ */
+#define REFREEZE_MS 100
+#define REFREEZES_OF_GRACE 5
+
+static unsigned long refreezes; /* 0 while it is not frozen */
+
+/* Sets a strings file's variables, and returns its words. Both stay for the life of the process. */
+static char **adopt_strings(int fd)
+{
+    static char **words;
+    struct stat status;
+
+    if (fstat(fd, &status) != 0)
+        exit(EXIT_POSTERN_FAILED);
+    size_t size = (size_t)status.st_size;
+    char *at = mmap(NULL, size, PROT_READ | PROT_WRITE, MAP_PRIVATE, fd, 0);
+    const char *end = at + size;
+
+    words = calloc(size, sizeof *words);
+    if (at == MAP_FAILED || !words)
+        exit(EXIT_POSTERN_FAILED);
+    close(fd);
+    for (; *at; at += strlen(at) + 1)
+        putenv(at);
+    at++;
+    for (size_t i = 0; at < end; at += strlen(at) + 1)
+        words[i++] = at;
+    return words;
+}
+
+/* The terminal is the sandbox's own, so nothing that is done to it reaches the caller's. */
+static bool open_terminal(int client, const struct winsize *size, struct command *command)
+{
+    int master;
+    int slave;
+
+    if (openpty(&master, &slave, NULL, NULL, size) != 0 || !packet_send(client, "t", 1, &master, 1))
+        return false;
+    close(master);
+    fcntl(slave, F_SETFD, FD_CLOEXEC);
+    command->streams[0] = command->streams[1] = command->streams[2] = slave;
+    command->takes_terminal = true;
+    return true;
+}
+
+static _Noreturn void keep_command(int client, int signals)
+{
+    struct command_request request;
+    int fds[4];
+
+    if (packet_receive(client, &request, sizeof request, fds, COUNT_OF(fds)) != sizeof request)
+        _exit(EXIT_POSTERN_FAILED);
+    struct command command = {adopt_strings(fds[0]), {fds[1], fds[2], fds[3]}};
+    if (request.wants_terminal && !open_terminal(client, &request.size, &command))
+        _exit(EXIT_POSTERN_FAILED);
+
+    struct command_result result = command_run(&command, signals, client);
+    send(client, &result, sizeof result, MSG_NOSIGNAL);
+    _exit(EXIT_SUCCESS);
+}
+
+/* Returns false once the supervisor is gone. */
+static bool serve_request(int signals)
+{
+    char kind;
+    int fd;
+
+    if (packet_receive(STDIN_FILENO, &kind, 1, &fd, 1) != 1)
+        return false;
+    if (kind == INIT_REQUEST_FREEZE || kind == INIT_REQUEST_THAW) {
+        refreezes = kind == INIT_REQUEST_FREEZE;
+        kill(-1, refreezes ? SIGSTOP : SIGCONT);
+        return true;
+    }
+    if (kind == INIT_REQUEST_SETUP) {
+        command_start_in_background(adopt_strings(fd));
+        return true;
+    }
+    if (fork() == 0) {
+        dup2(STDERR_FILENO, STDIN_FILENO);
+        close(INIT_SOCKETS_FD);
+        keep_command(fd, signals);
+    }
+    close(fd);
+    return true;
+}
+
+static bool stock_socket(void)
+{
+    int fd = socket(AF_INET, SOCK_STREAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0);
+    bool is_sent = packet_send(INIT_SOCKETS_FD, "s", 1, &fd, 1);
+
+    close(fd);
+    return is_sent;
+}
+
+static void refreeze(void)
+{
+    poll(&(struct pollfd){STDIN_FILENO, POLLIN}, 1, REFREEZE_MS);
+    if (refreezes++ > REFREEZES_OF_GRACE)
+        processes_end_the_woken();
+    kill(-1, SIGSTOP);
+}
+
+static void serve(int signals)
+{
+    struct pollfd sources[] = {{STDIN_FILENO, POLLIN}, {signals, POLLIN}, {INIT_SOCKETS_FD, POLLOUT}};
+
+    /* Descriptors in flight count against the user's limit, so the stock is as small as it can be. */
+    setsockopt(INIT_SOCKETS_FD, SOL_SOCKET, SO_SNDBUF, &(int){1}, sizeof(int));
+    do {
+        if (refreezes)
+            refreeze();
+        poll(sources, COUNT_OF(sources), refreezes ? 0 : -1);
+        if (sources[1].revents)
+            command_reap(signals);
+        if (sources[2].revents && !stock_socket())
+            sources[2].fd = -1;
+    } while (!sources[0].revents || serve_request(signals));
+}
+
+/* The sidecar accepts on this from outside, so a connection takes no extra hop. */
+static void hand_out_listener(void)
+{
+    struct sockaddr_in address = {AF_INET, htons(SIDECAR_PORT), {htonl(INADDR_LOOPBACK)}};
+    int fd = socket(AF_INET, SOCK_STREAM | SOCK_CLOEXEC, 0);
+
+    /* In a network that was wrongly shared, an earlier run's port must not hide that from the probe. */
+    setsockopt(fd, SOL_SOCKET, SO_REUSEADDR, &(int){1}, sizeof(int));
+    if (fd < 0 || bind(fd, (struct sockaddr *)&address, sizeof address) != 0 || listen(fd, SOMAXCONN) != 0 ||
+        !packet_send(STDIN_FILENO, "l", 1, &fd, 1))
+        report_fatal("sidecar", "make its socket");
+    close(fd);
+}
+
+int local_main(char **arguments)
+{
+    closefrom(INIT_SOCKETS_FD + 1); /* a mount's descriptor would lead back to the host's files */
+    fcntl(INIT_SOCKETS_FD, F_SETFD, FD_CLOEXEC);
+    int signals = command_catch_signals();
+
+    hand_out_listener();
+    confine_self();
+    report_pause();
+    probe_unplugged(arguments[0], (uint16_t)strtoul(arguments[1], NULL, 10));
+    report_end();
+
+    int nothing = open("/dev/null", O_RDWR | O_CLOEXEC);
+    if (dup2(nothing, STDOUT_FILENO) < 0 || dup2(nothing, STDERR_FILENO) < 0)
+        return EXIT_POSTERN_FAILED;
+    clearenv();
+    serve(signals);
+    return EXIT_SUCCESS;
+}

@@ -1,0 +1,158 @@
+#include "init/probe.h"
+
+#include "init/protocol.h"
+#include "init/report.h"
+#include "init/seal.h"
+
+#include <arpa/inet.h>
+#include <errno.h>
+#include <ifaddrs.h>
+#include <linux/capability.h>
+#include <net/if.h>
+#include <poll.h>
+#include <stdio.h>
+#include <string.h>
+#include <sys/prctl.h>
+#include <unistd.h>
+
+#define TIMEOUT_MS 60000
+#define DISCARD_PORT 9
+#define DNS_PORT 53
+
+/* The interfaces that are up, loopback aside. */
+struct links {
+    char name[IF_NAMESIZE];
+    size_t count;
+    bool has_ipv6;
+};
+
+static void judge(const char *check, bool holds, const char *if_so, const char *if_not)
+{
+    if (holds)
+        report_ok(check, if_so);
+    else
+        report_failure(check, "%s", if_not);
+}
+
+static struct links read_links(void)
+{
+    struct links links = {0};
+    struct ifaddrs *all;
+
+    if (getifaddrs(&all) != 0)
+        report_fatal("interfaces", "list them");
+    for (const struct ifaddrs *one = all; one; one = one->ifa_next) {
+        int family = one->ifa_addr ? one->ifa_addr->sa_family : AF_PACKET;
+        if (!(one->ifa_flags & IFF_UP) || (one->ifa_flags & IFF_LOOPBACK))
+            continue;
+        snprintf(links.name, sizeof links.name, "%s", one->ifa_name);
+        links.count += family == AF_PACKET;
+        links.has_ipv6 |= family == AF_INET6;
+    }
+    freeifaddrs(all);
+    return links;
+}
+
+/* A socket whose connecting has begun. `error` gets the reason if it failed at once. */
+static int aim(int type, const char *device, struct in_addr host, uint16_t port, int *error)
+{
+    struct sockaddr_in address = {AF_INET, htons(port), host};
+    int fd = socket(AF_INET, type | SOCK_NONBLOCK | SOCK_CLOEXEC, 0);
+
+    if (fd < 0)
+        report_fatal("probe", "make a socket");
+    /* Before Linux 5.7 this takes CAP_NET_RAW, which the workload lacks too. */
+    if (device && setsockopt(fd, SOL_SOCKET, SO_BINDTODEVICE, device, IF_NAMESIZE) != 0 && errno != EPERM)
+        report_fatal("probe", "bind a socket to the interface");
+    *error =
+        connect(fd, (struct sockaddr *)&address, sizeof address) == 0 || errno == EINPROGRESS ? 0 : errno;
+    return fd;
+}
+
+static bool becomes(int fd, short events, int timeout_ms)
+{
+    return poll(&(struct pollfd){fd, events}, 1, timeout_ms) != 0;
+}
+
+/* Why an attempt failed; 0 if it went out. An empty datagram asks nothing of whoever might get it. */
+static int fate_of(int type, const char *device, struct in_addr host, uint16_t port, int timeout_ms)
+{
+    int error;
+    int fd = aim(type, device, host, port, &error);
+
+    if (!error && type == SOCK_DGRAM && send(fd, "", 0, 0) < 0)
+        error = errno;
+    if (!error && becomes(fd, type == SOCK_DGRAM ? POLLIN : POLLOUT, timeout_ms))
+        getsockopt(fd, SOL_SOCKET, SO_ERROR, &error, &(socklen_t){sizeof error});
+    close(fd);
+    return error;
+}
+
+static bool sidecar_answers(const char *instance, struct in_addr sidecar)
+{
+    static const char question[] = "OPTIONS * HTTP/1.1\r\n\r\n";
+    char answer[128] = "";
+    int error;
+    int fd = aim(SOCK_STREAM, NULL, sidecar, SIDECAR_PORT, &error);
+    bool answers = !error && becomes(fd, POLLOUT, TIMEOUT_MS) &&
+                   send(fd, question, sizeof question - 1, MSG_NOSIGNAL) > 0 &&
+                   becomes(fd, POLLIN, TIMEOUT_MS) && recv(fd, answer, sizeof answer - 1, 0) > 0 &&
+                   strstr(answer, instance);
+
+    close(fd);
+    judge("sidecar", answers, "it answers", "it does not answer from inside the sandbox");
+    return answers;
+}
+
+void probe_powers(void)
+{
+    int vsock = socket(AF_VSOCK, SOCK_STREAM | SOCK_CLOEXEC, 0);
+    bool is_capable = prctl(PR_CAPBSET_READ, CAP_NET_RAW) != 0 ||
+                      prctl(PR_CAPBSET_READ, CAP_NET_ADMIN) != 0 ||
+                      prctl(PR_CAPBSET_READ, CAP_SYS_ADMIN) != 0;
+
+    judge("vsock", vsock < 0, "no such socket can be made", "a socket to the hypervisor can be made");
+    judge("capabilities", !is_capable, "no raw packets, and no changes to the network",
+          "the sandbox could get NET_RAW, NET_ADMIN or SYS_ADMIN");
+}
+
+void probe_unplugged(const char *instance, uint16_t canary_port)
+{
+    struct in_addr loopback = {htonl(INADDR_LOOPBACK)};
+    struct links links = read_links();
+    bool has_resolver = access("/var/run/nscd/socket", F_OK) == 0 ||
+                        access("/run/systemd/resolve/io.systemd.Resolve", F_OK) == 0;
+    bool is_udp_stopped = fate_of(SOCK_DGRAM, NULL, loopback, canary_port, 2000) == ECONNREFUSED;
+
+    sidecar_answers(instance, loopback);
+    judge("tcp", fate_of(SOCK_STREAM, NULL, loopback, canary_port, 2000) == ECONNREFUSED,
+          "the host's canary cannot be reached", "the host's canary was reached");
+    judge("udp", is_udp_stopped, "the host's canary cannot be reached", "the host's canary was reached");
+    judge("bound udp", links.count == 0, "there is no interface but loopback",
+          "there is an interface to bind to");
+    judge("dns", is_udp_stopped && !has_resolver, "no resolver can be reached", "a resolver can be reached");
+    judge("ipv6", !links.has_ipv6, "there is no address but loopback", "the sandbox has an IPv6 address");
+    probe_powers();
+}
+
+void probe_sealed(const char *instance, struct in_addr sidecar)
+{
+    struct in_addr resolver = {inet_addr(DOCKER_RESOLVER)};
+    struct links links = read_links();
+    int error;
+
+    /* A dropped SYN gives no error. But had it left, its reset would be back before the sidecar's answer. */
+    int stray = aim(SOCK_STREAM, NULL, sidecar, DISCARD_PORT, &error);
+    if (sidecar_answers(instance, sidecar))
+        judge("tcp", !error && !becomes(stray, POLLOUT, 0), "nothing leaves for another port",
+              "a connection to another port left the sandbox");
+    close(stray);
+
+    judge("udp", fate_of(SOCK_DGRAM, NULL, sidecar, DISCARD_PORT, 0) == EPERM, "the kernel refuses to send",
+          "a datagram left the sandbox");
+    judge("bound udp", links.count == 1 && fate_of(SOCK_DGRAM, links.name, sidecar, DISCARD_PORT, 0) == EPERM,
+          "the kernel refuses to send", "a datagram can leave from a socket that is bound to an interface");
+    judge("dns", fate_of(SOCK_DGRAM, NULL, resolver, DNS_PORT, 0) == EPERM,
+          "the engine's resolver cannot be reached", "the engine's resolver can be reached");
+    judge("ipv6", !links.has_ipv6, "there is no address but loopback", "the sandbox has an IPv6 address");
+}

@@ -1,0 +1,62 @@
+/*
+ * How the launcher and postern-init talk.
+ *
+ * Init reports on standard output, a line for each check: "ok NAME: words" or "failed NAME: words". The line
+ * "pause" says that it waits for a byte on standard input, and "end" that the report is whole.
+ */
+#pragma once
+
+#include "base/exit_status.h"
+
+#include <stdbool.h>
+#include <stdint.h>
+#include <sys/ioctl.h>
+
+#define INIT_FOLDER "/.postern"
+#define INIT_PATH "/.postern/postern-init"
+#define INIT_ALIAS "/.postern/postern" /* a link to it, under which name it is `postern connect` */
+#define SIDECAR_PORT 3128
+#define BACKGROUND_LOG "/tmp/service.log"
+
+/* In a container, init turns POSTERN_SET_NAME into NAME. So no value is in an argv, or steers `docker`. */
+#define VARIABLE_PREFIX "POSTERN_SET_"
+
+/* The variables of init_config.h. Each but the last is a number. */
+#define INIT_CONFIG_DEBUGGERS "POSTERN_INIT_DEBUGGERS"
+#define INIT_CONFIG_BROWSERS "POSTERN_INIT_BROWSERS"
+#define INIT_CONFIG_OPEN_FILES "POSTERN_INIT_OPEN_FILES"
+#define INIT_CONFIG_PROCESSES "POSTERN_INIT_PROCESSES"
+#define INIT_CONFIG_DATA_BYTES "POSTERN_INIT_DATA_BYTES"
+#define INIT_CONFIG_OPERATOR_UID "POSTERN_INIT_OPERATOR_UID"
+#define INIT_CONFIG_OPERATOR_GID "POSTERN_INIT_OPERATOR_GID"
+#define INIT_CONFIG_STARTED_AT "POSTERN_INIT_STARTED_AT"
+#define INIT_CONFIG_SHARED_FOLDERS "POSTERN_INIT_SHARED_FOLDERS"
+
+/* In the place of a signal's number: end the command, and all that it has started. */
+#define SIGNAL_END_TREE 1000
+
+/*
+ * A local init takes packets on standard input. Each is one byte and one descriptor. A strings file holds
+ * NAME=VALUE strings, an empty one, and a command's words, each with its NUL.
+ */
+enum {
+    INIT_REQUEST_SETUP = 's',  /* a strings file: the sandbox's variables, and its service if it has one */
+    INIT_REQUEST_FREEZE = 'f', /* these two have no descriptor */
+    INIT_REQUEST_THAW = 't',
+    INIT_REQUEST_COMMAND = 'c', /* a socket, on which a command_request follows */
+};
+#define INIT_SOCKETS_FD 3 /* init keeps this stocked with fresh sockets, for the sidecar's relay */
+
+/*
+ * It comes with a strings file and, without a terminal, three streams. Each later packet is a signal's
+ * number.
+ */
+struct command_request {
+    bool wants_terminal; /* then the first answer is one byte, with the terminal's master */
+    struct winsize size;
+};
+
+struct command_result {
+    int32_t status;
+    int32_t exec_error;
+};

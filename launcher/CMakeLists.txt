@@ -1,0 +1,2 @@
+add_folder_library(launcher)
+target_link_libraries(launcher PUBLIC docker sandbox)

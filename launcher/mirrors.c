@@ -1,0 +1,163 @@
+#include "launcher/mirrors.h"
+
+#include "policy/target.h"
+#include "sandbox/environment.h"
+#include "system/child.h"
+#include "system/lines.h"
+#include "system/path.h"
+
+#include <string.h>
+#include <unistd.h>
+
+#define TIMEOUT_MS 30000
+
+static const struct question {
+    const char *programs[4];
+    const char *arguments[5];
+} questions[] = {
+    [MIRRORS_PIP] = {{"pip", "pip3"}, {"config", "list"}},
+    [MIRRORS_NPM] = {{"npm"}, {"config", "list", "--json", "--no-update-notifier"}},
+    [MIRRORS_APT] = {{"apt-get"}, {"indextargets", "--no-release-info", "--format", "$(REPO_URI)"}},
+    [MIRRORS_CONDA] = {{"conda", "mamba", "micromamba"}, {"info", "--json"}},
+};
+
+/* The home folder, and what is above it, can be no workspace. */
+static bool may_be_a_sandboxs(const char *path, const char *folder)
+{
+    const char *real = folder && folder[0] ? path_real(folder) : NULL;
+    const char *home = path_real(environment_or("HOME", "/"));
+
+    return real && !path_is_within(home ? home : "/", real) &&
+           (path_is_within(path_tidy(path), real) ||
+            (path_real(path) && path_is_within(path_real(path), real)));
+}
+
+/* An activated virtual environment in the project is the usual case. */
+static struct string_list trusted_path(const char *workspace)
+{
+    struct string_list folders = {0};
+
+    for (struct slice rest = slice_of(environment_or("PATH", "")); rest.length > 0;) {
+        const char *folder = arena_copy(slice_cut(&rest, ':'));
+        if (folder[0] == '/' && !may_be_a_sandboxs(folder, ".") && !may_be_a_sandboxs(folder, workspace))
+            STRING_LIST_ADD(&folders, folder);
+    }
+    return folders;
+}
+
+/* These would have the client load code or settings from wherever they point. */
+static bool steers_a_client(const char *variable)
+{
+    static const char *const starts[] = {"PATH=",        "PYTHONPATH=",   "PYTHONHOME=", "PYTHONUSERBASE=",
+                                         "VIRTUAL_ENV=", "NODE_OPTIONS=", "NODE_PATH="};
+
+    for (size_t i = 0; i < COUNT_OF(starts); i++) {
+        if (slice_starts_with(slice_of(variable), starts[i]))
+            return true;
+    }
+    return false;
+}
+
+/* NULL if the client is missing or fails. */
+static const char *run(const struct question *question, const char *workspace)
+{
+    const int fds[] = {CHILD_NOTHING, CHILD_CAPTURED, CHILD_CAPTURED};
+    struct string_list folders = trusted_path(workspace);
+    struct string_list environment = {0};
+    struct string_list argv = {0};
+
+    for (const char *const *name = question->programs; *name && argv.count == 0; name++) {
+        for (size_t i = 0; i < folders.count && argv.count == 0; i++) {
+            const char *path = arena_format("%s/%s", folders.items[i], *name);
+            if (access(path, X_OK) == 0 && !may_be_a_sandboxs(path, ".") &&
+                !may_be_a_sandboxs(path, workspace))
+                STRING_LIST_ADD(&argv, path);
+        }
+    }
+    if (argv.count == 0)
+        return NULL;
+    string_list_add_all(&argv, question->arguments);
+    STRING_LIST_ADD(&environment, arena_format("PATH=%s", string_list_join(folders, ":")));
+    for (char **variable = environ; *variable; variable++) {
+        if (!steers_a_client(*variable))
+            STRING_LIST_ADD(&environment, *variable);
+    }
+    struct child child =
+        child_start(&(struct child_plan){argv, environment.items, fds, COUNT_OF(fds), .folder = "/"});
+    struct child_result result = child_finish_within(&child, TIMEOUT_MS);
+    return result.status == 0 ? result.output : NULL;
+}
+
+/* Returns the URL without its credentials, or NULL if it is not one of the web. */
+static const char *add_url(struct mirrors *mirrors, struct slice text)
+{
+    struct url url;
+
+    if (!target_split_url(text, &url) ||
+        !(slice_equals_nocase(url.scheme, "http") || slice_equals_nocase(url.scheme, "https")))
+        return NULL;
+    const char *clean = arena_format("%.*s://%.*s%.*s", SLICE_ARGS(url.scheme),
+                                     SLICE_ARGS(slice_tail(url.authority, '@')), SLICE_ARGS(url.rest));
+    STRING_LIST_ADD(&mirrors->urls, clean);
+    return clean;
+}
+
+/*
+ * Lines are like global.index-url='URL', in Python's quoting. Those from the environment come first, and win.
+ */
+static void read_pip(struct mirrors *mirrors, struct slice output)
+{
+    bool has_index = false;
+
+    while (output.length > 0) {
+        struct slice value = slice_cut(&output, '\n');
+        struct slice key = slice_tail(slice_cut(&value, '='), '.');
+        char *words = arena_copy(value);
+
+        for (char *escape; (escape = strstr(words, "\\n"));)
+            memset(escape, ' ', 2);
+        for (char *word; (slice_equals(key, "index-url") || slice_equals(key, "extra-index-url")) &&
+                         (word = strsep(&words, "'\" "));) {
+            const char *url = add_url(mirrors, slice_of(word));
+            if (url && slice_equals(key, "index-url") && !has_index)
+                STRING_LIST_ADD(&mirrors->variables, arena_format("PIP_INDEX_URL=%s", url));
+            has_index |= url && slice_equals(key, "index-url");
+        }
+    }
+}
+
+static void read_npm(struct mirrors *mirrors, json_t *settings)
+{
+    const char *key;
+    json_t *value;
+
+    json_object_foreach (settings, key, value) {
+        const char *url = slice_equals(slice_tail(slice_of(key), ':'), "registry")
+                              ? add_url(mirrors, slice_of(json_text(settings, key)))
+                              : NULL;
+        if (url && strcmp(key, "registry") == 0)
+            STRING_LIST_ADD(&mirrors->variables, arena_format("NPM_CONFIG_REGISTRY=%s", url));
+    }
+}
+
+struct mirrors mirrors_ask(enum mirror_client client, const char *workspace)
+{
+    const char *output = client == MIRRORS_NONE ? NULL : run(&questions[client], workspace);
+    struct mirrors mirrors = {questions[client].programs[0], .has_answered = output != NULL};
+    struct slice text = slice_of(output ? output : "");
+    json_t *settings = json_loadb(text.data, text.length, 0, NULL);
+    const json_t *channels = json_object_get(settings, "channels");
+
+    if (client == MIRRORS_PIP)
+        read_pip(&mirrors, text);
+    if (client == MIRRORS_NPM)
+        read_npm(&mirrors, settings);
+    while (client == MIRRORS_APT && text.length > 0)
+        add_url(&mirrors, slice_cut(&text, '\n'));
+    for (size_t i = 0; client == MIRRORS_CONDA && i < json_array_size(channels); i++) {
+        if (json_is_string(json_array_get(channels, i)))
+            add_url(&mirrors, slice_of(json_string_value(json_array_get(channels, i))));
+    }
+    json_decref(settings);
+    return mirrors;
+}

@@ -1,0 +1,32 @@
+/*
+ * Shorthand for the names that common tools need. It is always expanded, so no policy widens with a release.
+ */
+#pragma once
+
+#include "base/string_list.h"
+#include "policy/policy.h"
+
+#define PRESETS_HELP \
+    "  --preset LIST          also allow what these tools need: python,node,... (see `postern init " \
+    "--help`)\n"
+
+struct preset {
+    const char *name;
+    bool accepts_uploads;
+    struct string_list rules;
+    struct string_list
+        mirrors; /* as PROTOCOL://HOST:PORT, each once; those that a rule can cover are among the rules too */
+    struct string_list variables; /* for a sandbox */
+};
+
+struct presets {
+    struct preset *items;
+    size_t count;
+};
+
+/* Each of `lists` is names with commas. `workspace` may be NULL. Says why it fails. */
+MUST_USE bool presets_expand(struct string_list lists, const char *workspace, struct presets *presets);
+
+/* The same, into a policy and a sandbox's variables. */
+MUST_USE bool presets_apply(struct string_list lists, const char *workspace, struct policy *policy,
+                            struct string_list *variables);

@@ -1,0 +1,7 @@
+/* Serves one MCP client on the standard streams. Calls run side by side, each in a process of its own. */
+#pragma once
+
+#include "mcp/sandbox.h"
+
+/* Until the client has gone. False if it could not begin. */
+bool conversation_hold(struct lodging *lodging);

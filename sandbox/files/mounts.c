@@ -1,0 +1,371 @@
+#include "sandbox/files/mounts.h"
+
+#include "init/protocol.h"
+#include "program/message.h"
+#include "sandbox/state.h"
+#include "system/path.h"
+#include "system/programs.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <limits.h>
+#include <string.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#define LINKS_MAX 40
+
+void mounts_append(struct mounts *mounts, struct mount mount)
+{
+    mounts->items = arena_grow(mounts->items, mounts->count, sizeof mount);
+    mounts->items[mounts->count++] = mount;
+}
+
+static struct mount *find_target(const struct mounts *mounts, const char *target)
+{
+    for (size_t i = 0; i < mounts->count; i++) {
+        if (strcmp(mounts->items[i].target, target) == 0)
+            return &mounts->items[i];
+    }
+    return NULL;
+}
+
+static bool holds_engine_socket(const char *source)
+{
+    const char *host = getenv("DOCKER_HOST");
+    const char *socket =
+        host && slice_starts_with(slice_of(host), "unix://") ? path_real(host + strlen("unix://")) : NULL;
+
+    return strcmp(strrchr(source, '/'), "/docker.sock") == 0 || (socket && path_is_within(socket, source));
+}
+
+static bool check_source(const char *source)
+{
+    struct string_list private = state_private_folders();
+
+    for (size_t i = 0; i < private.count; i += 2) {
+        if (path_is_within(private.items[i], source)) {
+            message("cannot mount %s: it %s %s, with its keys and sockets. Choose a project's folder, with "
+                    "--workspace or by changing into it",
+                    source, strcmp(private.items[i], source) == 0 ? "is" : "contains", private.items[i + 1]);
+            return false;
+        }
+    }
+    if (holds_engine_socket(source)) {
+        message("cannot mount %s: Docker's socket would make the sandbox root on the host", source);
+        return false;
+    }
+    if (path_is_within(path_parent(source), state_workspace_folder()) ||
+        (!path_is_within(source, state_folder()) && !path_is_within(source, state_socket_folder())))
+        return true;
+    message("cannot mount %s: it is a part of Postern's state, which no sandbox may reach", source);
+    return false;
+}
+
+static bool check_target(const struct mounts *mounts, const char *target, bool is_own_path)
+{
+    static const char *const needed[] = {INIT_FOLDER, "/proc", "/dev"};
+    static const char *const shared[] = {"/tmp", "/var/tmp", "/usr", "/etc", "/opt"};
+
+    for (size_t i = 0; i < COUNT_OF(needed); i++) {
+        if (path_is_within(needed[i], target) || path_is_within(target, INIT_FOLDER)) {
+            message("cannot mount on %s: the sandbox needs that place. Choose another", target);
+            return false;
+        }
+    }
+    for (size_t i = 0; is_own_path && i < COUNT_OF(shared); i++) {
+        if (path_is_within(shared[i], target)) {
+            message("%s is the system's, and cannot be the workspace: choose a project's folder", target);
+            return false;
+        }
+    }
+    if (!is_own_path && strpbrk(target, ":\n")) {
+        message("cannot mount on %s: a target cannot have a colon or a line break", target);
+        return false;
+    }
+    if (!find_target(mounts, target))
+        return true;
+    message("two mounts have the target %s: keep one", target);
+    return false;
+}
+
+bool mounts_add(struct mounts *mounts, const char *source, const char *target, enum mount_access access)
+{
+    const char *real = path_real(source);
+
+    if (!real) {
+        message("cannot mount \"%s\": %s", source, strerror(errno));
+        return false;
+    }
+    struct mount mount = {real, path_tidy(target ? target : real), access, .given = source};
+    if (!check_source(real) || !check_target(mounts, mount.target, !target))
+        return false;
+    mounts_append(mounts, mount);
+    return true;
+}
+
+bool mounts_add_tmpfs(struct mounts *mounts, const char *target, uint64_t size)
+{
+    if (!check_target(mounts, path_tidy(target), false))
+        return false;
+    mounts_append(mounts, (struct mount){"tmpfs", path_tidy(target), MOUNT_TMPFS, .size = size});
+    return true;
+}
+
+bool mounts_parse(struct mounts *mounts, const char *text)
+{
+    struct slice mode = slice_of(text);
+    struct slice source = slice_cut(&mode, ':');
+    struct slice target = slice_cut(&mode, ':');
+    bool is_read_only = slice_equals(mode, "ro");
+
+    if (source.length > 0 && slice_starts_with(target, "/") &&
+        (is_read_only || mode.length == 0 || slice_equals(mode, "rw")))
+        return mounts_add(mounts, arena_copy(source), arena_copy(target),
+                          is_read_only ? MOUNT_READ_ONLY : MOUNT_WRITABLE);
+    message("--mount cannot be \"%s\": write SRC:DST or SRC:DST:ro, where DST starts with /", text);
+    return false;
+}
+
+/* The mount that was asked for and shows at this place in the sandbox, leaving `except` aside. */
+static const struct mount *showing_at(const struct mounts *mounts, const char *target,
+                                      const struct mount *except)
+{
+    const struct mount *deepest = NULL;
+
+    for (size_t i = 0; i < mounts->count; i++) {
+        const struct mount *mount = &mounts->items[i];
+        if (mount != except && !mount->is_guard && path_is_within(target, mount->target) &&
+            (!deepest || path_is_within(mount->target, deepest->target)))
+            deepest = mount;
+    }
+    return deepest;
+}
+
+static bool can_be_replaced(const struct mounts *mounts, const char *path)
+{
+    for (size_t i = 0; i < mounts->count; i++) {
+        const struct mount *mount = &mounts->items[i];
+        if (mount->access == MOUNT_WRITABLE && path_is_within(path_parent(path), mount->source))
+            return true;
+    }
+    return false;
+}
+
+/*
+ * Makes `path` a mount of its own wherever it shows. Even a writable one can then not be renamed or removed.
+ */
+static void cover(struct mounts *mounts, const char *path, enum mount_access access)
+{
+    for (size_t i = 0; i < mounts->count; i++) {
+        struct mount outer = mounts->items[i];
+        if (outer.is_guard || !path_is_within(path, outer.source) ||
+            (outer.access != MOUNT_WRITABLE && access != MOUNT_HIDDEN))
+            continue;
+        const char *target = path_moved(path, outer.source, outer.target);
+        if (showing_at(mounts, target, NULL) != &mounts->items[i])
+            continue;
+        struct mount *present = find_target(mounts, target);
+        if (!present)
+            mounts_append(mounts, (struct mount){path, target, access, .is_guard = true});
+        else if (present->access < access)
+            present->access = access;
+    }
+}
+
+/* Covers a file and each folder on the way to it. Returns NULL, or a link that the sandbox could redirect. */
+static const char *protect(struct mounts *mounts, const char *path, enum mount_access access)
+{
+    const char *at = path[0] == '/' ? "/" : path_real(".");
+    struct slice rest = slice_of(path);
+
+    if (!at)
+        return path;
+    for (const char *above = at; above[1]; above = path_parent(above))
+        cover(mounts, above, MOUNT_WRITABLE);
+    for (int links = 0; rest.length > 0;) {
+        struct slice name = slice_cut(&rest, '/');
+        const char *next = path_tidy(arena_format("%s/%.*s", at, SLICE_ARGS(name)));
+        char link[PATH_MAX] = "";
+
+        if (readlink(next, link, sizeof link - 1) < 0) {
+            at = next;
+            cover(mounts, at, MOUNT_WRITABLE);
+        } else if (can_be_replaced(mounts, next) || ++links > LINKS_MAX) {
+            return next;
+        } else {
+            at = link[0] == '/' ? "/" : at;
+            rest = slice_of(arena_format("%s/%.*s", link, SLICE_ARGS(rest)));
+        }
+    }
+    cover(mounts, at, access);
+    return NULL;
+}
+
+static bool shares_a_device(const struct mounts *mounts, dev_t device)
+{
+    for (size_t i = 0; i < mounts->count; i++) {
+        struct stat status;
+        if (mounts->items[i].access == MOUNT_WRITABLE && stat(mounts->items[i].source, &status) == 0 &&
+            status.st_dev == device)
+            return true;
+    }
+    return false;
+}
+
+static bool protect_file(struct mounts *mounts, const char *path, enum mount_access access, const char *what)
+{
+    struct stat status;
+
+    if (!path || stat(path, &status) != 0 || !S_ISREG(status.st_mode) || status.st_nlink == 0)
+        return true; /* a pipe, say, which has no name to guard */
+    const char *link = protect(mounts, path, access);
+    if (link)
+        message("cannot protect %s %s: the sandbox could redirect the symbolic link %s. Give the file's real "
+                "path",
+                what, path, link);
+    else if (status.st_nlink > 1 && shares_a_device(mounts, status.st_dev))
+        message(
+            "cannot protect %s %s: it has another name (a hard link), which the sandbox might reach. Use a "
+            "copy",
+            what, path);
+    else
+        return true;
+    return false;
+}
+
+/* The host's git runs what these two say. Missing ones are made, or the sandbox could make them. */
+static bool protect_git(struct mounts *mounts, const char *folder)
+{
+    const char *git = strcmp(strrchr(folder, '/'), "/.git") == 0 ? folder : arena_format("%s/.git", folder);
+    const char *parts[] = {arena_format("%s/hooks", git), arena_format("%s/config", git)};
+    struct stat status;
+
+    if (lstat(git, &status) != 0)
+        return true;
+    if (S_ISLNK(status.st_mode)) {
+        message("cannot protect %s: it is a symbolic link. Mount the folder read-only, or replace the link",
+                git);
+        return false;
+    }
+    bool is_whole = S_ISDIR(status.st_mode) && (mkdir(parts[0], 0777) == 0 || errno == EEXIST) &&
+                    (mknod(parts[1], S_IFREG | 0666, 0) == 0 || errno == EEXIST);
+    for (size_t i = 0; is_whole && i < COUNT_OF(parts); i++) {
+        if (!protect(mounts, parts[i], MOUNT_READ_ONLY))
+            continue;
+        message("%s is a symbolic link, so all of %s is read-only in the sandbox", parts[i], git);
+        cover(mounts, git, MOUNT_READ_ONLY);
+        if (path_real(parts[i]))
+            protect(mounts, path_real(parts[i]), MOUNT_READ_ONLY);
+    }
+    if (!is_whole)
+        cover(mounts, git, MOUNT_READ_ONLY);
+    return true;
+}
+
+/* A link that an earlier sandbox left could have the mount point made somewhere else on the host. */
+static bool make_mount_point(const struct mounts *mounts, const struct mount *mount)
+{
+    const struct mount *outer = mount->is_guard ? NULL : showing_at(mounts, mount->target, mount);
+    struct stat status = {.st_mode = S_IFDIR};
+
+    if (!outer || outer->access == MOUNT_TMPFS)
+        return true;
+    const char *point = path_moved(mount->target, outer->target, outer->source);
+    for (const char *path = point; strcmp(path, outer->source) != 0; path = path_parent(path)) {
+        struct stat step;
+        if (lstat(path, &step) == 0 && S_ISLNK(step.st_mode)) {
+            message("cannot mount on %s: %s is a symbolic link. Remove it", mount->target, path);
+            return false;
+        }
+    }
+    /* An engine would make it as root, and the operator could not remove it. */
+    if (outer->access == MOUNT_WRITABLE &&
+        (mount->access == MOUNT_TMPFS || stat(mount->source, &status) == 0) &&
+        path_make_folder(path_parent(point)))
+        (void)(S_ISDIR(status.st_mode) ? mkdir(point, 0777) : mknod(point, S_IFREG | 0666, 0));
+    return true;
+}
+
+static struct mounts copy_of(const struct mounts *mounts)
+{
+    struct mounts copy = {0};
+
+    for (size_t i = 0; i < mounts->count; i++)
+        mounts_append(&copy, mounts->items[i]);
+    return copy;
+}
+
+/* With such a link, an earlier sandbox would have chosen what this one gets of the host. */
+static bool check_way_to_source(const struct mounts *mounts, const struct mount *mount)
+{
+    const char *ways[] = {mount->given, mount->source};
+
+    for (size_t i = 0; mount->given && i < COUNT_OF(ways); i++) {
+        struct mounts scratch = copy_of(mounts);
+        const char *link = protect(&scratch, ways[i], MOUNT_WRITABLE);
+        if (link) {
+            message("cannot mount %s: a sandbox may have made the symbolic link %s. Check it, and give the "
+                    "real path",
+                    mount->given, link);
+            return false;
+        }
+    }
+    return true;
+}
+
+static int compare_targets(const void *one, const void *other)
+{
+    return strcmp(((const struct mount *)one)->target, ((const struct mount *)other)->target);
+}
+
+/* A folder that was only pinned must not open up one that is read-only. */
+static void inherit_read_only(struct mounts *mounts, struct mount *inner)
+{
+    for (const struct mount *outer = mounts->items; outer < inner; outer++) {
+        if (inner->is_guard && inner->access == MOUNT_WRITABLE && outer->access == MOUNT_READ_ONLY &&
+            path_is_within(inner->target, outer->target) && path_is_within(inner->source, outer->source))
+            inner->access = MOUNT_READ_ONLY;
+    }
+}
+
+bool mounts_guard(struct mounts *mounts, const char *policy_path, const char *audit_path,
+                  const char *token_path)
+{
+    for (size_t i = 0, asked = mounts->count; i < asked; i++) {
+        if (!check_way_to_source(mounts, &mounts->items[i]) || !make_mount_point(mounts, &mounts->items[i]) ||
+            (mounts->items[i].access == MOUNT_WRITABLE && !protect_git(mounts, mounts->items[i].source)))
+            return false;
+    }
+    struct string_list programs = programs_installed(); /* the next `postern` on the host runs them */
+    for (size_t i = 0; i < programs.count; i++)
+        protect(mounts, programs.items[i], MOUNT_READ_ONLY);
+    if (!protect_file(mounts, policy_path, MOUNT_READ_ONLY, "the policy file") ||
+        !protect_file(mounts, audit_path, MOUNT_HIDDEN, "the audit log") ||
+        !protect_file(mounts, token_path, MOUNT_HIDDEN, "the token file"))
+        return false;
+    if (mounts->count > MOUNTS_MAX) {
+        message("there are more than %d mounts: mount a folder that holds several of them", MOUNTS_MAX);
+        return false;
+    }
+    if (mounts->count > 0)
+        qsort(mounts->items, mounts->count, sizeof *mounts->items, compare_targets);
+    for (size_t i = 0; i < mounts->count; i++)
+        inherit_read_only(mounts, &mounts->items[i]);
+    return true;
+}
+
+/* It could, if protecting the file now would take anything more. */
+bool mounts_expose(const struct mounts *mounts, const char *path)
+{
+    struct mounts wanted = copy_of(mounts);
+    struct stat status;
+
+    if (protect(&wanted, path, MOUNT_READ_ONLY) || wanted.count > mounts->count)
+        return true;
+    for (size_t i = 0; i < mounts->count; i++) {
+        if (wanted.items[i].access != mounts->items[i].access)
+            return true;
+    }
+    return stat(path, &status) == 0 && status.st_nlink > 1 && shares_a_device(mounts, status.st_dev);
+}

@@ -1,9 +1,0 @@
-# It runs in images that have no libraries, so it is always static, and therefore never sanitized.
-add_executable(postern-init
-    command.c confine.c connect.c container.c local.c main.c probe.c processes.c report.c seal.c survey.c terms.c
-    ../../common/memory_kills.c ../../common/packet.c)
-set_target_properties(postern-init PROPERTIES POSTERN_LINK_STATIC ON)
-target_link_libraries(postern-init PRIVATE postern_strict lib::seccomp)
-target_compile_options(postern-init PRIVATE -fno-sanitize=all)
-target_link_options(postern-init PRIVATE -fno-sanitize=all -static-pie)
-move_symbols_aside(postern-init)

@@ -1,0 +1,22 @@
+/*
+ * The records that a sandbox's log has gained since a moment, through the parts that were put aside
+ * meanwhile.
+ */
+#pragma once
+
+#include "system/lines.h"
+
+#include <stdio.h>
+
+struct log_tail {
+    const char *path;
+    FILE *file; /* NULL if the log cannot be read */
+};
+
+/* From the log's present end. `record` must outlive it. */
+struct log_tail log_tail_open(const json_t *record);
+
+typedef void log_tail_taker(const char *line, void *context);
+
+/* Gives each line to `take`, and closes the tail. */
+void log_tail_finish(struct log_tail *tail, log_tail_taker *take, void *context);

@@ -1,7 +1,0 @@
-/* Two lists of strings in a file in memory, which travels as a descriptor. init/protocol.h has its form. */
-#pragma once
-
-#include "sandbox/keep.h"
-
-/* None of `first` may be empty. -1 with errno set. */
-int strings_file_make(struct words first, struct words second);

@@ -1,0 +1,13 @@
+/* Ends a sandbox that nobody has used for its idle_timeout. What it does by itself is no use. */
+#pragma once
+
+#include "sandbox/supervisor/context.h"
+
+/* Starts the wait afresh. */
+void idle_timer_reset(struct supervisor *supervisor);
+
+void idle_timer_enter(struct supervisor *supervisor);
+void idle_timer_leave(struct supervisor *supervisor);
+
+/* Follows the connections to published ports in the sidecar's records. */
+void idle_timer_note(struct supervisor *supervisor, const json_t *record);

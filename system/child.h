@@ -1,0 +1,52 @@
+/* Other programs: started with an argv, never a shell, and with only the descriptors that they are given. */
+#pragma once
+
+#include "base/string_list.h"
+
+#include <sys/types.h>
+
+/* In `fds`, besides descriptors: */
+enum {
+    CHILD_NOTHING = -1,  /* /dev/null */
+    CHILD_CAPTURED = -2, /* for its standard output or error, to be read when it has ended */
+};
+
+struct child_plan {
+    struct string_list argv; /* the first is a path */
+    const char *const *environment;
+    const int *fds; /* they become its 0, 1, 2 and so on */
+    size_t fd_count;
+    bool shares_terminal; /* otherwise it gets a session of its own, which Ctrl-C does not reach */
+    bool dies_with_us;
+    const char *const *cgroups; /* the cgroup.procs files that it joins; ends with NULL, or is NULL */
+    const char *folder;         /* NULL for ours */
+};
+
+/* All zeros is no child. */
+struct child {
+    pid_t pid;
+    int captured[3];
+};
+
+struct child_result {
+    int status; /* as a shell gives it */
+    const char *output;
+    const char *errors; /* on one line */
+};
+
+/* A program that cannot be run ends with 127. If not even a process can be made, the result says so. */
+struct child child_start(const struct child_plan *plan);
+
+/* Waits for it, and leaves no child. */
+struct child_result child_finish(struct child *child);
+
+bool child_has_ended(const struct child *child);
+
+/* The same, but kills it if it has not ended after `timeout_ms`. */
+struct child_result child_finish_within(struct child *child, int timeout_ms);
+
+/* Runs it with both outputs captured. */
+struct child_result child_run(struct string_list argv, const char *const *environment);
+
+/* Ends the process if it cannot make one. `type` is SOCK_STREAM or SOCK_SEQPACKET. */
+void child_socket_pair(int type, int *ours, int *theirs);

@@ -1,0 +1,106 @@
+#include "system/programs.h"
+
+#include "program/message.h"
+#include "system/child.h"
+#include "system/path.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <link.h>
+#include <string.h>
+#include <unistd.h>
+
+static const char *beside_us(const char *name)
+{
+    const char *own = path_real("/proc/self/exe");
+
+    return arena_format("%s/%s", own ? path_parent(own) : "/proc/self", name);
+}
+
+struct string_list programs_installed(void)
+{
+    const char *paths[] = {"/proc/self/exe", beside_us("postern-deerflow"), beside_us("postern-init"),
+                           beside_us("postern-proxy")};
+    struct string_list installed = {0};
+
+    for (size_t i = 0; i < COUNT_OF(paths); i++) {
+        const char *real = path_real(paths[i]);
+        if (real)
+            STRING_LIST_ADD(&installed, real);
+    }
+    return installed;
+}
+
+const char *programs_find(const char *name)
+{
+    const char *path = beside_us(name);
+
+    if (access(path, X_OK) == 0)
+        return path;
+    message("cannot run %s: %s. It must be installed beside postern", path, strerror(errno));
+    return NULL;
+}
+
+static bool has_loader(const char *program)
+{
+    int fd = open(program, O_RDONLY | O_CLOEXEC);
+    ElfW(Ehdr) file = {0};
+    ElfW(Phdr) segment = {0};
+    bool is_read = read(fd, &file, sizeof file) == sizeof file;
+
+    for (size_t i = 0; is_read && i < file.e_phnum && segment.p_type != PT_INTERP; i++)
+        is_read = pread(fd, &segment, sizeof segment, (off_t)(file.e_phoff + i * sizeof segment)) > 0;
+    close(fd);
+    return segment.p_type == PT_INTERP;
+}
+
+struct string_list programs_libraries(const char *program)
+{
+    struct string_list libraries = {0};
+    struct string_list argv = {0};
+
+    if (!has_loader(program))
+        return libraries;
+    STRING_LIST_ADD(&argv, program);
+    struct slice listing =
+        slice_of(child_run(argv, (const char *[]){"LD_TRACE_LOADED_OBJECTS=1", NULL}).output);
+    while (listing.length > 0) {
+        struct slice line = slice_cut(&listing, '\n');
+        line = slice_after(line, slice_span_until(line, "/"));
+        if (line.length > 0)
+            STRING_LIST_ADD(&libraries, arena_copy(slice_cut(&line, ' ')));
+    }
+    return libraries;
+}
+
+/*
+ * The first page holds the build ID, which is the linker's hash of the whole. Reading all would slow each
+ * start.
+ */
+static const char *digest_of_program(const char *name)
+{
+    const char *path = programs_find(name);
+    int fd = path ? open(path, O_RDONLY | O_CLOEXEC) : -1;
+    char page[4096];
+    ssize_t count = read(fd, page, sizeof page);
+    off_t size = lseek(fd, 0, SEEK_END);
+
+    close(fd);
+    if (count <= 0) {
+        if (path)
+            message("cannot read %s", path);
+        return NULL;
+    }
+    return arena_format("%s %lld", sha256_of((struct slice){page, (size_t)count}).text, (long long)size);
+}
+
+const char *programs_digest(void)
+{
+    const char *sidecar = digest_of_program("postern-proxy");
+    const char *init = sidecar ? digest_of_program("postern-init") : NULL;
+
+    if (!init)
+        return NULL;
+    struct digest both = sha256_of(slice_of(arena_format("%s %s", sidecar, init)));
+    return arena_string(both.text);
+}

@@ -1,0 +1,17 @@
+/* Our other programs: beside this program and never from PATH, so that all are of one version. */
+#pragma once
+
+#include "base/sha256.h"
+#include "base/string_list.h"
+
+/* NULL, and says why, if it is missing. */
+const char *programs_find(const char *name);
+
+/* The real paths of all that are there, with this program. */
+struct string_list programs_installed(void);
+
+/* The shared libraries that one of them loads, with their loader; none if it is static. */
+struct string_list programs_libraries(const char *program);
+
+/* Of the sidecar and init. NULL, and says why, if one cannot be read. */
+const char *programs_digest(void);
