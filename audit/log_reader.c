@@ -1,7 +1,7 @@
 #include "audit/log_reader.h"
 
 #include "audit/source.h"
-#include "program/message.h"
+#include "base/notice.h"
 
 #include <dirent.h>
 #include <errno.h>
@@ -41,7 +41,7 @@ static int compare_inodes(const void *one, const void *other)
 static void fail(struct log_reader *reader, const char *path, const char *cause)
 {
     reader->reading.failures++;
-    message("cannot read all of \"%s\": %s", path, cause);
+    notice("cannot read all of \"%s\": %s", path, cause);
 }
 
 static void rest(struct log *log)

@@ -14,12 +14,20 @@ json_int_t json_number_at(const json_t *object, const char *key)
     return json_integer_value(json_object_get(object, key));
 }
 
+json_t *json_append_or_fail(json_t *array, json_t *item)
+{
+    if (json_array_append_new(array, item) == 0)
+        return array;
+    json_decref(array);
+    return NULL;
+}
+
 json_t *json_from_strings(struct string_list list)
 {
     json_t *array = json_array();
 
     for (size_t i = 0; i < list.count; i++)
-        json_array_append_new(array, json_string(list.items[i]));
+        array = json_append_or_fail(array, json_string(list.items[i]));
     return array;
 }
 
@@ -34,6 +42,30 @@ struct string_list json_to_strings(const json_t *array)
             STRING_LIST_ADD(&list, arena_string(text));
     }
     return list;
+}
+
+json_t *json_from_entries(struct string_list entries)
+{
+    json_t *object = json_object();
+
+    for (size_t i = 0; i < entries.count; i++) {
+        struct slice value = slice_of(entries.items[i]);
+        const char *name = arena_copy(slice_cut(&value, '='));
+
+        json_object_set_new(object, name, json_string(value.data));
+    }
+    return object;
+}
+
+struct string_list json_to_entries(json_t *object)
+{
+    struct string_list entries = {0};
+    const char *name;
+    json_t *value;
+
+    json_object_foreach (object, name, value)
+        STRING_LIST_ADD(&entries, arena_format("%s=%s", name, json_text(object, name)));
+    return entries;
 }
 
 json_t *json_from_bytes(const char *bytes)

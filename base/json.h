@@ -11,9 +11,16 @@ const char *json_text(const json_t *object, const char *key);
 /* A member as an integer; 0 if there is none. */
 json_int_t json_number_at(const json_t *object, const char *key);
 
+/* Takes over both. Returns the array with the item; or NULL, if either was NULL or memory has run out. */
+MUST_USE json_t *json_append_or_fail(json_t *array, json_t *item);
+
 /* An array of the strings, and back. The second copies them to the arena, and passes over other values. */
 json_t *json_from_strings(struct string_list list);
 struct string_list json_to_strings(const json_t *array);
+
+/* The same between entries like NAME=VALUE and an object. */
+json_t *json_from_entries(struct string_list entries);
+struct string_list json_to_entries(json_t *object);
 
 /* A path or an argument may hold any byte, so these percent-encode it. The second gives "" for a malformed
  * one. */

@@ -32,6 +32,33 @@ struct string_list string_list_sorted(struct string_list list)
     return copy;
 }
 
+const char *string_list_value(struct string_list entries, const char *name)
+{
+    size_t length = strlen(name);
+
+    for (size_t i = entries.count; i-- > 0;) {
+        if (strncmp(entries.items[i], name, length) == 0 && entries.items[i][length] == '=')
+            return entries.items[i] + length + 1;
+    }
+    return NULL;
+}
+
+struct string_list string_list_last_values(struct string_list entries)
+{
+    struct string_list last = {0};
+
+    for (size_t i = 0; i < entries.count; i++) {
+        size_t prefix_length = strcspn(entries.items[i], "=") + 1;
+        size_t later = i + 1;
+
+        while (later < entries.count && strncmp(entries.items[later], entries.items[i], prefix_length) != 0)
+            later++;
+        if (later == entries.count)
+            STRING_LIST_ADD(&last, entries.items[i]);
+    }
+    return last;
+}
+
 char *string_list_join(struct string_list list, const char *separator)
 {
     size_t size = 1;

@@ -19,4 +19,9 @@ bool string_list_has(struct string_list list, const char *text);
 /* A copy, in byte order. */
 struct string_list string_list_sorted(struct string_list list);
 
+/* For entries like NAME=VALUE: the last value of this name, or NULL; and a copy with only the last of each.
+ */
+const char *string_list_value(struct string_list entries, const char *name);
+struct string_list string_list_last_values(struct string_list entries);
+
 char *string_list_join(struct string_list list, const char *separator);

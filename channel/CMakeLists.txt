@@ -1,2 +1,2 @@
 add_folder_library(channel)
-target_link_libraries(channel PUBLIC audit config system)
+target_link_libraries(channel PUBLIC approval_client audit config system)

@@ -13,13 +13,14 @@
  *     forget    every decision so far is void
  *     freeze    cut every connection, and refuse new ones until `thaw`
  *
- * From the sidecar, audit records and:
+ * From the sidecar, the audit records that record_filter.h permits, and:
  *     synced    follows every record that was due before it
  *     requests  `requests` lists all that are undecided, as in the gateway's API
  */
 #pragma once
 
-#include "policy/policy.h"
+#include "base/error.h"
+#include "config/settings.h"
 
 #include <jansson.h>
 
@@ -30,17 +31,10 @@
 #define CHANNEL_LISTENER_FD 3
 #define CHANNEL_SOCKETS_FD 4
 
-#define PUBLISHED_PORTS_MAX 16
 #define RELAY_TOKEN_HEADER "X-Postern-Token"
 
-/* The `network` block that reads back as this policy. NULL when memory runs out. */
-json_t *channel_network_block(const struct policy *policy);
-
 /* The fields of a message that carries a policy. NULL when memory runs out. */
-json_t *channel_policy(const struct policy *policy);
+json_t *channel_write_policy(const struct policy *policy);
 
-/* From such a message, as a line and as JSON. Says why it fails; on success the caller frees the policy. */
-MUST_USE bool channel_read_policy(struct slice line, const json_t *parsed, struct policy *policy);
-
-/* The first `most` rules in byte order, as an array. NULL when memory runs out. */
-json_t *channel_rule_list(const struct ruleset *set, size_t most);
+/* From such a message. On success the caller frees the policy. */
+MUST_USE bool channel_read_policy(const json_t *message, struct policy *policy, struct error *error);

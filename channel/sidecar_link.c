@@ -1,10 +1,12 @@
 #include "channel/sidecar_link.h"
 
-#include "program/message.h"
+#include "approval/client/messages.h"
+#include "base/notice.h"
 
 #include <errno.h>
 #include <fcntl.h>
 #include <poll.h>
+#include <stdio.h>
 #include <string.h>
 #include <sys/socket.h>
 #include <unistd.h>
@@ -13,27 +15,10 @@
 #define END_TIMEOUT_MS 30000
 #define ORDER_TIMEOUT_MS 1000
 
-struct sidecar_link sidecar_link_of(struct log_writer log)
+struct sidecar_link sidecar_link_of(sidecar_link_writer *write_record, void *owner)
 {
-    return (struct sidecar_link){.fd = -1, .log = log, .input.limit = CHANNEL_LINE_MAX};
-}
-
-json_t *sidecar_link_setup(const struct spec *spec, const char *token)
-{
-    json_t *setup = json_pack("{ss si ss ss sb s[]}", "type", "setup", "v", CHANNEL_VERSION, "name",
-                              spec->identity.sandbox, "instance", spec->identity.instance.text, "asks",
-                              spec->asks, "refuse");
-
-    json_object_update_new(setup, channel_policy(&spec->policy));
-    if (spec->port_count > 0)
-        json_object_set_new(setup, "relay", json_pack("{ss s[]}", "token", token, "ports"));
-    return setup;
-}
-
-void sidecar_link_add_port(json_t *setup, const char *listen, uint16_t inside)
-{
-    json_array_append_new(json_object_get(json_object_get(setup, "relay"), "ports"),
-                          json_pack("{ss si}", "listen", listen, "port", inside));
+    return (struct sidecar_link){
+        .fd = -1, .write_record = write_record, .owner = owner, .input.limit = CHANNEL_LINE_MAX};
 }
 
 static bool is_printable_line(struct slice line)
@@ -51,29 +36,33 @@ static void keep_requests(struct sidecar_link *link, json_t *requests)
     link->requests = json_incref(requests);
 }
 
+static enum sidecar_link_state take_record(struct sidecar_link *link, struct slice line, json_t *record)
+{
+    if (line.length > AUDIT_LINE_MAX || !record_filter_permits(&link->filter, record)) {
+        link->has_misbehaved = true;
+        return SIDECAR_LINK_ENDED;
+    }
+    if (!link->write_record(link->owner, line, record))
+        return SIDECAR_LINK_STUCK;
+    record_filter_count(&link->filter, record);
+    if (strcmp(json_text(record, "event"), "publish") == 0)
+        json_array_append_new(link->listens, json_string(json_text(record, "listen")));
+    return SIDECAR_LINK_OPEN;
+}
+
 static enum sidecar_link_state take_line(struct sidecar_link *link, struct slice line)
 {
-    json_t *parsed = is_printable_line(line) ? json_loadb(line.data, line.length, 0, NULL) : NULL;
-    const char *event = json_text(parsed, "event");
-    bool is_refusal = json_object_get(parsed, "conn") && strcmp(json_text(parsed, "decision"), "deny") == 0;
-    bool is_sync = strcmp(json_text(parsed, "type"), "synced") == 0;
+    json_t *parsed =
+        is_printable_line(line) ? json_loadb(line.data, line.length, JSON_REJECT_DUPLICATES, NULL) : NULL;
+    const char *type = json_text(parsed, "type");
     enum sidecar_link_state state = SIDECAR_LINK_OPEN;
 
-    if (is_sync)
+    if (strcmp(type, "synced") == 0)
         link->synced = (uint64_t)json_number_at(parsed, "id");
-    else if (strcmp(json_text(parsed, "type"), "requests") == 0)
+    else if (strcmp(type, "requests") == 0)
         keep_requests(link, json_object_get(parsed, "requests"));
-    else if (!event[0])
-        state = SIDECAR_LINK_ENDED; /* no sound sidecar says anything else */
-    else if (!log_writer_add(&link->log, line, is_refusal ? LOG_REFUSAL : LOG_FREE))
-        state = SIDECAR_LINK_STUCK;
-    else if (strcmp(event, "publish") == 0 && json_array_size(link->listens) < PUBLISHED_PORTS_MAX)
-        json_array_append_new(link->listens, json_string(json_text(parsed, "listen")));
-    if (is_sync)
-        log_writer_log_dropped(&link->log);
-    if (state == SIDECAR_LINK_OPEN && event[0] && link->on_record)
-        link->on_record(link->listener, parsed);
-    link->has_started |= state == SIDECAR_LINK_OPEN && strcmp(event, "start") == 0;
+    else
+        state = take_record(link, line, parsed);
     json_decref(parsed);
     return state;
 }
@@ -109,26 +98,30 @@ static enum sidecar_link_state await_more(struct sidecar_link *link, int timeout
     return sidecar_link_advance(link);
 }
 
-bool sidecar_link_begin(struct sidecar_link *link, json_t *setup)
+bool sidecar_link_begin(struct sidecar_link *link, json_t *setup, struct error *error)
 {
-    size_t ports = json_array_size(json_object_get(json_object_get(setup, "relay"), "ports"));
+    struct record_filter *filter = &link->filter;
     struct timeval timeout = {.tv_sec = START_TIMEOUT_MS / 1000};
     enum sidecar_link_state state = SIDECAR_LINK_OPEN;
 
+    snprintf(filter->identity.sandbox, sizeof filter->identity.sandbox, "%s", json_text(setup, "name"));
+    snprintf(filter->identity.instance.text, sizeof filter->identity.instance.text, "%s",
+             json_text(setup, "instance"));
+    filter->publishes_due = json_array_size(json_object_get(json_object_get(setup, "relay"), "ports"));
     link->listens = json_array();
     setsockopt(link->fd, SOL_SOCKET, SO_SNDTIMEO, &timeout, sizeof timeout);
     if (!lines_send_json(link->fd, setup, 0))
         state = SIDECAR_LINK_ENDED;
-    while (state == SIDECAR_LINK_OPEN && (!link->has_started || json_array_size(link->listens) < ports))
+    while (state == SIDECAR_LINK_OPEN && (!filter->has_started || filter->publishes_due > 0))
         state = await_more(link, START_TIMEOUT_MS);
+    if (state == SIDECAR_LINK_OPEN)
+        return true;
+    if (state == SIDECAR_LINK_STUCK)
+        return error_add(error, "cannot write the audit log: %s", strerror(errno));
+    struct child_result result = sidecar_link_end(link);
 
-    if (state == SIDECAR_LINK_STUCK) {
-        message("cannot write the audit log: %s", strerror(errno));
-    } else if (state == SIDECAR_LINK_ENDED) {
-        struct child_result result = sidecar_link_end(link);
-        message("the sidecar did not start: %s", result.errors[0] ? result.errors : "it said nothing");
-    }
-    return state == SIDECAR_LINK_OPEN;
+    return error_add(error, "the sidecar did not start: %s",
+                     result.errors[0] ? result.errors : "it gave no reason");
 }
 
 bool sidecar_link_ask_sync(struct sidecar_link *link, uint64_t id)
@@ -144,16 +137,34 @@ bool sidecar_link_order(struct sidecar_link *link, const char *type, json_t *fie
     return lines_send_json(link->fd, fields, MSG_DONTWAIT);
 }
 
+bool sidecar_link_decide(struct sidecar_link *link, const struct decision *decision)
+{
+    if (!sidecar_link_order(link, "decision", messages_decision(decision)))
+        return false;
+    record_filter_expect_approval(&link->filter, decision);
+    return true;
+}
+
+bool sidecar_link_forget(struct sidecar_link *link)
+{
+    if (!sidecar_link_order(link, "forget", json_object()))
+        return false;
+    link->filter.voids_due++;
+    return true;
+}
+
 bool sidecar_link_reload(struct sidecar_link *link, const struct policy *policy)
 {
-    json_t *order = channel_policy(policy);
+    json_t *order = channel_write_policy(policy);
 
     json_object_set_new(order, "type", json_string("reload"));
     int flags = fcntl(link->fd, F_GETFL);
     fcntl(link->fd, F_SETFL, flags & ~O_NONBLOCK);
     bool is_sent = lines_send_json(link->fd, order, 0);
     fcntl(link->fd, F_SETFL, flags);
-    if (!is_sent)
+    if (is_sent)
+        link->filter.reloads_due++;
+    else
         sidecar_link_hang_up(link); /* it may have half of a line */
     return is_sent;
 }
@@ -171,8 +182,8 @@ struct child_result sidecar_link_end(struct sidecar_link *link)
     sidecar_link_hang_up(link);
     while (state == SIDECAR_LINK_OPEN)
         state = await_more(link, END_TIMEOUT_MS);
-    if (state == SIDECAR_LINK_STUCK && link->has_started)
-        message("the last audit records could not be written: %s", strerror(errno));
+    if (state == SIDECAR_LINK_STUCK && link->filter.has_started)
+        notice("the last audit records could not be written: %s", strerror(errno));
     if (link->fd >= 0)
         close(link->fd);
     link->fd = -1;
@@ -180,5 +191,11 @@ struct child_result sidecar_link_end(struct sidecar_link *link)
     json_decref(link->listens);
     link->listens = NULL;
     keep_requests(link, NULL);
-    return child_finish_within(&link->child, END_TIMEOUT_MS);
+    record_filter_free(&link->filter);
+
+    struct child_result result = child_finish_within(&link->child, END_TIMEOUT_MS);
+
+    if (link->has_misbehaved)
+        result.errors = "it sent a record that no sidecar may write, so Postern stopped it";
+    return result;
 }

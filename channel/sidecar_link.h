@@ -1,27 +1,28 @@
-/*
- * The channel's end in a supervisor, or in DeerFlow's adapter: it sets the sidecar up, and writes its records
- * to the audit log.
+/* The channel's end in a supervisor, or in DeerFlow's adapter: it sets the sidecar up, and takes its records.
  */
 #pragma once
 
-#include "sandbox/log/log_writer.h"
+#include "channel/channel.h"
+#include "channel/record_filter.h"
 #include "system/child.h"
 #include "system/lines.h"
+
+/* Writes a record to the log. False with errno set; it is then offered again later. */
+typedef bool sidecar_link_writer(void *owner, struct slice line, const json_t *record);
 
 struct sidecar_link {
     int fd; /* -1 while there is no sidecar */
     struct child child;
-    struct log_writer log;
-    struct lines input;
-    uint64_t taken;   /* bytes of its output that have been dealt with */
-    uint64_t synced;  /* the last sync that it has answered */
-    json_t *listens;  /* the addresses in its `publish` records */
-    json_t *requests; /* its latest list, until someone takes it */
-    bool has_started;
+    sidecar_link_writer *write_record;
+    void *owner;
 
-    /* May be NULL. It also sees the records that a flood keeps out of the log. */
-    void (*on_record)(void *listener, const json_t *record);
-    void *listener;
+    struct lines input;
+    struct record_filter filter;
+    bool has_misbehaved; /* it has sent what no sidecar may */
+    uint64_t taken;      /* bytes of its output that have been dealt with */
+    uint64_t synced;     /* the last sync that it has answered */
+    json_t *listens;     /* the addresses in its `publish` records */
+    json_t *requests;    /* its latest list, until someone takes it */
 };
 
 enum sidecar_link_state {
@@ -30,22 +31,22 @@ enum sidecar_link_state {
     SIDECAR_LINK_ENDED,
 };
 
-struct sidecar_link sidecar_link_of(struct log_writer log);
+struct sidecar_link sidecar_link_of(sidecar_link_writer *write_record, void *owner);
 
-/* The setup message, for the backend to complete. The relay has a token, and no ports yet. */
-json_t *sidecar_link_setup(const struct spec *spec, const char *token);
-void sidecar_link_add_port(json_t *setup, const char *listen, uint16_t inside);
-
-/* With `fd` and `child` set: takes over `setup`, and waits until the sidecar listens. Says why it fails. */
-MUST_USE bool sidecar_link_begin(struct sidecar_link *link, json_t *setup);
+/* With `fd` and `child` set: takes over `setup`, and waits until the sidecar listens. */
+MUST_USE bool sidecar_link_begin(struct sidecar_link *link, json_t *setup, struct error *error);
 
 /* Reads once, unless lines are waiting, and logs them. */
 enum sidecar_link_state sidecar_link_advance(struct sidecar_link *link);
 
+/* It does not wait for room. */
 bool sidecar_link_ask_sync(struct sidecar_link *link, uint64_t id);
 
-/* Takes over `fields`. False if the sidecar does not take it within a second. */
+/* These three are false if the sidecar does not take the order within a second. The first takes over
+ * `fields`. */
 bool sidecar_link_order(struct sidecar_link *link, const char *type, json_t *fields);
+bool sidecar_link_decide(struct sidecar_link *link, const struct decision *decision);
+bool sidecar_link_forget(struct sidecar_link *link);
 
 /* A policy can be long, so this waits for the sidecar to read it. */
 MUST_USE bool sidecar_link_reload(struct sidecar_link *link, const struct policy *policy);

@@ -15,7 +15,7 @@
 
 static const struct command {
     const char *name;
-    int (*run)(int argc, char **argv);
+    int (*run)(int argc, char **argv, struct error *error);
     const char *summary;
 } commands[] = {
     {"demo", command_demo, "take a short tour; it needs no internet"},
@@ -69,6 +69,7 @@ static void print_help(FILE *to)
 static int run_command(int argc, char **argv)
 {
     static char program[32];
+    struct error error = {0};
     const char *names[COUNT_OF(commands) + 1] = {0};
 
     for (size_t i = 0; i < COUNT_OF(commands); i++) {
@@ -76,7 +77,9 @@ static int run_command(int argc, char **argv)
         if (strcmp(argv[0], commands[i].name) == 0) {
             snprintf(program, sizeof program, "postern %s", commands[i].name);
             message_set_program(program);
-            return commands[i].run(argc, argv);
+            int status = commands[i].run(argc, argv, &error);
+            message_error(&error);
+            return status;
         }
     }
     if (argv[0][0] == '-')

@@ -111,7 +111,7 @@ void policy_warnings_tell(const struct policy *policy, const char *path)
         review_rule(&review, policy->allow.entries[i]);
     for (size_t i = 0; i < policy->services.count; i++)
         review_service(&review, &policy->services.items[i]);
-    if (policy->upstream.connects_by_name)
+    if (policy->upstream_proxy.connects_by_name)
         message("warning: connect_by: name leaves the address check to the upstream proxy");
     if (review.count > WARNINGS_MAX)
         message("and %zu more warnings", review.count - WARNINGS_MAX);

@@ -1,22 +1,10 @@
 #include "cli/sandboxes.h"
 
-#include "docker/backend.h"
-#include "program/message.h"
-#include "sandbox/files/workspace.h"
-#include "sandbox/local/backend.h"
-#include "sandbox/state.h"
-
 #include <string.h>
 
-const struct backend *sandboxes_backend_of_spec(const struct spec *spec)
-{
-    return spec->image ? &docker_backend : &local_backend;
-}
-
-const struct backend *sandboxes_backend_of_record(const json_t *record)
-{
-    return strcmp(json_text(record, "backend"), docker_backend.name) == 0 ? &docker_backend : &local_backend;
-}
+#include "base/exit_status.h"
+#include "program/message.h"
+#include "system/state_folder.h"
 
 int sandboxes_split(int argc, char **argv, struct string_list *command)
 {
@@ -30,104 +18,76 @@ int sandboxes_split(int argc, char **argv, struct string_list *command)
 }
 
 enum flags_result sandboxes_parse(int argc, char **argv, const struct flag *flags, const char *help,
-                                  const char **name, struct string_list *command)
+                                  const char **name, struct string_list *command, struct error *error)
 {
     struct string_list operands = {0};
-    size_t wanted = name != NULL;
+    size_t wanted = name ? 1 : 0;
     enum flags_result result =
         flags_parse(sandboxes_split(argc, argv, command), argv, flags, help, &operands);
 
     if (operands.count > wanted) {
-        message("put -- in front of the command: %s %s-- %s ...", message_program(), name ? "NAME " : "",
-                operands.items[wanted]);
-        result = FLAGS_WRONG;
-    } else if (result == FLAGS_RUN && operands.count < wanted) {
-        message("the sandbox's name is missing: see %s --help", message_program());
-        result = FLAGS_WRONG;
-    } else if (result == FLAGS_RUN && name) {
-        *name = operands.items[0];
-        result = state_check_name(*name, "a sandbox's name") ? FLAGS_RUN : FLAGS_WRONG;
+        error_add(error, "put -- in front of the command: %s %s-- %s ...", message_program(),
+                  name ? "NAME " : "", operands.items[wanted]);
+        return FLAGS_WRONG;
     }
-    return result;
+    if (result != FLAGS_RUN || !name)
+        return result;
+    if (operands.count == 0) {
+        error_add(error, "the sandbox's name is missing: see %s --help", message_program());
+        return FLAGS_WRONG;
+    }
+    *name = operands.items[0];
+    return state_check_name(*name, "a sandbox's name", error) ? FLAGS_RUN : FLAGS_WRONG;
 }
 
-json_t *sandboxes_load(const char *name)
+bool sandboxes_check_one_name(struct string_list operands, struct error *error)
 {
-    json_t *record = NULL;
-
-    if (state_load(name, &record) && !record)
-        message("there is no sandbox named %s: `postern ls` lists them", name);
-    return record;
+    if (operands.count != 1)
+        return error_add(error, "give one sandbox's name: `postern ls` lists them");
+    return state_check_name(operands.items[0], "a sandbox's name", error);
 }
 
-bool sandboxes_check_open(const json_t *record)
+int sandboxes_build_spec(const struct spec_request *request, struct spec *spec, struct error *error)
 {
-    const char *status = state_status(record);
-    const char *cause = json_text(record, "cause_of_end");
+    *spec = (struct spec){0};
+    if (!state_folder_open(error))
+        return EXIT_FAILURE;
+    return spec_builder_build(request, spec, error) ? EXIT_SUCCESS : EXIT_USAGE;
+}
 
-    if (strcmp(status, "running") == 0 || strcmp(status, "cut off") == 0 || strcmp(status, "frozen") == 0)
-        return true;
-    message("%s is %s, and takes no command%s%s", json_text(record, "name"), status, cause[0] ? ": " : "",
-            cause);
-    return false;
+struct sandbox_state *sandboxes_find(const char *name, struct error *error)
+{
+    return state_folder_open(error) ? state_find(name, error) : NULL;
+}
+
+struct sandbox_state *sandboxes_find_open(const char *name, struct error *error)
+{
+    struct sandbox_state *state = sandboxes_find(name, error);
+
+    if (!state || (state->status != SANDBOX_STARTING && !state_is_over(state)))
+        return state;
+    error_add(error, "%s is %s, and takes no command%s", name, state_status_word(state_status(state)),
+              state->cause_of_end ? arena_format(": %s", state->cause_of_end) : "");
+    return NULL;
 }
 
 int sandboxes_parse_file_call(int argc, char **argv, const struct flag *flags, const char *help,
-                              json_t **record, const char **path)
+                              struct sandbox_state **state, const char **path, struct error *error)
 {
     struct string_list operands = {0};
     enum flags_result parsed = flags_parse(argc, argv, flags, help, &operands);
-    int status = flags_exit_status(parsed);
 
-    *path = operands.count == 2 ? operands.items[1] : *path;
-    *record = NULL;
-    if (parsed == FLAGS_RUN && (operands.count == 0 || operands.count > 2 || !*path)) {
-        message("give a sandbox's name and one path: see %s --help", message_program());
-    } else if (parsed == FLAGS_RUN && state_check_name(operands.items[0], "a sandbox's name")) {
-        status = EXIT_FAILURE;
-        *record = state_open() ? sandboxes_load(operands.items[0]) : NULL;
+    *state = NULL;
+    if (parsed != FLAGS_RUN)
+        return flags_exit_status(parsed);
+    if (operands.count == 2)
+        *path = operands.items[1];
+    if (operands.count == 0 || operands.count > 2 || !*path) {
+        error_add(error, "give a sandbox's name and one path: see %s --help", message_program());
+        return EXIT_USAGE;
     }
-    if (*record && !sandboxes_check_open(*record)) {
-        json_decref(*record);
-        *record = NULL;
-    }
-    return status;
-}
-
-bool sandboxes_leave_workspace(const json_t *record, bool discards)
-{
-    const char *path = json_text(record, "workspace");
-
-    if (discards && workspace_is_private(path))
-        return workspace_discard(path);
-    if (workspace_tidy(path))
-        message("its workspace stays at %s", path);
-    else if (discards && path[0] && !workspace_is_private(path))
-        message("its workspace is a folder of your own, and stays at %s", path);
-    return true;
-}
-
-json_t *sandboxes_public_view(const json_t *record)
-{
-    static const char *const keys[] = {"name",      "instance", "backend",   "mode",  "learning",
-                                       "image",     "created",  "workspace", "audit", "digest",
-                                       "published", "token",    "supervisor"};
-    json_t *view = json_pack("{ss}", "status", state_status(record));
-
-    for (size_t i = 0; i < COUNT_OF(keys); i++) {
-        json_t *value = json_object_get(record, keys[i]);
-        json_object_set(view, keys[i], value ? value : json_null());
-    }
-    return view;
-}
-
-void sandboxes_tell_published(const json_t *record)
-{
-    const json_t *published = json_object_get(record, "published");
-
-    for (size_t i = 0; i < json_array_size(published); i++) {
-        const json_t *one = json_array_get(published, i);
-        message("port %lld is at %s, with the header " RELAY_TOKEN_HEADER ": %s", json_number_at(one, "port"),
-                json_text(one, "url"), json_text(record, "token"));
-    }
+    if (!state_check_name(operands.items[0], "a sandbox's name", error))
+        return EXIT_USAGE;
+    *state = sandboxes_find_open(operands.items[0], error);
+    return EXIT_FAILURE;
 }

@@ -1,2 +1,2 @@
 add_folder_library(config)
-target_link_libraries(config PUBLIC policy program PRIVATE lib::yaml lib::crypto)
+target_link_libraries(config PUBLIC policy PRIVATE lib::yaml lib::crypto)

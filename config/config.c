@@ -1,5 +1,6 @@
 #include "config/config.h"
 
+#include "base/arena.h"
 #include "base/spelling.h"
 
 #include <stdio.h>
@@ -8,7 +9,7 @@
 struct block_reader {
     struct config *config;
     const char *const *names;
-    struct setting *found;
+    struct config_field *found;
     config_unknown_key_handler *on_unknown_key;
 };
 
@@ -18,18 +19,23 @@ const char *config_no_variables(const char *name)
     return NULL;
 }
 
-/* False for an absent or empty value, and for one that we cannot interpret. */
-static bool has_value(struct config *config, const struct setting *setting)
+const char *config_own_variable(const char *name)
 {
-    if (!setting->value)
+    return getenv(name);
+}
+
+/* False for an absent or empty value, and for one that we cannot interpret. */
+static bool has_value(struct config *config, const struct config_field *field)
+{
+    if (!field->value)
         return false;
-    if (setting->value->has_foreign_tag) {
-        problems_add(config->problems, setting->value->place,
+    if (field->value->has_foreign_tag) {
+        problems_add(config->problems, field->value->place,
                      "%s has a YAML tag (\"!\"), which Postern does not read: write the plain value",
-                     setting->name);
+                     field->name);
         return false;
     }
-    return setting->value->kind != NODE_NULL;
+    return field->value->kind != NODE_NULL;
 }
 
 static void list_choices(const char *const *words, char *choices, size_t size)
@@ -42,7 +48,7 @@ static void list_choices(const char *const *words, char *choices, size_t size)
     }
 }
 
-void config_refuse_unknown_key(struct config *config, const struct setting *unknown_key,
+void config_refuse_unknown_key(struct config *config, const struct config_field *unknown_key,
                                const char *const *names)
 {
     struct slice key = unknown_key->key->text;
@@ -58,22 +64,22 @@ void config_refuse_unknown_key(struct config *config, const struct setting *unkn
                      EXCERPT(key), choices);
 }
 
-static void take_setting(struct block_reader *reader, struct setting setting)
+static void take_field(struct block_reader *reader, struct config_field field)
 {
     size_t index = 0;
 
-    while (reader->names[index] && !slice_equals(setting.key->text, reader->names[index]))
+    while (reader->names[index] && !slice_equals(field.key->text, reader->names[index]))
         index++;
     if (!reader->names[index]) {
-        reader->on_unknown_key(reader->config, &setting, reader->names);
+        reader->on_unknown_key(reader->config, &field, reader->names);
         return;
     }
-    struct setting *found = &reader->found[index];
+    struct config_field *found = &reader->found[index];
     if (!found->key) {
-        setting.name = found->name;
-        *found = setting;
-    } else if (found->owner->first == setting.owner->first && found->key != setting.key) {
-        problems_add(reader->config->problems, setting.key->place,
+        field.name = found->name;
+        *found = field;
+    } else if (found->owner->first == field.owner->first && found->key != field.key) {
+        problems_add(reader->config->problems, field.key->place,
                      "\"%s\" is repeated (first on line %u): keep one, and join their values", found->name,
                      found->key->place.line);
     }
@@ -107,7 +113,7 @@ static void read_mapping(struct block_reader *reader, const struct node *mapping
         if (!may_visit(reader->config, key, depth))
             return;
         if (!is_merge_key(key))
-            take_setting(reader, (struct setting){.key = key, .value = key->next, .owner = mapping});
+            take_field(reader, (struct config_field){.key = key, .value = key->next, .owner = mapping});
     }
     for (const struct node *key = mapping->first; key && key->next; key = key->next->next) {
         if (!is_merge_key(key))
@@ -119,13 +125,13 @@ static void read_mapping(struct block_reader *reader, const struct node *mapping
     }
 }
 
-void config_block(struct config *config, const struct setting *block, const char *const *names,
-                  struct setting *found, config_unknown_key_handler *on_unknown_key)
+void config_block(struct config *config, const struct config_field *block, const char *const *names,
+                  struct config_field *found, config_unknown_key_handler *on_unknown_key)
 {
     struct block_reader reader = {config, names, found, on_unknown_key};
 
     for (size_t i = 0; names[i]; i++)
-        found[i] = (struct setting){.name = names[i]};
+        found[i] = (struct config_field){.name = names[i]};
     if (!has_value(config, block))
         return;
     if (block->value->kind == NODE_MAPPING)
@@ -136,27 +142,31 @@ void config_block(struct config *config, const struct setting *block, const char
                      block->name, names[0]);
 }
 
-bool config_is_given(const struct setting *setting)
+bool config_is_given(const struct config_field *field)
 {
-    return setting->value && setting->value->kind != NODE_NULL && slice_trim(setting->value->text).length > 0;
+    return field->value && field->value->kind != NODE_NULL && slice_trim(field->value->text).length > 0;
 }
 
-bool config_text(struct config *config, const struct setting *setting, struct slice *text)
+bool config_text(struct config *config, const struct config_field *field, struct slice *text)
 {
-    if (!has_value(config, setting))
+    if (!has_value(config, field))
         return false;
-    const struct node *value = setting->value;
+    const struct node *value = field->value;
     if (value->kind != NODE_SCALAR) {
-        problems_add(config->problems, value->place, "%s must be one value, not a %s: %s", setting->name,
+        problems_add(config->problems, value->place, "%s must be one value, not a %s: %s", field->name,
                      value->kind == NODE_MAPPING ? "block" : "list",
                      value->kind == NODE_MAPPING ? "remove the colon" : "remove the dash or the brackets");
         return false;
     }
     if (slice_has(value->text, '\0')) {
-        problems_add(config->problems, value->place, "%s holds a NUL character: remove it", setting->name);
+        problems_add(config->problems, value->place, "%s holds a NUL character: remove it", field->name);
         return false;
     }
     const char *content = value->text.data;
+    if (config->is_literal) {
+        *text = slice_trim(value->text);
+        return text->length > 0;
+    }
     if (slice_starts_with(value->text, "${")) {
         problems_add(config->problems, value->place, "a variable has no braces here: write it like $NAME");
         return false;
@@ -177,60 +187,60 @@ bool config_text(struct config *config, const struct setting *setting, struct sl
     return text->length > 0;
 }
 
-static void refuse_word(struct config *config, const struct setting *setting, struct slice text,
+static void refuse_word(struct config *config, const struct config_field *field, struct slice text,
                         const char *const *words)
 {
     char choices[128];
 
     list_choices(words, choices, sizeof choices);
-    problems_add(config->problems, setting->value->place, "%s cannot be \"%.*s\": write %s", setting->name,
+    problems_add(config->problems, field->value->place, "%s cannot be \"%.*s\": write %s", field->name,
                  EXCERPT(text), choices);
 }
 
-unsigned config_word(struct config *config, const struct setting *setting, const char *const *words,
+unsigned config_word(struct config *config, const struct config_field *field, const char *const *words,
                      unsigned otherwise)
 {
     struct slice text;
 
-    if (!config_text(config, setting, &text))
+    if (!config_text(config, field, &text))
         return otherwise;
     for (unsigned i = 0; words[i]; i++) {
         if (slice_equals_nocase(text, words[i]))
             return i;
     }
-    refuse_word(config, setting, text, words);
+    refuse_word(config, field, text, words);
     return otherwise;
 }
 
-void config_flag(struct config *config, const struct setting *setting, bool *flag)
+void config_boolean(struct config *config, const struct config_field *field, bool *flag)
 {
     /* YAML 1.1's spellings, which DeerFlow's parser takes too. */
     static const char *const pairs[] = {"true", "false", "yes", "no", "on", "off", NULL};
 
-    *flag = config_word(config, setting, pairs, *flag ? 0 : 1) % 2 == 0;
+    *flag = config_word(config, field, pairs, *flag ? 0 : 1) % 2 == 0;
 }
 
-void config_number(struct config *config, const struct setting *setting, uint32_t minimum, uint32_t maximum,
-                   uint32_t *number)
+void config_number(struct config *config, const struct config_field *field, uint32_t minimum,
+                   uint32_t maximum, uint32_t *number)
 {
     struct slice text;
     uint64_t value;
 
-    if (!config_text(config, setting, &text))
+    if (!config_text(config, field, &text))
         return;
     if (!slice_to_number(text, maximum, &value) || value < minimum)
-        problems_add(config->problems, setting->value->place,
-                     "%s cannot be \"%.*s\": write a whole number from %u to %u, without a unit",
-                     setting->name, EXCERPT(text), minimum, maximum);
-    else if (text.length > 1 && text.data[0] == '0')
-        problems_add(config->problems, setting->value->place,
+        problems_add(config->problems, field->value->place,
+                     "%s cannot be \"%.*s\": write a whole number from %u to %u, without a unit", field->name,
+                     EXCERPT(text), minimum, maximum);
+    else if (!config->is_literal && text.length > 1 && text.data[0] == '0')
+        problems_add(config->problems, field->value->place,
                      "some YAML readers take %.*s for octal: write it without the leading zero",
                      EXCERPT(text));
     else
         *number = (uint32_t)value;
 }
 
-void config_size(struct config *config, const struct setting *setting, uint64_t *bytes)
+void config_size(struct config *config, const struct config_field *field, uint64_t *bytes)
 {
     static const struct {
         const char *word;
@@ -248,7 +258,7 @@ void config_size(struct config *config, const struct setting *setting, uint64_t 
                  {"g", 1024 * (uint64_t)MIB}};
     struct slice text;
 
-    if (!config_text(config, setting, &text))
+    if (!config_text(config, field, &text))
         return;
     struct slice digits = slice_first(text, slice_span(text, "0123456789"));
     for (size_t i = 0; i < COUNT_OF(units) && !slice_starts_with(digits, "0"); i++) {
@@ -259,12 +269,12 @@ void config_size(struct config *config, const struct setting *setting, uint64_t 
         }
     }
     problems_add(
-        config->problems, setting->value->place,
+        config->problems, field->value->place,
         "%s cannot be \"%.*s\": write a whole number above 0, of bytes or with kB, MB, GB, KiB, MiB or GiB",
-        setting->name, EXCERPT(text));
+        field->name, EXCERPT(text));
 }
 
-void config_seconds(struct config *config, const struct setting *setting, uint32_t *seconds)
+void config_seconds(struct config *config, const struct config_field *field, uint32_t *seconds)
 {
     static const struct {
         const char *word;
@@ -273,7 +283,7 @@ void config_seconds(struct config *config, const struct setting *setting, uint32
     struct slice text;
     uint64_t count;
 
-    if (!config_text(config, setting, &text))
+    if (!config_text(config, field, &text))
         return;
     struct slice digits = slice_first(text, slice_span(text, "0123456789"));
     for (size_t i = 0; i < COUNT_OF(units) && (digits.length == 1 || !slice_starts_with(digits, "0")); i++) {
@@ -283,19 +293,30 @@ void config_seconds(struct config *config, const struct setting *setting, uint32
             return;
         }
     }
-    problems_add(config->problems, setting->value->place,
-                 "%s cannot be \"%.*s\": write a whole number of seconds, or one like 15m or 2h",
-                 setting->name, EXCERPT(text));
+    problems_add(config->problems, field->value->place,
+                 "%s cannot be \"%.*s\": write a whole number of seconds, or one like 15m or 2h", field->name,
+                 EXCERPT(text));
 }
 
-const struct node *config_list(struct config *config, const struct setting *setting)
+const char *config_path(const struct config *config, struct slice path)
 {
-    if (!has_value(config, setting))
+    const char *home = config->lookup("HOME");
+
+    if (slice_starts_with(path, "~/") && home)
+        return arena_format("%s%.*s", home, SLICE_ARGS(slice_after(path, 1)));
+    if (slice_starts_with(path, "/") || !config->folder)
+        return arena_copy(path);
+    return arena_format("%s/%.*s", config->folder, SLICE_ARGS(path));
+}
+
+const struct node *config_list(struct config *config, const struct config_field *field)
+{
+    if (!has_value(config, field))
         return NULL;
-    if (setting->value->kind == NODE_SEQUENCE)
-        return setting->value->first;
-    problems_add(config->problems, setting->value->place,
+    if (field->value->kind == NODE_SEQUENCE)
+        return field->value->first;
+    problems_add(config->problems, field->value->place,
                  "%s must be a list: start each entry with \"- \" on a line of its own, or write [one, two]",
-                 setting->name);
+                 field->name);
     return NULL;
 }

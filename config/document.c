@@ -259,6 +259,72 @@ void document_parse(struct slice bytes, struct document *document, struct proble
     free(copy);
 }
 
+static struct node *add_json_node(struct document *document, enum node_kind kind, struct slice text,
+                                  size_t room)
+{
+    struct node *node = calloc(1, sizeof *node + room);
+
+    if (node) {
+        *node = (struct node){.kind = kind, .text = text, .earlier = document->latest};
+        document->latest = node;
+    }
+    return node;
+}
+
+static struct node *node_from_json(json_t *value, struct document *document);
+
+static bool add_json_children(json_t *value, struct document *document, struct node **slot)
+{
+    const char *key;
+    json_t *member;
+
+    for (size_t i = 0; i < json_array_size(value); i++, slot = &(*slot)->next) {
+        *slot = node_from_json(json_array_get(value, i), document);
+        if (!*slot)
+            return false;
+    }
+    json_object_foreach (value, key, member) {
+        *slot = add_json_node(document, NODE_SCALAR, slice_of(key), 0);
+        if (!*slot || !((*slot)->next = node_from_json(member, document)))
+            return false;
+        slot = &(*slot)->next->next;
+    }
+    return true;
+}
+
+static struct node *node_from_json(json_t *value, struct document *document)
+{
+    enum {
+        LITERAL_MAX = 32
+    };
+
+    if (json_is_null(value))
+        return add_json_node(document, NODE_NULL, slice_of(""), 0);
+    if (json_is_string(value))
+        return add_json_node(document, NODE_SCALAR,
+                             (struct slice){json_string_value(value), json_string_length(value)}, 0);
+    if (json_is_array(value) || json_is_object(value)) {
+        struct node *node =
+            add_json_node(document, json_is_array(value) ? NODE_SEQUENCE : NODE_MAPPING, slice_of(""), 0);
+
+        return node && add_json_children(value, document, &node->first) ? node : NULL;
+    }
+    struct node *node = add_json_node(document, NODE_SCALAR, slice_of(""), LITERAL_MAX + 1);
+    size_t length = node ? json_dumpb(value, (char *)(node + 1), LITERAL_MAX, JSON_ENCODE_ANY) : 0;
+
+    if (length == 0 || length > LITERAL_MAX)
+        return NULL;
+    node->text = (struct slice){(char *)(node + 1), length};
+    return node;
+}
+
+bool document_from_json(json_t *value, struct document *document)
+{
+    *document = (struct document){0};
+    document->root = node_from_json(value, document);
+    return document->root != NULL;
+}
+
 void document_free(struct document *document)
 {
     while (document->latest) {

@@ -3,6 +3,8 @@
 
 #include "policy/problems.h"
 
+#include <jansson.h>
+
 #define DOCUMENT_SIZE_MAX (8 * MIB)
 #define DOCUMENT_DEPTH_MAX 64
 #define DOCUMENT_NODES_MAX 1000000
@@ -36,4 +38,7 @@ struct document {
  * that the mistakes before it can be reported too. `problems` must be empty.
  */
 void document_parse(struct slice bytes, struct document *document, struct problems *problems);
+/* The same tree for a JSON value, which must outlive it. False when memory runs out. */
+MUST_USE bool document_from_json(json_t *value, struct document *document);
+
 void document_free(struct document *document);

@@ -73,7 +73,7 @@ static void extend_list(const struct edit *edit, const struct node *list)
     }
 
     struct slice item = text_from(edit, last);
-    const char *quote = slice_starts_with(item, "\"") ? "\"" : slice_starts_with(item, "'") ? "'" : "";
+    const char quote[] = {slice_span(item, "\"'") > 0 ? item.data[0] : '\0', '\0'};
     if (slice_starts_with(text_from(edit, list), "[")) {
         size_t length = quote[0] ? slice_span_until(slice_after(item, 1), quote) + 2
                                  : slice_span_until(item, ",] \t\r\n");
@@ -104,16 +104,16 @@ static bool is_shared(const struct edit *edit, const struct node *key)
     return key && (key->next->is_referred_to || slice_starts_with(text_from(edit, key->next), "*"));
 }
 
-static const char *plan(const struct edit *edit, const struct node *root)
+static bool plan(const struct edit *edit, const struct node *root, struct error *error)
 {
     const struct node *sandbox = find_key(root, "network") ? NULL : find_key(root, "sandbox");
     const struct node *network = find_key(sandbox ? sandbox->next : root, "network");
     const struct node *list = network ? find_key(network->next, LIST_KEY) : NULL;
 
     if (!network)
-        return "it has no network block of its own";
+        return error_add(error, "it has no network block of its own");
     if (is_shared(edit, sandbox) || is_shared(edit, network) || is_shared(edit, list))
-        return "its list is shared through a YAML anchor";
+        return error_add(error, "its list is shared through a YAML anchor");
     if (!list)
         add_list(edit, network);
     else if (list->next->kind == NODE_SEQUENCE)
@@ -121,15 +121,15 @@ static const char *plan(const struct edit *edit, const struct node *root)
     else
         INSERT(edit, end_of_its_line(edit, list), "%s%*s- %s", edit->line_end, (int)list->place.column + 1,
                "", edit->name);
-    return NULL;
+    return true;
 }
 
 static bool read_back(struct slice bytes, config_variable_lookup *lookup, struct policy *policy)
 {
     struct problems problems = {0};
 
-    policy_init(policy);
-    return policy_file_parse(bytes, lookup, policy, &(struct policy_file_notes){0}, &problems);
+    keys_init_policy(policy);
+    return policy_file_parse(bytes, &(struct config){&problems, lookup}, &(struct configuration){policy});
 }
 
 static bool gives(const struct edit *edit, config_variable_lookup *lookup, const struct policy *wanted)
@@ -150,48 +150,63 @@ static bool gives(const struct edit *edit, config_variable_lookup *lookup, const
     bool is_same = read_back((struct slice){joined, length}, lookup, &result) &&
                    digest_policy(&result, &digests[0]) && digest_policy(wanted, &digests[1]) &&
                    strcmp(digests[0].text, digests[1].text) == 0;
-    policy_free(&result);
+    keys_free_policy(&result);
     free(joined);
     return is_same;
 }
 
-static const char *insert(const struct edit *edit, config_variable_lookup *lookup,
-                          const struct policy *wanted)
+static bool insert(const struct edit *edit, config_variable_lookup *lookup, const struct policy *wanted,
+                   struct error *error)
 {
     struct problems problems = {0};
     struct document document;
 
     if (slice_has(edit->bytes, '\0'))
-        return "it is in UTF-16, and only UTF-8 can be edited";
+        return error_add(error, "it is in UTF-16, and only UTF-8 can be edited");
     document_parse(edit->bytes, &document, &problems);
-    const char *fault = plan(edit, document.root);
+    bool is_planned = plan(edit, document.root, error);
+
     document_free(&document);
-    return fault || gives(edit, lookup, wanted) ? fault
-                                                : "its " LIST_KEY
-                                                  " is full, merged from elsewhere, or not a plain list";
+    if (is_planned && !gives(edit, lookup, wanted))
+        return error_add(error, "its " LIST_KEY " is full, merged from elsewhere, or not a plain list");
+    return is_planned;
 }
 
-const char *policy_edit_allow(struct slice bytes, config_variable_lookup *lookup, const struct hostname *name,
-                              struct policy_insertion *insertion)
+static const char *line_end_of(struct slice bytes)
 {
     struct slice first_end = slice_after(bytes, end_of_line(bytes, 0));
-    const char *line_end = slice_starts_with(first_end, "\r\n") ? "\r\n"
-                           : slice_starts_with(first_end, "\r") ? "\r"
-                                                                : "\n";
-    const char *fault = NULL;
+
+    if (slice_starts_with(first_end, "\r\n"))
+        return "\r\n";
+    return slice_starts_with(first_end, "\r") ? "\r" : "\n";
+}
+
+static bool add_name(const struct edit *edit, config_variable_lookup *lookup, struct policy *policy,
+                     const struct hostname *name, struct error *error)
+{
+    if (!read_back(edit->bytes, lookup, policy))
+        return error_add(error, "it has mistakes, which `postern check` lists");
+    if (policy->mode != POLICY_ALLOWLIST)
+        return error_add(error, "its mode is not allowlist, so no rule applies");
+    if (ruleset_match(&policy->deny, name))
+        return error_add(error, "its deny_domains covers the name, and would win");
+    if (ruleset_match(&policy->allow, name))
+        return true;
+    if (!ruleset_add(&policy->allow, &(struct rule){.name = *name}, 0))
+        return error_add(error, "out of memory");
+    return insert(edit, lookup, policy, error);
+}
+
+bool policy_edit_allow(struct slice bytes, config_variable_lookup *lookup, const struct hostname *name,
+                       struct policy_insertion *insertion, struct error *error)
+{
+    const struct edit edit = {
+        .bytes = bytes, .name = name->text, .line_end = line_end_of(bytes), .insertion = insertion};
     struct policy policy;
 
     *insertion = (struct policy_insertion){0};
-    if (!read_back(bytes, lookup, &policy))
-        fault = "it has mistakes, which `postern check` lists";
-    else if (policy.mode != POLICY_ALLOWLIST)
-        fault = "its mode is not allowlist, so no rule applies";
-    else if (ruleset_match(&policy.deny, name))
-        fault = "its deny_domains covers the name, and would win";
-    else if (!ruleset_match(&policy.allow, name))
-        fault = ruleset_add(&policy.allow, &(struct rule){.name = *name}, 0)
-                    ? insert(&(struct edit){bytes, name->text, line_end, insertion}, lookup, &policy)
-                    : "memory has run out";
-    policy_free(&policy);
-    return fault;
+    bool is_added = add_name(&edit, lookup, &policy, name, error);
+
+    keys_free_policy(&policy);
+    return is_added;
 }

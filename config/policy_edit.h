@@ -8,8 +8,7 @@ struct policy_insertion {
     char text[KIB]; /* empty if the file allows the name already */
 };
 
-/*
- * For a valid file. Returns NULL once the result has read back as the old policy and the name; else why not.
- */
-MUST_USE const char *policy_edit_allow(struct slice bytes, config_variable_lookup *lookup,
-                                       const struct hostname *name, struct policy_insertion *insertion);
+/* Succeeds only once the result has read back as the old policy and the name. */
+MUST_USE bool policy_edit_allow(struct slice bytes, config_variable_lookup *lookup,
+                                const struct hostname *name, struct policy_insertion *insertion,
+                                struct error *error);

@@ -1,6 +1,7 @@
 #include "config/policy_source.h"
 
-#include "program/message.h"
+#include "base/notice.h"
+#include "config/policy_file.h"
 
 #include <errno.h>
 #include <limits.h>
@@ -16,15 +17,20 @@ const char *policy_source_path(const struct policy_source *source)
     return variable && variable[0] ? variable : NULL;
 }
 
-bool policy_source_is_empty(const struct policy_source *source)
+struct string_list *policy_source_flag(struct policy_source *source, const char *flag)
 {
-    return !policy_source_path(source) && source->allow.count == 0 && source->services.count == 0 &&
-           !source->mode && !source->learns;
+    return &source->arguments[keys_find_flag(flag) - keys];
 }
 
-const char *policy_source_variable(const char *name)
+bool policy_source_is_empty(const struct policy_source *source)
 {
-    return getenv(name);
+    static const char *const flags[] = {"allow", "service", "mode", "learn", "preset"};
+
+    for (size_t i = 0; i < COUNT_OF(flags); i++) {
+        if (source->arguments[keys_find_flag(flags[i]) - keys].count > 0)
+            return false;
+    }
+    return !policy_source_path(source);
 }
 
 /* Reads one byte past the limit, so that the parser can refuse the size. Returns NULL with errno set. */
@@ -47,107 +53,119 @@ static char *read_file(const char *path, size_t *length)
     return bytes;
 }
 
-/* Prints the problems and empties the list. Returns whether there were none. */
-static bool report(const char *origin, struct problems *problems)
+/* Moves the problems to the error. Returns whether there were none. */
+static bool report(const char *origin, struct problems *problems, struct error *error)
 {
     size_t count = problems->count;
 
     for (size_t i = 0; i < count && i < PROBLEMS_KEPT; i++) {
         const struct problem *problem = &problems->kept[i];
         char place[PATH_MAX + 32];
-        snprintf(place, sizeof place, "%s:%u:%u", origin, problem->place.line, problem->place.column);
-        message_from(problem->place.line ? place : origin, "%s", problem->text);
+
+        if (problem->place.line > 0)
+            snprintf(place, sizeof place, "%s:%u:%u", origin, problem->place.line, problem->place.column);
+        else /* a message about a flag may name it already */
+            snprintf(place, sizeof place, "%s",
+                     slice_starts_with(slice_of(problem->text), origin) ? "" : origin);
+        error_add_from(error, place, "%s", problem->text);
     }
     if (count > PROBLEMS_KEPT)
-        message_from(origin, "and %zu more mistakes", count - PROBLEMS_KEPT);
+        error_add_from(error, origin, "and %zu more mistakes", count - PROBLEMS_KEPT);
     problems->count = 0;
     return count == 0;
 }
 
-static bool apply_file(const char *path, bool has_mode_flag, struct policy *policy,
-                       struct policy_file_notes *notes, struct problems *problems)
+static bool apply_file(const char *path, struct problems *problems, struct configuration *configuration,
+                       struct error *error)
 {
+    struct config config = {.problems = problems, .lookup = config_own_variable};
+    char real_path[PATH_MAX];
     size_t length = 0;
     char *bytes = read_file(path, &length);
 
-    if (!bytes) {
-        message("cannot read the policy file \"%s\": %s", path, strerror(errno));
-        return false;
+    if (!bytes)
+        return error_add(error, "cannot read the policy file \"%s\": %s", path, strerror(errno));
+    if (configuration->settings && realpath(path, real_path)) {
+        *strrchr(real_path, '/') = '\0';
+        config.folder = real_path;
     }
-    bool is_valid =
-        policy_file_parse((struct slice){bytes, length}, policy_source_variable, policy, notes, problems);
+    bool is_valid = policy_file_parse((struct slice){bytes, length}, &config, configuration);
+
     free(bytes);
-    if (is_valid && notes->is_deerflow_without_mode && !has_mode_flag)
-        message_from(path, "sandbox.network has no mode: DeerFlow would leave the network open, but Postern "
-                           "uses allowlist");
-    return report(path, problems);
+    return report(path, problems, error) && is_valid;
 }
 
-static bool apply_mode(const char *word, struct policy *policy)
+static bool apply_flag(const struct key *key, struct string_list arguments, struct problems *problems,
+                       struct configuration *configuration, struct error *error)
 {
-    for (unsigned mode = 0; policy_mode_words[mode]; mode++) {
-        if (slice_equals_nocase(slice_of(word), policy_mode_words[mode])) {
-            policy->mode = mode;
-            return true;
-        }
+    struct config config = {.problems = problems, .lookup = config_own_variable, .is_literal = true};
+    void *value = keys_value(key, configuration);
+    char flag[32];
+
+    snprintf(flag, sizeof flag, "--%s", key->flag);
+    configuration->is_given[key - keys] = true;
+    for (size_t i = 0; i < arguments.count; i++) {
+        struct node node = {.kind = NODE_SCALAR, .text = slice_of(arguments.items[i])};
+
+        if (slice_trim(node.text).length == 0)
+            problems_add(problems, node.place, "%s needs a value", flag);
+        else if (key->type->read_flag)
+            key->type->read_flag(&config, key, arguments.items[i], value);
+        else
+            key->type->read(&config, key, &(struct config_field){flag, .value = &node}, value);
     }
-    message_from("--mode", "the mode cannot be \"%s\": write allowlist, isolated or open", word);
-    return false;
+    return report(flag, problems, error);
 }
 
-static bool apply_wait(const char *text, struct policy *policy, struct policy_file_notes *notes)
+static bool apply_flags(const struct policy_source *source, struct problems *problems,
+                        struct configuration *configuration, struct error *error)
 {
-    uint64_t seconds;
+    bool is_valid = true;
 
-    if (!slice_to_number(slice_of(text), POLICY_WAIT_MAX, &seconds)) {
-        message("--wait cannot be \"%s\": write a number of seconds, from 0 to %d", text, POLICY_WAIT_MAX);
-        return false;
+    for (size_t i = 0; i < key_count; i++) {
+        if (source->arguments[i].count > 0)
+            is_valid &= apply_flag(&keys[i], source->arguments[i], problems, configuration, error);
     }
-    policy->approval_wait = (uint32_t)seconds;
-    notes->has_approval_wait = true;
-    return true;
+    return is_valid;
 }
 
-bool policy_source_load(const struct policy_source *source, struct policy *policy,
-                        struct policy_file_notes *notes)
+bool policy_source_load_flags(const struct policy_source *source, struct settings *settings,
+                              struct error *error)
+{
+    struct problems *problems = arena_alloc(sizeof *problems);
+
+    return apply_flags(source, problems, &(struct configuration){.settings = settings}, error);
+}
+
+bool policy_source_load(const struct policy_source *source, struct configuration *configuration,
+                        struct error *error)
 {
     const char *path = policy_source_path(source);
+    struct policy *policy = configuration->policy;
     struct problems *problems = calloc(1, sizeof *problems);
 
-    if (!problems) {
-        message("out of memory");
-        return false;
-    }
-    policy_init(policy);
-    bool is_valid = !path || apply_file(path, source->mode != NULL, policy, notes, problems);
-    for (size_t i = 0; i < source->allow.count; i++)
-        policy_add_rule(policy, &policy->allow, slice_of(source->allow.items[i]), problems,
-                        (struct place){0});
-    is_valid = report("--allow", problems) && is_valid;
-    for (size_t i = 0; i < source->services.count; i++)
-        service_add_flag(&policy->services, slice_of(source->services.items[i]), problems);
-    is_valid = report("--service", problems) && is_valid;
-    policy->enforces &= !source->learns;
-    if (source->is_non_interactive)
-        policy->approval = APPROVAL_DENY;
-    is_valid = (!source->mode || apply_mode(source->mode, policy)) && is_valid;
-    is_valid = (!source->wait || apply_wait(source->wait, policy, notes)) && is_valid;
-    if (policy_learns(policy) && policy->upstream.connects_by_name) {
-        message(
-            "learning cannot go with connect_by: name, as neither the name nor its address would be checked: "
-            "use connect_by: address, or approve each name on its card");
-        is_valid = false;
-    }
-
+    keys_init_policy(policy);
+    if (!problems)
+        return error_add(error, "out of memory");
+    bool is_valid = !path || apply_file(path, problems, configuration, error);
+    is_valid &= apply_flags(source, problems, configuration, error);
     free(problems);
+    if (policy_learns(policy) && policy->upstream_proxy.connects_by_name)
+        is_valid = error_add(
+            error, "learning cannot be used with connect_by: name, because neither the name nor its address "
+                   "would be checked: use connect_by: address, or approve each name on its card");
     if (!is_valid)
-        policy_free(policy);
+        keys_free_policy(policy);
+    else if (configuration->is_under_sandbox && !keys_is_given(configuration, "network", "mode"))
+        notice("%s: sandbox.network has no mode: DeerFlow would leave the network open, but Postern uses "
+               "allowlist",
+               path);
     return is_valid;
 }
 
 void policy_source_warn(const struct policy *policy)
 {
     if (policy_learns(policy))
-        message("WARNING: LEARNING IS ON, so the allowlist is NOT ENFORCED: every public name gets through. "
-                "`postern audit --suggest` turns the log into a policy");
+        notice("WARNING: LEARNING IS ON, so the allowlist is NOT ENFORCED: every public name gets through. "
+               "`postern audit --suggest` turns the log into a policy");
 }

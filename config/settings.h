@@ -1,15 +1,11 @@
-/* The keys of the policy file that stand beside `network`: what a sandbox has, and what it may use. */
+/* What stands beside the network policy: what a sandbox has, and what it may use. */
 #pragma once
 
-#include "config/config.h"
+#include "base/string_list.h"
+#include "policy/policy.h"
 
 #define SETTINGS_LIST_MAX 1000
-
-/* All zeros is empty. It owns its texts. */
-struct texts {
-    char **items;
-    size_t count;
-};
+#define PUBLISHED_PORTS_MAX 16
 
 /* 0 is the backend's default. */
 struct resources {
@@ -19,50 +15,68 @@ struct resources {
     uint32_t open_files;
 };
 
+enum workspace_layout {
+    LAYOUT_PLAIN,
+    LAYOUT_DEERFLOW,
+};
+
 enum permit {
     PERMIT_DEBUGGERS,
     PERMIT_BROWSERS,
     PERMIT_COUNT
 };
 
-/* How each is written, in order, and then NULL. */
-extern const char *const settings_permit_words[];
-
 struct mount_setting {
-    char *source; /* NULL for a tmpfs */
-    char *target;
+    const char *source; /* NULL for a tmpfs */
+    const char *target;
     bool is_read_only;
     uint64_t size; /* of a tmpfs */
 };
 
-/* All zeros is the defaults. Times are in seconds, and 0 turns a limit off. */
+struct mount_settings {
+    struct mount_setting *items;
+    size_t count;
+};
+
+struct port_setting {
+    uint16_t inside;
+    uint16_t outside; /* 0 for any */
+};
+
+struct port_settings {
+    struct port_setting items[PUBLISHED_PORTS_MAX];
+    size_t count;
+};
+
+/*
+ * config/keys.c declares each field's key. What was not given is zero, and 0 turns a limit off. Times are in
+ * seconds. Texts and lists are in the arena.
+ */
 struct settings {
-    char *workspace;
-    bool has_deerflow_layout;
-    struct mount_setting *mounts;
-    size_t mount_count;
-    struct texts environment; /* NAME=VALUE */
+    struct string_list presets;
+    const char *gateway_url;
+    const char *token_path;
+    struct port_settings ports;
+    const char *publish_address;
+    const char *metrics_address;
+
+    char image[POLICY_IMAGE_SIZE];
+    bool has_tools;
+    const char *workspace;
+    enum workspace_layout layout;
+    struct mount_settings mounts;
+    const char *home;
+    struct string_list environment; /* NAME=VALUE; a later entry wins */
+    const char *user;               /* "root", or UID:GID */
+
     struct resources resources;
     bool permits[PERMIT_COUNT];
     uint32_t idle_timeout;
     uint32_t command_timeout;
-    struct texts blocked;
+    struct string_list blocked;
     uint32_t freeze_after;
+
+    const char *audit_path;
     bool audits_files;
     bool audits_arguments;
 };
-
-/* For the table of the file's outer keys. */
-#define SETTINGS_KEYS \
-    "workspace", "layout", "mounts", "environment", "resources", "permit", "idle_timeout", "commands", \
-        "freeze_after", "audit_files", "audit_arguments"
-
-/* Reads the setting of this name, which may also be one within `resources` or `commands`, or `tmpfs`. */
-void settings_read(struct config *config, const char *key, const struct setting *setting,
-                   struct settings *settings);
-
-/* The same for the value of a flag, such as "--memory". */
-void settings_read_flag(const char *flag, const char *key, const char *value, struct settings *settings,
-                        struct problems *problems);
-
-void settings_free(struct settings *settings);

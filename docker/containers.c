@@ -40,9 +40,9 @@ struct child containers_create_sidecar(const struct layout *layout)
                     arena_format("--memory=%um", spec->policy.limits.memory_mib + SIDECAR_EXTRA_MIB),
                     "--sysctl=net.ipv4.ip_forward=0", "--network", layout_name_of(layout, "outer"), "--ip",
                     layout->sidecar_outer);
-    for (size_t i = 0; i < spec->port_count; i++) {
-        char *outside = arena_string(spec_outside_address(spec, spec->ports[i].outside).text);
-        if (spec->ports[i].outside == 0)
+    for (size_t i = 0; i < spec->settings.ports.count; i++) {
+        char *outside = arena_string(spec_outside_address(spec, spec->settings.ports.items[i].outside).text);
+        if (spec->settings.ports.items[i].outside == 0)
             strrchr(outside, ':')[1] = '\0';
         STRING_LIST_ADD(&argv, "--publish", arena_format("%s:%zu", outside, RELAY_FIRST_PORT + i));
     }
@@ -50,7 +50,7 @@ struct child containers_create_sidecar(const struct layout *layout)
         STRING_LIST_ADD(&argv, "--publish",
                         arena_format("%s:%d", socket_address_format(&spec->metrics).text, METRICS_PORT));
     STRING_LIST_ADD(&argv, layout->sidecar_image.id, "--channel");
-    return engine_start(argv, (struct string_list){0});
+    return engine_start(&layout->engine, argv);
 }
 
 /*
@@ -73,16 +73,16 @@ struct child containers_create_holder(const struct layout *layout)
     STRING_LIST_ADD(&argv, "--read-only", "--memory=32m", "--pids-limit=32", "--mount", init_volume(layout));
     if (is_open(layout)) {
         STRING_LIST_ADD(&argv, "--network=none", layout->sidecar_image.id);
-        return engine_start(argv, (struct string_list){0});
+        return engine_start(&layout->engine, argv);
     }
     /* Without --dns, older engines forward lookups from the host, even on an internal network. */
     STRING_LIST_ADD(&argv, "--user=0:0", "--cap-add=NET_ADMIN", "--cap-add=SETUID", "--cap-add=SETGID",
                     "--cap-add=SETPCAP", "--dns=127.0.0.1", "--network", layout_name_of(layout, "inner"),
                     "--ip", layout->holder_address, layout->sidecar_image.id, "hold",
                     spec->identity.instance.text, layout->sidecar_inner);
-    for (size_t i = 0; i < spec->port_count; i++)
-        STRING_LIST_ADD(&argv, arena_format("%u", spec->ports[i].inside));
-    return engine_start(argv, (struct string_list){0});
+    for (size_t i = 0; i < spec->settings.ports.count; i++)
+        STRING_LIST_ADD(&argv, arena_format("%u", spec->settings.ports.items[i].inside));
+    return engine_start(&layout->engine, argv);
 }
 
 /* --mount is a line of CSV. */
@@ -97,14 +97,14 @@ static const char *quoted_field(const char *key, const char *value)
 
 static bool is_root(const struct spec *spec)
 {
-    return spec->user && strcmp(spec->user, "root") == 0;
+    return spec->settings.user && strcmp(spec->settings.user, "root") == 0;
 }
 
 static const char *uid_and_gid(const struct spec *spec)
 {
-    if (!spec->user)
+    if (!spec->settings.user)
         return arena_format("%u:%u", getuid(), getgid());
-    return is_root(spec) ? "0:0" : spec->user;
+    return is_root(spec) ? "0:0" : spec->settings.user;
 }
 
 /* `size` is 0 for the engine's default. */
@@ -182,24 +182,25 @@ static void add_resources(const struct layout *layout, struct string_list *argv)
 }
 
 /* All are set, so that none can come from the image. */
-static void add_terms(const struct spec *spec, struct string_list *argv)
+static void add_init_config(const struct spec *spec, struct string_list *argv)
 {
     bool is_the_operator = strtoul(uid_and_gid(spec), NULL, 10) == getuid();
-    struct string_list terms = environment_for_permits(&spec->settings);
+    struct string_list variables = environment_for_permits(&spec->settings);
     struct string_list folders = {0};
 
     for (size_t i = 0; !is_the_operator && getuid() != 0 && i < spec->mounts.count; i++) {
         if (spec->mounts.items[i].access == MOUNT_WRITABLE && !spec->mounts.items[i].is_guard)
             STRING_LIST_ADD(&folders, spec->mounts.items[i].target);
     }
-    STRING_LIST_ADD(&terms, arena_format(INIT_CONFIG_OPEN_FILES "=%u", spec->settings.resources.open_files),
+    STRING_LIST_ADD(&variables,
+                    arena_format(INIT_CONFIG_OPEN_FILES "=%u", spec->settings.resources.open_files),
                     INIT_CONFIG_PROCESSES "=0", INIT_CONFIG_DATA_BYTES "=0",
                     arena_format(INIT_CONFIG_OPERATOR_UID "=%u", getuid()),
                     arena_format(INIT_CONFIG_OPERATOR_GID "=%u", getgid()),
                     arena_format(INIT_CONFIG_STARTED_AT "=%lld", (long long)time(NULL)),
                     arena_format(INIT_CONFIG_SHARED_FOLDERS "=%s", string_list_join(folders, "\n")));
-    for (size_t i = 0; i < terms.count; i++)
-        STRING_LIST_ADD(argv, "--env", terms.items[i]);
+    for (size_t i = 0; i < variables.count; i++)
+        STRING_LIST_ADD(argv, "--env", variables.items[i]);
 }
 
 struct child containers_create_workload(const struct layout *layout)
@@ -208,15 +209,15 @@ struct child containers_create_workload(const struct layout *layout)
     struct string_list argv = create_command(layout, "workload", INIT_PATH);
 
     add_resources(layout, &argv);
-    add_terms(spec, &argv);
+    add_init_config(spec, &argv);
     add_mounts(layout, &argv);
     add_user(spec, &argv);
     add_network(layout, &argv);
-    engine_name_variables(&argv, spec->variables);
+    engine_name_variables(&argv, spec->settings.environment);
     STRING_LIST_ADD(&argv, layout->workload_image.id, "idle",
                     is_open(layout) ? "open" : spec->identity.instance.text);
     if (!spec->is_for_one_command)
         string_list_add_all(&argv, spec->background_command.count > 0 ? spec->background_command.items
                                                                       : layout->workload_image.command.items);
-    return engine_start(argv, spec->variables);
+    return engine_spawn(&layout->engine, (struct child_plan){.argv = argv}, spec->settings.environment);
 }

@@ -1,7 +1,7 @@
 #include "docker/engine.h"
 
+#include "base/json.h"
 #include "init/protocol.h"
-#include "program/message.h"
 #include "system/path.h"
 
 #include <string.h>
@@ -11,42 +11,35 @@
 static const char *const choosers[] = {"DOCKER_HOST", "DOCKER_CONTEXT", "DOCKER_CONFIG", "DOCKER_TLS_VERIFY",
                                        "DOCKER_CERT_PATH"};
 
-static const char *program;
-static struct string_list choice; /* the values of the choosers, as NAME=VALUE */
-static int shared_lock = CHILD_NOTHING;
-
-bool engine_find(const json_t *record)
+struct string_list engine_own_choice(void)
 {
-    choice = (struct string_list){0};
+    struct string_list choice = {0};
+
     for (size_t i = 0; i < COUNT_OF(choosers); i++) {
-        const char *value =
-            record ? json_text(json_object_get(record, "engine"), choosers[i]) : getenv(choosers[i]);
+        const char *value = getenv(choosers[i]);
+
         if (value && value[0])
             STRING_LIST_ADD(&choice, arena_format("%s=%s", choosers[i], value));
     }
-    program = path_find_program("docker");
-    if (!program)
-        message("the docker command is missing: install Docker, or leave out the image for a local sandbox");
-    return program != NULL;
+    return choice;
 }
 
-void engine_describe(json_t *record)
+bool engine_find(struct engine *engine, struct string_list choice, struct error *error)
 {
-    json_t *engine = json_object();
-
-    for (size_t i = 0; i < COUNT_OF(choosers); i++) {
-        if (getenv(choosers[i]))
-            json_object_set_new(engine, choosers[i], json_string(getenv(choosers[i])));
-    }
-    json_object_set_new(record, "engine", engine);
+    *engine = (struct engine){
+        .program = path_find_program("docker"), .choice = choice, .shared_lock = CHILD_NOTHING};
+    return engine->program ||
+           error_add(
+               error,
+               "the docker command is missing: install Docker, or leave out the image for a local sandbox");
 }
 
-struct child engine_ask_version(void)
+struct child engine_ask_version(const struct engine *engine)
 {
-    return engine_start(ENGINE_COMMAND("version", "--format", "{{json .}}"), (struct string_list){0});
+    return engine_start(engine, ENGINE_COMMAND("version", "--format", "{{json .}}"));
 }
 
-bool engine_read_version(struct child *asking, struct engine *engine)
+bool engine_read_version(struct child *asking, struct engine *engine, struct error *error)
 {
     struct child_result result = child_finish(asking);
     json_t *both = json_loads(result.output, 0, NULL);
@@ -63,26 +56,20 @@ bool engine_read_version(struct child *asking, struct engine *engine)
     json_decref(both);
 
     if (result.status != 0 || !engine->version[0])
-        message("no Docker engine answers: %s %s", result.errors,
-                strstr(result.errors, "permission denied")
-                    ? "Ask to join the docker group, which is as good as root, or leave out the image"
-                    : "Start one, or leave out the image for a local sandbox");
+        error_add(error, "no Docker engine answers: %s %s", result.errors,
+                  strstr(result.errors, "permission denied")
+                      ? "Ask to join the docker group, which is as good as root, or leave out the image"
+                      : "Start one, or leave out the image for a local sandbox");
     else if (engine->major_version < 20)
-        message("this engine's version is %s, and Postern needs Docker Engine 20.10 or later",
-                engine->version);
+        error_add(error, "this engine's version is %s, and Postern needs Docker Engine 20.10 or later",
+                  engine->version);
     return result.status == 0 && engine->major_version >= 20;
-}
-
-void engine_share_lock(int fd)
-{
-    shared_lock = fd;
 }
 
 struct string_list engine_command(const char *const *arguments)
 {
     struct string_list argv = {0};
 
-    STRING_LIST_ADD(&argv, program);
     string_list_add_all(&argv, arguments);
     return argv;
 }
@@ -102,7 +89,7 @@ static bool is_withheld(struct slice name)
     return slice_equals_nocase(name, "ftp_proxy") || slice_starts_with(name, VARIABLE_PREFIX);
 }
 
-const char *const *engine_environment(struct string_list variables)
+static const char *const *environment_for(const struct engine *engine, struct string_list variables)
 {
     struct string_list all = {0};
 
@@ -110,58 +97,68 @@ const char *const *engine_environment(struct string_list variables)
         if (!is_withheld(name_of(*entry)))
             STRING_LIST_ADD(&all, *entry);
     }
-    string_list_add_all(&all, choice.items);
-    for (size_t i = 0; i < variables.count; i++) {
-        const char *name = arena_copy(name_of(variables.items[i]));
-        size_t later = i + 1;
-        while (later < variables.count && !slice_equals(name_of(variables.items[later]), name))
-            later++;
-        if (later == variables.count)
-            STRING_LIST_ADD(&all, arena_format(VARIABLE_PREFIX "%s", variables.items[i]));
-    }
+    string_list_add_all(&all, engine->choice.items);
+    variables = string_list_last_values(variables);
+    for (size_t i = 0; i < variables.count; i++)
+        STRING_LIST_ADD(&all, arena_format(VARIABLE_PREFIX "%s", variables.items[i]));
     return all.items;
 }
 
-void engine_name_variables(struct string_list *argv, struct string_list variables)
+void engine_name_variables(struct string_list *command, struct string_list variables)
 {
     for (size_t i = 0; i < variables.count; i++)
-        STRING_LIST_ADD(argv, "--env",
+        STRING_LIST_ADD(command, "--env",
                         arena_format(VARIABLE_PREFIX "%.*s", SLICE_ARGS(name_of(variables.items[i]))));
 }
 
-struct child engine_start(struct string_list argv, struct string_list variables)
+struct child engine_spawn(const struct engine *engine, struct child_plan plan, struct string_list variables)
 {
-    const int fds[] = {CHILD_NOTHING, CHILD_CAPTURED, CHILD_CAPTURED, shared_lock};
+    const int captured[] = {CHILD_NOTHING, CHILD_CAPTURED, CHILD_CAPTURED, engine->shared_lock};
+    struct string_list argv = {0};
 
-    return child_start(&(struct child_plan){argv, engine_environment(variables), fds, COUNT_OF(fds)});
+    STRING_LIST_ADD(&argv, engine->program);
+    string_list_add_all(&argv, plan.argv.items);
+    plan.argv = argv;
+    plan.environment = environment_for(engine, variables);
+    if (!plan.fds) {
+        plan.fds = captured;
+        plan.fd_count = COUNT_OF(captured);
+    }
+    return child_start(&plan);
 }
 
-struct child_result engine_run(struct string_list argv)
+struct child engine_start(const struct engine *engine, struct string_list command)
 {
-    struct child child = engine_start(argv, (struct string_list){0});
+    return engine_spawn(engine, (struct child_plan){.argv = command}, (struct string_list){0});
+}
+
+struct child_result engine_run(const struct engine *engine, struct string_list command)
+{
+    struct child child = engine_start(engine, command);
 
     return child_finish(&child);
 }
 
-const char *engine_finish(struct child *child, const char *what)
+const char *engine_finish(struct child *child, const char *what, struct error *error)
 {
     struct child_result result = child_finish(child);
 
     if (result.status != 0)
-        message("Docker could not %s: %s", what, result.errors);
+        error_add(error, "Docker could not %s: %s", what, result.errors);
     return result.status == 0 ? result.output : NULL;
 }
 
-struct child engine_attach(const char *container, int *streams)
+struct child engine_attach(const struct engine *engine, const char *container, int *streams)
 {
     int fds[] = {[STDERR_FILENO] = CHILD_CAPTURED};
 
     child_socket_pair(SOCK_STREAM, streams, &fds[STDIN_FILENO]);
     fds[STDOUT_FILENO] = fds[STDIN_FILENO];
 
-    struct string_list argv = ENGINE_COMMAND("start", "--attach", "--interactive", container);
-    struct child child = child_start(
-        &(struct child_plan){argv, engine_environment((struct string_list){0}), fds, COUNT_OF(fds)});
+    struct child_plan plan = {.argv = ENGINE_COMMAND("start", "--attach", "--interactive", container),
+                              .fds = fds,
+                              .fd_count = COUNT_OF(fds)};
+    struct child child = engine_spawn(engine, plan, (struct string_list){0});
     close(fds[STDIN_FILENO]);
     return child;
 }

@@ -1,9 +1,9 @@
 #include "docker/execute.h"
 
+#include "base/exit_status.h"
 #include "docker/layout.h"
 #include "init/protocol.h"
-#include "program/message.h"
-#include "sandbox/control.h"
+#include "sandbox/control/control_client.h"
 
 #include <signal.h>
 #include <string.h>
@@ -12,6 +12,7 @@
 
 /* A command in a container. The engine passes no signal on to it, and lets it outlive `docker exec`. */
 struct contained {
+    struct engine engine;
     const char *workload;
     struct random_id token;
 };
@@ -19,8 +20,9 @@ struct contained {
 /* False if the container is paused. */
 static bool send_signal(const struct contained *inside, int number)
 {
-    struct child_result result = engine_run(ENGINE_COMMAND("exec", inside->workload, INIT_PATH, "signal",
-                                                           inside->token.text, arena_format("%d", number)));
+    struct child_result result =
+        engine_run(&inside->engine, ENGINE_COMMAND("exec", inside->workload, INIT_PATH, "signal",
+                                                   inside->token.text, arena_format("%d", number)));
 
     return result.status == 0 || !strstr(result.errors, "is paused");
 }
@@ -57,17 +59,20 @@ static struct child start_exec(const struct contained *inside, const struct exec
     engine_name_variables(&argv, execution->variables);
     STRING_LIST_ADD(&argv, inside->workload, INIT_PATH, "command", inside->token.text);
     string_list_add_all(&argv, execution->command.items);
-    return child_start(&(struct child_plan){argv, engine_environment(execution->variables), fds,
-                                            COUNT_OF(fds), .shares_terminal = execution->has_terminal,
-                                            .dies_with_us = true});
+    struct child_plan plan = {.argv = argv,
+                              .fds = fds,
+                              .fd_count = COUNT_OF(fds),
+                              .shares_terminal = execution->has_terminal,
+                              .dies_with_us = true};
+    return engine_spawn(&inside->engine, plan, execution->variables);
 }
 
-int execute_in_docker(const json_t *record, struct execution *execution)
+int execute_in_docker(const struct sandbox_state *state, struct execution *execution, struct error *error)
 {
-    struct contained inside = {
-        layout_name(json_text(record, "name"), json_text(record, "instance"), "workload"), random_id()};
+    struct contained inside = {.workload = layout_name(state->name, state->instance, "workload"),
+                               .token = random_id()};
 
-    if (!engine_find(record))
+    if (!engine_find(&inside.engine, state->engine, error))
         return EXIT_POSTERN_FAILED;
     struct termios modes;
     bool has_modes = execution->has_terminal && tcgetattr(STDIN_FILENO, &modes) == 0;
@@ -91,8 +96,8 @@ int execute_in_docker(const json_t *record, struct execution *execution)
         send(reaper, "d", 1, MSG_NOSIGNAL);
     close(reaper);
 
-    if (status != EXIT_SIGNAL_BASE + SIGKILL || control_ask(record, CONTROL_SYNC, -1) != CONTROL_NO_ANSWER)
+    if (status != EXIT_SIGNAL_BASE + SIGKILL || control_client_ask(state, CONTROL_SYNC) != CONTROL_NONE)
         return status;
-    message("the sandbox ended before the command did");
+    error_add(error, "the sandbox ended before the command did");
     return EXIT_POSTERN_FAILED;
 }

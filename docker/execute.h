@@ -3,4 +3,4 @@
 
 #include "sandbox/backend.h"
 
-int execute_in_docker(const json_t *record, struct execution *execution);
+execution_backend execute_in_docker;

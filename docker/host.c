@@ -1,7 +1,7 @@
 #include "docker/host.h"
 
+#include "base/json.h"
 #include "init/protocol.h"
-#include "program/message.h"
 #include "system/path.h"
 #include "system/programs.h"
 
@@ -30,14 +30,14 @@ static const char *own_container(void)
 }
 
 /* An engine that does not know our container runs inside it, and sees our paths. */
-static void read_own_mounts(struct host *host)
+static void read_own_mounts(struct host *host, const struct engine *engine)
 {
     const char *id = own_container();
 
     if (!id)
         return;
     struct child_result result =
-        engine_run(ENGINE_COMMAND("container", "inspect", "--format", "{{json .Mounts}}", id));
+        engine_run(engine, ENGINE_COMMAND("container", "inspect", "--format", "{{json .Mounts}}", id));
     json_t *mounts = json_loads(result.output, 0, NULL);
 
     host->is_around_us = result.status == 0;
@@ -49,20 +49,27 @@ static void read_own_mounts(struct host *host)
     json_decref(mounts);
 }
 
-bool host_survey(struct host *host, const struct engine *engine, const char *sidecar_image)
+/* On the engine's machine: in a container if that may be another than ours. */
+static struct child_result run_survey(const struct host *host, const struct engine *engine,
+                                      const char *sidecar_image)
 {
     struct string_list argv = {0};
 
-    *host = (struct host){0};
-    read_own_mounts(host);
     if (host->is_around_us || engine->may_be_remote)
-        argv = ENGINE_COMMAND("run", "--rm", "--network=host", "--cap-drop=ALL", "--read-only",
-                              arena_format("--label=%srole=survey", LABEL), "--entrypoint", INIT_PATH,
-                              sidecar_image, "survey");
-    else
-        STRING_LIST_ADD(&argv, programs_find("postern-init"), "survey");
+        return engine_run(engine, ENGINE_COMMAND("run", "--rm", "--network=host", "--cap-drop=ALL",
+                                                 "--read-only", arena_format("--label=%srole=survey", LABEL),
+                                                 "--entrypoint", INIT_PATH, sidecar_image, "survey"));
+    STRING_LIST_ADD(&argv, programs_path("postern-init"), "survey");
+    return child_run(argv, (const char *[]){NULL});
+}
 
-    struct child_result result = engine_run(argv);
+bool host_survey(struct host *host, const struct engine *engine, const char *sidecar_image,
+                 struct error *error)
+{
+    *host = (struct host){0};
+    read_own_mounts(host, engine);
+
+    struct child_result result = run_survey(host, engine, sidecar_image);
     for (struct slice rest = slice_of(result.output); rest.length > 0;) {
         struct slice line = slice_cut(&rest, '\n');
         struct string_list *list =
@@ -70,7 +77,8 @@ bool host_survey(struct host *host, const struct engine *engine, const char *sid
         STRING_LIST_ADD(list, arena_copy(line));
     }
     if (result.status != 0)
-        message("cannot list the host's addresses, which the sidecar must refuse: %s", result.errors);
+        error_add(error, "cannot list the host's addresses, which the sidecar must refuse: %s",
+                  result.errors);
     return result.status == 0;
 }
 
@@ -85,10 +93,5 @@ const char *host_path(const struct host *host, const char *path)
         if (path_is_within(path, pair[0]) && (!deepest || path_is_within(pair[0], deepest[0])))
             deepest = pair;
     }
-    if (deepest && deepest[1][0] == '/')
-        return path_moved(path, deepest[0], deepest[1]);
-    message(
-        "cannot mount %s: it exists only in the launcher's own container. Put it on a volume or a bind mount",
-        path);
-    return NULL;
+    return deepest && deepest[1][0] == '/' ? path_moved(path, deepest[0], deepest[1]) : NULL;
 }

@@ -1,6 +1,7 @@
 /* The machine that the engine runs on, which is not ours if the launcher is in a container. */
 #pragma once
 
+#include "base/error.h"
 #include "docker/engine.h"
 
 struct host {
@@ -10,8 +11,7 @@ struct host {
     struct string_list shared; /* then its mounts: {path here, path on the host, ...} */
 };
 
-/* Says why it fails. */
-MUST_USE bool host_survey(struct host *host, const struct engine *engine, const char *sidecar_image);
+MUST_USE bool host_survey(struct host *host, const struct engine *engine, const char *sidecar_image, struct error *error);
 
-/* The engine's name for a path of ours. NULL, and says why, if it has none. */
+/* The engine's name for a path of ours. NULL if it has none. */
 const char *host_path(const struct host *host, const char *path);

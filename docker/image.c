@@ -1,31 +1,25 @@
 #include "docker/image.h"
 
+#include "base/json.h"
+#include "base/notice.h"
 #include "channel/channel.h"
 #include "docker/recipe.h"
-#include "program/message.h"
 #include "sandbox/state.h"
+#include "system/locks.h"
 
 #include <string.h>
 #include <unistd.h>
 
-struct image image_look_up(const char *name)
+struct image image_look_up(const struct engine *engine, const char *name)
 {
-    struct string_list argv = ENGINE_COMMAND("image", "inspect", "--format", "{{json .}}", name);
+    struct string_list command = ENGINE_COMMAND("image", "inspect", "--format", "{{json .}}", name);
 
-    return (struct image){.name = name, .inspecting = engine_start(argv, (struct string_list){0})};
+    return (struct image){.engine = engine, .name = name, .inspecting = engine_start(engine, command)};
 }
 
 const char *image_own_name(const char *programs)
 {
     return arena_format("postern-sidecar:%.16s", programs + strlen("sha256:"));
-}
-
-static void add_strings(struct string_list *words, const json_t *list)
-{
-    for (size_t i = 0; i < json_array_size(list); i++) {
-        if (json_is_string(json_array_get(list, i)))
-            STRING_LIST_ADD(words, arena_string(json_string_value(json_array_get(list, i))));
-    }
 }
 
 static bool is_present(struct image *image)
@@ -34,8 +28,8 @@ static bool is_present(struct image *image)
     const json_t *config = json_object_get(facts, "Config");
 
     image->id = arena_copy(slice_of(json_text(facts, "Id")));
-    add_strings(&image->command, json_object_get(config, "Entrypoint"));
-    add_strings(&image->command, json_object_get(config, "Cmd"));
+    image->command = json_to_strings(json_object_get(config, "Entrypoint"));
+    string_list_add_all(&image->command, json_to_strings(json_object_get(config, "Cmd")).items);
     image->is_sidecar =
         strtol(json_text(json_object_get(config, "Labels"), LABEL "channel"), NULL, 10) == CHANNEL_VERSION;
     json_decref(facts);
@@ -44,35 +38,39 @@ static bool is_present(struct image *image)
 
 static bool is_present_now(struct image *image)
 {
-    *image = image_look_up(image->name);
+    *image = image_look_up(image->engine, image->name);
     return is_present(image);
 }
 
-bool image_get(struct image *image)
+bool image_get(struct image *image, struct error *error)
 {
     const int fds[] = {CHILD_NOTHING, STDERR_FILENO, CHILD_CAPTURED};
 
     if (is_present(image))
         return true;
-    message("pulling %s", image->name);
-    struct child pull = child_start(&(struct child_plan){ENGINE_COMMAND("pull", image->name),
-                                                         engine_environment((struct string_list){0}), fds,
-                                                         COUNT_OF(fds), .shares_terminal = true});
-    if (!engine_finish(&pull, arena_format("pull %s", image->name)))
+    notice("pulling %s", image->name);
+    struct child_plan plan = {.argv = ENGINE_COMMAND("pull", image->name),
+                              .fds = fds,
+                              .fd_count = COUNT_OF(fds),
+                              .shares_terminal = true};
+    struct child pull = engine_spawn(image->engine, plan, (struct string_list){0});
+    if (!engine_finish(&pull, arena_format("pull %s", image->name), error))
         return false;
     if (!is_present_now(image))
-        message("Docker pulled %s, but does not list it", image->name);
+        error_add(error, "Docker pulled %s, but does not list it", image->name);
     return image->id[0] != '\0';
 }
 
-bool image_make_sidecar(struct image *image)
+bool image_make_sidecar(struct image *image, struct error *error)
 {
     if (is_present(image))
         return true;
     struct recipe recipe = recipe_for_sidecar();
-    int lock = state_lock_name(image->name); /* many sandboxes may start at once, and one image will do */
-    bool is_made = lock >= 0 &&
-                   (is_present_now(image) || (recipe_import(&recipe, image->name) && is_present_now(image)));
+    int lock =
+        locks_take_name(image->name, error); /* many sandboxes may start at once, and one image will do */
+    bool is_made =
+        lock >= 0 && (is_present_now(image) ||
+                      (recipe_import(&recipe, image->engine, image->name, error) && is_present_now(image)));
 
     close(lock);
     return is_made;

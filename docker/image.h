@@ -1,9 +1,11 @@
-/* The images of a sandbox. Each function says why it fails. */
+/* The images of a sandbox. */
 #pragma once
 
+#include "base/error.h"
 #include "docker/engine.h"
 
 struct image {
+    const struct engine *engine;
     const char *name;
     const char *id;
     struct string_list command; /* its entry point and default arguments */
@@ -12,11 +14,11 @@ struct image {
 };
 
 /* Starts to look for it. */
-struct image image_look_up(const char *name);
+struct image image_look_up(const struct engine *engine, const char *name);
 
 /* The name of the image that image_make_sidecar makes, from programs_digest. */
 const char *image_own_name(const char *programs);
 
 /* These finish the looking. The first pulls a missing image; the second makes it of our two programs. */
-MUST_USE bool image_get(struct image *image);
-MUST_USE bool image_make_sidecar(struct image *image);
+MUST_USE bool image_get(struct image *image, struct error *error);
+MUST_USE bool image_make_sidecar(struct image *image, struct error *error);

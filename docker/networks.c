@@ -1,7 +1,5 @@
 #include "docker/networks.h"
 
-#include "program/message.h"
-
 #include <arpa/inet.h>
 #include <string.h>
 
@@ -77,27 +75,25 @@ static void try_next_subnet(const struct layout *layout, struct network *network
     string_list_add_all(&argv, network->options.items);
     STRING_LIST_ADD(&argv, "--subnet", arena_format("%s/%d", address_in(network->subnet, 0), SUBNET_BITS),
                     layout_name_of(layout, network->role));
-    network->creating = engine_start(argv, (struct string_list){0});
+    network->creating = engine_start(&layout->engine, argv);
 }
 
-static bool await_network(const struct layout *layout, struct network *network)
+static bool await_network(const struct layout *layout, struct network *network, struct error *error)
 {
     while (network->creating.pid != 0) {
         struct child_result result = child_finish(&network->creating);
         if (result.status == 0)
             return true;
-        if (!strcasestr(result.errors, "overlap")) {
-            message("Docker could not make the sandbox's %s network: %s", network->role, result.errors);
-            return false;
-        }
+        if (!strcasestr(result.errors, "overlap"))
+            return error_add(error, "Docker could not make the sandbox's %s network: %s", network->role,
+                             result.errors);
         try_next_subnet(layout, network);
     }
-    message("there is no free subnet: the host's routes and networks cover %s, %s, %s and %s", pools[0],
-            pools[1], pools[2], pools[3]);
-    return false;
+    return error_add(error, "there is no free subnet: the host's routes and networks cover %s, %s, %s and %s",
+                     pools[0], pools[1], pools[2], pools[3]);
 }
 
-bool networks_create(struct layout *layout)
+bool networks_create(struct layout *layout, struct error *error)
 {
     struct network inner = {.role = "inner"};
     struct network outer = {.role = "outer"};
@@ -111,8 +107,9 @@ bool networks_create(struct layout *layout)
     STRING_LIST_ADD(&outer.options, "--opt", BRIDGE "enable_icc=false");
     try_next_subnet(layout, &outer);
     try_next_subnet(layout, &inner);
-    bool has_outer = await_network(layout, &outer);
-    if (!await_network(layout, &inner) || !has_outer)
+    bool has_outer = await_network(layout, &outer, error);
+    bool has_inner = await_network(layout, &inner, error);
+    if (!has_outer || !has_inner)
         return false;
 
     /* The first address may be kept for a gateway. */
@@ -124,10 +121,11 @@ bool networks_create(struct layout *layout)
 
 bool networks_remove(const struct layout *layout)
 {
-    struct child inner = engine_start(ENGINE_COMMAND("network", "rm", layout_name_of(layout, "inner")),
-                                      (struct string_list){0});
+    struct child inner =
+        engine_start(&layout->engine, ENGINE_COMMAND("network", "rm", layout_name_of(layout, "inner")));
     bool is_outer_gone =
-        engine_run(ENGINE_COMMAND("network", "rm", layout_name_of(layout, "outer"))).status == 0;
+        engine_run(&layout->engine, ENGINE_COMMAND("network", "rm", layout_name_of(layout, "outer")))
+            .status == 0;
 
     return child_finish(&inner).status == 0 && is_outer_gone;
 }

@@ -1,10 +1,10 @@
 /* A sandbox's two networks, on subnets of eight addresses: the engine's own pools hold only 31 networks. */
 #pragma once
 
+#include "base/error.h"
 #include "docker/layout.h"
 
-/* Says why it fails. */
-MUST_USE bool networks_create(struct layout *layout);
+MUST_USE bool networks_create(struct layout *layout, struct error *error);
 
 /* Returns whether both were there, and are gone. */
 bool networks_remove(const struct layout *layout);

@@ -1,9 +1,7 @@
 #include "docker/recipe.h"
 
 #include "channel/channel.h"
-#include "docker/engine.h"
 #include "init/protocol.h"
-#include "program/message.h"
 #include "system/programs.h"
 
 #include <errno.h>
@@ -66,10 +64,7 @@ static bool add_libraries(int archive, const char *program, struct string_list *
     struct string_list libraries = programs_libraries(program);
 
     for (size_t i = 0; i < libraries.count; i++) {
-        size_t known = 0;
-        while (known < added->count && strcmp(added->items[known], libraries.items[i]) != 0)
-            known++;
-        if (known < added->count)
+        if (string_list_has(*added, libraries.items[i]))
             continue;
         STRING_LIST_ADD(added, libraries.items[i]);
         if (!archive_add(archive, (struct archive_entry){libraries.items[i], 0555, libraries.items[i]}))
@@ -78,25 +73,25 @@ static bool add_libraries(int archive, const char *program, struct string_list *
     return true;
 }
 
-bool recipe_write(const struct recipe *recipe, int archive)
+bool recipe_write(const struct recipe *recipe, int archive, struct error *error)
 {
     struct string_list libraries = {0};
     bool is_written = true;
 
     for (size_t i = 0; is_written && recipe->entries[i].path; i++) {
         struct archive_entry entry = recipe->entries[i];
-        if (entry.source && !(entry.source = programs_find(entry.source)))
+        if (entry.source && !(entry.source = programs_find(entry.source, error)))
             return false;
         is_written = archive_add(archive, entry) &&
                      (!entry.source || add_libraries(archive, entry.source, &libraries));
     }
     if (is_written && archive_finish(archive))
         return true;
-    message("cannot pack the image: %s", strerror(errno));
-    return false;
+    return error_add(error, "cannot pack the image: %s", strerror(errno));
 }
 
-bool recipe_import(const struct recipe *recipe, const char *name)
+bool recipe_import(const struct recipe *recipe, const struct engine *engine, const char *name,
+                   struct error *error)
 {
     const int fds[] = {memfd_create("image", MFD_CLOEXEC), CHILD_CAPTURED, CHILD_CAPTURED};
     struct string_list argv = ENGINE_COMMAND("import");
@@ -104,10 +99,11 @@ bool recipe_import(const struct recipe *recipe, const char *name)
     for (size_t i = 0; i < recipe->instructions.count; i++)
         STRING_LIST_ADD(&argv, "--change", recipe->instructions.items[i]);
     STRING_LIST_ADD(&argv, "-", name);
-    if (!recipe_write(recipe, fds[0]))
+    if (!recipe_write(recipe, fds[0], error))
         return false;
-    struct child import = child_start(
-        &(struct child_plan){argv, engine_environment((struct string_list){0}), fds, COUNT_OF(fds)});
+    struct child import =
+        engine_spawn(engine, (struct child_plan){.argv = argv, .fds = fds, .fd_count = COUNT_OF(fds)},
+                     (struct string_list){0});
     close(fds[0]);
-    return engine_finish(&import, arena_format("import the image %s", name)) != NULL;
+    return engine_finish(&import, arena_format("import the image %s", name), error) != NULL;
 }

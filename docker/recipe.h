@@ -1,8 +1,10 @@
 /* The images that Postern makes of its own programs, with no registry. */
 #pragma once
 
+#include "base/error.h"
 #include "base/string_list.h"
 #include "docker/archive.h"
+#include "docker/engine.h"
 
 #define RECIPE_SIDECAR_PATH "/postern-proxy"
 
@@ -18,6 +20,7 @@ struct recipe recipe_for_sidecar(void);
 struct recipe recipe_for_gateway(void);
 struct recipe recipe_for_deerflow(const char *ech);
 
-/* Writes its files, and the libraries that they need, to a regular file. These two say why they fail. */
-MUST_USE bool recipe_write(const struct recipe *recipe, int archive);
-MUST_USE bool recipe_import(const struct recipe *recipe, const char *name);
+/* Writes its files, and the libraries that they need, to a regular file. */
+MUST_USE bool recipe_write(const struct recipe *recipe, int archive, struct error *error);
+MUST_USE bool recipe_import(const struct recipe *recipe, const struct engine *engine, const char *name,
+                            struct error *error);

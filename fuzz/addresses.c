@@ -72,8 +72,12 @@ void target_run(struct slice input)
         struct address_range parsed;
         struct address address = {0};
 
-        if (slice_has(line, '/') && !address_parse_range(line, &parsed)) {
-            HOLDS(!address_parse_range(slice_of(address_format_range(&parsed).text), &range) &&
+        struct error error = {0};
+        bool is_range = slice_has(line, '/') && address_parse_range(line, &parsed, &error);
+
+        error_clear(&error);
+        if (is_range) {
+            HOLDS(address_parse_range(slice_of(address_format_range(&parsed).text), &range, &error) &&
                   memcmp(&parsed, &range, sizeof range) == 0);
             HOLDS(range.bits >= (address_is_ipv4(&range.first) ? 96 + 8 : 7));
             service.range_count = 1;

@@ -70,9 +70,9 @@ static void start(struct fake_network *world)
     struct proxy *proxy = &world->proxy;
 
     signal(SIGPIPE, SIG_IGN);
-    policy_init(&world->policy);
-    HOLDS(policy_file_parse(slice_of(policy_text), config_no_variables, &world->policy,
-                            &(struct policy_file_notes){0}, &problems));
+    keys_init_policy(&world->policy);
+    HOLDS(policy_file_parse(slice_of(policy_text), &(struct config){&problems, config_no_variables},
+                            &(struct configuration){&world->policy}));
     proxy->policy = &world->policy;
     proxy->dialler.poller = &proxy->poller;
     list_init(&proxy->active.members);
@@ -80,7 +80,7 @@ static void start(struct fake_network *world)
     capacity_share_out(proxy);
     HOLDS(uv_loop_init(&proxy->loop) == 0 && endpoint_start_poller(&proxy->poller, &proxy->loop));
     HOLDS(resolver_start(&proxy->resolver, &proxy->loop, NULL, &(struct error){0}) &&
-          approvals_start(&proxy->approvals, proxy, &options));
+          approvals_start(&proxy->approvals, proxy, &options, &(struct error){0}));
     world->log = memfd_create("log", MFD_CLOEXEC);
     HOLDS(fcntl(world->log, F_SETFL, O_APPEND) == 0);
     audit_log_start(&proxy->log, &proxy->loop, world->log, (struct audit_identity){"box", {"1"}});

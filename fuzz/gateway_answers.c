@@ -48,7 +48,7 @@ static struct heard answer_with(struct slice answer, bool splits)
     struct writer request = {0};
 
     heard = (struct heard){0};
-    HOLDS(gateway_endpoint_start(&remote, &loop, NULL));
+    HOLDS(gateway_endpoint_start(&remote, &loop, NULL, &(struct error){0}));
     gateway_sync_start(&sync);
     gateway_sync_wake(&sync);
     scratch_settle(&loop);

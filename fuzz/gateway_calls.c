@@ -32,7 +32,7 @@ static void start(void)
     plan.log_folder = scratch_path("logs");
     gateway.stirred_instances = json_object();
     HOLDS(mkdir(plan.log_folder, 0700) == 0 && bind(tcp, (struct sockaddr *)&loopback, sizeof loopback) == 0);
-    HOLDS(database_open(&database, ":memory:") && uv_loop_init(&gateway.loop) == 0);
+    HOLDS(database_open(&database, ":memory:", &(struct error){0}) && uv_loop_init(&gateway.loop) == 0);
     server_start(&gateway.server, &gateway.loop, &api_hooks, tcp,
                  unix_socket_listen(socket_path, SOCK_STREAM));
 }

@@ -2,6 +2,7 @@
  * Requests and decisions, as a sequence of operations. Each is four bytes: what, which name, which id, and an
  * amount.
  */
+#include "config/keys.h"
 #include "fuzz/target.h"
 #include "policy/grant_table.h"
 
@@ -86,7 +87,7 @@ static void reload(struct model *model, bool prompts)
 {
     struct policy policy;
 
-    policy_init(&policy);
+    keys_init_policy(&policy);
     policy.approval = prompts ? APPROVAL_PROMPT : APPROVAL_DENY;
     grant_table_withdraw_needless(&model->grants, &policy);
     HOLDS(prompts || grant_table_count_undecided(&model->grants) == 0);

@@ -1,6 +1,7 @@
 /*
  * Names, targets and rules. Each line is a name to judge; with + or - in front it is an allow or a deny rule.
  */
+#include "config/keys.h"
 #include "fuzz/target.h"
 #include "policy/policy.h"
 
@@ -98,7 +99,7 @@ void target_run(struct slice input)
     struct policy policy;
 
     lists[0].count = lists[1].count = 0;
-    policy_init(&policy);
+    keys_init_policy(&policy);
     while (input.length > 0) {
         struct slice line = slice_cut(&input, '\n');
         bool denies = slice_starts_with(line, "-");
@@ -109,5 +110,5 @@ void target_run(struct slice input)
         check_spellings(line);
         check_verdict(&policy, lists, line);
     }
-    policy_free(&policy);
+    keys_free_policy(&policy);
 }

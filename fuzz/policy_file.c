@@ -1,9 +1,9 @@
 /*
- * The policy file, with the keys beside `network`. A second part has a flag on each line: KEY=VALUE, or a
- * service.
- */
+ * The policy file, with the keys beside `network`. A second part has a flag of a sandbox on each line, as
+ * FLAG=VALUE, or a service. */
 #include "config/digest.h"
 #include "config/policy_edit.h"
+#include "config/policy_source.h"
 #include "fuzz/target.h"
 
 #include <stdio.h>
@@ -28,9 +28,9 @@ static const char *variable(const char *name)
 static bool parse(struct slice text, struct policy *policy, struct settings *settings)
 {
     problems.count = 0;
-    policy_init(policy);
-    bool is_valid =
-        policy_file_parse(text, variable, policy, &(struct policy_file_notes){settings}, &problems);
+    keys_init_policy(policy);
+    bool is_valid = policy_file_parse(text, &(struct config){&problems, variable},
+                                      &(struct configuration){policy, settings});
 
     HOLDS(is_valid == (problems.count == 0));
     for (size_t i = 0; i < problems.count && i < PROBLEMS_KEPT; i++) {
@@ -54,9 +54,13 @@ static void check_edit(struct slice text, struct policy *policy)
     static struct policy_insertion insertion;
     struct policy edited;
     struct hostname name;
+    struct error error = {0};
 
     HOLDS(hostname_parse(slice_of("new.test"), &name) == HOSTNAME_VALID);
-    if (policy_edit_allow(text, variable, &name, &insertion) || !insertion.text[0])
+    bool is_edited = policy_edit_allow(text, variable, &name, &insertion, &error);
+    HOLDS(is_edited != error_is_set(&error));
+    error_clear(&error);
+    if (!is_edited || !insertion.text[0])
         return;
     size_t length = text.length + strlen(insertion.text);
     char *bytes = malloc(length);
@@ -66,7 +70,7 @@ static void check_edit(struct slice text, struct policy *policy)
     HOLDS(parse((struct slice){bytes, length}, &edited, NULL));
     policy_add_rule(policy, &policy->allow, hostname_slice(&name), &problems, (struct place){0});
     HOLDS(strcmp(digest_of(policy).text, digest_of(&edited).text) == 0);
-    policy_free(&edited);
+    keys_free_policy(&edited);
     free(bytes);
 }
 
@@ -77,7 +81,7 @@ static void check_service(const struct policy *policy, const struct service *ser
     struct target target;
 
     problems.count = 0;
-    service_add_flag(&again, slice_of(service_format(service).text), &problems);
+    service_add_text(&again, slice_of(service_format(service).text), &problems);
     HOLDS(problems.count == 0 && strcmp(service_format(again.items).text, service_format(service).text) == 0);
     free(again.items);
     HOLDS(!target_parse(slice_of(service->host.text), service->port, &target).reason);
@@ -92,7 +96,7 @@ static void check_policy(const struct policy *policy)
 
     HOLDS(!(policy_prompts(policy) && policy_learns(policy)));
     HOLDS(policy->limits.connections > 0 && policy->temporary_grant_ttl >= POLICY_GRANT_TTL_MIN);
-    HOLDS(!strchr(upstream_url(&policy->upstream).text, '@'));
+    HOLDS(!strchr(upstream_proxy_url(&policy->upstream_proxy).text, '@'));
     HOLDS(!target_parse(slice_of("10.0.0.1"), PORT_HTTPS, &unlisted).reason);
     HOLDS(policy_decide(policy, &unlisted, PROTOCOL_TUNNEL).reason ||
           service_find(&policy->services, &unlisted));
@@ -100,39 +104,45 @@ static void check_policy(const struct policy *policy)
         check_service(policy, &policy->services.items[i]);
 }
 
-static void take_flag(struct slice line, struct policy *policy, struct settings *settings)
+static void take_flag(struct slice line, struct policy *policy, struct policy_source *source)
 {
-    static const char *const keys[] = {"tmpfs", "memory", "cpus", "permit", "timeout", "block_if_contains"};
     struct slice value = line;
-    struct slice key = slice_cut(&value, '=');
-    char text[256];
+    struct slice flag = slice_cut(&value, '=');
 
-    snprintf(text, sizeof text, "%.*s", SLICE_ARGS(value));
-    for (size_t i = 0; i < COUNT_OF(keys); i++) {
-        if (slice_equals(key, keys[i]))
-            settings_read_flag(keys[i], keys[i], text, settings, &problems);
+    for (size_t i = 0; i < key_count; i++) {
+        if (keys[i].group != GROUP_POLICY && keys[i].flag && slice_equals(flag, keys[i].flag))
+            STRING_LIST_ADD(&source->arguments[i], arena_copy(value));
     }
-    if (!slice_has(line, '\0') && slice_has(key, ':'))
-        service_add_flag(&policy->services, line, &problems);
+    if (!slice_has(line, '\0') && slice_has(flag, ':'))
+        service_add_text(&policy->services, line, &problems);
 }
 
 void target_run(struct slice input)
 {
+    struct arena_mark mark = arena_mark();
     struct slice text = target_take_part(&input);
+    struct policy_source source = {0};
     struct settings settings = {0};
+    struct error error = {0};
     struct policy policy;
     bool is_valid = parse(text, &policy, &settings);
 
     if (is_valid)
         check_edit(text, &policy);
     while (input.length > 0)
-        take_flag(slice_cut(&input, '\n'), &policy, &settings);
-    if (is_valid && problems.count == 0) {
+        take_flag(slice_cut(&input, '\n'), &policy, &source);
+    bool are_flags_valid = policy_source_load_flags(&source, &settings, &error);
+    HOLDS(are_flags_valid != error_is_set(&error));
+
+    if (is_valid && are_flags_valid && problems.count == 0) {
         check_policy(&policy);
-        for (size_t i = 0; i < settings.mount_count; i++)
-            HOLDS(settings.mounts[i].target[0] == '/' &&
-                  (settings.mounts[i].source != NULL) != (settings.mounts[i].size > 0));
+        for (size_t i = 0; i < settings.mounts.count; i++) {
+            const struct mount_setting *mount = &settings.mounts.items[i];
+            HOLDS((!mount->target || mount->target[0] == '/') &&
+                  (mount->source != NULL) != (mount->size > 0));
+        }
     }
-    settings_free(&settings);
-    policy_free(&policy);
+    error_clear(&error);
+    keys_free_policy(&policy);
+    arena_release(mark);
 }

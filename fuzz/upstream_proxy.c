@@ -15,7 +15,7 @@ static bool play(struct slice answer, bool splits, struct writer *downstream)
     uv_loop_t *loop = &world->proxy.loop;
     struct writer upstream = {0};
 
-    world->policy.upstream = (struct upstream){.host = {"11.0.0.1"}, .port = 3129};
+    world->policy.upstream_proxy = (struct upstream_proxy){.host = {"11.0.0.1"}, .port = 3129};
     scratch_send(loop, world->client, slice_of("CONNECT allowed.test:443 HTTP/1.1\r\n\r\n"), false);
     scratch_send(loop, world->client, oracle_sound_hello(), false);
     scratch_receive(world->origin, &upstream);

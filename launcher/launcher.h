@@ -1,34 +1,31 @@
-/* A sandbox's life, from outside its supervisor. Each function says why it fails. */
+/* A sandbox's life, from outside its supervisor. */
 #pragma once
 
 #include "sandbox/backend.h"
 
 struct launch {
-    json_t *record;
+    struct sandbox sandbox;            /* what the supervisor starts from */
+    const struct sandbox_state *state; /* once it runs */
     pid_t supervisor;
-    int tether;
+    int socket;       /* to the supervisor */
+    bool has_stopped; /* the supervisor has said that nobody need wait for it */
 };
 
-/* Completes the spec, up to its digest. Nothing of the sandbox is made. */
-MUST_USE bool launcher_prepare(struct spec *spec, const struct backend *backend);
+/* Chooses the backend, and completes the spec up to its digest. Nothing of the sandbox is made. */
+MUST_USE bool launcher_prepare(struct launch *launch, struct spec *spec, struct error *error);
 
 /* Returns once the sandbox runs, or has been rolled back. Its name must be free. */
-MUST_USE bool launcher_start(struct spec *spec, const struct backend *backend, struct launch *launch);
+MUST_USE bool launcher_start(struct launch *launch, struct error *error);
 
-/*
- * Takes down a sandbox that is not detached, and waits until nothing of it runs. The record is still the
- * caller's.
- */
+/* Gives a notice for each published port, with its address and token. */
+void launcher_notice_published(const struct sandbox_state *state);
+
+/* Takes down a sandbox that is not detached, and waits until nothing of it runs. */
 void launcher_finish(struct launch *launch);
 
-/*
- * Gives a sandbox that is not detached its whole idle_timeout again. Returns false, once, if it has ended for
- * that already.
- */
-MUST_USE bool launcher_keep_awake(const struct launch *launch);
-
-/* As state_load, but waits for a start whose launcher has gone to finish or roll back. */
-MUST_USE bool launcher_load_settled(const char *name, json_t **record);
+/* Gives a sandbox that is not detached its whole idle_timeout again. Returns false, once, if it has ended for
+ * that already. */
+MUST_USE bool launcher_keep_alive(struct launch *launch);
 
 /* Takes a sandbox down, or removes what is left of it. The caller holds its name's lock. */
-MUST_USE bool launcher_remove(const json_t *record, const struct backend *backend);
+MUST_USE bool launcher_remove(const struct sandbox_state *state, struct error *error);

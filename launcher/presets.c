@@ -1,7 +1,6 @@
 #include "launcher/presets.h"
 
 #include "launcher/mirrors.h"
-#include "program/message.h"
 
 #include <string.h>
 
@@ -32,7 +31,7 @@ static const struct recipe {
     {"conda", .client = MIRRORS_CONDA},
 };
 
-static const struct recipe *find_recipe(struct slice name)
+static const struct recipe *find_recipe(struct slice name, struct error *error)
 {
     const char *names[COUNT_OF(recipes) + 1] = {0};
 
@@ -41,8 +40,8 @@ static const struct recipe *find_recipe(struct slice name)
         if (slice_equals_nocase(name, recipes[i].name))
             return &recipes[i];
     }
-    message("there is no preset \"%.*s\": there are %s", EXCERPT(name),
-            string_list_join((struct string_list){names, COUNT_OF(recipes)}, ", "));
+    error_add(error, "there is no preset \"%.*s\": there are %s", EXCERPT(name),
+              string_list_join((struct string_list){names, COUNT_OF(recipes)}, ", "));
     return NULL;
 }
 
@@ -72,7 +71,8 @@ static void add_mirror(struct preset *preset, const char *text)
                           target_host_text(&target).text, target.port));
 }
 
-static bool expand(const struct recipe *recipe, const char *workspace, struct preset *preset)
+static bool expand(const struct recipe *recipe, const char *workspace, struct preset *preset,
+                   struct error *error)
 {
     struct mirrors mirrors = mirrors_ask(recipe->client, workspace);
 
@@ -82,14 +82,14 @@ static bool expand(const struct recipe *recipe, const char *workspace, struct pr
         add_mirror(preset, mirrors.urls.items[i]);
     if (preset->rules.count > 0 || preset->mirrors.count > 0)
         return true;
-    message("the preset %s takes its names from your own %s, which %s: name the registry yourself",
-            recipe->name, mirrors.client,
-            mirrors.has_answered ? "has none on the web"
-                                 : "is not installed outside the workspace, or fails");
-    return false;
+    return error_add(
+        error, "the preset %s takes its names from your own %s, which %s: name the registry yourself",
+        recipe->name, mirrors.client,
+        mirrors.has_answered ? "has none on the web" : "is not installed outside the workspace, or fails");
 }
 
-bool presets_expand(struct string_list lists, const char *workspace, struct presets *presets)
+bool presets_expand(struct string_list lists, const char *workspace, struct presets *presets,
+                    struct error *error)
 {
     bool is_taken[COUNT_OF(recipes)] = {0};
 
@@ -97,9 +97,9 @@ bool presets_expand(struct string_list lists, const char *workspace, struct pres
     for (size_t i = 0; i < lists.count; i++) {
         struct slice rest = slice_of(lists.items[i]);
         do {
-            const struct recipe *recipe = find_recipe(slice_trim(slice_cut(&rest, ',')));
+            const struct recipe *recipe = find_recipe(slice_trim(slice_cut(&rest, ',')), error);
             if (!recipe || (!is_taken[recipe - recipes] &&
-                            !expand(recipe, workspace, &presets->items[presets->count++])))
+                            !expand(recipe, workspace, &presets->items[presets->count++], error)))
                 return false;
             is_taken[recipe - recipes] = true;
         } while (rest.length > 0);
@@ -108,12 +108,12 @@ bool presets_expand(struct string_list lists, const char *workspace, struct pres
 }
 
 bool presets_apply(struct string_list lists, const char *workspace, struct policy *policy,
-                   struct string_list *variables)
+                   struct string_list *variables, struct error *error)
 {
     struct problems *problems = lists.count > 0 ? arena_alloc(sizeof *problems) : NULL;
     struct presets presets;
 
-    if (!presets_expand(lists, workspace, &presets))
+    if (!presets_expand(lists, workspace, &presets, error))
         return false;
     for (const struct preset *preset = presets.items; preset < presets.items + presets.count; preset++) {
         for (size_t i = 0; i < preset->rules.count; i++)
@@ -122,6 +122,6 @@ bool presets_apply(struct string_list lists, const char *workspace, struct polic
         string_list_add_all(variables, preset->variables.items);
     }
     if (problems && problems->count > 0)
-        message_from("--preset", "%s", problems->kept[0].text);
-    return !problems || problems->count == 0;
+        return error_add_from(error, "--preset", "%s", problems->kept[0].text);
+    return true;
 }

@@ -3,12 +3,9 @@
  */
 #pragma once
 
+#include "base/error.h"
 #include "base/string_list.h"
 #include "policy/policy.h"
-
-#define PRESETS_HELP \
-    "  --preset LIST          also allow what these tools need: python,node,... (see `postern init " \
-    "--help`)\n"
 
 struct preset {
     const char *name;
@@ -24,9 +21,10 @@ struct presets {
     size_t count;
 };
 
-/* Each of `lists` is names with commas. `workspace` may be NULL. Says why it fails. */
-MUST_USE bool presets_expand(struct string_list lists, const char *workspace, struct presets *presets);
+/* Each of `lists` is names with commas. `workspace` may be NULL. */
+MUST_USE bool presets_expand(struct string_list lists, const char *workspace, struct presets *presets,
+                             struct error *error);
 
 /* The same, into a policy and a sandbox's variables. */
 MUST_USE bool presets_apply(struct string_list lists, const char *workspace, struct policy *policy,
-                            struct string_list *variables);
+                            struct string_list *variables, struct error *error);

@@ -1,3 +1,4 @@
+#include "base/json.h"
 #include "mcp/rpc.h"
 #include "mcp/tools.h"
 #include "sandbox/files/file_entries.h"
@@ -18,6 +19,14 @@ static json_t *failure(const char *words)
     return rpc_text_result(true, json_string(arena_printable(words)));
 }
 
+static json_t *failure_of(struct error *error)
+{
+    json_t *result = failure(error_cause(error).text);
+
+    error_clear(error);
+    return result;
+}
+
 static bool wants_base64(const json_t *arguments)
 {
     return slice_equals_nocase(slice_of(json_text(arguments, "encoding")), "base64");
@@ -35,21 +44,22 @@ static json_t *marked(json_t *result, const char *what, uint64_t next, uint64_t 
     return result;
 }
 
-json_t *file_tools_read(const json_t *record, const json_t *arguments)
+json_t *file_tools_read(const struct sandbox_state *state, const json_t *arguments)
 {
     static uint8_t bytes[READ_MAX];
     static uint8_t encoded[2 * READ_MAX];
     uint64_t offset = (uint64_t)json_number_at(arguments, "offset");
     uint64_t size;
-    int file;
-    const char *fault = files_open(record, json_text(arguments, "path"), &file, &size);
+    struct error error = {0};
+    int file = files_open(state, json_text(arguments, "path"), &size, &error);
 
-    if (fault)
-        return failure(fault);
+    if (file < 0)
+        return failure_of(&error);
     ssize_t count = pread(file, bytes, wants_base64(arguments) ? READ_MAX / 4 * 3 : READ_MAX, (off_t)offset);
-    if (count < 0 || offset > size)
-        return failure(count < 0 ? strerror(errno)
-                                 : arena_format("the file has only %llu bytes", (unsigned long long)size));
+    if (count < 0)
+        return failure(strerror(errno));
+    if (offset > size)
+        return failure(arena_format("the file has only %llu bytes", (unsigned long long)size));
     size_t length = (size_t)count;
     if (wants_base64(arguments)) {
         EVP_EncodeBlock(encoded, bytes, (int)length);
@@ -84,7 +94,7 @@ static bool decode(struct slice *content)
     return is_sound;
 }
 
-json_t *file_tools_write(const json_t *record, const json_t *arguments)
+json_t *file_tools_write(const struct sandbox_state *state, const json_t *arguments)
 {
     const json_t *given = json_object_get(arguments, "content");
     struct slice content = {json_string_value(given), json_string_length(given)};
@@ -94,10 +104,11 @@ json_t *file_tools_write(const json_t *record, const json_t *arguments)
         return failure("content is not base64");
     if (pwrite(source, content.data, content.length, 0) != (ssize_t)content.length)
         return failure("there is no memory for the content");
-    const char *fault = files_write(record, json_text(arguments, "path"), source);
-    return fault ? failure(fault)
-                 : rpc_text_result(false, json_sprintf("wrote %zu bytes to %s", content.length,
-                                                       json_text(arguments, "path")));
+    struct error error = {0};
+    if (!files_write(state, json_text(arguments, "path"), source, &error))
+        return failure_of(&error);
+    return rpc_text_result(
+        false, json_sprintf("wrote %zu bytes to %s", content.length, json_text(arguments, "path")));
 }
 
 struct page {
@@ -114,15 +125,16 @@ static void take_entry(const struct file_entry *entry, void *context)
         json_array_append_new(page->entries, file_entries_json(entry));
 }
 
-json_t *file_tools_list(const json_t *record, const json_t *arguments)
+json_t *file_tools_list(const struct sandbox_state *state, const json_t *arguments)
 {
     struct page page = {(uint64_t)json_number_at(arguments, "offset"), .entries = json_array()};
     const char *path = json_text(arguments, "path");
-    const char *fault = files_list(record, path[0] ? path : ".", take_entry, &page);
+    struct error error = {0};
+    bool is_listed = files_list(state, path[0] ? path : ".", take_entry, &page, &error);
     char *text = json_dumps(page.entries, JSON_COMPACT);
-    json_t *result = fault ? failure(fault)
-                           : marked(rpc_text_result(false, json_string(text)), "entries",
-                                    page.offset + ENTRIES_MAX, page.seen);
+    json_t *result = is_listed ? marked(rpc_text_result(false, json_string(text)), "entries",
+                                        page.offset + ENTRIES_MAX, page.seen)
+                               : failure_of(&error);
 
     free(text);
     json_decref(page.entries);

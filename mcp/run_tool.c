@@ -1,9 +1,12 @@
-#include "cli/sandboxes.h"
+#include "base/exit_status.h"
+#include "base/json.h"
 #include "init/protocol.h"
+#include "launcher/backends.h"
 #include "mcp/excerpt.h"
 #include "mcp/rpc.h"
 #include "mcp/tools.h"
-#include "sandbox/summary.h"
+#include "program/message.h"
+#include "sandbox/log/refusals.h"
 
 #include <fcntl.h>
 #include <poll.h>
@@ -20,19 +23,19 @@
 #define SHELL_CHOOSER "command -v bash >/dev/null && exec bash -c \"$0\"; exec sh -c \"$0\""
 
 /* The policy's timeout is a ceiling here: a model is not the operator. */
-static uint32_t timeout_of(const json_t *record, const json_t *arguments)
+static uint32_t timeout_of(const struct sandbox_state *state, const json_t *arguments)
 {
-    json_int_t ceiling = json_number_at(record, "timeout");
+    json_int_t ceiling = state->command_timeout;
     json_int_t wanted = json_number_at(arguments, "timeout");
 
-    if (ceiling > 0)
-        return (uint32_t)(wanted > 0 && wanted < ceiling ? wanted : ceiling);
-    return wanted > 0 ? (uint32_t)wanted : DEFAULT_TIMEOUT;
+    if (wanted > 0 && (ceiling == 0 || wanted < ceiling))
+        return (uint32_t)wanted;
+    return ceiling > 0 ? (uint32_t)ceiling : DEFAULT_TIMEOUT;
 }
 
-static _Noreturn void execute(const json_t *record, const json_t *arguments, int outputs[2][2])
+static _Noreturn void execute(const struct sandbox_state *state, const json_t *arguments, int outputs[2][2])
 {
-    struct execution execution = {.timeout = timeout_of(record, arguments), .is_for_a_model = true};
+    struct execution execution = {.timeout = timeout_of(state, arguments), .is_for_a_model = true};
 
     STRING_LIST_ADD(&execution.command, "sh", "-c", SHELL_CHOOSER, json_text(arguments, "command"));
     STRING_LIST_ADD(&execution.shown, "bash", "-c", json_text(arguments, "command"));
@@ -40,7 +43,12 @@ static _Noreturn void execute(const json_t *record, const json_t *arguments, int
     if (dup2(outputs[0][1], STDOUT_FILENO) < 0 || dup2(outputs[1][1], STDERR_FILENO) < 0)
         _exit(EXIT_POSTERN_FAILED);
     closefrom(STDERR_FILENO + 1);
-    _exit(execution_run(&execution, record, sandboxes_backend_of_record(record)));
+
+    struct error error = {0};
+    const struct backend *backend = backends_for_state(state, &error);
+    int status = backend ? execution_run(&execution, state, backend->execute, &error) : EXIT_POSTERN_FAILED;
+    message_error(&error);
+    _exit(status);
 }
 
 static void take_output(struct pollfd *source, struct excerpt *excerpt)
@@ -55,14 +63,14 @@ static void take_output(struct pollfd *source, struct excerpt *excerpt)
 }
 
 /* Returns the exit status. */
-static int run(const json_t *record, const json_t *arguments, struct excerpt excerpts[2])
+static int run(const struct sandbox_state *state, const json_t *arguments, struct excerpt excerpts[2])
 {
     int outputs[2][2];
     int status = 0;
     pid_t pid = pipe2(outputs[0], O_CLOEXEC) == 0 && pipe2(outputs[1], O_CLOEXEC) == 0 ? fork() : -1;
 
     if (pid == 0)
-        execute(record, arguments, outputs);
+        execute(state, arguments, outputs);
     if (pid < 0) {
         excerpt_add(&excerpts[1], slice_of("postern: cannot start a process\n"));
         return EXIT_POSTERN_FAILED;
@@ -81,17 +89,43 @@ static int run(const json_t *record, const json_t *arguments, struct excerpt exc
     return WIFEXITED(status) ? WEXITSTATUS(status) : EXIT_POSTERN_FAILED;
 }
 
-json_t *run_tool_call(const json_t *record, const json_t *arguments)
+static const char *advice_for(const struct refusals_row *row)
+{
+    if (row->reason == REASON_NONE)
+        return "";
+    if (row->reason == REASON_NOT_ALLOWED && row->request_id[0])
+        return "The operator has been asked about this name. Tell the user why you need it, and try again "
+               "once they have approved it.";
+    return arena_format("Cause: %s. %s", reason_facts(row->reason)->cause, reason_facts(row->reason)->cure);
+}
+
+/* No address is in it: the sandbox is told only an address's class, and a model steers the sandbox. */
+static json_t *refusals_json(const struct refusals *refusals)
+{
+    json_t *list = json_array();
+
+    for (const struct refusals_row *row = refusals->rows; row < refusals->rows + refusals->row_count; row++) {
+        const char *request_id = row->request_id[0] ? row->request_id : NULL;
+
+        json_array_append_new(list, json_pack("{ss si ss ss? sI ss}", "host", row->host, "port", row->port,
+                                              "reason", row->reason_word, "request_id", request_id, "count",
+                                              (json_int_t)row->count, "advice", advice_for(row)));
+    }
+    return list;
+}
+
+json_t *run_tool_call(const struct sandbox_state *state, const json_t *arguments)
 {
     static struct excerpt excerpts[2];
-    struct log_tail tail = log_tail_open(record);
-    int status = run(record, arguments, excerpts);
-    unsigned long more;
-    json_t *refused = summary_for_a_model(record, &tail, &more);
-    json_t *facts = json_pack("{si so so sb so so*}", "exit_code", status, "stdout",
-                              excerpt_text(&excerpts[0]), "stderr", excerpt_text(&excerpts[1]), "truncated",
-                              excerpt_is_cut(&excerpts[0]) || excerpt_is_cut(&excerpts[1]), "refused_egress",
-                              refused, "more_refused", more ? json_integer((json_int_t)more) : NULL);
+    struct log_tail tail = log_tail_open(state->audit_path);
+    int status = run(state, arguments, excerpts);
+    struct refusals refusals = refusals_collect(&tail, state->instance);
+    uint64_t more = refusals.without_a_row + refusals.unwritten;
+    json_t *facts =
+        json_pack("{si so so sb so so*}", "exit_code", status, "stdout", excerpt_text(&excerpts[0]), "stderr",
+                  excerpt_text(&excerpts[1]), "truncated",
+                  excerpt_is_cut(&excerpts[0]) || excerpt_is_cut(&excerpts[1]), "refused_egress",
+                  refusals_json(&refusals), "more_refused", more ? json_integer((json_int_t)more) : NULL);
     char *text = json_dumps(facts, 0);
 
     /*

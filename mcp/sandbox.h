@@ -1,28 +1,33 @@
 /* The sandbox in which a client's tools work: started at their first use, or one that ran already. */
 #pragma once
 
-#include "cli/sandbox_options.h"
-#include "launcher/launcher.h"
+#include <limits.h>
 
-/* Set the first four, and leave the rest zero. */
-struct lodging {
-    struct sandbox_options options;
-    const char *name; /* NULL for a random one */
-    struct string_list service;
+#include "launcher/launcher.h"
+#include "launcher/spec_builder.h"
+
+/* Set the first two, and leave the rest zero. */
+struct mcp_sandbox {
+    struct spec_request request;
     bool only_attaches;
 
+    struct arena_mark before_spec;
     struct spec spec;
-    struct launch launch; /* its record is NULL until there is a sandbox */
-    bool is_spent;        /* the spec has been prepared */
+    struct launch launch; /* its state is NULL until there is a sandbox */
+    bool is_spec_used;
     bool is_own;
     bool has_restarted; /* the caller clears it once the model knows */
+
+    /* What a restart keeps. */
+    char name[SANDBOX_NAME_MAX + 1];
+    char workspace[PATH_MAX];
 };
 
-/* Comes first. Says what is wrong with the options. */
-MUST_USE bool lodging_plan(struct lodging *lodging);
+/* Comes first, and checks the request. */
+MUST_USE bool mcp_sandbox_plan(struct mcp_sandbox *sandbox, struct error *error);
 
-/* Returns NULL once there is a sandbox, or else words for the model. The operator's go to standard error. */
-MUST_USE const char *lodging_enter(struct lodging *lodging);
+/* Makes sure that there is a sandbox. */
+MUST_USE bool mcp_sandbox_enter(struct mcp_sandbox *sandbox, struct error *error);
 
 /* Takes the sandbox down, if it was started here, and frees the rest. */
-void lodging_leave(struct lodging *lodging);
+void mcp_sandbox_leave(struct mcp_sandbox *sandbox);

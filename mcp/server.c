@@ -2,6 +2,7 @@
 
 #include "mcp/rpc.h"
 #include "mcp/tools.h"
+#include "program/message.h"
 #include "sandbox/files/files.h"
 #include "system/process.h"
 
@@ -24,8 +25,8 @@ struct running_call {
     int reply;  /* a file in memory, which the process fills */
 };
 
-struct conversation {
-    struct lodging *lodging;
+struct mcp_server {
+    struct mcp_sandbox *sandbox;
     struct lines input;
     bool is_in_long_line;
     struct running_call calls[CALLS_MAX];
@@ -65,10 +66,10 @@ static void send_failure(json_t *id, const char *words)
 }
 
 /*
- * It keeps none of the server's descriptors: not the client's streams, nor the tether that keeps the sandbox
+ * It keeps none of the server's descriptors: not the client's streams, nor the socket that keeps the sandbox
  * up.
  */
-static _Noreturn void carry_out(const struct lodging *lodging, const struct rpc *rpc, int reply)
+static _Noreturn void run_call(const struct mcp_sandbox *sandbox, const struct rpc *rpc, int reply)
 {
     static tool_function *const functions[TOOL_COUNT] = {run_tool_call, file_tools_read, file_tools_write,
                                                          file_tools_list};
@@ -78,8 +79,8 @@ static _Noreturn void carry_out(const struct lodging *lodging, const struct rpc 
     if (dup2(nothing, STDIN_FILENO) < 0 || dup2(reply, STDOUT_FILENO) < 0)
         _exit(EXIT_FAILURE);
     closefrom(STDERR_FILENO + 1);
-    json_t *result = functions[rpc->tool](lodging->launch.record, rpc->arguments);
-    if (lodging->has_restarted)
+    json_t *result = functions[rpc->tool](sandbox->launch.state, rpc->arguments);
+    if (sandbox->has_restarted)
         json_array_append_new(json_object_get(result, "content"),
                               json_pack("{ss ss}", "type", "text", "text",
                                         "[The sandbox was idle, and has started afresh. Only its workspace "
@@ -87,23 +88,38 @@ static _Noreturn void carry_out(const struct lodging *lodging, const struct rpc 
     _exit(write_reply(STDOUT_FILENO, rpc_reply(rpc->id, result)) ? EXIT_SUCCESS : EXIT_FAILURE);
 }
 
-static void begin_call(struct conversation *conversation, const struct rpc *rpc)
+/* The model gets the cause. The details, such as the values that differ, go to the operator alone. */
+static bool enter_sandbox(struct mcp_server *server, const struct rpc *rpc)
 {
-    const char *failure = conversation->call_count == CALLS_MAX
-                              ? "32 calls are running already: wait for one to end"
-                              : lodging_enter(conversation->lodging);
-    int reply = failure ? -1 : memfd_create("reply", MFD_CLOEXEC);
+    struct error error = {0};
+
+    if (mcp_sandbox_enter(server->sandbox, &error))
+        return true;
+    send_failure(rpc->id, error_cause(&error).text);
+    message_error(&error);
+    return false;
+}
+
+static void begin_call(struct mcp_server *server, const struct rpc *rpc)
+{
+    if (server->call_count == CALLS_MAX) {
+        send_failure(rpc->id, "32 calls are running already: wait for one to end");
+        return;
+    }
+    if (!enter_sandbox(server, rpc))
+        return;
+    int reply = memfd_create("reply", MFD_CLOEXEC);
     pid_t pid = reply >= 0 ? fork() : -1;
 
     if (pid == 0)
-        carry_out(conversation->lodging, rpc, reply);
+        run_call(server->sandbox, rpc, reply);
     if (pid < 0) {
-        send_failure(rpc->id, failure ? failure : "the server cannot start a process");
+        send_failure(rpc->id, "the server cannot start a process");
         close(reply);
         return;
     }
-    conversation->lodging->has_restarted = false;
-    conversation->calls[conversation->call_count++] = (struct running_call){pid, json_incref(rpc->id), reply};
+    server->sandbox->has_restarted = false;
+    server->calls[server->call_count++] = (struct running_call){pid, json_incref(rpc->id), reply};
 }
 
 /* A command ends with the process that runs it. */
@@ -114,10 +130,10 @@ static void cancel(struct running_call *call)
     call->id = NULL;
 }
 
-static void finish_calls(struct conversation *conversation, int wait_flags)
+static void finish_calls(struct mcp_server *server, int wait_flags)
 {
-    for (size_t i = conversation->call_count; i-- > 0;) {
-        struct running_call *call = &conversation->calls[i];
+    for (size_t i = server->call_count; i-- > 0;) {
+        struct running_call *call = &server->calls[i];
         int status = 0;
         if (waitpid(call->pid, &status, wait_flags) == 0)
             continue;
@@ -129,43 +145,43 @@ static void finish_calls(struct conversation *conversation, int wait_flags)
             close(call->reply);
         }
         json_decref(call->id);
-        *call = conversation->calls[--conversation->call_count];
+        *call = server->calls[--server->call_count];
     }
 }
 
-static void take_line(struct conversation *conversation, struct slice line)
+static void take_line(struct mcp_server *server, struct slice line)
 {
     struct rpc rpc = rpc_read(line);
 
     if (rpc.kind == RPC_ANSWERED)
         send_reply(rpc.reply);
     if (rpc.kind == RPC_CALL)
-        begin_call(conversation, &rpc);
-    for (size_t i = 0; rpc.kind == RPC_CANCEL && i < conversation->call_count; i++) {
-        if (json_equal(conversation->calls[i].id, rpc.id))
-            cancel(&conversation->calls[i]);
+        begin_call(server, &rpc);
+    for (size_t i = 0; rpc.kind == RPC_CANCEL && i < server->call_count; i++) {
+        if (json_equal(server->calls[i].id, rpc.id))
+            cancel(&server->calls[i]);
     }
     json_decref(rpc.parsed);
 }
 
 /* Returns whether there may be more. */
-static bool take_input(struct conversation *conversation)
+static bool take_input(struct mcp_server *server)
 {
-    struct lines *input = &conversation->input;
+    struct lines *input = &server->input;
     ssize_t count = lines_fill(input, STDIN_FILENO);
     bool goes_on = count > 0 || (count < 0 && (errno == EAGAIN || errno == EMSGSIZE));
 
     if (count < 0 && errno == EMSGSIZE) {
-        if (!conversation->is_in_long_line)
+        if (!server->is_in_long_line)
             send_reply(rpc_refuse_long_line());
-        conversation->is_in_long_line = true;
+        server->is_in_long_line = true;
         lines_drop(input, lines_held(input));
     }
     for (struct slice line; (line = goes_on ? lines_peek(input) : lines_held(input)).length > 0;
          lines_drop(input, line)) {
-        if (!conversation->is_in_long_line)
-            take_line(conversation, line);
-        conversation->is_in_long_line = false;
+        if (!server->is_in_long_line)
+            take_line(server, line);
+        server->is_in_long_line = false;
     }
     return goes_on;
 }
@@ -177,25 +193,25 @@ static int catch_signals(void)
 }
 
 /* After the input has ended, calls still get their answers for as long as someone reads. */
-bool conversation_hold(struct lodging *lodging)
+bool mcp_server_run(struct mcp_sandbox *sandbox)
 {
-    struct conversation conversation = {lodging, {RPC_LINE_MAX}};
+    struct mcp_server server = {sandbox, {RPC_LINE_MAX}};
     struct pollfd sources[] = {{STDIN_FILENO, POLLIN}, {catch_signals(), POLLIN}, {STDOUT_FILENO, 0}};
     struct signalfd_siginfo caught = {.ssi_signo = SIGCHLD};
 
     if (sources[1].fd < 0)
         return false;
-    while ((sources[0].fd >= 0 || conversation.call_count > 0) && caught.ssi_signo == SIGCHLD &&
+    while ((sources[0].fd >= 0 || server.call_count > 0) && caught.ssi_signo == SIGCHLD &&
            !sources[2].revents) {
         poll(sources, COUNT_OF(sources), -1);
         if (sources[1].revents && read(sources[1].fd, &caught, sizeof caught) > 0)
-            finish_calls(&conversation, WNOHANG);
-        if (sources[0].revents && !take_input(&conversation))
+            finish_calls(&server, WNOHANG);
+        if (sources[0].revents && !take_input(&server))
             sources[0].fd = -1;
     }
-    for (size_t i = 0; i < conversation.call_count; i++)
-        cancel(&conversation.calls[i]);
-    finish_calls(&conversation, 0);
-    lines_free(&conversation.input);
+    for (size_t i = 0; i < server.call_count; i++)
+        cancel(&server.calls[i]);
+    finish_calls(&server, 0);
+    lines_free(&server.input);
     return true;
 }

@@ -4,4 +4,4 @@
 #include "mcp/sandbox.h"
 
 /* Until the client has gone. False if it could not begin. */
-bool conversation_hold(struct lodging *lodging);
+bool mcp_server_run(struct mcp_sandbox *sandbox);

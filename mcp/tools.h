@@ -3,7 +3,9 @@
 
 #include <jansson.h>
 
-typedef json_t *tool_function(const json_t *record, const json_t *arguments);
+#include "sandbox/state.h"
+
+typedef json_t *tool_function(const struct sandbox_state *state, const json_t *arguments);
 
 tool_function run_tool_call;
 tool_function file_tools_read;

@@ -1,12 +1,11 @@
 #include "net/tcp_listen.h"
 
-#include "program/message.h"
 
 #include <errno.h>
 #include <unistd.h>
 
 bool tcp_listen_parse(const char *flag, const char *text, uint16_t default_port,
-                      union socket_address *address)
+                      union socket_address *address, struct error *error)
 {
     uint64_t port = default_port;
 
@@ -15,20 +14,18 @@ bool tcp_listen_parse(const char *flag, const char *text, uint16_t default_port,
     if (socket_address_parse(text, default_port, address))
         return true;
     unsigned example = default_port ? default_port : 9090;
-    message("%s cannot be \"%s\": write an IP address and a port, like 127.0.0.1:%u or [::1]:%u", flag, text,
+    return error_add(error, "%s cannot be \"%s\": write an IP address and a port, like 127.0.0.1:%u or [::1]:%u", flag, text,
             example, example);
-    return false;
 }
 
-bool tcp_listen_parse_fixed(const char *flag, const char *text, union socket_address *address)
+bool tcp_listen_parse_fixed(const char *flag, const char *text, union socket_address *address, struct error *error)
 {
-    if (!tcp_listen_parse(flag, text, 0, address))
+    if (!tcp_listen_parse(flag, text, 0, address, error))
         return false;
     if (address->ipv4.sin_port && !socket_address_is_everywhere(address))
         return true;
-    message("%s cannot be \"%s\": give a port, and one address that no sandbox reaches, like 127.0.0.1:9090",
+    return error_add(error, "%s cannot be \"%s\": give a port, and one address that no sandbox reaches, like 127.0.0.1:9090",
             flag, text);
-    return false;
 }
 
 int tcp_listen_bind(const union socket_address *address)

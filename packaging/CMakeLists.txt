@@ -6,7 +6,6 @@ set(docs ${data}/doc/postern)
 install(TARGETS postern postern-deerflow postern-init postern-proxy)
 install(FILES postern.bash DESTINATION ${data}/bash-completion/completions RENAME postern)
 install(FILES postern-gateway.service DESTINATION ${data}/systemd/user)
-install(FILES postern.schema.json DESTINATION ${data}/postern)
 install(FILES ../README.md ../SECURITY.md ../LICENSE DESTINATION ${docs})
 install(FILES ../LICENSE DESTINATION ${docs} RENAME copyright) # where Debian looks
 install(DIRECTORY ../docs DESTINATION ${docs} PATTERN __pycache__ EXCLUDE)
@@ -24,7 +23,9 @@ install(CODE "
 if(NOT CMAKE_CROSSCOMPILING AND NOT POSTERN_SANITIZE)
     add_custom_command(OUTPUT man1/postern.1 DEPENDS postern man-pages man-page.awk VERBATIM
         COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/man-pages $<TARGET_FILE_DIR:postern> man1)
-    add_custom_target(man-pages ALL DEPENDS man1/postern.1)
+    add_custom_command(OUTPUT postern.schema.json DEPENDS postern COMMAND postern init --schema > postern.schema.json)
+    add_custom_target(generated-files ALL DEPENDS man1/postern.1 postern.schema.json)
+    install(FILES ${CMAKE_CURRENT_BINARY_DIR}/postern.schema.json DESTINATION ${data}/postern)
     install(DIRECTORY ${CMAKE_CURRENT_BINARY_DIR}/man1 DESTINATION ${CMAKE_INSTALL_MANDIR})
 endif()
 
@@ -35,7 +36,7 @@ if(TARGET postern-static)
         COMMAND ${CMAKE_COMMAND} --install ${PROJECT_BINARY_DIR} --prefix ${CMAKE_CURRENT_BINARY_DIR}/${name}
         COMMAND cp $<TARGET_FILE:postern-static> ${name}/${CMAKE_INSTALL_BINDIR}/postern
         COMMAND tar --create --gzip --owner=0 --group=0 --file ${PROJECT_BINARY_DIR}/${name}.tar.gz ${name})
-    add_dependencies(tarball man-pages postern-static)
+    add_dependencies(tarball generated-files postern-static)
 else()
     add_custom_target(tarball VERBATIM
         COMMAND echo "The tarball needs a static build. These have no archive here:" ${missing_archives}

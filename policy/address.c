@@ -219,7 +219,7 @@ static bool overlaps_what_is_never_a_service(const struct address_range *range)
     return is_never_a_service(registered_class(&inner));
 }
 
-const char *address_parse_range(struct slice text, struct address_range *range)
+bool address_parse_range(struct slice text, struct address_range *range, struct error *error)
 {
     struct slice length = text;
     struct slice first = slice_cut(&length, '/');
@@ -228,17 +228,20 @@ const char *address_parse_range(struct slice text, struct address_range *range)
 
     if (!address_parse(first, &range->first) ||
         (first.length < text.length && !slice_to_number(length, 128 - offset, &bits)))
-        return "write an address or a range, like 10.0.0.5, 10.0.0.0/24 or fd00::/64";
+        return error_add(error, "write an address or a range, like 10.0.0.5, 10.0.0.0/24 or fd00::/64");
     range->bits = (uint8_t)(bits + offset);
     if (range->bits < (address_is_ipv4(&range->first) ? IPV4_OFFSET_BITS + 8 : 7))
-        return "that is a catch-all: write the range that the service is in";
+        return error_add(error, "that is a catch-all: write the range that the service is in");
     for (unsigned bit = range->bits; bit < 128; bit++) {
         if (range->first.bytes[bit / 8] & (0x80 >> bit % 8))
-            return "it has bits set past its prefix: write the range's first address, or the address alone";
+            return error_add(
+                error,
+                "it has bits set past its prefix: write the range's first address, or the address alone");
     }
-    return overlaps_what_is_never_a_service(range)
-               ? "loopback, link-local, metadata, multicast and unspecified addresses are never allowed"
-               : NULL;
+    if (overlaps_what_is_never_a_service(range))
+        return error_add(
+            error, "loopback, link-local, metadata, multicast and unspecified addresses are never allowed");
+    return true;
 }
 
 struct address_text address_format_range(const struct address_range *range)

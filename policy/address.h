@@ -1,6 +1,7 @@
 /* Which IP addresses are public, and so may be dialled. */
 #pragma once
 
+#include "base/error.h"
 #include "base/slice.h"
 
 /* An IPv6 address. IPv4 is held in its mapped form, ::ffff:a.b.c.d, so the two spellings are one value. */
@@ -59,8 +60,8 @@ bool address_is_ipv4(const struct address *address);
 MUST_USE bool address_parse(struct slice text, struct address *address);
 struct address_text address_format(const struct address *address);
 
-/* ADDRESS or ADDRESS/BITS, as far as a service may have it. Returns NULL, or the cause and the cure. */
-MUST_USE const char *address_parse_range(struct slice text, struct address_range *range);
+/* ADDRESS or ADDRESS/BITS, as far as a service may have it. */
+MUST_USE bool address_parse_range(struct slice text, struct address_range *range, struct error *error);
 struct address_text address_format_range(const struct address_range *range);
 bool address_is_in(const struct address *address, const struct address_range *range);
 

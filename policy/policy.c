@@ -4,30 +4,6 @@ const char *const policy_mode_words[] = {"allowlist", "isolated", "open", NULL};
 const char *const policy_approval_words[] = {"prompt", "deny", NULL};
 const char *const policy_ech_words[] = {"outer", "deny", NULL};
 
-void policy_init(struct policy *policy)
-{
-    *policy = (struct policy){
-        .mode = POLICY_ALLOWLIST,
-        .approval = APPROVAL_PROMPT,
-        .temporary_grant_ttl = 300,
-        .ech = ECH_OUTER,
-        .enforces = true,
-        .limits.connections = 8192,
-        .limits.memory_mib = 64,
-        .limits.head_timeout = 30,
-        .limits.connect_timeout = 15,
-        .limits.idle_timeout = 3600,
-    };
-}
-
-void policy_free(struct policy *policy)
-{
-    ruleset_free(&policy->allow);
-    ruleset_free(&policy->deny);
-    free(policy->services.items);
-    policy->services = (struct services){0};
-}
-
 static size_t rule_count(const struct policy *policy)
 {
     return policy->allow.count + policy->deny.count;

@@ -4,11 +4,10 @@
 #include "policy/reason.h"
 #include "policy/ruleset.h"
 #include "policy/service.h"
-#include "policy/upstream.h"
+#include "policy/upstream_proxy.h"
 
 #define POLICY_RULES_MAX 100000
 #define POLICY_IMAGE_SIZE 512
-#define POLICY_WAIT_MAX 3600
 #define POLICY_GRANT_TTL_MIN 30
 #define POLICY_GRANT_TTL_MAX 3600
 
@@ -42,6 +41,7 @@ struct policy_limits {
     uint32_t idle_timeout;
 };
 
+/* config/keys.c declares each field's key, with its default. */
 struct policy {
     enum policy_mode mode;
     struct ruleset allow;
@@ -55,7 +55,7 @@ struct policy {
     struct policy_limits limits;
     bool enforces; /* otherwise it is learning, and lets unlisted public names through */
     struct services services;
-    struct upstream upstream;
+    struct upstream_proxy upstream_proxy;
     uint64_t upload_limit; /* 0 for none */
 };
 
@@ -72,10 +72,6 @@ struct verdict {
     enum protocol protocol;           /* what the connection must carry */
     bool would_deny;                  /* only learning lets it through */
 };
-
-/* The defaults, which allow nothing. */
-void policy_init(struct policy *policy);
-void policy_free(struct policy *policy);
 
 /* Adds `text` to `set`, which is one of the policy's two, or reports why not. */
 void policy_add_rule(struct policy *policy, struct ruleset *set, struct slice text, struct problems *problems,

@@ -105,6 +105,16 @@ const char **ruleset_sorted(const struct ruleset *set)
     return texts;
 }
 
+json_t *ruleset_to_json(const struct ruleset *set, size_t most)
+{
+    const char **texts = ruleset_sorted(set);
+    json_t *list =
+        texts ? json_from_strings((struct string_list){texts, set->count < most ? set->count : most}) : NULL;
+
+    free(texts);
+    return list;
+}
+
 void ruleset_free(struct ruleset *set)
 {
     for (size_t i = 0; i < set->count; i++)

@@ -1,6 +1,7 @@
 /* A set of rules. A match costs one hash probe for each label of the name, however many rules there are. */
 #pragma once
 
+#include "base/json.h"
 #include "policy/rule.h"
 
 struct ruleset_entry {
@@ -22,7 +23,10 @@ MUST_USE bool ruleset_add(struct ruleset *set, const struct rule *rule, uint32_t
 /* The most specific rule that covers the name, or NULL. The set owns it. */
 const struct ruleset_entry *ruleset_match(const struct ruleset *set, const struct hostname *name);
 
-/* The rules' texts in byte order, in an array of `set->count` that the caller frees; NULL without memory. */
+/* The rules' texts in byte order, and then NULL. The caller frees the array. NULL when memory runs out. */
 const char **ruleset_sorted(const struct ruleset *set);
+
+/* The first `most` of those. NULL when memory runs out. */
+json_t *ruleset_to_json(const struct ruleset *set, size_t most);
 
 void ruleset_free(struct ruleset *set);

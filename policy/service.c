@@ -15,12 +15,14 @@ enum protocol service_usual_protocol(uint16_t port)
 static bool parse_range(struct slice text, struct address_range *range, struct problems *problems,
                         struct place place)
 {
-    const char *fault = address_parse_range(text, range);
+    struct error error = {0};
 
-    if (fault)
-        problems_add(problems, place, "a service cannot have the addresses \"%.*s\": %s", EXCERPT(text),
-                     fault);
-    return !fault;
+    if (address_parse_range(text, range, &error))
+        return true;
+    problems_add(problems, place, "a service cannot have the addresses \"%.*s\": %s", EXCERPT(text),
+                 error_cause(&error).text);
+    error_clear(&error);
+    return false;
 }
 
 void service_set_host(struct service *service, struct slice text, struct problems *problems,
@@ -112,7 +114,7 @@ void service_add(struct services *services, const struct service *service, struc
     services->items = items;
 }
 
-void service_add_flag(struct services *services, struct slice text, struct problems *problems)
+void service_add_text(struct services *services, struct slice text, struct problems *problems)
 {
     struct slice ranges = text;
     struct url url = {.scheme = slice_of(""), .authority = slice_cut(&ranges, '=')};

@@ -43,7 +43,7 @@ void service_add(struct services *services, const struct service *service, struc
                  struct place place);
 
 /* [PROTOCOL://]HOST:PORT[=CIDR[,CIDR]...] */
-void service_add_flag(struct services *services, struct slice text, struct problems *problems);
+void service_add_text(struct services *services, struct slice text, struct problems *problems);
 
 /* For a service that does not say. */
 enum protocol service_usual_protocol(uint16_t port);

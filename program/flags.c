@@ -6,7 +6,7 @@
 #include <getopt.h>
 #include <stdio.h>
 
-#define FLAGS_MAX 48
+#define FLAGS_MAX 112
 
 /* What getopt_long returns, given the leading "-:". A flag from the table gives FIRST_FLAG and up. */
 enum {
@@ -30,7 +30,7 @@ static void fill_tables(const struct flag *flags, struct tables *tables)
     };
     for (int i = 0; flags[i].name; i++) {
         INVARIANT(i < FLAGS_MAX);
-        int takes = flags[i].is_set ? no_argument : required_argument;
+        int takes = flags[i].is_set || flags[i].stands_for ? no_argument : required_argument;
         tables->options[i + 2] = (struct option){flags[i].name, takes, NULL, FIRST_FLAG + i};
         tables->names[i + 2] = flags[i].name;
     }
@@ -47,17 +47,16 @@ static bool append(struct string_list *list, const char *item)
 
 static bool store(const struct flag *flag, const char *value)
 {
-    if (flag->list)
-        return append(flag->list, value);
-    if (flag->is_set) {
-        *flag->is_set = true;
-        return true;
-    }
-    if (*flag->value) {
+    if (flag->value ? *flag->value != NULL : flag->is_single && flag->list->count > 0) {
         message("--%s is given twice: keep one", flag->name);
         return false;
     }
-    *flag->value = value;
+    if (flag->list)
+        STRING_LIST_ADD(flag->list, flag->stands_for ? flag->stands_for : value);
+    else if (flag->value)
+        *flag->value = value;
+    else
+        *flag->is_set = true;
     return true;
 }
 

@@ -6,12 +6,16 @@
 #include <stdbool.h>
 #include <stddef.h>
 
-/* Exactly one of the three pointers is set. A table of flags ends with a NULL name. */
+/* Exactly one of `value`, `list` and `is_set` is set. A table of flags ends with a NULL name. */
 struct flag {
     const char *name;
     const char **value;
     struct string_list *list;
     bool *is_set;
+
+    /* With `list`: */
+    const char *stands_for; /* the flag has no argument, and adds this to the list */
+    bool is_single;
 };
 
 enum flags_result {

@@ -127,7 +127,7 @@ static struct refusal check_addresses(struct connection *conn, struct address_li
 /* A service with addresses of its own is on the near side of an upstream proxy. */
 static bool is_for_upstream(const struct connection *conn)
 {
-    return conn->proxy->policy->upstream.port && !(conn->service && conn->service->range_count > 0);
+    return conn->proxy->policy->upstream_proxy.port && !(conn->service && conn->service->range_count > 0);
 }
 
 struct refusal admission_check_origin(struct connection *conn)
@@ -135,7 +135,7 @@ struct refusal admission_check_origin(struct connection *conn)
     if (!conn->is_chained_by_name)
         return check_addresses(conn, (struct address_list){&conn->address, 1}, &(struct checked_address){0},
                                &(struct evidence){0});
-    return is_for_upstream(conn) && conn->proxy->policy->upstream.connects_by_name
+    return is_for_upstream(conn) && conn->proxy->policy->upstream_proxy.connects_by_name
                ? NO_REFUSAL
                : refusal_of(REASON_PRIVATE_ADDRESS,
                             "its address is unknown, and the reloaded policy checks addresses");
@@ -223,7 +223,7 @@ void admission_resolve(struct connection *conn, struct allowed_name name)
         refuse(conn, REASON_UPLOAD_LIMIT, NULL);
     else if (conn->service && conn->service->is_literal)
         on_resolved(&conn->lookup, NO_REFUSAL, (struct address_list){&conn->service->ranges[0].first, 1});
-    else if (is_for_upstream(conn) && conn->proxy->policy->upstream.connects_by_name)
+    else if (is_for_upstream(conn) && conn->proxy->policy->upstream_proxy.connects_by_name)
         dial(conn, NULL, 0);
     else
         resolver_resolve(&conn->proxy->resolver, name, &conn->lookup);

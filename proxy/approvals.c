@@ -249,7 +249,8 @@ void approvals_follow_policy(struct approvals *approvals)
         report_after(approvals, NEW_REQUEST_PAUSE_MS);
 }
 
-bool approvals_start(struct approvals *approvals, struct proxy *proxy, const struct options *options)
+bool approvals_start(struct approvals *approvals, struct proxy *proxy, const struct options *options,
+                     struct error *error)
 {
     static const struct gateway_sync_hooks hooks = {on_decision, on_disowned, on_caught_up};
 
@@ -262,7 +263,8 @@ bool approvals_start(struct approvals *approvals, struct proxy *proxy, const str
     approvals->has_gateway = options->asks || options->gateway;
     if (!options->gateway)
         return true;
-    if (!gateway_endpoint_start(options->gateway, &proxy->loop, options->has_dns ? &options->dns : NULL))
+    if (!gateway_endpoint_start(options->gateway, &proxy->loop, options->has_dns ? &options->dns : NULL,
+                                error))
         return false;
     approvals->sync =
         (struct gateway_sync){&hooks, options->gateway, gateway_sync_policy_summary(proxy->policy)};

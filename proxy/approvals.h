@@ -22,8 +22,8 @@ struct approvals {
 };
 
 /* Says why it fails. */
-MUST_USE bool approvals_start(struct approvals *approvals, struct proxy *proxy,
-                              const struct options *options);
+MUST_USE bool approvals_start(struct approvals *approvals, struct proxy *proxy, const struct options *options,
+                              struct error *error);
 
 /* After a reload. */
 void approvals_follow_policy(struct approvals *approvals);

@@ -9,7 +9,7 @@
 struct chain {
     struct connection *conn;
     dial_callback *on_done;
-    struct upstream upstream; /* a copy, as the policy may be reloaded meanwhile */
+    struct upstream_proxy upstream; /* a copy, as the policy may be reloaded meanwhile */
     struct address targets[TARGETS_MAX];
     size_t target_count;
     size_t tried;
@@ -163,7 +163,7 @@ struct chain *chain_new(struct connection *conn, const struct checked_address *a
 
     if (!chain)
         return NULL;
-    *chain = (struct chain){conn, on_done, conn->proxy->policy->upstream, .lookup.on_done = on_resolved};
+    *chain = (struct chain){conn, on_done, conn->proxy->policy->upstream_proxy, .lookup.on_done = on_resolved};
 
     /* IPv4 first, since we cannot see whether that proxy has IPv6. */
     for (int wants_ipv4 = 1; wants_ipv4 >= 0; wants_ipv4--) {

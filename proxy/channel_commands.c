@@ -1,6 +1,9 @@
 #include "proxy/channel_commands.h"
 
 #include "approval/client/messages.h"
+#include "base/json.h"
+#include "config/document.h"
+#include "program/message.h"
 #include "proxy/connection.h"
 #include "proxy/reload.h"
 
@@ -15,6 +18,7 @@ static bool obey(struct proxy *proxy, struct slice line)
     const char *type = json_text(order, "type");
     struct decision decision;
     struct policy policy;
+    struct error error = {0};
     bool is_understood = true;
 
     if (strcmp(type, "written") == 0) {
@@ -29,7 +33,7 @@ static bool obey(struct proxy *proxy, struct slice line)
         proxy->is_frozen = false;
     } else if (strcmp(type, "ask") == 0) {
         proxy->approvals.has_gateway = true;
-    } else if (strcmp(type, "reload") == 0 && channel_read_policy(line, order, &policy)) {
+    } else if (strcmp(type, "reload") == 0 && channel_read_policy(order, &policy, &error)) {
         reload_apply(proxy, &policy);
     } else if (strcmp(type, "sync") == 0) {
         char text[64];
@@ -39,6 +43,7 @@ static bool obey(struct proxy *proxy, struct slice line)
     } else {
         is_understood = false;
     }
+    message_error(&error);
     json_decref(order);
     return is_understood;
 }

@@ -7,13 +7,17 @@
 static int run(struct options *options)
 {
     struct policy policy;
+    struct error error = {0};
 
     if (options->checks_health)
         return health_check(&options->metrics) ? EXIT_SUCCESS : EXIT_FAILURE;
-    if (!(options->has_channel ? setup_read(options, &policy) : options_load_policy(options, &policy)))
+    if (!(options->has_channel ? setup_read(options, &policy, &error)
+                               : options_load_policy(options, &policy, &error))) {
+        message_error(&error);
         return EXIT_USAGE;
+    }
     int status = sidecar_run(options, &policy);
-    policy_free(&policy);
+    keys_free_policy(&policy);
     return status;
 }
 

@@ -1,6 +1,7 @@
 #include "proxy/options.h"
 
 #include "net/tcp_listen.h"
+#include "program/key_flags.h"
 #include "program/message.h"
 
 #include <errno.h>
@@ -17,7 +18,7 @@ static const char help_format[] =
     "Runs the sidecar: an HTTP proxy that lets through only the names that the policy allows, and only to\n"
     "public addresses. Every decision goes to the audit log. SIGTERM or Ctrl-C stops it, SIGHUP reloads\n"
     "the policy, and SIGUSR1 reopens the log.\n"
-    "\n" POLICY_SOURCE_HELP
+    "\n" KEY_FLAGS_HELP
     "  --listen ADDR          where clients connect (default: $POSTERN_LISTEN, or 127.0.0.1:3128)\n"
     "  --audit FILE           append the audit log to FILE (default: standard output)\n"
     "  --sandbox-id ID        the sandbox's name in the log (default: default)\n"
@@ -41,51 +42,53 @@ static const char help_format[] =
     "\n"
     "Exit status: 0 stopped cleanly, 1 failed, 2 a mistake in the arguments or the policy.\n";
 
-static bool parse_dns(const char *text, struct options *options)
+static bool parse_dns(const char *text, struct options *options, struct error *error)
 {
     options->has_dns = text != NULL;
-    if (!text || socket_address_parse(text, DNS_PORT, &options->dns))
-        return true;
-    message("--dns cannot be \"%s\": write an IP address, like 192.0.2.53 or [2001:db8::53]:5353", text);
-    return false;
+    return !text || socket_address_parse(text, DNS_PORT, &options->dns) ||
+           error_add(error,
+                     "--dns cannot be \"%s\": write an IP address, like 192.0.2.53 or [2001:db8::53]:5353",
+                     text);
 }
 
 /* The sandbox reaches the address of --listen, and so whatever else listens on it. */
-static bool parse_metrics(const char *text, struct options *options)
+static bool parse_metrics(const char *text, struct options *options, struct error *error)
 {
     struct address addresses[2];
 
     options->has_metrics = text != NULL;
-    if (!text || !tcp_listen_parse_fixed("--metrics", text, &options->metrics))
+    if (!text || !tcp_listen_parse_fixed("--metrics", text, &options->metrics, error))
         return !text;
     if (socket_address_is_loopback(&options->metrics) ||
         (socket_address_ip(&options->metrics.any, &addresses[0]) &&
          socket_address_ip(&options->listen.any, &addresses[1]) &&
          memcmp(&addresses[0], &addresses[1], sizeof addresses[0]) != 0))
         return true;
-    message("--metrics cannot have the address of --listen, which the sandbox reaches: use loopback, or an "
-            "address on another network");
-    return false;
+    return error_add(
+        error,
+        "--metrics cannot have the address of --listen, which the sandbox reaches: use loopback, or an "
+        "address on another network");
 }
 
-static bool check_sandbox_id(struct slice id)
+static bool check_sandbox_id(struct slice id, struct error *error)
 {
     if (id.length > 0 && id.length <= SANDBOX_ID_MAX &&
         slice_span(id, ASCII_ALPHANUMERICS "._-") == id.length)
         return true;
-    message("--sandbox-id cannot be \"%.*s\": use 1 to 128 letters, digits, dots, hyphens and underscores",
-            EXCERPT(id));
-    return false;
+    return error_add(
+        error, "--sandbox-id cannot be \"%.*s\": use 1 to 128 letters, digits, dots, hyphens and underscores",
+        EXCERPT(id));
 }
 
-static bool parse_gateway(const char *url, const char *token_file, struct options *options)
+static bool parse_gateway(const char *url, const char *token_file, struct options *options,
+                          struct error *error)
 {
     if (!url && !token_file)
         return true;
     options->gateway = malloc(sizeof *options->gateway);
     if (!options->gateway)
-        message("out of memory");
-    return options->gateway && gateway_endpoint_parse(options->gateway, url, token_file);
+        return error_add(error, "out of memory");
+    return gateway_endpoint_parse(options->gateway, url, token_file, error);
 }
 
 bool options_add_refused(struct options *options, const char *text)
@@ -101,7 +104,7 @@ bool options_add_refused(struct options *options, const char *text)
     return true;
 }
 
-static bool read_refused_lines(FILE *file, const char *path, struct options *options)
+static bool read_refused_lines(FILE *file, const char *path, struct options *options, struct error *error)
 {
     char line[256];
 
@@ -113,24 +116,25 @@ static bool read_refused_lines(FILE *file, const char *path, struct options *opt
 
         snprintf(address, sizeof address, "%.*s", SLICE_ARGS(text));
         if (number > REFUSED_MAX || !is_one_line || (address[0] && !options_add_refused(options, address))) {
-            message("%s:%u: write one IP address on each line, in at most %d short lines of UTF-8 that end "
-                    "in LF or CRLF",
-                    path, number, REFUSED_MAX);
-            return false;
+            return error_add(
+                error,
+                "%s:%u: write one IP address on each line, in at most %d short lines of UTF-8 that end "
+                "in LF or CRLF",
+                path, number, REFUSED_MAX);
         }
     }
     if (options->refused_count == 0 && !ferror(file))
-        message("%s has no address: write one on each line", path);
+        error_add(error, "%s has no address: write one on each line", path);
     return options->refused_count > 0 && !ferror(file);
 }
 
-static bool read_refused(const char *path, struct options *options)
+static bool read_refused(const char *path, struct options *options, struct error *error)
 {
     FILE *file = fopen(path, "re");
-    bool is_read = file && read_refused_lines(file, path, options);
+    bool is_read = file && read_refused_lines(file, path, options, error);
 
     if (!file || ferror(file))
-        message("cannot read \"%s\": %s", path, strerror(errno));
+        error_add(error, "cannot read \"%s\": %s", path, strerror(errno));
     if (file)
         fclose(file);
     return is_read;
@@ -154,7 +158,7 @@ enum flags_result options_parse(int argc, char **argv, struct options *options)
     const char *token_file = NULL;
     const char *refuse_from = NULL;
     const struct flag flags[] = {
-        POLICY_SOURCE_FLAGS(&options->source),
+
         {"listen", .value = &listen},
         {"audit", .value = &options->audit_path},
         {"sandbox-id", .value = &id},
@@ -172,7 +176,8 @@ enum flags_result options_parse(int argc, char **argv, struct options *options)
 
     *options = (struct options){0};
     snprintf(help, sizeof help, help_format, message_program(), message_program());
-    enum flags_result result = flags_parse(argc, argv, flags, help, NULL);
+    struct key_flags all = key_flags_add(flags, help, GROUP_POLICY, &options->source);
+    enum flags_result result = flags_parse(argc, argv, all.flags, all.help, NULL);
     if (result != FLAGS_RUN)
         return result;
     if (options->has_channel && argc > 2) {
@@ -193,32 +198,32 @@ enum flags_result options_parse(int argc, char **argv, struct options *options)
     if (options->audit_path && slice_equals(slice_of(options->audit_path), "-"))
         options->audit_path = NULL;
 
-    bool is_right = tcp_listen_parse("--listen", listen, DEFAULT_PORT, &options->listen);
-    is_right = parse_metrics(metrics, options) && is_right;
-    is_right = (!refuse_from || read_refused(refuse_from, options)) && is_right;
-    is_right = parse_dns(dns, options) && is_right;
-    is_right = check_sandbox_id(slice_of(id)) && is_right;
-    is_right = parse_gateway(gateway, token_file, options) && is_right;
+    struct error error = {0};
+    bool is_right = tcp_listen_parse("--listen", listen, DEFAULT_PORT, &options->listen, &error);
+    is_right = parse_metrics(metrics, options, &error) && is_right;
+    is_right = (!refuse_from || read_refused(refuse_from, options, &error)) && is_right;
+    is_right = parse_dns(dns, options, &error) && is_right;
+    is_right = check_sandbox_id(slice_of(id), &error) && is_right;
+    is_right = parse_gateway(gateway, token_file, options, &error) && is_right;
+    message_error(&error);
     return is_right ? FLAGS_RUN : FLAGS_WRONG;
 }
 
-bool options_load_policy(const struct options *options, struct policy *policy)
+bool options_load_policy(const struct options *options, struct policy *policy, struct error *error)
 {
-    if (policy_source_is_empty(&options->source)) {
-        message("there is no policy: give --config FILE or --allow NAME, or see %s --help",
-                message_program());
-        return false;
-    }
-    if (!policy_source_load(&options->source, policy, &(struct policy_file_notes){0}))
+    if (policy_source_is_empty(&options->source))
+        return error_add(error, "there is no policy: give --config FILE or --allow NAME, or see %s --help",
+                         message_program());
+    if (!policy_source_load(&options->source, &(struct configuration){.policy = policy}, error))
         return false;
     if (policy->mode == POLICY_OPEN) {
-        message("mode: open means a network without a sidecar, so there is nothing to enforce: "
-                "use mode: allowlist or isolated");
-    } else if (!options->gateway || gateway_endpoint_shield(options->gateway, policy)) {
+        error_add(error, "mode: open means a network without a sidecar, so there is nothing to enforce: "
+                         "use mode: allowlist or isolated");
+    } else if (!options->gateway || gateway_endpoint_shield(options->gateway, policy, error)) {
         policy_source_warn(policy);
         return true;
     }
-    policy_free(policy);
+    keys_free_policy(policy);
     return false;
 }
 

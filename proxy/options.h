@@ -6,6 +6,7 @@
 #include "channel/channel.h"
 #include "config/policy_source.h"
 #include "net/socket_address.h"
+#include "program/flags.h"
 
 struct published_port {
     union socket_address listen;
@@ -48,8 +49,8 @@ struct options {
 /* Whatever the result, the caller frees the options. */
 MUST_USE enum flags_result options_parse(int argc, char **argv, struct options *options);
 
-/* From the file and the flags, for a sidecar that runs alone. Says why it fails. */
-MUST_USE bool options_load_policy(const struct options *options, struct policy *policy);
+/* From the file and the flags, for a sidecar that runs alone. */
+MUST_USE bool options_load_policy(const struct options *options, struct policy *policy, struct error *error);
 
 /* False if it is no address, or memory runs out. */
 MUST_USE bool options_add_refused(struct options *options, const char *text);

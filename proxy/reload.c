@@ -69,7 +69,7 @@ void reload_apply(struct proxy *proxy, struct policy *fresh)
         if (conn->state > CONNECTION_READING_HEAD && !conn->published)
             judge_again(conn);
     }
-    policy_free(&old); /* only now does no connection point into it */
+    keys_free_policy(&old); /* only now does no connection point into it */
 }
 
 static bool can_open(const char *path)
@@ -83,18 +83,20 @@ void reload_from_source(struct proxy *proxy, const struct options *options)
 {
     struct audit_record record;
     struct policy fresh;
+    struct error error = {0};
     const char *path = policy_source_path(&options->source);
     struct stat status;
 
     /* Opening a pipe would stop every connection until someone wrote to it. */
     if (path && stat(path, &status) == 0 && !S_ISREG(status.st_mode)) {
         message("\"%s\" is not a regular file, so it cannot be read again", path);
-    } else if (options_load_policy(options, &fresh)) {
+    } else if (options_load_policy(options, &fresh, &error)) {
         reload_apply(proxy, &fresh);
         message("reloaded the policy, with %zu allow and %zu deny rules", proxy->policy->allow.count,
                 proxy->policy->deny.count);
         return;
     }
+    message_error(&error);
     if (path && stat(path, &status) == 0 && S_ISREG(status.st_mode) && !can_open(path))
         message("the sidecar can read only in the folders that the file had at its start: if it has moved, "
                 "restart");

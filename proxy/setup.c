@@ -1,6 +1,7 @@
 #include "proxy/setup.h"
 
-#include "program/message.h"
+#include "base/json.h"
+#include "config/document.h"
 #include "system/lines.h"
 
 #include <stdio.h>
@@ -72,7 +73,7 @@ static bool read_fields(json_t *setup, struct options *options)
            (!relay || read_relay(relay, &options->relay));
 }
 
-bool setup_read(struct options *options, struct policy *policy)
+bool setup_read(struct options *options, struct policy *policy, struct error *error)
 {
     struct lines input = {.limit = DOCUMENT_SIZE_MAX};
     struct slice line = lines_await(&input, STDIN_FILENO, -1);
@@ -80,9 +81,9 @@ bool setup_read(struct options *options, struct policy *policy)
     bool is_valid = read_fields(setup, options);
 
     if (!is_valid)
-        message("standard input does not start with a setup line of version %d and at most 8 MiB",
-                CHANNEL_VERSION);
-    is_valid = is_valid && channel_read_policy(line, setup, policy);
+        error_add(error, "standard input does not start with a setup line of version %d and at most 8 MiB",
+                  CHANNEL_VERSION);
+    is_valid = is_valid && channel_read_policy(setup, policy, error);
     json_decref(setup);
     lines_free(&input);
     return is_valid;

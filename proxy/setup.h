@@ -3,5 +3,5 @@
 
 #include "proxy/options.h"
 
-/* Reads it from standard input into `options` and a fresh policy, or says why not. */
-MUST_USE bool setup_read(struct options *options, struct policy *policy);
+/* Reads it from standard input into `options` and a fresh policy. */
+MUST_USE bool setup_read(struct options *options, struct policy *policy, struct error *error);

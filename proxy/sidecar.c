@@ -232,8 +232,10 @@ static bool start(struct sidecar *sidecar, const struct options *options)
         (options->has_channel && !channel_commands_start(&sidecar->orders, proxy)))
         return fail("use the launcher's descriptors", strerror(errno));
     if (!start_listening(sidecar, options) || !start_log(proxy, options) ||
-        !approvals_start(&proxy->approvals, proxy, options))
+        !approvals_start(&proxy->approvals, proxy, options, &error)) {
+        message_error(&error);
         return false;
+    }
     process_never_block_on(STDERR_FILENO);
     const char *confinement = confinement_enter(options);
     return confinement && record_start(sidecar, confinement);

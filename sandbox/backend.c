@@ -1,19 +1,52 @@
 #include "sandbox/backend.h"
 
-#include "program/message.h"
+#include "base/notice.h"
+#include "sandbox/spec_digest.h"
 
-void backend_note_published(struct sandbox *sandbox, size_t index, const char *address)
+void backend_note_policy(struct sandbox *sandbox)
 {
-    json_array_append_new(json_object_get(sandbox->record, "published"),
-                          json_pack("{si ss}", "port", sandbox->spec->ports[index].inside, "url",
-                                    arena_format("http://%s", address)));
+    const struct policy *policy = &sandbox->spec->policy;
+    struct sandbox_state *state = &sandbox->state;
+
+    state->parts = spec_digest_parts(sandbox->spec);
+    state->digest = spec_digest_of(state->parts);
+    state->mode = policy->mode;
+    state->is_learning = policy_learns(policy);
+    state->has_upstream_proxy = policy->upstream_proxy.port != 0;
+}
+
+json_t *backend_sidecar_setup(const struct sandbox *sandbox)
+{
+    const struct spec *spec = sandbox->spec;
+    json_t *setup = json_pack("{ss si ss ss sb s[]}", "type", "setup", "v", CHANNEL_VERSION, "name",
+                              spec->identity.sandbox, "instance", spec->identity.instance.text, "asks",
+                              spec->asks, "refuse");
+
+    json_object_update_new(setup, channel_write_policy(&spec->policy));
+    if (spec->settings.ports.count > 0)
+        json_object_set_new(setup, "relay", json_pack("{ss s[]}", "token", sandbox->state.token, "ports"));
+    return setup;
+}
+
+void backend_add_port(json_t *setup, const char *listen, uint16_t inside)
+{
+    json_array_append_new(json_object_get(json_object_get(setup, "relay"), "ports"),
+                          json_pack("{ss si}", "listen", listen, "port", inside));
+}
+
+void backend_note_published(struct sandbox *sandbox, const char *address)
+{
+    size_t index = sandbox->state.published_count++;
+
+    sandbox->state.published[index] = (struct published_url){
+        sandbox->spec->settings.ports.items[index].inside, arena_format("http://%s", address)};
 }
 
 void backend_end_sidecar(struct sandbox *sandbox)
 {
-    bool was_running = sandbox->sidecar.has_started && sandbox->sidecar.fd >= 0;
+    bool was_running = sandbox->sidecar.filter.has_started && sandbox->sidecar.fd >= 0;
     struct child_result result = sidecar_link_end(&sandbox->sidecar);
 
-    if (was_running && result.status != 0 && result.errors[0])
-        message("the sidecar ended with status %d: %s", result.status, result.errors);
+    if (was_running && (result.status != 0 || sandbox->sidecar.has_misbehaved) && result.errors[0])
+        notice("the sidecar ended with status %d: %s", result.status, result.errors);
 }

@@ -1,14 +1,16 @@
-/* What a way of building sandboxes has to do. Each function says why it fails. */
+/* What a way of building sandboxes has to do. */
 #pragma once
 
 #include "channel/sidecar_link.h"
 #include "sandbox/execution.h"
 #include "sandbox/spec.h"
 
-/* A sandbox, as its supervisor sees it. */
+/* A sandbox, as the launcher prepares it and its supervisor keeps it. */
 struct sandbox {
     struct spec *spec; /* a reload changes its policy */
-    json_t *record;
+    const struct backend *backend;
+    void *backend_data; /* from `prepare`, in the arena */
+    struct sandbox_state state;
     int alive_lock;
     struct sidecar_link sidecar;
     int lifeline;    /* readable once the sandbox has ended */
@@ -19,32 +21,35 @@ struct backend {
     const char *name;
 
     /* Checks what it can without making the sandbox, and adds its own mounts and parts to the spec. */
-    bool (*prepare)(struct spec *spec);
+    bool (*prepare)(struct sandbox *sandbox, struct error *error);
 
-    /* Adds to a new record what `execute` and `remove_remains` will need. May be NULL. */
-    void (*describe)(json_t *record);
-
-    /* In the supervisor. The other two follow even a failed start. */
-    bool (*start)(struct sandbox *sandbox);
+    /* In the supervisor. `stop` and `clear` follow even a failed start. */
+    bool (*start)(struct sandbox *sandbox, struct error *error);
 
     /* Ends every process. Returns whether `clear` may go on after the launcher has returned. */
     bool (*stop)(struct sandbox *sandbox);
 
-    /* Removes the rest, and returns whether nothing is left. May be NULL. */
-    bool (*clear)(struct sandbox *sandbox);
+    /* Removes the rest. */
+    bool (*clear)(struct sandbox *sandbox, struct error *error);
 
     /* Stops every process, or lets them go on. */
-    bool (*freeze)(struct sandbox *sandbox, bool is_frozen);
+    bool (*freeze)(struct sandbox *sandbox, bool is_frozen, struct error *error);
 
-    /* Returns the command's exit status. */
-    int (*execute)(const json_t *record, struct execution *execution);
+    execution_backend *execute;
 
-    /* For a sandbox whose supervisor is gone. May be NULL. */
-    bool (*remove_remains)(const json_t *record);
+    /* For a sandbox whose supervisor is gone. */
+    bool (*remove_remains)(const struct sandbox_state *state, struct error *error);
 };
 
-/* Records where the spec's port of this index can be reached, as ADDRESS:PORT. */
-void backend_note_published(struct sandbox *sandbox, size_t index, const char *address);
+/* Puts into the state what it shows of the spec's policy, and the digest. */
+void backend_note_policy(struct sandbox *sandbox);
+
+/* The channel's setup message, for the backend to complete. It has no published port yet. */
+json_t *backend_sidecar_setup(const struct sandbox *sandbox);
+void backend_add_port(json_t *setup, const char *listen, uint16_t inside);
+
+/* Notes where the next of the spec's ports can be reached, as ADDRESS:PORT. */
+void backend_note_published(struct sandbox *sandbox, const char *address);
 
 /* Ends the link, and passes on a sidecar's complaints. */
 void backend_end_sidecar(struct sandbox *sandbox);

@@ -1,7 +1,6 @@
 #include "sandbox/environment.h"
 
 #include "init/protocol.h"
-#include "program/message.h"
 
 const char *environment_or(const char *name, const char *otherwise)
 {
@@ -10,28 +9,12 @@ const char *environment_or(const char *name, const char *otherwise)
     return value ? value : otherwise;
 }
 
-static bool inherit(struct string_list *variables, const char *name)
+static void inherit(struct string_list *variables, const char *name)
 {
     const char *value = getenv(name);
 
     if (value)
         STRING_LIST_ADD(variables, arena_format("%s=%s", name, value));
-    return value != NULL;
-}
-
-bool environment_add_named(struct string_list *variables, const char *text)
-{
-    struct slice name = slice_first(slice_of(text), slice_span_until(slice_of(text), "="));
-
-    if (name.length == 0 || slice_span(name, ASCII_ALPHANUMERICS "_.-") < name.length) {
-        message("\"%.*s\" is not a variable's name: write --env NAME=VALUE, or --env NAME", SLICE_ARGS(name));
-        return false;
-    }
-    if (text[name.length] == '=')
-        STRING_LIST_ADD(variables, text);
-    else if (!inherit(variables, text))
-        message("%s is not set here, so the sandbox does not get it", text);
-    return true;
 }
 
 struct string_list environment_inherited(void)

@@ -7,9 +7,6 @@
 /* One of our own variables. */
 const char *environment_or(const char *name, const char *otherwise);
 
-/* What --env gives: NAME=VALUE, or NAME for the caller's value. Says why it fails. */
-MUST_USE bool environment_add_named(struct string_list *variables, const char *text);
-
 /* TERM and LANG, where the caller has them. */
 struct string_list environment_inherited(void);
 

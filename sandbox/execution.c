@@ -1,8 +1,6 @@
 #include "sandbox/execution.h"
 
 #include "init/protocol.h"
-#include "program/message.h"
-#include "sandbox/backend.h"
 #include "sandbox/environment.h"
 
 #include <fcntl.h>
@@ -39,23 +37,30 @@ int execution_next_signal(struct execution *execution)
     struct signalfd_siginfo info;
     int number = read(execution->signals, &info, sizeof info) == sizeof info ? (int)info.ssi_signo : SIGCHLD;
 
-    if (number == SIGCHLD || number == SIGWINCH)
-        return number == SIGWINCH ? SIGWINCH : 0;
-    if (number == SIGIO) {
-        visit_take_notices(&execution->visit, &execution->is_frozen);
-        execution->is_abandoned |= execution->is_frozen && execution->is_for_a_model;
+    switch (number) {
+    case SIGCHLD:
         return 0;
-    }
-    execution->is_abandoned |= execution->is_frozen || (number == SIGALRM && execution->has_timed_out);
-    if (number == SIGALRM) {
+    case SIGWINCH:
+        return SIGWINCH;
+    case SIGIO:
+        operation_take_notices(&execution->operation);
+        execution->is_abandoned |= execution->operation.is_frozen && execution->is_for_a_model;
+        return 0;
+    case SIGALRM:
+        execution->is_abandoned |= execution->has_timed_out;
         execution->has_timed_out = true;
         alarm(ENDING_TIMEOUT_SECONDS);
+        number = SIGNAL_END_TREE;
+        break;
+    default:
+        break;
     }
-    return execution->is_abandoned ? 0 : number == SIGALRM ? SIGNAL_END_TREE : number;
+    execution->is_abandoned |= execution->operation.is_frozen;
+    return execution->is_abandoned ? 0 : number;
 }
 
 /* What --env named when the sandbox started wins over what is merely inherited. */
-static struct string_list with_inherited(const json_t *record, struct string_list named)
+static struct string_list with_inherited(const struct sandbox_state *state, struct string_list named)
 {
     struct string_list inherited = environment_inherited();
     struct string_list variables = {0};
@@ -63,51 +68,54 @@ static struct string_list with_inherited(const json_t *record, struct string_lis
     for (size_t i = 0; i < inherited.count; i++) {
         struct slice entry = slice_of(inherited.items[i]);
         struct slice name = slice_cut(&entry, '=');
-        if (!json_object_get(json_object_get(record, "parts"),
-                             arena_format("variable %.*s", SLICE_ARGS(name))))
+        if (!string_list_has(state->variable_names, arena_copy(name)))
             STRING_LIST_ADD(&variables, inherited.items[i]);
     }
     string_list_add_all(&variables, named.items);
     return variables;
 }
 
-static int conclude(const struct execution *execution, int status)
+static int conclude(const struct execution *execution, int status, struct error *error)
 {
-    if (execution->has_timed_out)
-        message("the command ran out of time after %u s, and %s", execution->timeout,
-                !execution->is_abandoned ? "was ended with all that it had started"
-                : execution->is_frozen   ? "will be ended if the sandbox is resumed"
-                                         : "could not be ended: only taking the sandbox down will do that");
-    else if (execution->is_abandoned)
-        message("the command will be ended if the sandbox is resumed");
-    return execution->has_timed_out ? EXIT_TIMED_OUT : execution->is_abandoned ? EXIT_POSTERN_FAILED : status;
+    const char *outcome = "was ended with all that it had started";
+
+    if (execution->is_abandoned)
+        outcome = execution->operation.is_frozen
+                      ? "will be ended if the sandbox is resumed"
+                      : "could not be ended: only taking the sandbox down will do that";
+    if (execution->has_timed_out) {
+        error_add(error, "the command ran out of time after %u s, and %s", execution->timeout, outcome);
+        return EXIT_TIMED_OUT;
+    }
+    if (!execution->is_abandoned)
+        return status;
+    error_add(error, "the command will be ended if the sandbox is resumed");
+    return EXIT_POSTERN_FAILED;
 }
 
-int execution_run(struct execution *execution, const json_t *record, const struct backend *backend)
+int execution_run(struct execution *execution, const struct sandbox_state *state, execution_backend *execute,
+                  struct error *error)
 {
-    struct visit *visit = &execution->visit;
+    struct operation *operation = &execution->operation;
+    struct string_list shown = execution->shown.count > 0 ? execution->shown : execution->command;
 
-    *visit =
-        visit_begin(record, VISIT_EXEC, NULL, execution->shown.count ? execution->shown : execution->command);
-    if (visit->failure) {
-        message("%s", visit->failure);
-        return visit->answer == CONTROL_REFUSED ? EXIT_CANNOT_RUN : EXIT_POSTERN_FAILED;
-    }
-    execution->variables = with_inherited(record, execution->variables);
+    if (!operation_begin(operation, state, OPERATION_EXEC, NULL, shown, error))
+        return operation->is_blocked ? EXIT_CANNOT_RUN : EXIT_POSTERN_FAILED;
+    execution->variables = with_inherited(state, execution->variables);
     execution->has_terminal =
         tcgetpgrp(STDIN_FILENO) == getpgrp() && isatty(STDOUT_FILENO) && isatty(STDERR_FILENO);
     execution->signals = catch_signals();
-    fcntl(visit->fd, F_SETOWN, getpid());
-    fcntl(visit->fd, F_SETFL, O_ASYNC);
+    fcntl(operation->socket, F_SETOWN, getpid());
+    fcntl(operation->socket, F_SETFL, O_ASYNC);
     kill(getpid(), SIGIO); /* for a notice that has come already */
     alarm(execution->timeout);
 
-    int status = backend->execute(record, execution);
-    status = conclude(execution, status);
+    int status = conclude(execution, execute(state, execution, error), error);
+
     alarm(0);
     if (execution->has_terminal)
         tcflush(STDIN_FILENO, TCIFLUSH); /* the terminal's replies to the sandbox are not for the shell */
-    visit_leave(visit, status, execution->has_timed_out);
+    operation_end(operation, status, execution->has_timed_out);
     close(execution->signals);
     return status;
 }

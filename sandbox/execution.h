@@ -1,9 +1,7 @@
-/* One command in a sandbox, from the caller's side: its visit, its signals and its time limit. */
+/* One command in a sandbox, from the caller's side: its announcement, its signals and its time limit. */
 #pragma once
 
-#include "sandbox/operation.h"
-
-struct backend;
+#include "sandbox/control/operation.h"
 
 /* Set the first five, as needed, and leave the rest zero. */
 struct execution {
@@ -15,14 +13,18 @@ struct execution {
 
     bool has_terminal;
     int signals; /* readable when execution_next_signal has something */
-    struct visit visit;
-    bool is_frozen;
+    struct operation operation;
     bool has_timed_out;
     bool is_abandoned; /* the backend must return now, and have the command ended when it can */
 };
 
-/* Runs it with this process's streams and signals, and returns its exit status. Says why it fails. */
-int execution_run(struct execution *execution, const json_t *record, const struct backend *backend);
+/* A backend's part. Returns the command's exit status, and adds to the error if that is Postern's own. */
+typedef int execution_backend(const struct sandbox_state *state, struct execution *execution,
+                              struct error *error);
+
+/* Runs it with this process's streams and signals. It returns as a backend does. */
+int execution_run(struct execution *execution, const struct sandbox_state *state, execution_backend *execute,
+                  struct error *error);
 
 /* For the backend. Waits, and gives a signal to pass on, SIGNAL_END_TREE, SIGWINCH, or 0 for nothing. */
 int execution_next_signal(struct execution *execution);

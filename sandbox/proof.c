@@ -1,7 +1,5 @@
 #include "sandbox/proof.h"
 
-#include "program/message.h"
-
 #include <stdio.h>
 #include <sys/socket.h>
 #include <unistd.h>
@@ -9,13 +7,7 @@
 #define TIMEOUT_MS 120000
 #define END_TIMEOUT_MS 30000
 
-void proof_show(bool holds, const char *text)
-{
-    printf("%-8s%s\n", holds ? "ok" : "FAILED", arena_printable(text));
-    fflush(stdout);
-}
-
-bool proof_await(struct proof *proof, const char *mark, bool shows_checks)
+bool proof_await(struct proof *proof, const char *mark, spec_check_handler *on_check, struct error *error)
 {
     bool has_failed = false;
 
@@ -26,16 +18,16 @@ bool proof_await(struct proof *proof, const char *mark, bool shows_checks)
             return true;
         bool holds = slice_equals(slice_cut(&line, ' '), "ok");
         has_failed |= !holds;
-        if (shows_checks)
-            proof_show(holds, arena_copy(line));
+        if (on_check)
+            on_check(holds, arena_copy(line));
         else if (!holds)
-            message("the sandbox is not tight, so nothing was started. %.*s", SLICE_ARGS(line));
+            error_add(error, "the isolation check failed, so nothing was started. %.*s", SLICE_ARGS(line));
     }
     const char *errors = proof_finish(proof).errors;
     if (!has_failed) {
         proof->errors = errors;
-        message("the sandbox's probe could not run, so nothing was started: %s",
-                errors[0] ? errors : "it ended without a word");
+        error_add(error, "the isolation check could not run, so nothing was started: %s",
+                  errors[0] ? errors : "it ended and gave no reason");
     }
     return false;
 }

@@ -1,6 +1,8 @@
 /* Reads a postern-init's report, and lets it go on only while every check holds. */
 #pragma once
 
+#include "base/error.h"
+#include "sandbox/spec.h"
 #include "system/child.h"
 #include "system/lines.h"
 
@@ -13,8 +15,10 @@ struct proof {
     const char *errors; /* after a failure: what the child said, if no check explains it */
 };
 
-/* Reads up to "pause" or "end". Says which checks failed; with `shows_checks` it lists the others too. */
-MUST_USE bool proof_await(struct proof *proof, const char *mark, bool shows_checks);
+/* Reads up to "pause" or "end". Each check goes to `on_check`; without that, the failed ones go to the error.
+ */
+MUST_USE bool proof_await(struct proof *proof, const char *mark, spec_check_handler *on_check,
+                          struct error *error);
 
 /* Ends a pause. */
 void proof_resume(struct proof *proof);
@@ -22,6 +26,3 @@ void proof_resume(struct proof *proof);
 /* Closes its input, which makes it exit. Both are safe to repeat. */
 void proof_dismiss(struct proof *proof);
 struct child_result proof_finish(struct proof *proof);
-
-/* One line of `postern doctor`'s list. */
-void proof_show(bool holds, const char *text);

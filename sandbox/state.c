@@ -1,107 +1,17 @@
 #include "sandbox/state.h"
 
-#include "program/message.h"
-#include "system/path.h"
+#include "system/locks.h"
+#include "system/state_folder.h"
 
 #include <dirent.h>
 #include <errno.h>
-#include <fcntl.h>
-#include <pwd.h>
 #include <stdio.h>
-#include <string.h>
-#include <sys/stat.h>
 #include <unistd.h>
 
-static const char *folder;
-static const char *socket_folder;
-static const char *locks;
+#define FIRST_CONTROL_VERSION 1 /* its files do not name a version */
 
-/* The XDG specification has a relative path ignored. */
-static const char *absolute_variable(const char *name)
-{
-    const char *value = getenv(name);
-
-    return value && value[0] == '/' ? value : NULL;
-}
-
-static const char *account_home(void)
-{
-    const struct passwd *account = getpwuid(getuid());
-
-    return account ? arena_string(account->pw_dir) : NULL;
-}
-
-static const char *make_private(const char *path)
-{
-    struct stat status;
-
-    if (!path_make_folder(path) || stat(path, &status) != 0)
-        return NULL;
-    errno = status.st_uid == geteuid() ? ENOTDIR : EPERM;
-    if (status.st_uid != geteuid() || !S_ISDIR(status.st_mode) ||
-        ((status.st_mode & 077) && chmod(path, 0700)))
-        return NULL;
-    return path_real(path);
-}
-
-bool state_open(void)
-{
-    const char *base = absolute_variable("XDG_STATE_HOME");
-    const char *home = absolute_variable("HOME") ? absolute_variable("HOME") : account_home();
-    const char *runtime = absolute_variable("XDG_RUNTIME_DIR");
-    const char *path =
-        arena_format("%s/postern", base ? base : arena_format("%s/.local/state", home ? home : ""));
-
-    folder = make_private(path);
-    if (!folder || !path_make_folder(arena_format("%s/sandboxes", folder)) ||
-        !path_make_folder(arena_format("%s/logs", folder))) {
-        message("cannot use the state folder %s: %s. Set XDG_STATE_HOME to a folder of your own", path,
-                strerror(errno));
-        return false;
-    }
-    locks = arena_format("%s/locks", folder);
-    /* After su, XDG_RUNTIME_DIR can be someone else's. */
-    struct stat status;
-    if (runtime && stat(runtime, &status) == 0 && status.st_uid == geteuid())
-        socket_folder = make_private(arena_format("%s/postern", runtime));
-    if (!socket_folder)
-        socket_folder = arena_format("%s/sandboxes", folder);
-    return true;
-}
-
-const char *state_folder(void)
-{
-    return folder;
-}
-
-const char *state_socket_folder(void)
-{
-    return socket_folder;
-}
-
-const char *state_workspace_folder(void)
-{
-    return arena_format("%s/workspaces", folder);
-}
-
-struct string_list state_private_folders(void)
-{
-    const char *const rows[][2] = {
-        {absolute_variable("HOME"), "the home folder"},
-        {account_home(), "the home folder"},
-        {folder, "Postern's state folder"},
-        {absolute_variable("XDG_RUNTIME_DIR"), "the runtime folder"},
-        {"/run", "the runtime folder"},
-    };
-    struct string_list folders = {0};
-
-    for (size_t i = 0; i < COUNT_OF(rows); i++) {
-        const char *real = rows[i][0] ? path_real(rows[i][0]) : NULL;
-        if (real)
-            STRING_LIST_ADD(&folders, real, rows[i][1]);
-    }
-    return folders;
-}
+static const char *const status_words[] = {"starting", "running", "frozen", "cut off",
+                                           "stopping", "dead",    NULL};
 
 static bool is_name(struct slice name)
 {
@@ -109,78 +19,24 @@ static bool is_name(struct slice name)
            slice_span(name, ASCII_ALPHANUMERICS "._-") == name.length;
 }
 
-bool state_check_name(const char *name, const char *what)
+bool state_check_name(const char *name, const char *what, struct error *error)
 {
-    if (!is_name(slice_of(name)))
-        message("%s cannot be \"%s\": use up to %d letters, digits, dots, hyphens and underscores, with a "
-                "letter or digit first",
-                what, name, SANDBOX_NAME_MAX);
-    return is_name(slice_of(name));
-}
-
-/* Each lock is one byte of one empty file, so there is no lock file to remove, and no race in doing so. */
-static int lock(off_t byte, int command, struct flock *range)
-{
-    int fd = open(locks, O_RDWR | O_CREAT | O_CLOEXEC, 0600);
-
-    range->l_start = byte;
-    range->l_len = 1;
-    if (fd >= 0 && fcntl(fd, command, range) == 0)
-        return fd;
-    if (errno != EAGAIN)
-        message("cannot lock %s: %s", locks, strerror(errno));
-    close(fd);
-    return -1;
-}
-
-/* Names have the bytes below 2^32. */
-static off_t byte_of_instance(const char *instance)
-{
-    char digits[17];
-
-    snprintf(digits, sizeof digits, "0%.15s", instance);
-    return (off_t)(1ULL << 32) + (off_t)strtoull(digits, NULL, 16);
-}
-
-int state_lock_name(const char *name)
-{
-    return lock(slice_hash(slice_of(name)), F_OFD_SETLKW, &(struct flock){.l_type = F_WRLCK});
-}
-
-int state_try_name(const char *name)
-{
-    return lock(slice_hash(slice_of(name)), F_OFD_SETLK, &(struct flock){.l_type = F_WRLCK});
-}
-
-int state_lock_instance(const char *instance)
-{
-    return lock(byte_of_instance(instance), F_OFD_SETLKW, &(struct flock){.l_type = F_WRLCK});
-}
-
-/* In doubt it is, so that nothing of it is removed. */
-bool state_is_alive(const char *instance)
-{
-    struct flock range = {.l_type = F_RDLCK};
-    int fd = lock(byte_of_instance(instance), F_OFD_GETLK, &range);
-
-    close(fd);
-    return fd < 0 || range.l_type != F_UNLCK;
-}
-
-void state_await_end(const char *instance)
-{
-    close(lock(byte_of_instance(instance), F_OFD_SETLKW, &(struct flock){.l_type = F_RDLCK}));
+    return is_name(slice_of(name)) || error_add(error,
+                                                "%s cannot be \"%s\": use up to %d letters, digits, dots, "
+                                                "hyphens and underscores, with a letter or digit first",
+                                                what, name, SANDBOX_NAME_MAX);
 }
 
 struct string_list state_names(void)
 {
     struct string_list names = {0};
     struct dirent **entries = NULL;
-    int count = scandir(arena_format("%s/sandboxes", folder), &entries, NULL, alphasort);
+    int count = scandir(arena_format("%s/sandboxes", state_folder()), &entries, NULL, alphasort);
 
     for (int i = 0; i < count; i++) {
         struct slice file = slice_of(entries[i]->d_name);
         struct slice name = slice_first(file, file.length - strlen(".json"));
+
         if (slice_equals(slice_after(file, name.length), ".json") && is_name(name))
             STRING_LIST_ADD(&names, arena_copy(name));
         free(entries[i]);
@@ -191,44 +47,249 @@ struct string_list state_names(void)
 
 static const char *path_of(const char *name)
 {
-    return arena_format("%s/sandboxes/%s.json", folder, name);
+    return arena_format("%s/sandboxes/%s.json", state_folder(), name);
 }
 
-bool state_load(const char *name, json_t **record)
-{
-    json_error_t error;
+/* Like a reader of bytes, it remembers a failure, so the fields read like a list. */
+struct field_reader {
+    json_t *object;
+    const char *bad_field;
+};
 
-    *record = json_load_file(path_of(name), 0, &error);
-    if (!*record && access(path_of(name), F_OK) != 0)
-        return true;
-    if (json_number_at(*record, "v") == STATE_FORMAT_VERSION && strcmp(json_text(*record, "name"), name) == 0)
-        return true;
-    message("cannot use %s: %s. Remove it if its sandbox is gone", path_of(name),
-            *record ? "it is not of this version of Postern" : error.text);
-    json_decref(*record);
-    *record = NULL;
-    return false;
+/* NULL if it is absent, or is not of this type. */
+static json_t *read_optional(struct field_reader *reader, const char *key, json_type type)
+{
+    json_t *value = json_object_get(reader->object, key);
+
+    if (!value || json_typeof(value) == type || (type == JSON_TRUE && json_is_false(value)))
+        return value;
+    reader->bad_field = key;
+    return NULL;
 }
 
-bool state_save(const json_t *record)
+static const char *read_optional_text(struct field_reader *reader, const char *key)
 {
-    const char *path = path_of(json_text(record, "name"));
+    json_t *value = read_optional(reader, key, JSON_STRING);
+
+    return value ? arena_string(json_string_value(value)) : NULL;
+}
+
+static const char *read_text(struct field_reader *reader, const char *key)
+{
+    const char *text = read_optional_text(reader, key);
+
+    if (!text)
+        reader->bad_field = key;
+    return text ? text : "";
+}
+
+static unsigned read_word(struct field_reader *reader, const char *key, const char *const *words)
+{
+    const char *text = read_text(reader, key);
+
+    for (unsigned i = 0; words[i]; i++) {
+        if (strcmp(text, words[i]) == 0)
+            return i;
+    }
+    reader->bad_field = key;
+    return 0;
+}
+
+static bool read_boolean(struct field_reader *reader, const char *key)
+{
+    return json_is_true(read_optional(reader, key, JSON_TRUE));
+}
+
+static uint32_t read_number(struct field_reader *reader, const char *key)
+{
+    return (uint32_t)json_integer_value(read_optional(reader, key, JSON_INTEGER));
+}
+
+static void read_published(struct field_reader *reader, struct sandbox_state *state)
+{
+    json_t *list = read_optional(reader, "published", JSON_ARRAY);
+
+    for (size_t i = 0; i < json_array_size(list) && i < PUBLISHED_PORTS_MAX; i++) {
+        const json_t *one = json_array_get(list, i);
+
+        state->published[state->published_count++] = (struct published_url){
+            (uint16_t)json_number_at(one, "port"), arena_string(json_text(one, "url"))};
+    }
+}
+
+static void read_fields(struct field_reader *reader, struct sandbox_state *state)
+{
+    state->name = read_text(reader, "name");
+    state->instance = read_text(reader, "instance");
+    state->backend = read_text(reader, "backend");
+    state->created = read_text(reader, "created");
+    state->status = read_word(reader, "status", status_words);
+    state->supervisor = (pid_t)read_number(reader, "supervisor");
+    state->cause_of_end = read_optional_text(reader, "cause_of_end");
+    state->control_path = read_text(reader, "control");
+    state->control_version = read_number(reader, "control_version");
+    if (state->control_version == 0)
+        state->control_version = FIRST_CONTROL_VERSION;
+    state->digest = read_text(reader, "digest");
+    state->parts = json_to_entries(read_optional(reader, "parts", JSON_OBJECT));
+    state->mode = read_word(reader, "mode", policy_mode_words);
+    state->is_learning = read_boolean(reader, "learning");
+    state->has_upstream_proxy = read_boolean(reader, "has_upstream_proxy");
+    state->image = read_optional_text(reader, "image");
+    state->workspace = read_text(reader, "workspace");
+    state->audit_path = read_text(reader, "audit");
+    state->mount_table = mount_table_read(read_optional(reader, "view", JSON_OBJECT));
+    state->variable_names = json_to_strings(read_optional(reader, "variable_names", JSON_ARRAY));
+    state->command_timeout = read_number(reader, "timeout");
+    state->has_tools = read_boolean(reader, "has_tools");
+    state->has_other_user = read_boolean(reader, "has_other_user");
+    state->has_background_command = read_boolean(reader, "has_background_command");
+    state->token = read_optional_text(reader, "token");
+    read_published(reader, state);
+    state->engine = json_to_entries(read_optional(reader, "engine", JSON_OBJECT));
+    state->cgroups = json_to_entries(read_optional(reader, "cgroups", JSON_OBJECT));
+}
+
+bool state_load(const char *name, struct sandbox_state **state, struct error *error)
+{
+    json_error_t syntax;
+    struct field_reader reader = {json_load_file(path_of(name), 0, &syntax)};
+    struct sandbox_state *loaded = arena_alloc(sizeof *loaded);
+    const char *cause = NULL;
+
+    *state = NULL;
+    if (!reader.object && access(path_of(name), F_OK) != 0)
+        return true;
+    read_fields(&reader, loaded);
+    if (!reader.object)
+        cause = syntax.text;
+    else if (json_number_at(reader.object, "v") != STATE_FORMAT_VERSION)
+        cause = "it is not of this version of Postern";
+    else if (reader.bad_field || strcmp(loaded->name, name) != 0)
+        cause = arena_format("its field \"%s\" is missing or wrong",
+                             reader.bad_field ? reader.bad_field : "name");
+    json_decref(reader.object);
+    if (cause)
+        return error_add(error, "cannot use %s: %s. Remove it if its sandbox is gone", path_of(name), cause);
+    *state = loaded;
+    return true;
+}
+
+struct sandbox_state *state_find(const char *name, struct error *error)
+{
+    struct sandbox_state *state;
+
+    if (state_load(name, &state, error) && !state)
+        error_add(error, "there is no sandbox named %s: `postern ls` lists them", name);
+    return state;
+}
+
+static json_t *published_json(const struct sandbox_state *state)
+{
+    json_t *list = json_array();
+
+    for (size_t i = 0; i < state->published_count; i++)
+        list = json_append_or_fail(
+            list, json_pack("{si ss}", "port", state->published[i].port, "url", state->published[i].url));
+    return list;
+}
+
+/* NULL if a path is not UTF-8. */
+static json_t *file_json(const struct sandbox_state *state)
+{
+    /* clang-format off */
+    return json_pack("{si ss ss ss ss ss si ss* ss si ss so ss sb sb ss* ss ss so so si sb sb sb ss* so so so}",
+        "v", STATE_FORMAT_VERSION,
+        "name", state->name,
+        "instance", state->instance,
+        "backend", state->backend,
+        "created", state->created,
+        "status", status_words[state->status],
+        "supervisor", state->supervisor,
+        "cause_of_end", state->cause_of_end,
+        "control", state->control_path,
+        "control_version", state->control_version,
+        "digest", state->digest,
+        "parts", json_from_entries(state->parts),
+        "mode", policy_mode_words[state->mode],
+        "learning", state->is_learning,
+        "has_upstream_proxy", state->has_upstream_proxy,
+        "image", state->image,
+        "workspace", state->workspace,
+        "audit", state->audit_path,
+        "view", mount_table_write(&state->mount_table),
+        "variable_names", json_from_strings(state->variable_names),
+        "timeout", state->command_timeout,
+        "has_tools", state->has_tools,
+        "has_other_user", state->has_other_user,
+        "has_background_command", state->has_background_command,
+        "token", state->token,
+        "published", published_json(state),
+        "engine", json_from_entries(state->engine),
+        "cgroups", json_from_entries(state->cgroups));
+    /* clang-format on */
+}
+
+bool state_save(const struct sandbox_state *state, struct error *error)
+{
+    struct arena_mark mark = arena_mark();
+    const char *path = path_of(state->name);
     const char *draft = arena_format("%s.new", path);
+    json_t *content = file_json(state);
+    bool is_saved =
+        content && json_dump_file(content, draft, JSON_INDENT(2)) == 0 && rename(draft, path) == 0;
 
-    if (json_dump_file(record, draft, JSON_INDENT(2)) == 0 && rename(draft, path) == 0)
-        return true;
-    message("cannot write %s: %s", path, strerror(errno));
-    unlink(draft);
-    return false;
+    if (!is_saved) {
+        error_add(error, "cannot write %s: %s", path,
+                  content ? strerror(errno)
+                          : "the paths of the state folder and the audit log must be UTF-8");
+        unlink(draft);
+    }
+    json_decref(content);
+    arena_release(mark);
+    return is_saved;
 }
 
-void state_forget(const json_t *record)
+void state_forget(const struct sandbox_state *state)
 {
-    unlink(json_text(record, "control"));
-    unlink(path_of(json_text(record, "name")));
+    unlink(state->control_path);
+    unlink(path_of(state->name));
 }
 
-const char *state_status(const json_t *record)
+enum sandbox_status state_status(const struct sandbox_state *state)
 {
-    return state_is_alive(json_text(record, "instance")) ? json_text(record, "status") : "dead";
+    return locks_is_alive(state->instance) ? state->status : SANDBOX_DEAD;
+}
+
+bool state_is_over(const struct sandbox_state *state)
+{
+    enum sandbox_status status = state_status(state);
+
+    return status == SANDBOX_STOPPING || status == SANDBOX_DEAD;
+}
+
+const char *state_status_word(enum sandbox_status status)
+{
+    return status_words[status];
+}
+
+json_t *state_public_json(const struct sandbox_state *state)
+{
+    /* clang-format off */
+    return json_pack("{ss ss ss ss ss sb ss? ss ss ss ss so ss? so?}",
+        "status", status_words[state_status(state)],
+        "name", state->name,
+        "instance", state->instance,
+        "backend", state->backend,
+        "mode", policy_mode_words[state->mode],
+        "learning", state->is_learning,
+        "image", state->image,
+        "created", state->created,
+        "workspace", state->workspace,
+        "audit", state->audit_path,
+        "digest", state->digest,
+        "published", published_json(state),
+        "token", state->token,
+        "supervisor", state->supervisor ? json_integer(state->supervisor) : NULL);
+    /* clang-format on */
 }

@@ -1,51 +1,91 @@
-/*
- * The state folder: a record for each sandbox, the logs, the kept homes, and one file of locks.
- * docs/sandboxes.md describes it. Each function here says why it fails.
- */
+/* What is known of one sandbox, and its file in the state folder. Only its supervisor changes it. */
 #pragma once
 
-#include "base/string_list.h"
-#include "system/lines.h"
+#include "base/error.h"
+#include "config/settings.h"
+#include "sandbox/files/mount_table.h"
+
+#include <sys/types.h>
 
 #define STATE_FORMAT_VERSION 1
 #define SANDBOX_NAME_MAX 63
 
-/* Makes the folders, and must come before the rest. */
-MUST_USE bool state_open(void);
+enum sandbox_status {
+    SANDBOX_STARTING,
+    SANDBOX_RUNNING,
+    SANDBOX_FROZEN,
+    SANDBOX_CUT_OFF, /* its sidecar has stopped */
+    SANDBOX_STOPPING,
+    SANDBOX_DEAD, /* its supervisor is gone; no file says this */
+};
 
-/* These are canonical. */
-const char *state_folder(void);
-const char *state_socket_folder(void);
-const char *state_workspace_folder(void);
+struct published_url {
+    uint16_t port;
+    const char *url;
+};
 
-/* The folders that no sandbox may see, each with what it is: {path, words, path, words, ...}. */
-struct string_list state_private_folders(void);
+/* Its texts and lists are in the arena. */
+struct sandbox_state {
+    const char *name;
+    const char *instance;
+    const char *backend;
+    const char *created;
+    enum sandbox_status status; /* as it was last saved: see state_status */
+    pid_t supervisor;           /* 0 while it starts */
+    const char *cause_of_end;   /* NULL, unless the supervisor has ended it */
+    const char *control_path;
+    unsigned control_version;
+
+    const char *digest;
+    struct string_list parts; /* of the digest, as NAME=VALUE. They are for people: nothing acts on them. */
+
+    enum policy_mode mode;
+    bool is_learning;
+    bool has_upstream_proxy;
+    const char *image; /* NULL for a local sandbox */
+    const char *workspace;
+    const char *audit_path;
+    struct mount_table mount_table;
+    struct string_list variable_names;
+    uint32_t command_timeout;
+    bool has_tools;
+    bool has_other_user;
+    bool has_background_command;
+
+    const char *token; /* NULL, unless it publishes ports */
+    struct published_url published[PUBLISHED_PORTS_MAX];
+    size_t published_count;
+
+    /* What its backend needs to find it again, as NAME=VALUE. */
+    struct string_list engine;
+    struct string_list cgroups;
+};
 
 /* `what` is "a sandbox's name", say. */
-MUST_USE bool state_check_name(const char *name, const char *what);
+MUST_USE bool state_check_name(const char *name, const char *what, struct error *error);
 
-/* Waits for the right to change the sandbox of this name. Closing the result gives it up. -1 on failure. */
-int state_lock_name(const char *name);
-
-/* The same without waiting or words. */
-int state_try_name(const char *name);
-
-/* An instance is alive while any process holds this descriptor. No crash or reboot leaves it held. */
-int state_lock_instance(const char *instance);
-bool state_is_alive(const char *instance);
-void state_await_end(const char *instance);
-
-/* In order. */
+/* Of all sandboxes, in order. */
 struct string_list state_names(void);
 
-/* `record` gets NULL if there is none. A record from a newer Postern is a failure. */
-MUST_USE bool state_load(const char *name, json_t **record);
+/* `*state` gets NULL if there is no such sandbox. A file from a newer Postern is a failure. */
+MUST_USE bool state_load(const char *name, struct sandbox_state **state, struct error *error);
 
-/* Replaces it in one step. */
-bool state_save(const json_t *record);
+/* The same for a sandbox that must exist. NULL on failure. */
+struct sandbox_state *state_find(const char *name, struct error *error);
 
-/* Removes the record and its control socket. */
-void state_forget(const json_t *record);
+/* Replaces its file in one step. */
+MUST_USE bool state_save(const struct sandbox_state *state, struct error *error);
 
-/* The record's status, or "dead" if its supervisor is gone. */
-const char *state_status(const json_t *record);
+/* Removes its file and its control socket. */
+void state_forget(const struct sandbox_state *state);
+
+/* The saved status, or SANDBOX_DEAD. */
+enum sandbox_status state_status(const struct sandbox_state *state);
+
+/* Whether it is stopping or dead. */
+bool state_is_over(const struct sandbox_state *state);
+
+const char *state_status_word(enum sandbox_status status);
+
+/* What `ls --json` shows. */
+json_t *state_public_json(const struct sandbox_state *state);

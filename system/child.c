@@ -1,7 +1,7 @@
 #include "system/child.h"
 
-#include "init/protocol.h"
-#include "program/message.h"
+#include "base/exit_status.h"
+#include "base/notice.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -135,7 +135,7 @@ void child_socket_pair(int type, int *ours, int *theirs)
     int ends[2];
 
     if (socketpair(AF_UNIX, type | SOCK_CLOEXEC, 0, ends) != 0) {
-        message("cannot make a socket: %s", strerror(errno));
+        notice("cannot make a socket: %s", strerror(errno));
         exit(EXIT_POSTERN_FAILED);
     }
     *ours = ends[0];

@@ -1,6 +1,5 @@
 #include "system/programs.h"
 
-#include "program/message.h"
 #include "system/child.h"
 #include "system/path.h"
 
@@ -10,7 +9,7 @@
 #include <string.h>
 #include <unistd.h>
 
-static const char *beside_us(const char *name)
+const char *programs_path(const char *name)
 {
     const char *own = path_real("/proc/self/exe");
 
@@ -19,8 +18,8 @@ static const char *beside_us(const char *name)
 
 struct string_list programs_installed(void)
 {
-    const char *paths[] = {"/proc/self/exe", beside_us("postern-deerflow"), beside_us("postern-init"),
-                           beside_us("postern-proxy")};
+    const char *paths[] = {"/proc/self/exe", programs_path("postern-deerflow"), programs_path("postern-init"),
+                           programs_path("postern-proxy")};
     struct string_list installed = {0};
 
     for (size_t i = 0; i < COUNT_OF(paths); i++) {
@@ -31,13 +30,13 @@ struct string_list programs_installed(void)
     return installed;
 }
 
-const char *programs_find(const char *name)
+const char *programs_find(const char *name, struct error *error)
 {
-    const char *path = beside_us(name);
+    const char *path = programs_path(name);
 
     if (access(path, X_OK) == 0)
         return path;
-    message("cannot run %s: %s. It must be installed beside postern", path, strerror(errno));
+    error_add(error, "cannot run %s: %s. It must be installed beside postern", path, strerror(errno));
     return NULL;
 }
 
@@ -77,9 +76,9 @@ struct string_list programs_libraries(const char *program)
  * The first page holds the build ID, which is the linker's hash of the whole. Reading all would slow each
  * start.
  */
-static const char *digest_of_program(const char *name)
+static const char *digest_of_program(const char *name, struct error *error)
 {
-    const char *path = programs_find(name);
+    const char *path = programs_find(name, error);
     int fd = path ? open(path, O_RDONLY | O_CLOEXEC) : -1;
     char page[4096];
     ssize_t count = read(fd, page, sizeof page);
@@ -88,16 +87,16 @@ static const char *digest_of_program(const char *name)
     close(fd);
     if (count <= 0) {
         if (path)
-            message("cannot read %s", path);
+            error_add(error, "cannot read %s", path);
         return NULL;
     }
     return arena_format("%s %lld", sha256_of((struct slice){page, (size_t)count}).text, (long long)size);
 }
 
-const char *programs_digest(void)
+const char *programs_digest(struct error *error)
 {
-    const char *sidecar = digest_of_program("postern-proxy");
-    const char *init = sidecar ? digest_of_program("postern-init") : NULL;
+    const char *sidecar = digest_of_program("postern-proxy", error);
+    const char *init = sidecar ? digest_of_program("postern-init", error) : NULL;
 
     if (!init)
         return NULL;

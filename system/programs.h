@@ -1,11 +1,15 @@
 /* Our other programs: beside this program and never from PATH, so that all are of one version. */
 #pragma once
 
+#include "base/error.h"
 #include "base/sha256.h"
 #include "base/string_list.h"
 
-/* NULL, and says why, if it is missing. */
-const char *programs_find(const char *name);
+/* NULL if it is missing. */
+const char *programs_find(const char *name, struct error *error);
+
+/* Where it would be, without looking. */
+const char *programs_path(const char *name);
 
 /* The real paths of all that are there, with this program. */
 struct string_list programs_installed(void);
@@ -13,5 +17,5 @@ struct string_list programs_installed(void);
 /* The shared libraries that one of them loads, with their loader; none if it is static. */
 struct string_list programs_libraries(const char *program);
 
-/* Of the sidecar and init. NULL, and says why, if one cannot be read. */
-const char *programs_digest(void);
+/* Of the sidecar and init. NULL if one cannot be read. */
+const char *programs_digest(struct error *error);

@@ -261,13 +261,17 @@ struct gateway_call_result gateway_call_and_wait(const struct gateway_endpoint *
 {
     struct awaited awaited = {.result.failure = "the call could not be made"};
     struct gateway_endpoint started = *remote;
+    struct error error = {0};
     sighandler_t on_broken_pipe = signal(SIGPIPE, SIG_IGN); /* OpenSSL writes without MSG_NOSIGNAL */
 
     INVARIANT(uv_loop_init(&awaited.loop) == 0);
-    if (!gateway_endpoint_start(&started, &awaited.loop, NULL))
+    if (!gateway_endpoint_start(&started, &awaited.loop, NULL, &error)) {
+        snprintf(awaited.result.failure, sizeof awaited.result.failure, "%.300s", error_cause(&error).text);
+        error_clear(&error);
         json_decref(plan.body);
-    else if (gateway_call_start(&started, plan, keep_result, &awaited))
+    } else if (gateway_call_start(&started, plan, keep_result, &awaited)) {
         uv_run(&awaited.loop, UV_RUN_DEFAULT);
+    }
     gateway_endpoint_stop(&started);
     uv_run(&awaited.loop, UV_RUN_DEFAULT);
     uv_loop_close(&awaited.loop);

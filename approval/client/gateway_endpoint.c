@@ -1,7 +1,5 @@
 #include "approval/client/gateway_endpoint.h"
 
-#include "program/message.h"
-
 #include <errno.h>
 #include <openssl/ssl.h>
 #include <stdio.h>
@@ -47,7 +45,7 @@ static const char *parse_url(struct gateway_endpoint *remote, const char *url)
     return remote->path[0] == '/' ? NULL : "the socket's path must be absolute, like unix:/path/to/socket";
 }
 
-static const char *read_token(const char *path, struct gateway_endpoint_token *token)
+static const char *read_token(const char *path, struct gateway_token *token)
 {
     char bytes[2 * GATEWAY_TOKEN_MAX];
     FILE *file = fopen(path, "re");
@@ -69,32 +67,33 @@ static const char *read_token(const char *path, struct gateway_endpoint_token *t
     return NULL;
 }
 
-bool gateway_endpoint_parse(struct gateway_endpoint *remote, const char *url, const char *token_file)
+bool gateway_endpoint_parse(struct gateway_endpoint *remote, const char *url, const char *token_file,
+                            struct error *error)
 {
     *remote = (struct gateway_endpoint){0};
-    if (!url || !token_file) {
-        message("--gateway and --token-file go together: give %s too", url ? "--token-file" : "--gateway");
-        return false;
-    }
+    if (!url || !token_file)
+        return error_add(error, "--gateway and --token-file go together: give %s too",
+                         url ? "--token-file" : "--gateway");
 
     const char *fault = parse_url(remote, url);
     if (fault) {
-        message("--gateway is not a gateway's URL: %s", fault); /* not quoted, as it may hold a secret */
+        error_add(error, "--gateway is not a gateway's URL: %s",
+                  fault); /* not quoted, as it may hold a secret */
         return false;
     }
     fault = read_token(token_file, &remote->token);
     if (fault)
-        message("cannot use the token file \"%s\": %s", token_file, fault);
+        error_add(error, "cannot use the token file \"%s\": %s", token_file, fault);
     return !fault;
 }
 
-bool gateway_endpoint_shield(const struct gateway_endpoint *remote, struct policy *policy)
+bool gateway_endpoint_shield(const struct gateway_endpoint *remote, struct policy *policy,
+                             struct error *error)
 {
     if (remote->name.length == 0 || service_usual_protocol(remote->port) == PROTOCOL_OTHER ||
         ruleset_add(&policy->deny, &(struct rule){.name = remote->name}, 0))
         return true;
-    message("out of memory");
-    return false;
+    return error_add(error, "out of memory");
 }
 
 /* OpenSSL's configuration could load modules, which a static program cannot. */
@@ -114,18 +113,12 @@ static SSL_CTX *new_tls_context(void)
 }
 
 bool gateway_endpoint_start(struct gateway_endpoint *remote, uv_loop_t *loop,
-                            const union socket_address *dns_server)
+                            const union socket_address *dns_server, struct error *error)
 {
-    struct error error = {0};
-
     remote->loop = loop;
     if (remote->has_tls && !(remote->tls = new_tls_context()))
-        error_add(&error, "cannot set up TLS to call the gateway");
-    else if (remote->is_unix || remote->has_address ||
-             dns_client_start(&remote->dns, loop, dns_server, &error))
-        return true;
-    message_error(&error);
-    return false;
+        return error_add(error, "cannot set up TLS to call the gateway");
+    return remote->is_unix || remote->has_address || dns_client_start(&remote->dns, loop, dns_server, error);
 }
 
 void gateway_endpoint_stop(struct gateway_endpoint *remote)

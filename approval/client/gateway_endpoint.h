@@ -1,6 +1,7 @@
 /* Where a gateway is, and what it takes to call it: its token, a resolver, and TLS. */
 #pragma once
 
+#include "base/error.h"
 #include "net/dns_client.h"
 #include "policy/policy.h"
 
@@ -9,7 +10,7 @@
 #define GATEWAY_TOKEN_MAX 512
 #define GATEWAY_TOKEN_ALPHABET ASCII_ALPHANUMERICS "-._~+/=" /* RFC 6750, section 2.1 */
 
-struct gateway_endpoint_token {
+struct gateway_token {
     char text[GATEWAY_TOKEN_MAX + 1];
 };
 
@@ -23,7 +24,7 @@ struct gateway_endpoint {
     bool has_address;     /* so the name needs no lookup */
     union socket_address address;
     uint16_t port;
-    struct gateway_endpoint_token token;
+    struct gateway_token token;
 
     /* From gateway_endpoint_start on. */
     uv_loop_t *loop;
@@ -31,16 +32,16 @@ struct gateway_endpoint {
     struct ssl_ctx_st *tls;
 };
 
-/* Takes http://HOST[:PORT][/PATH], the same with https, or unix:PATH. Says why it fails. */
+/* Takes http://HOST[:PORT][/PATH], the same with https, or unix:PATH. */
 MUST_USE bool gateway_endpoint_parse(struct gateway_endpoint *remote, const char *url,
-                                     const char *token_file);
+                                     const char *token_file, struct error *error);
 
 /* A gateway on one of the two open ports must not be reachable by way of a rule or a grant. */
-MUST_USE bool gateway_endpoint_shield(const struct gateway_endpoint *remote, struct policy *policy);
+MUST_USE bool gateway_endpoint_shield(const struct gateway_endpoint *remote, struct policy *policy, struct error *error);
 
-/* `dns_server` is as for dns_client_start. Says why it fails. */
+/* `dns_server` is as for dns_client_start. */
 MUST_USE bool gateway_endpoint_start(struct gateway_endpoint *remote, uv_loop_t *loop,
-                                     const union socket_address *dns_server);
+                                     const union socket_address *dns_server, struct error *error);
 
 /* Once its calls have ended or been cancelled. The loop must then run, to close its handles. */
 void gateway_endpoint_stop(struct gateway_endpoint *remote);

@@ -1,12 +1,12 @@
 #include "approval/client/local_gateway.h"
 
+#include "base/json.h"
+#include "base/notice.h"
 #include "base/random_id.h"
 #include "net/unix_socket.h"
-#include "program/message.h"
-#include "sandbox/control.h"
-#include "sandbox/state.h"
 #include "system/child.h"
 #include "system/path.h"
+#include "system/state_folder.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -42,11 +42,8 @@ static const char *recorded_url(void)
 static struct string_list recorded_flags(void)
 {
     json_t *record = load_record();
-    const json_t *list = json_object_get(record, "flags");
-    struct string_list flags = {0};
+    struct string_list flags = json_to_strings(json_object_get(record, "flags"));
 
-    for (size_t i = 0; json_is_string(json_array_get(list, i)); i++)
-        STRING_LIST_ADD(&flags, arena_string(json_string_value(json_array_get(list, i))));
     json_decref(record);
     return flags;
 }
@@ -70,10 +67,17 @@ static pid_t running_process(void)
     return peer.pid > 0 ? peer.pid : -1; /* it may be in another process namespace */
 }
 
-bool local_gateway_find(struct gateway_endpoint *remote)
+bool local_gateway_runs(void)
 {
-    return running_process() &&
-           gateway_endpoint_parse(remote, arena_format("unix:%s", own_socket()), local_gateway_file("token"));
+    return running_process() != 0;
+}
+
+bool local_gateway_find(struct gateway_endpoint *remote, struct error *error)
+{
+    if (!local_gateway_runs())
+        return error_add(error, "no gateway runs, so nobody is asked: `postern gateway --detach` starts one");
+    return gateway_endpoint_parse(remote, arena_format("unix:%s", own_socket()), local_gateway_file("token"),
+                                  error);
 }
 
 const char *local_gateway_link(const struct gateway_endpoint *found)
@@ -81,13 +85,13 @@ const char *local_gateway_link(const struct gateway_endpoint *found)
     return arena_format("%s/#token=%s", recorded_url(), found->token.text);
 }
 
-static int open_file(const char *name, int flags)
+static int open_file(const char *name, int flags, struct error *error)
 {
     const char *path = local_gateway_file(name);
     int fd = path_make_folder(path_parent(path)) ? open(path, flags | O_CREAT | O_CLOEXEC, 0600) : -1;
 
     if (fd < 0)
-        message("cannot open %s: %s", path, strerror(errno));
+        error_add(error, "cannot open %s: %s", path, strerror(errno));
     return fd;
 }
 
@@ -109,9 +113,9 @@ static struct child spawn(struct string_list flags, int log)
     return child_start(&(struct child_plan){argv, environment.items, fds, COUNT_OF(fds)});
 }
 
-static bool start(struct string_list flags, struct gateway_endpoint *remote)
+static bool start(struct string_list flags, struct gateway_endpoint *remote, struct error *error)
 {
-    int log = open_file("gateway.log", O_RDWR | O_TRUNC | O_APPEND);
+    int log = open_file("gateway.log", O_RDWR | O_TRUNC | O_APPEND, error);
     char words[1024] = "";
 
     if (log < 0)
@@ -119,93 +123,80 @@ static bool start(struct string_list flags, struct gateway_endpoint *remote)
     struct child child = spawn(flags.count > 0 ? flags : recorded_flags(), log);
     for (int i = 0; i < START_POLLS && !running_process() && !child_has_ended(&child); i++)
         usleep(POLL_US);
-    bool runs = local_gateway_find(remote);
-    if (!runs && pread(log, words, sizeof words - 1, 0) >= 0)
-        message("the gateway did not start: %.*s",
-                SLICE_ARGS(slice_trim(slice_of(words[0] ? words : "it is stuck"))));
+    bool runs = local_gateway_runs();
+
+    if (!runs) {
+        bool has_spoken = pread(log, words, sizeof words - 1, 0) > 0;
+
+        error_add(error, "the gateway did not start: %.*s",
+                  SLICE_ARGS(slice_trim(slice_of(has_spoken ? words : "it is stuck"))));
+    }
     close(log);
-    return runs;
+    return runs && local_gateway_find(remote, error);
 }
 
-bool local_gateway_start(struct string_list flags, struct gateway_endpoint *remote)
+bool local_gateway_start(struct string_list flags, struct gateway_endpoint *remote, struct error *error)
 {
-    int turn = open_file("start.lock", O_RDWR);
+    int turn = open_file("start.lock", O_RDWR, error);
     bool runs = turn >= 0 && flock(turn, LOCK_EX) == 0 &&
-                (running_process() ? local_gateway_find(remote) : start(flags, remote));
+                (running_process() ? local_gateway_find(remote, error) : start(flags, remote, error));
 
     close(turn);
     return runs;
 }
 
-bool local_gateway_stop(void)
+bool local_gateway_stop(struct error *error)
 {
     pid_t pid = running_process();
-    int lock = pid > 0 && kill(pid, SIGTERM) == 0 ? open_file("gateway.lock", O_RDWR) : -1;
+    int lock = pid > 0 && kill(pid, SIGTERM) == 0 ? open_file("gateway.lock", O_RDWR, error) : -1;
     bool has_stopped = false;
 
     for (int i = 0; lock >= 0 && i < HANDOVER_POLLS && !(has_stopped = flock(lock, LOCK_SH | LOCK_NB) == 0);
          i++)
         usleep(POLL_US);
     close(lock);
-    if (pid == 0)
-        message("none runs");
-    else if (has_stopped)
-        message("it has stopped. Grants stay in force, and requests wait for its return");
-    else
-        message("it does not stop when it is told to. Its process is %d", pid);
-    return pid == 0 || has_stopped;
+    return has_stopped ||
+           error_add(error, "the gateway does not stop when it is told to. Its process is %d", pid);
 }
 
-static bool replace_file(const char *name, const char *text)
+static bool replace_file(const char *name, const char *text, struct error *error)
 {
     const char *draft = arena_format("%s.new", name);
-    int fd = open_file(draft, O_WRONLY | O_TRUNC);
+    int fd = open_file(draft, O_WRONLY | O_TRUNC, error);
     bool is_done = fd >= 0 && dprintf(fd, "%s\n", text) > 0 && fsync(fd) == 0 &&
                    rename(local_gateway_file(draft), local_gateway_file(name)) == 0;
 
     if (fd >= 0 && !is_done)
-        message("cannot write %s: %s", local_gateway_file(name), strerror(errno));
+        error_add(error, "cannot write %s: %s", local_gateway_file(name), strerror(errno));
     close(fd);
     return is_done;
 }
 
-bool local_gateway_claim(struct gateway_endpoint *own)
+bool local_gateway_claim(struct gateway_endpoint *own, struct error *error)
 {
-    int lock = open_file("gateway.lock", O_RDWR);
+    int lock = open_file("gateway.lock", O_RDWR, error);
 
     for (int i = 0; lock >= 0 && flock(lock, LOCK_EX | LOCK_NB) != 0; i++) {
-        if (i == HANDOVER_POLLS || running_process()) {
-            message("one runs already, at %s: `postern gateway --detach` prints its link, and --stop ends it",
-                    recorded_url());
-            return false;
-        }
+        if (i == HANDOVER_POLLS || running_process())
+            return error_add(
+                error,
+                "one runs already, at %s: `postern gateway --detach` prints its link, and --stop ends it",
+                recorded_url());
         usleep(POLL_US);
     }
     return lock >= 0 &&
-           (access(local_gateway_file("token"), F_OK) == 0 || replace_file("token", random_id().text)) &&
-           gateway_endpoint_parse(own, arena_format("unix:%s", own_socket()), local_gateway_file("token"));
+           (access(local_gateway_file("token"), F_OK) == 0 ||
+            replace_file("token", random_id().text, error)) &&
+           gateway_endpoint_parse(own, arena_format("unix:%s", own_socket()), local_gateway_file("token"),
+                                  error);
 }
 
-static void tell_supervisors(void)
+int local_gateway_listen(const char *url, struct string_list flags, struct error *error)
 {
-    struct string_list names = state_names();
-
-    for (size_t i = 0; i < names.count; i++) {
-        json_t *record;
-        if (state_load(names.items[i], &record) && record)
-            control_tell(record, CONTROL_GATEWAY);
-        json_decref(record);
-    }
-}
-
-int local_gateway_listen(const char *url, struct string_list flags)
-{
-    json_t *record = json_pack("{si ss s[]}", "v", LOCAL_GATEWAY_FORMAT_VERSION, "url", url, "flags");
-
-    for (size_t i = 0; i < flags.count; i++)
-        json_array_append_new(json_object_get(record, "flags"), json_string(flags.items[i]));
+    json_t *record = json_pack("{si ss so}", "v", LOCAL_GATEWAY_FORMAT_VERSION, "url", url, "flags",
+                               json_from_strings(flags));
     char *text = json_dumps(record, JSON_INDENT(2));
-    bool is_recorded = text && replace_file("gateway.json", text);
+    bool is_recorded = text && replace_file("gateway.json", text, error);
 
     free(text);
     json_decref(record);
@@ -214,9 +205,7 @@ int local_gateway_listen(const char *url, struct string_list flags)
     unlink(own_socket());
     int fd = unix_socket_listen(own_socket(), SOCK_STREAM);
     if (fd < 0)
-        message("cannot listen at %s: %s", own_socket(), strerror(errno));
-    else
-        tell_supervisors();
+        error_add(error, "cannot listen at %s: %s", own_socket(), strerror(errno));
     return fd;
 }
 

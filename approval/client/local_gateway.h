@@ -2,25 +2,29 @@
 #pragma once
 
 #include "approval/client/gateway_endpoint.h"
+#include "base/error.h"
 #include "base/string_list.h"
 
 #define LOCAL_GATEWAY_FORMAT_VERSION 1
 
 const char *local_gateway_file(const char *name);
 
-/* For its clients. Whether it runs; if so, `remote` calls it as the operator. */
-MUST_USE bool local_gateway_find(struct gateway_endpoint *remote);
+bool local_gateway_runs(void);
+
+/* For its clients. Fills `remote` to call it as the operator. */
+MUST_USE bool local_gateway_find(struct gateway_endpoint *remote, struct error *error);
 
 /* Its page, with the token in the fragment, which a browser sends nowhere. */
 const char *local_gateway_link(const struct gateway_endpoint *found);
 
-/* Starts one in the background unless it runs, with these flags or else the last ones. Says why it fails. */
-MUST_USE bool local_gateway_start(struct string_list flags, struct gateway_endpoint *remote);
+/* Starts one in the background unless it runs, with these flags or else the last ones. */
+MUST_USE bool local_gateway_start(struct string_list flags, struct gateway_endpoint *remote,
+                                  struct error *error);
 
-/* Says how it went. False if one still runs. */
-bool local_gateway_stop(void);
+/* For one that runs. */
+bool local_gateway_stop(struct error *error);
 
-/* For the gateway itself, in this order. Each says why it fails. The first holds until the process ends. */
-MUST_USE bool local_gateway_claim(struct gateway_endpoint *own);
-int local_gateway_listen(const char *url, struct string_list flags);
+/* For the gateway itself, in this order. The first holds until the process ends. */
+MUST_USE bool local_gateway_claim(struct gateway_endpoint *own, struct error *error);
+int local_gateway_listen(const char *url, struct string_list flags, struct error *error);
 void local_gateway_leave(void);

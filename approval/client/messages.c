@@ -1,6 +1,6 @@
 #include "approval/client/messages.h"
 
-#include "channel/channel.h"
+#include "policy/policy.h"
 #include "system/lines.h"
 
 #include <stdio.h>
@@ -22,7 +22,7 @@ json_t *messages_undecided(const struct grant_table *grants)
 
 json_t *messages_allow_rules(const struct policy *policy)
 {
-    return channel_rule_list(&policy->allow, MESSAGES_RULES_MAX);
+    return ruleset_to_json(&policy->allow, MESSAGES_RULES_MAX);
 }
 
 static bool read_count(const json_t *object, const char *key, uint32_t *count)

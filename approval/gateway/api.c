@@ -9,7 +9,7 @@
 #include "approval/gateway/page.h"
 #include "approval/gateway/reports.h"
 #include "approval/gateway/sandboxes.h"
-#include "program/message.h"
+#include "base/notice.h"
 
 #include <stdio.h>
 #include <string.h>
@@ -92,7 +92,7 @@ static bool commit(struct gateway *gateway)
     bool is_stored = database_commit(gateway->database);
 
     if (!is_stored && !gateway->has_complained)
-        message("the database fails, so nothing new is granted: %s", gateway->database->failure);
+        notice("the database fails, so nothing new is granted: %s", gateway->database->failure);
     gateway->has_complained = !is_stored || (gateway->has_complained && !gateway->has_changed);
     return is_stored;
 }

@@ -2,7 +2,6 @@
 
 #include "approval/gateway/schema.h"
 #include "base/clock.h"
-#include "program/message.h"
 
 #include <sqlite3.h>
 #include <stdio.h>
@@ -170,7 +169,7 @@ static bool migrate(struct database *database, json_int_t version)
     return database_commit(database);
 }
 
-bool database_open(struct database *database, const char *path)
+bool database_open(struct database *database, const char *path, struct error *error)
 {
     /* Setting the machine's clock must not change how long a grant lasts. */
     *database = (struct database){.clock_offset = clock_ms(CLOCK_REALTIME) - clock_ms(CLOCK_BOOTTIME)};
@@ -183,8 +182,8 @@ bool database_open(struct database *database, const char *path)
     execute(database, "PRAGMA journal_mode = WAL; PRAGMA foreign_keys = ON; PRAGMA temp_store = MEMORY");
     if (!database->failure[0] && migrate(database, version))
         return true;
-    message("cannot use the database %s: %s. To start without its grants and history, move it away", path,
-            database->failure);
+    error_add(error, "cannot use the database %s: %s. To start without its grants and history, move it away",
+              path, database->failure);
     database_close(database);
     return false;
 }

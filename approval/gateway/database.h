@@ -4,6 +4,7 @@
  */
 #pragma once
 
+#include "base/error.h"
 #include "base/macros.h"
 
 #include <jansson.h>
@@ -23,8 +24,8 @@ struct database {
     } statements[64];
 };
 
-/* Makes the file if it is missing, and never changes one that it refuses. Says why it fails. */
-MUST_USE bool database_open(struct database *database, const char *path);
+/* Makes the file if it is missing, and never changes one that it refuses. */
+MUST_USE bool database_open(struct database *database, const char *path, struct error *error);
 void database_close(struct database *database);
 
 enum durability {

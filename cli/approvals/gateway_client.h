@@ -2,8 +2,7 @@
 #pragma once
 
 #include "approval/client/gateway_call.h"
-#include "sandbox/spec.h"
-#include "system/lines.h"
+#include "base/json.h"
 
 struct gateway_choice {
     const char *url;
@@ -20,8 +19,9 @@ struct gateway_choice {
     "  --token-file FILE      which has its operator's token\n"
 /* clang-format on */
 
-/* Returns 0 with `remote` filled, or says why not and returns the exit status. */
-MUST_USE int gateway_client_open(const struct gateway_choice *choice, struct gateway_endpoint *remote);
+/* Returns 0 with `remote` filled, or else the exit status. */
+MUST_USE int gateway_client_open(const struct gateway_choice *choice, struct gateway_endpoint *remote,
+                                 struct error *error);
 
 /* The answer, which is the caller's. NULL, and says why, on failure. */
 json_t *gateway_client_call(const struct gateway_endpoint *remote, const char *method, const char *route,
@@ -29,6 +29,3 @@ json_t *gateway_client_call(const struct gateway_endpoint *remote, const char *m
 
 /* Who decides, for the history and the audit log. */
 const char *gateway_client_signature(void);
-
-/* For a sandbox that is about to start: finds its gateway, or on a terminal starts one. Says why it fails. */
-MUST_USE bool gateway_client_attach(struct spec *spec);

@@ -18,61 +18,64 @@ struct open_policy {
     struct policy_insertion insertion;
 };
 
-static const char *prepare(struct open_policy *file, const char *path, const struct hostname *name)
+static bool prepare(struct open_policy *file, const char *path, const struct hostname *name,
+                    struct error *error)
 {
     struct stat status;
 
     file->fd = open(path, O_RDWR | O_NONBLOCK | O_NOCTTY | O_CLOEXEC);
     if (file->fd < 0 || flock(file->fd, LOCK_EX) != 0 || fstat(file->fd, &status) != 0)
-        return strerror(errno);
+        return error_add(error, "%s", strerror(errno));
     if (!S_ISREG(status.st_mode) || (size_t)status.st_size > DOCUMENT_SIZE_MAX)
-        return "it is not a regular file of at most 8 MiB";
+        return error_add(error, "it is not a regular file of at most 8 MiB");
     file->length = (size_t)status.st_size;
     file->bytes = malloc(file->length + sizeof file->insertion.text);
     if (!file->bytes || read(file->fd, file->bytes, file->length) != status.st_size)
-        return "it cannot be read whole";
-    return policy_edit_allow((struct slice){file->bytes, file->length}, policy_source_variable, name,
-                             &file->insertion);
+        return error_add(error, "it cannot be read whole");
+    return policy_edit_allow((struct slice){file->bytes, file->length}, config_own_variable, name,
+                             &file->insertion, error);
 }
 
 /*
  * In place: running sandboxes have this very file mounted read-only, and a new one under its name would end
  * them. The room is taken first, so that a full disk leaves the file as it was.
  */
-static const char *write_back(struct open_policy *file)
+static bool write_back(struct open_policy *file, struct error *error)
 {
     size_t offset = file->insertion.offset;
     size_t added = strlen(file->insertion.text);
     size_t tail = file->length + added - offset;
-    int error = posix_fallocate(file->fd, 0, (off_t)(file->length + added));
+    int cause = posix_fallocate(file->fd, 0, (off_t)(file->length + added));
 
-    if (error)
-        return ftruncate(file->fd, (off_t)file->length) == 0 ? strerror(error) : strerror(errno);
+    if (cause)
+        return error_add(error, "%s",
+                         strerror(ftruncate(file->fd, (off_t)file->length) == 0 ? cause : errno));
     memmove(file->bytes + offset + added, file->bytes + offset, file->length - offset);
     memcpy(file->bytes + offset, file->insertion.text, added);
     errno = EIO;
-    return pwrite(file->fd, file->bytes + offset, tail, (off_t)offset) == (ssize_t)tail &&
-                   fsync(file->fd) == 0
-               ? NULL
-               : strerror(errno);
+    if (pwrite(file->fd, file->bytes + offset, tail, (off_t)offset) != (ssize_t)tail || fsync(file->fd) != 0)
+        return error_add(error, "%s", strerror(errno));
+    return true;
 }
 
 static bool edit(const char *path, const struct hostname *name, bool writes)
 {
     struct open_policy file = {0};
-    const char *fault = prepare(&file, path, name);
+    struct error error = {0};
+    bool is_done = prepare(&file, path, name, &error);
 
-    if (!fault && writes && file.insertion.text[0])
-        fault = write_back(&file);
-    if (fault)
-        message("cannot add %s to \"%s\": %s", name->text, path, fault);
+    if (is_done && writes && file.insertion.text[0])
+        is_done = write_back(&file, &error);
+    if (!is_done)
+        message("cannot add %s to \"%s\": %s", name->text, path, error_cause(&error).text);
+    else if (writes && file.insertion.text[0])
+        message("%s now allows %s, for the sandboxes that start from now on", path, name->text);
     else if (writes)
-        message(file.insertion.text[0] ? "%s now allows %s, for the sandboxes that start from now on"
-                                       : "%s allows %s already",
-                path, name->text);
+        message("%s allows %s already", path, name->text);
+    error_clear(&error);
     close(file.fd);
     free(file.bytes);
-    return !fault;
+    return is_done;
 }
 
 bool policy_save_check(const char *path, const struct hostname *name)

@@ -1,5 +1,7 @@
 #include "cli/approvals/requests.h"
 
+#include "audit/record.h"
+#include "base/exit_status.h"
 #include "cli/output.h"
 #include "program/message.h"
 
@@ -49,11 +51,11 @@ const char *requests_route(const char *list, const struct requests_view *view)
 }
 
 int requests_list(const char *list, const struct requests_view *view, void (*print)(const json_t *requests),
-                  const char *if_empty)
+                  const char *if_empty, struct error *error)
 {
     const char *route = requests_route(list, view);
     struct gateway_endpoint remote;
-    int status = route ? gateway_client_open(&view->gateway, &remote) : EXIT_USAGE;
+    int status = route ? gateway_client_open(&view->gateway, &remote, error) : EXIT_USAGE;
 
     if (status != EXIT_SUCCESS)
         return status;

@@ -22,7 +22,7 @@ struct requests_view {
     {"json", .is_set = &(view)->as_json}
 /* clang-format on */
 
-/* Each of these texts is kept. */
+/* Each of these texts is in the arena. */
 const char *requests_target(const json_t *request);
 const char *requests_duration(const json_t *request, const char *key);
 const char *requests_warnings(const json_t *request);
@@ -32,7 +32,7 @@ const char *requests_route(const char *list, const struct requests_view *view);
 
 /* Prints a list as JSON, or with `print`, or says `if_empty`. Returns the exit status. */
 int requests_list(const char *list, const struct requests_view *view, void (*print)(const json_t *requests),
-                  const char *if_empty);
+                  const char *if_empty, struct error *error);
 
 /* Says what is wrong unless there is an id, and each is one. */
 MUST_USE bool requests_check_ids(struct string_list ids);

@@ -45,7 +45,7 @@ static void note_service(struct findings *findings, const struct audit_entry *en
         return;
     tally_add(&findings->uses, authority, entry);
     if (!service_find(&findings->services, &target))
-        service_add_flag(&findings->services, slice_of(text), &findings->problems);
+        service_add_text(&findings->services, slice_of(text), &findings->problems);
     struct service *service = unconst(service_find(&findings->services, &target));
     struct address parsed;
     if (!service || !address_parse(address, &parsed))

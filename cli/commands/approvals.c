@@ -5,6 +5,7 @@
 #include "cli/output.h"
 #include "program/message.h"
 #include "sandbox/state.h"
+#include "system/state_folder.h"
 
 #include <unistd.h>
 
@@ -39,7 +40,7 @@ static void print_table(const json_t *requests)
     output_table(cells, columns);
 }
 
-static int watch(const struct requests_view *view)
+static int watch(const struct requests_view *view, struct error *error)
 {
     const char *route = requests_route("requests", view);
     struct gateway_endpoint remote;
@@ -49,13 +50,14 @@ static int watch(const struct requests_view *view)
                 "approvals --json`");
     if (view->as_json || !isatty(STDIN_FILENO) || !route)
         return EXIT_USAGE;
-    if (!view->gateway.url && !(state_open() && local_gateway_start((struct string_list){0}, &remote)))
+    if (!view->gateway.url &&
+        !(state_folder_open(error) && local_gateway_start((struct string_list){0}, &remote, error)))
         return EXIT_FAILURE;
-    int status = gateway_client_open(&view->gateway, &remote);
+    int status = gateway_client_open(&view->gateway, &remote, error);
     return status == EXIT_SUCCESS ? watch_run(&remote, route) : status;
 }
 
-int command_approvals(int argc, char **argv)
+int command_approvals(int argc, char **argv, struct error *error)
 {
     struct requests_view view = {0};
     bool watches = false;
@@ -64,6 +66,6 @@ int command_approvals(int argc, char **argv)
 
     if (parsed != FLAGS_RUN)
         return flags_exit_status(parsed);
-    return watches ? watch(&view)
-                   : requests_list("requests", &view, print_table, "nothing waits for a decision");
+    return watches ? watch(&view, error)
+                   : requests_list("requests", &view, print_table, "nothing waits for a decision", error);
 }

@@ -44,7 +44,7 @@ static bool approve_and_save(const struct gateway_endpoint *remote, const char *
     return false;
 }
 
-static int approve(const struct arguments *arguments, struct string_list ids)
+static int approve(const struct arguments *arguments, struct string_list ids, struct error *error)
 {
     enum decision_kind kind = decision_parse_kind(
         arena_format("allow_%s", arguments->duration ? arguments->duration : "temporary"));
@@ -55,7 +55,8 @@ static int approve(const struct arguments *arguments, struct string_list ids)
         message("--for cannot be \"%s\": write temporary or sandbox", arguments->duration);
         return EXIT_USAGE;
     }
-    int status = requests_check_ids(ids) ? gateway_client_open(&arguments->gateway, &remote) : EXIT_USAGE;
+    int status =
+        requests_check_ids(ids) ? gateway_client_open(&arguments->gateway, &remote, error) : EXIT_USAGE;
     if (status != EXIT_SUCCESS)
         return status;
     for (size_t i = 0; i < ids.count; i++)
@@ -65,7 +66,7 @@ static int approve(const struct arguments *arguments, struct string_list ids)
     return are_allowed ? EXIT_SUCCESS : EXIT_FAILURE;
 }
 
-int command_approve(int argc, char **argv)
+int command_approve(int argc, char **argv, struct error *error)
 {
     struct arguments arguments = {0};
     struct string_list ids = {0};
@@ -74,7 +75,6 @@ int command_approve(int argc, char **argv)
                                  {"save", .value = &arguments.save_path},
                                  {0}};
     enum flags_result parsed = flags_parse(argc, argv, flags, help, &ids);
-    int status = parsed == FLAGS_RUN ? approve(&arguments, ids) : flags_exit_status(parsed);
 
-    return status;
+    return parsed == FLAGS_RUN ? approve(&arguments, ids, error) : flags_exit_status(parsed);
 }

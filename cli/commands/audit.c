@@ -5,6 +5,7 @@
 #include "program/message.h"
 #include "sandbox/log/log_store.h"
 #include "sandbox/state.h"
+#include "system/state_folder.h"
 
 #include <poll.h>
 #include <string.h>
@@ -95,7 +96,7 @@ static bool read_arguments(const struct arguments *arguments, struct query *quer
 }
 
 /* For `docker logs NAME | postern audit`. A pipe that ends without a byte is only a script's idle input. */
-static const char *default_path(void)
+static const char *default_path(struct error *error)
 {
     struct pollfd input = {STDIN_FILENO, POLLIN};
     struct stat status = {0};
@@ -109,7 +110,7 @@ static const char *default_path(void)
         return "-";
     if (is_pipe)
         message("standard input is empty, so these are the state folder's logs");
-    return state_open() ? log_store_folder() : NULL;
+    return state_folder_open(error) ? log_store_folder() : NULL;
 }
 
 static bool answer(const struct arguments *arguments, struct query *query)
@@ -125,7 +126,7 @@ static bool answer(const struct arguments *arguments, struct query *query)
     return query_finish(query) && is_whole;
 }
 
-int command_audit(int argc, char **argv)
+int command_audit(int argc, char **argv, struct error *error)
 {
     struct query *query = arena_alloc(sizeof *query);
     struct arguments arguments = {0};
@@ -147,7 +148,7 @@ int command_audit(int argc, char **argv)
     int status = flags_exit_status(parsed);
 
     if (parsed == FLAGS_RUN && read_arguments(&arguments, query)) {
-        const char *path = paths.count > 0 ? paths.items[0] : default_path();
+        const char *path = paths.count > 0 ? paths.items[0] : default_path(error);
         query->reader.paths = paths.count > 0 ? paths : (struct string_list){&path, 1};
         status = path && answer(&arguments, query) ? EXIT_SUCCESS : EXIT_FAILURE;
     }

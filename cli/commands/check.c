@@ -5,6 +5,7 @@
 #include "cli/policy_warnings.h"
 #include "config/digest.h"
 #include "config/policy_source.h"
+#include "program/key_flags.h"
 #include "program/message.h"
 
 #include <stdio.h>
@@ -18,7 +19,7 @@ static const char help[] =
     "Reports every mistake in a policy, and warns of rules that are too wide or can never match.\n"
     "Given names or URLs, it prints what the sidecar would decide about\n"
     "each, and by which rule. It sends nothing, so it cannot know if a name resolves to a private address.\n"
-    "\n" POLICY_SOURCE_HELP "  --replay LOG           show what this policy would newly allow or deny of an "
+    "\n" KEY_FLAGS_HELP "  --replay LOG           show what this policy would newly allow or deny of an "
     "audit log, or a folder of them\n"
     "  --json                 print one array of objects\n"
     "  --help, --version\n"
@@ -39,40 +40,51 @@ struct finding {
     bool would_deny;
 };
 
-/* A bare name stands for HTTPS, and name:port for a CONNECT to it. `target` backs the finding's host. */
+/* A bare name stands for HTTPS, and name:port for a CONNECT to it. */
+static const struct scheme {
+    const char *name;
+    enum protocol protocol;
+    uint16_t port; /* 0 if it has no usual one */
+} schemes[] = {
+    {"http", PROTOCOL_HTTP, PORT_HTTP},  {"ws", PROTOCOL_HTTP, PORT_HTTP},
+    {"https", PROTOCOL_TLS, PORT_HTTPS}, {"wss", PROTOCOL_TLS, PORT_HTTPS},
+    {"ssh", PROTOCOL_OTHER, PORT_SSH},
+};
+
+static struct scheme scheme_of(struct slice name)
+{
+    for (size_t i = 0; i < COUNT_OF(schemes); i++) {
+        if (slice_equals_nocase(name, schemes[i].name))
+            return schemes[i];
+    }
+    return (struct scheme){.protocol = PROTOCOL_OTHER};
+}
+
+/* `target` backs the finding's host. */
 static struct finding examine(const struct policy *policy, struct slice text, struct target *target)
 {
     struct url url;
     bool is_url = target_split_url(text, &url);
-    bool is_http =
-        is_url && (slice_equals_nocase(url.scheme, "http") || slice_equals_nocase(url.scheme, "ws"));
-    bool is_tls =
-        is_url && (slice_equals_nocase(url.scheme, "https") || slice_equals_nocase(url.scheme, "wss"));
-    bool is_ssh = is_url && slice_equals_nocase(url.scheme, "ssh");
+    struct scheme scheme =
+        is_url ? scheme_of(url.scheme) : (struct scheme){.protocol = PROTOCOL_TUNNEL, .port = PORT_HTTPS};
 
     /* A client keeps a URL's password to itself. */
     struct slice authority = slice_tail(is_url ? url.authority : slice_cut(&text, '/'), '@');
-    const char *fault = target_parse_unicode(authority,
-                                             is_http  ? PORT_HTTP
-                                             : is_ssh ? PORT_SSH
-                                                      : PORT_HTTPS,
-                                             target)
-                            .detail;
     struct finding finding = {
-        .host = target->host.length > 0 ? hostname_slice(&target->host) : target->written,
-        .port = is_url && !is_http && !is_tls && !is_ssh && !slice_has(authority, ':') ? 0 : target->port,
-    };
-    if (fault) {
-        finding.refusal = refusal_of(REASON_BAD_REQUEST, fault);
-    } else if (policy->mode != POLICY_OPEN) {
-        enum protocol spoken = is_http ? PROTOCOL_HTTP : is_tls ? PROTOCOL_TLS : PROTOCOL_OTHER;
-        struct verdict verdict = policy_decide(policy, target, is_url ? spoken : PROTOCOL_TUNNEL);
+        .refusal = target_parse_unicode(authority, scheme.port ? scheme.port : PORT_HTTPS, target)};
+
+    finding.host =
+        slice_first(target->host.length > 0 ? hostname_slice(&target->host) : target->written, HOSTNAME_MAX);
+    if (scheme.port || slice_has(authority, ':'))
+        finding.port = target->port;
+    if (!finding.refusal.reason && policy->mode != POLICY_OPEN) {
+        struct verdict verdict = policy_decide(policy, target, scheme.protocol);
+
         finding.refusal.reason = verdict.reason;
         finding.rule = verdict.rule;
         finding.service = verdict.service;
         finding.would_deny = verdict.would_deny;
     }
-    finding.host = slice_first(finding.host, HOSTNAME_MAX);
     return finding;
 }
 
@@ -176,15 +188,17 @@ static int replay(const struct policy *policy, struct string_list logs, bool as_
     query->reader.paths = logs;
     query->format = as_json ? FORMAT_JSON : FORMAT_TABLE;
     bool denies = replay_print(query, policy);
-    return !query_finish(query) || query->reader.reading.records == 0 ? EXIT_USAGE
-           : denies                                                   ? EXIT_DENIED
-                                                                      : EXIT_SUCCESS;
+    if (!query_finish(query) || query->reader.reading.records == 0)
+        return EXIT_USAGE;
+    return denies ? EXIT_DENIED : EXIT_SUCCESS;
 }
 
 static int check(const struct policy_source *source, struct string_list names, struct string_list logs,
-                 bool as_json)
+                 bool as_json, struct error *error)
 {
     struct policy policy;
+    struct settings settings = {0};
+    int status;
 
     if (policy_source_is_empty(source)) {
         message("there is no policy to check: give --config FILE, or set POSTERN_CONFIG");
@@ -195,31 +209,30 @@ static int check(const struct policy_source *source, struct string_list names, s
                 names.items[0]);
         return EXIT_USAGE;
     }
-    struct settings settings = {0};
-    bool is_valid = policy_source_load(source, &policy, &(struct policy_file_notes){&settings});
-    settings_free(&settings);
-    if (!is_valid)
+    if (!policy_source_load(source, &(struct configuration){.policy = &policy, .settings = &settings}, error))
         return EXIT_USAGE;
     policy_source_warn(&policy);
     policy_warnings_tell(&policy, policy_source_path(source));
 
-    int status = logs.count > 0               ? replay(&policy, logs, as_json)
-                 : names.count > 0 || as_json ? print_verdicts(&policy, names, as_json)
-                                              : print_summary(&policy);
-    policy_free(&policy);
+    if (logs.count > 0)
+        status = replay(&policy, logs, as_json);
+    else if (names.count > 0 || as_json)
+        status = print_verdicts(&policy, names, as_json);
+    else
+        status = print_summary(&policy);
+    keys_free_policy(&policy);
     return status;
 }
 
-int command_check(int argc, char **argv)
+int command_check(int argc, char **argv, struct error *error)
 {
     struct policy_source source = {0};
     struct string_list names = {0};
     struct string_list logs = {0};
     bool as_json = false;
-    const struct flag flags[] = {
-        POLICY_SOURCE_FLAGS(&source), {"replay", .list = &logs}, {"json", .is_set = &as_json}, {0}};
+    const struct flag flags[] = {{"replay", .list = &logs}, {"json", .is_set = &as_json}, {0}};
+    struct key_flags all = key_flags_add(flags, help, GROUP_POLICY, &source);
+    enum flags_result parsed = flags_parse(argc, argv, all.flags, all.help, &names);
 
-    enum flags_result parsed = flags_parse(argc, argv, flags, help, &names);
-    int status = parsed == FLAGS_RUN ? check(&source, names, logs, as_json) : flags_exit_status(parsed);
-    return status;
+    return parsed == FLAGS_RUN ? check(&source, names, logs, as_json, error) : flags_exit_status(parsed);
 }

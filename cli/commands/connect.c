@@ -4,8 +4,9 @@
 
 #include <string.h>
 
-int command_connect(int argc, char **argv)
+int command_connect(int argc, char **argv, struct error *error)
 {
+    (void)error;
     if (argc < 2 || strcmp(argv[1], "--version") != 0)
         return connect_main(argv + 1);
     flags_print_version();

@@ -35,7 +35,7 @@ static int remove_entry(const char *path, const struct stat *status, int kind, s
     return remove(path);
 }
 
-int command_demo(int argc, char **argv)
+int command_demo(int argc, char **argv, struct error *error)
 {
     enum flags_result parsed = flags_parse(argc, argv, (const struct flag[]){{0}}, help, NULL);
     char *folder = arena_format("%s/postern-demo-XXXXXX", environment_or("TMPDIR", "/tmp"));
@@ -43,7 +43,7 @@ int command_demo(int argc, char **argv)
     if (parsed != FLAGS_RUN)
         return flags_exit_status(parsed);
     if (!mkdtemp(folder) || !path_make_folder(arena_format("%s/workspace", folder))) {
-        message("cannot make a folder like %s: %s", folder, strerror(errno));
+        error_add(error, "cannot make a folder like %s: %s", folder, strerror(errno));
         return EXIT_FAILURE;
     }
     pid_t origin = fake_network_enter(folder) ? fake_network_start_origin() : -1;

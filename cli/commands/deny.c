@@ -14,10 +14,10 @@ static const char help[] =
     "Exit status: 0 it is denied, 1 it is unknown or decided otherwise, or no gateway answers, 2 a "
     "mistake.\n";
 
-static int deny(const struct gateway_choice *choice, struct string_list ids)
+static int deny(const struct gateway_choice *choice, struct string_list ids, struct error *error)
 {
     struct gateway_endpoint remote;
-    int status = requests_check_ids(ids) ? gateway_client_open(choice, &remote) : EXIT_USAGE;
+    int status = requests_check_ids(ids) ? gateway_client_open(choice, &remote, error) : EXIT_USAGE;
     bool are_denied = true;
 
     if (status != EXIT_SUCCESS)
@@ -27,13 +27,12 @@ static int deny(const struct gateway_choice *choice, struct string_list ids)
     return are_denied ? EXIT_SUCCESS : EXIT_FAILURE;
 }
 
-int command_deny(int argc, char **argv)
+int command_deny(int argc, char **argv, struct error *error)
 {
     struct gateway_choice choice = {0};
     struct string_list ids = {0};
     const struct flag flags[] = {GATEWAY_CHOICE_FLAGS(&choice), {0}};
     enum flags_result parsed = flags_parse(argc, argv, flags, help, &ids);
-    int status = parsed == FLAGS_RUN ? deny(&choice, ids) : flags_exit_status(parsed);
 
-    return status;
+    return parsed == FLAGS_RUN ? deny(&choice, ids, error) : flags_exit_status(parsed);
 }

@@ -1,11 +1,11 @@
 #include "cli/commands.h"
-#include "cli/sandbox_options.h"
 #include "cli/sandboxes.h"
 #include "docker/engine.h"
 #include "launcher/launcher.h"
-#include "sandbox/proof.h"
-#include "sandbox/state.h"
+#include "program/key_flags.h"
+#include "program/message.h"
 #include "system/path.h"
+#include "system/state_folder.h"
 
 #include <stdio.h>
 #include <unistd.h>
@@ -16,7 +16,7 @@ static const char help[] =
     "Builds a sandbox as `postern run` would, lists each check of its proof, and takes it down. It names "
     "the\n"
     "cure for what fails. It needs no internet, unless an image has to be pulled.\n"
-    "\n" SANDBOX_OPTIONS_HELP "  --help, --version\n"
+    "\n" KEY_FLAGS_HELP "  --help, --version\n"
     "\n"
     "Examples:\n"
     "  postern doctor\n"
@@ -24,52 +24,59 @@ static const char help[] =
     "\n"
     "Exit status: 0 such sandboxes work here, 1 they do not, 2 a mistake in the arguments or the policy.\n";
 
-static void mention_docker(void)
+static void print_check(bool holds, const char *text)
 {
-    const char *words = "is not installed, which only --image needs";
-
-    if (path_find_program("docker") && engine_find(NULL)) {
-        struct child asking = engine_ask_version();
-        words = child_finish_within(&asking, 5000).status == 0
-                    ? "an engine answers; check it with postern doctor --image IMAGE"
-                    : "no engine answers, which only --image needs; start one, or join the docker group";
-    }
-    printf("%-8sdocker: %s\n", "note", words);
+    printf("%-8s%s\n", holds ? "ok" : "FAILED", arena_printable(text));
+    fflush(stdout);
 }
 
-static bool examine(struct spec *spec)
+static const char *describe_docker(void)
 {
-    const struct backend *backend = sandboxes_backend_of_spec(spec);
+    struct engine engine;
+    struct error missing = {0};
+
+    if (!engine_find(&engine, engine_own_choice(), &missing)) {
+        error_clear(&missing);
+        return "is not installed, which only --image needs";
+    }
+    struct child asking = engine_ask_version(&engine);
+    if (child_finish_within(&asking, 5000).status == 0)
+        return "an engine answers; check it with postern doctor --image IMAGE";
+    return "no engine answers, which only --image needs; start one, or join the docker group";
+}
+
+static bool examine(struct spec *spec, struct error *error)
+{
     struct launch launch;
 
-    spec->shows_checks = true;
-    proof_show(true, arena_format("state: %s", state_folder()));
-    bool works = launcher_prepare(spec, backend) && launcher_start(spec, backend, &launch);
+    spec->on_check = print_check;
+    print_check(true, arena_format("state: %s", state_folder()));
+    bool works = launcher_prepare(&launch, spec, error) && launcher_start(&launch, error);
     if (works) {
         launcher_finish(&launch);
         if (!spec->audit_path)
-            unlink(json_text(launch.record, "audit"));
-        json_decref(launch.record);
+            unlink(launch.state->audit_path);
     }
-    proof_show(works, arena_format("%s sandboxes %s here", backend->name, works ? "work" : "cannot start"));
+    message_error(error);
+    print_check(works, arena_format("%s sandboxes %s here", launch.sandbox.backend->name,
+                                    works ? "work" : "cannot start"));
     if (!spec->image)
-        mention_docker();
+        printf("%-8sdocker: %s\n", "note", describe_docker());
     return works;
 }
 
-int command_doctor(int argc, char **argv)
+int command_doctor(int argc, char **argv, struct error *error)
 {
-    struct sandbox_options options = {0};
-    const struct flag flags[] = {SANDBOX_OPTIONS_FLAGS(&options), {0}};
-    struct spec spec = {0};
-    enum flags_result parsed = flags_parse(argc, argv, flags, help, NULL);
-    int status = flags_exit_status(parsed);
+    struct spec_request request = {.purpose = SPEC_FOR_A_CHECK};
+    struct key_flags all = key_flags_add((const struct flag[]){{0}}, help, GROUP_LOG, &request.source);
+    enum flags_result parsed = flags_parse(argc, argv, all.flags, all.help, NULL);
+    struct spec spec;
 
-    if (parsed == FLAGS_RUN && !state_open())
+    if (parsed != FLAGS_RUN)
+        return flags_exit_status(parsed);
+    int status = sandboxes_build_spec(&request, &spec, error);
+    if (status == EXIT_SUCCESS && !examine(&spec, error))
         status = EXIT_FAILURE;
-    else if (parsed == FLAGS_RUN && sandbox_options_to_spec(&options, FOR_A_CHECK, NULL, &spec))
-        status = examine(&spec) ? EXIT_SUCCESS : EXIT_FAILURE;
-    spec_free(&spec);
-    sandbox_options_free(&options);
+    spec_builder_free(&spec);
     return status;
 }

@@ -1,8 +1,11 @@
 #include "cli/commands.h"
-#include "cli/sandboxes.h"
 #include "launcher/launcher.h"
+#include "program/flags.h"
 #include "program/message.h"
+#include "sandbox/files/workspace.h"
 #include "sandbox/state.h"
+#include "system/locks.h"
+#include "system/state_folder.h"
 
 #include <unistd.h>
 
@@ -19,36 +22,44 @@ static const char help[] =
     "\n"
     "Exit status: 0 they are gone, 1 one was unknown or could not be removed, 2 a mistake.\n";
 
-static bool down(const char *name, bool discards)
+static bool down(const char *name, bool discards, struct error *error)
 {
-    int lock = state_check_name(name, "a sandbox's name") ? state_lock_name(name) : -1;
-    json_t *record = lock >= 0 ? sandboxes_load(name) : NULL;
-    bool is_gone = record && launcher_remove(record, sandboxes_backend_of_record(record));
+    int lock = state_check_name(name, "a sandbox's name", error) ? locks_take_name(name, error) : -1;
 
-    if (is_gone)
-        message("%s is down. Its audit log is %s", name, json_text(record, "audit"));
-    is_gone = is_gone && sandboxes_leave_workspace(record, discards);
-    json_decref(record);
+    if (lock < 0)
+        return false;
+    const struct sandbox_state *state = state_find(name, error);
+    bool is_gone = state && launcher_remove(state, error);
+    if (is_gone) {
+        message("%s is down. Its audit log is %s", name, state->audit_path);
+        if (discards)
+            is_gone = workspace_discard(state->workspace, error);
+        else
+            workspace_keep(state->workspace);
+    }
     close(lock);
     return is_gone;
 }
 
-int command_down(int argc, char **argv)
+int command_down(int argc, char **argv, struct error *error)
 {
     struct string_list names = {0};
     bool discards = false;
     const struct flag flags[] = {{"discard", .is_set = &discards}, {0}};
     enum flags_result parsed = flags_parse(argc, argv, flags, help, &names);
-    int status = flags_exit_status(parsed);
+    bool are_gone = true;
 
-    if (parsed == FLAGS_RUN && names.count == 0) {
-        message("the sandbox's name is missing: `postern ls` lists them");
-    } else if (parsed == FLAGS_RUN) {
-        bool is_open = state_open();
-        bool are_gone = is_open;
-        for (size_t i = 0; is_open && i < names.count; i++)
-            are_gone &= down(names.items[i], discards);
-        status = are_gone ? EXIT_SUCCESS : EXIT_FAILURE;
+    if (parsed != FLAGS_RUN)
+        return flags_exit_status(parsed);
+    if (names.count == 0) {
+        error_add(error, "the sandbox's name is missing: `postern ls` lists them");
+        return EXIT_USAGE;
     }
-    return status;
+    if (!state_folder_open(error))
+        return EXIT_FAILURE;
+    for (size_t i = 0; i < names.count; i++) {
+        are_gone &= down(names.items[i], discards, error);
+        message_error(error);
+    }
+    return are_gone ? EXIT_SUCCESS : EXIT_FAILURE;
 }

@@ -1,10 +1,8 @@
 #include "cli/commands.h"
 #include "cli/sandboxes.h"
-#include "init/protocol.h"
+#include "cli/summary.h"
+#include "launcher/backends.h"
 #include "program/message.h"
-#include "sandbox/environment.h"
-#include "sandbox/state.h"
-#include "sandbox/summary.h"
 
 #include <string.h>
 
@@ -23,53 +21,47 @@ static const char help[] =
     "  postern exec job-7 -- pip download requests\n"
     "\n" SANDBOXES_COMMAND_STATUS_HELP;
 
-static int execute(const json_t *record, struct execution *execution)
+static int execute(const struct sandbox_state *state, struct execution *execution, struct error *error)
 {
-    if (!sandboxes_check_open(record))
+    const struct backend *backend = backends_for_state(state, error);
+
+    if (!backend)
         return EXIT_POSTERN_FAILED;
-    if (strcmp(state_status(record), "cut off") == 0)
+    if (state->status == SANDBOX_CUT_OFF)
         message("%s is cut off, as its sidecar has stopped: `postern up --replace` starts it afresh",
-                json_text(record, "name"));
-    struct log_tail tail = log_tail_open(record);
-    int result = execution_run(execution, record, sandboxes_backend_of_record(record));
+                state->name);
 
-    summary_print(record, &tail, true);
-    return result;
-}
-
-static bool read_timeout(const char *text, uint32_t *seconds)
-{
-    struct problems *problems = arena_alloc(sizeof *problems);
-    struct settings settings = {0};
-
-    settings_read_flag("--timeout", "timeout", text, &settings, problems);
-    if (problems->count > 0)
-        message("%s", problems->kept[0].text);
-    *seconds = settings.command_timeout;
-    return problems->count == 0;
-}
-
-int command_exec(int argc, char **argv)
-{
-    struct string_list named = {0};
-    const char *timeout = NULL;
-    const struct flag flags[] = {{"env", .list = &named}, {"timeout", .value = &timeout}, {0}};
-    struct execution execution = {0};
-    const char *name;
-    enum flags_result parsed = sandboxes_parse(argc, argv, flags, help, &name, &execution.command);
-    bool is_right = parsed == FLAGS_RUN && (!timeout || read_timeout(timeout, &execution.timeout));
-
-    for (size_t i = 0; is_right && i < named.count; i++)
-        is_right = environment_add_named(&execution.variables, named.items[i]);
-    if (is_right && execution.command.count == 0)
-        message("the command is missing: write postern exec NAME -- COMMAND...");
-    json_t *record = is_right && execution.command.count > 0 && state_open() ? sandboxes_load(name) : NULL;
-    if (!record)
-        return parsed == FLAGS_ANSWERED ? EXIT_SUCCESS : EXIT_POSTERN_FAILED;
-
-    if (!timeout)
-        execution.timeout = (uint32_t)json_number_at(record, "timeout");
-    int status = execute(record, &execution);
-    json_decref(record);
+    struct log_tail tail = log_tail_open(state->audit_path);
+    int status = execution_run(execution, state, backend->execute, error);
+    message_error(error);
+    summary_print(state, &tail, true);
     return status;
+}
+
+int command_exec(int argc, char **argv, struct error *error)
+{
+    struct policy_source source = {0};
+    struct string_list *timeouts = policy_source_flag(&source, "timeout");
+    const struct flag flags[] = {{"env", .list = policy_source_flag(&source, "env")},
+                                 {"timeout", .list = timeouts, .is_single = true},
+                                 {0}};
+    struct execution execution = {0};
+    struct settings settings = {0};
+    const char *name;
+    enum flags_result parsed = sandboxes_parse(argc, argv, flags, help, &name, &execution.command, error);
+
+    if (parsed == FLAGS_ANSWERED)
+        return EXIT_SUCCESS;
+    if (parsed != FLAGS_RUN || !policy_source_load_flags(&source, &settings, error))
+        return EXIT_POSTERN_FAILED;
+    if (execution.command.count == 0) {
+        error_add(error, "the command is missing: write postern exec NAME -- COMMAND...");
+        return EXIT_POSTERN_FAILED;
+    }
+    const struct sandbox_state *state = sandboxes_find_open(name, error);
+    if (!state)
+        return EXIT_POSTERN_FAILED;
+    execution.variables = settings.environment;
+    execution.timeout = timeouts->count > 0 ? settings.command_timeout : state->command_timeout;
+    return execute(state, &execution, error);
 }

@@ -1,12 +1,14 @@
 #include "approval/gateway/gateway.h"
 #include "approval/client/local_gateway.h"
 #include "cli/commands.h"
+#include "launcher/gateway_setup.h"
 #include "net/tcp_listen.h"
 #include "program/flags.h"
 #include "program/message.h"
 #include "sandbox/log/log_store.h"
-#include "sandbox/state.h"
+#include "system/locks.h"
 #include "system/process.h"
+#include "system/state_folder.h"
 
 #include <errno.h>
 #include <stdio.h>
@@ -90,10 +92,10 @@ static struct string_list flags_of(const struct arguments *arguments)
     return flags;
 }
 
-static bool serve(struct arguments *arguments)
+static bool serve(struct arguments *arguments, struct error *error)
 {
     struct gateway_plan plan = {
-        .names = arguments->names, .log_folder = log_store_folder(), .is_alive = state_is_alive};
+        .names = arguments->names, .log_folder = log_store_folder(), .is_alive = locks_is_alive};
     struct database database;
     struct gateway_endpoint own;
     sigset_t endings;
@@ -105,14 +107,15 @@ static bool serve(struct arguments *arguments)
     sigprocmask(SIG_BLOCK, &endings, NULL);
     umask(077);
     process_raise_descriptor_limit();
-    if (!process_prepare() || chdir("/") != 0 || !local_gateway_claim(&own) ||
-        !database_open(&database, local_gateway_file("gateway.db")))
+    if (!process_prepare() || chdir("/") != 0 || !local_gateway_claim(&own, error) ||
+        !database_open(&database, local_gateway_file("gateway.db"), error))
         return false;
     plan.token = own.token.text;
     plan.tcp_fd = open_port(arguments);
     plan.unix_fd =
-        plan.tcp_fd >= 0 ? local_gateway_listen(url_of(&arguments->address), flags_of(arguments)) : -1;
+        plan.tcp_fd >= 0 ? local_gateway_listen(url_of(&arguments->address), flags_of(arguments), error) : -1;
     if (plan.unix_fd >= 0) {
+        gateway_setup_announce();
         if (isatty(STDERR_FILENO))
             message("its page is at %s", local_gateway_link(&own));
         else
@@ -125,17 +128,17 @@ static bool serve(struct arguments *arguments)
     return plan.unix_fd >= 0;
 }
 
-static bool detach(const struct arguments *arguments)
+static bool detach(const struct arguments *arguments, struct error *error)
 {
     struct string_list flags = flags_of(arguments);
     struct gateway_endpoint remote;
 
-    if (flags.count > 0 && local_gateway_find(&remote))
+    if (flags.count > 0 && local_gateway_runs())
         message("warning: one runs already, and stays as it is: to change it, use --stop first");
-    return local_gateway_start(flags, &remote) && puts(local_gateway_link(&remote)) >= 0;
+    return local_gateway_start(flags, &remote, error) && puts(local_gateway_link(&remote)) >= 0;
 }
 
-static bool check(struct arguments *arguments)
+static bool check(struct arguments *arguments, struct error *error)
 {
     struct hostname name;
 
@@ -151,17 +154,26 @@ static bool check(struct arguments *arguments)
             return false;
         }
     }
-    return tcp_listen_parse("--listen", arguments->listen, DEFAULT_PORT, &arguments->address);
+    return tcp_listen_parse("--listen", arguments->listen, DEFAULT_PORT, &arguments->address, error);
 }
 
-static bool act(struct arguments *arguments)
+static bool stop(struct error *error)
+{
+    if (!local_gateway_runs())
+        message("none runs");
+    else if (local_gateway_stop(error))
+        message("it has stopped. Grants stay in force, and requests wait for its return");
+    return !error_is_set(error);
+}
+
+static bool act(struct arguments *arguments, struct error *error)
 {
     if (arguments->stops)
-        return local_gateway_stop();
-    return arguments->detaches ? detach(arguments) : serve(arguments);
+        return stop(error);
+    return arguments->detaches ? detach(arguments, error) : serve(arguments, error);
 }
 
-int command_gateway(int argc, char **argv)
+int command_gateway(int argc, char **argv, struct error *error)
 {
     struct arguments arguments = {0};
     const struct flag flags[] = {{"listen", .value = &arguments.listen},
@@ -172,7 +184,7 @@ int command_gateway(int argc, char **argv)
     enum flags_result parsed = flags_parse(argc, argv, flags, help, NULL);
     int status = flags_exit_status(parsed);
 
-    if (parsed == FLAGS_RUN && check(&arguments))
-        status = state_open() && act(&arguments) ? EXIT_SUCCESS : EXIT_FAILURE;
+    if (parsed == FLAGS_RUN && check(&arguments, error))
+        status = state_folder_open(error) && act(&arguments, error) ? EXIT_SUCCESS : EXIT_FAILURE;
     return status;
 }

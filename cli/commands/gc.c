@@ -1,9 +1,12 @@
 #include "cli/commands.h"
-#include "cli/sandboxes.h"
 #include "docker/sweep.h"
 #include "launcher/launcher.h"
+#include "program/flags.h"
 #include "program/message.h"
+#include "sandbox/files/workspace.h"
 #include "sandbox/state.h"
+#include "system/locks.h"
+#include "system/state_folder.h"
 
 #include <unistd.h>
 
@@ -22,30 +25,33 @@ static const char help[] =
     "\n"
     "Exit status: 0 nothing is left, 1 something could not be removed, 2 a mistake.\n";
 
-static bool collect(const char *name, size_t *removed)
+static bool collect(const char *name, size_t *removed, struct error *error)
 {
-    int lock = state_try_name(name);
-    json_t *record = NULL;
-    bool is_done = lock < 0 || state_load(name, &record);
+    int lock = locks_try_name(name);
+    struct sandbox_state *state;
 
-    if (record && !state_is_alive(json_text(record, "instance"))) {
-        is_done = launcher_remove(record, sandboxes_backend_of_record(record));
+    if (lock < 0)
+        return true;
+    bool is_done = state_load(name, &state, error);
+    if (state && state_status(state) == SANDBOX_DEAD) {
+        is_done = launcher_remove(state, error);
         if (is_done) {
             message("removed the dead sandbox %s", name);
-            sandboxes_leave_workspace(record, false);
+            workspace_keep(state->workspace);
+            ++*removed;
         }
-        *removed += is_done;
     }
-    json_decref(record);
     close(lock);
     return is_done;
 }
 
 /* An engine can finish making something after its launcher has died and been cleared away. */
-static bool collect_strays(size_t *removed)
+static bool collect_strays(size_t *removed, struct error *error)
 {
+    struct engine engine;
     size_t strays = 0;
-    bool is_done = !sweep_has_owner() || (engine_find(NULL) && sweep_dead(&strays));
+    bool is_done = !sweep_has_owner() ||
+                   (engine_find(&engine, engine_own_choice(), error) && sweep_dead(&engine, &strays, error));
 
     if (strays > 0)
         message("removed %zu stray containers, networks and volumes", strays);
@@ -53,21 +59,21 @@ static bool collect_strays(size_t *removed)
     return is_done;
 }
 
-int command_gc(int argc, char **argv)
+int command_gc(int argc, char **argv, struct error *error)
 {
     enum flags_result parsed = flags_parse(argc, argv, (const struct flag[]){{0}}, help, NULL);
 
     if (parsed != FLAGS_RUN)
         return flags_exit_status(parsed);
-    if (!state_open())
+    if (!state_folder_open(error))
         return EXIT_FAILURE;
 
     struct string_list names = state_names();
     size_t removed = 0;
     bool is_done = true;
     for (size_t i = 0; i < names.count; i++)
-        is_done &= collect(names.items[i], &removed);
-    is_done &= collect_strays(&removed);
+        is_done &= collect(names.items[i], &removed, error);
+    is_done &= collect_strays(&removed, error);
     if (is_done && removed == 0)
         message("there is nothing to remove");
     return is_done ? EXIT_SUCCESS : EXIT_FAILURE;

@@ -33,12 +33,12 @@ static void print_table(const json_t *requests)
     output_table(cells, columns);
 }
 
-int command_grants(int argc, char **argv)
+int command_grants(int argc, char **argv, struct error *error)
 {
     struct requests_view view = {0};
     const struct flag flags[] = {REQUESTS_VIEW_FLAGS(&view), {0}};
     enum flags_result parsed = flags_parse(argc, argv, flags, help, NULL);
 
-    return parsed == FLAGS_RUN ? requests_list("grants", &view, print_table, "no decision is in force")
+    return parsed == FLAGS_RUN ? requests_list("grants", &view, print_table, "no decision is in force", error)
                                : flags_exit_status(parsed);
 }

@@ -58,31 +58,37 @@ static bool check(const struct arguments *arguments)
     return false;
 }
 
-static bool write_files(const struct recipe *recipe, const char *path)
+static bool write_files(const struct recipe *recipe, const char *path, struct error *error)
 {
     int fd = open(path, O_WRONLY | O_CREAT | O_TRUNC | O_NONBLOCK | O_CLOEXEC, 0666);
     struct stat status;
 
     if (fd >= 0 && fstat(fd, &status) == 0 && S_ISREG(status.st_mode))
-        return recipe_write(recipe, fd);
-    message("cannot write %s: %s", path, fd < 0 ? strerror(errno) : "it is not a regular file");
-    return false;
+        return recipe_write(recipe, fd, error);
+    return error_add(error, "cannot write %s: %s", path,
+                     fd < 0 ? strerror(errno) : "it is not a regular file");
 }
 
-static bool make(const struct arguments *arguments)
+static struct recipe choose_recipe(const struct arguments *arguments)
 {
-    struct recipe recipe = arguments->is_for_deerflow
-                               ? recipe_for_deerflow(arguments->ech ? arguments->ech : "deny")
-                           : arguments->is_gateway ? recipe_for_gateway()
-                                                   : recipe_for_sidecar();
+    if (arguments->is_for_deerflow)
+        return recipe_for_deerflow(arguments->ech ? arguments->ech : "deny");
+    return arguments->is_gateway ? recipe_for_gateway() : recipe_for_sidecar();
+}
+
+static bool make(const struct arguments *arguments, struct error *error)
+{
+    struct recipe recipe = choose_recipe(arguments);
     const char *name = arguments->tag ? arguments->tag : recipe.name;
+    struct engine engine;
 
     if (arguments->output)
-        return write_files(&recipe, arguments->output);
-    return engine_find(NULL) && recipe_import(&recipe, name) && puts(name) >= 0;
+        return write_files(&recipe, arguments->output, error);
+    return engine_find(&engine, engine_own_choice(), error) && recipe_import(&recipe, &engine, name, error) &&
+           puts(name) >= 0;
 }
 
-int command_image(int argc, char **argv)
+int command_image(int argc, char **argv, struct error *error)
 {
     struct arguments arguments = {0};
     const struct flag flags[] = {{"deerflow", .is_set = &arguments.is_for_deerflow},
@@ -95,5 +101,5 @@ int command_image(int argc, char **argv)
 
     if (parsed != FLAGS_RUN || !check(&arguments))
         return flags_exit_status(parsed);
-    return make(&arguments) ? EXIT_SUCCESS : EXIT_FAILURE;
+    return make(&arguments, error) ? EXIT_SUCCESS : EXIT_FAILURE;
 }

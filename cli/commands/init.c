@@ -1,5 +1,7 @@
 #include "cli/commands.h"
+#include "cli/output.h"
 #include "cli/policy_text.h"
+#include "config/schema.h"
 #include "launcher/presets.h"
 #include "net/socket_address.h"
 #include "program/flags.h"
@@ -11,7 +13,7 @@
 
 #define DEFAULT_PATH "postern.yaml"
 
-static const char help[] = "[--preset LIST] [FILE]\n"
+static const char help[] = "[--preset LIST] [FILE] | --schema\n"
                            "\n"
                            "Writes a commented policy file: " DEFAULT_PATH
                            ", or FILE, or with - standard output. It never replaces one.\n"
@@ -20,6 +22,7 @@ static const char help[] = "[--preset LIST] [FILE]\n"
                            "                   rust, go, java, ruby, github, huggingface\n"
                            "                   python, with the index that your pip is set to\n"
                            "                   node, apt, conda: whatever your own client is set to\n"
+                           "  --schema       instead, print the policy file's JSON Schema, for an editor\n"
                            "  --help, --version\n"
                            "\n"
                            "Examples:\n"
@@ -90,7 +93,7 @@ static void write_proposals(FILE *file, struct presets presets)
             struct services services = {0};
             problems->count = 0;
             if (flag)
-                service_add_flag(&services, slice_of(flag), problems);
+                service_add_text(&services, slice_of(flag), problems);
             if (problems->count > 0) {
                 message("no sandbox can reach %s's mirror %s: %s", preset->name, preset->mirrors.items[i],
                         problems->kept[0].text);
@@ -150,19 +153,34 @@ static bool create(const char *path, struct presets presets)
     return false;
 }
 
-int command_init(int argc, char **argv)
+static int print_schema(void)
+{
+    json_t *schema = schema_make();
+
+    output_json(schema);
+    json_decref(schema);
+    return EXIT_SUCCESS;
+}
+
+int command_init(int argc, char **argv, struct error *error)
 {
     struct string_list lists = {0};
     struct string_list paths = {0};
+    bool wants_schema = false;
+    const struct flag flags[] = {{"preset", .list = &lists}, {"schema", .is_set = &wants_schema}, {0}};
+    enum flags_result parsed = flags_parse(argc, argv, flags, help, &paths);
     struct presets presets;
-    enum flags_result parsed =
-        flags_parse(argc, argv, (const struct flag[]){{"preset", .list = &lists}, {0}}, help, &paths);
-    int status = flags_exit_status(parsed);
 
-    if (parsed == FLAGS_RUN && paths.count > 1)
-        message("unexpected argument \"%s\": join presets with commas, like --preset python,node",
-                paths.items[1]);
-    else if (parsed == FLAGS_RUN && presets_expand(lists, NULL, &presets))
-        status = create(paths.count ? paths.items[0] : DEFAULT_PATH, presets) ? EXIT_SUCCESS : EXIT_FAILURE;
-    return status;
+    if (parsed != FLAGS_RUN)
+        return flags_exit_status(parsed);
+    if (wants_schema && argc == 2)
+        return print_schema();
+    if (wants_schema)
+        error_add(error, "--schema takes no other argument");
+    else if (paths.count > 1)
+        error_add(error, "unexpected argument \"%s\": join presets with commas, like --preset python,node",
+                  paths.items[1]);
+    else if (presets_expand(lists, NULL, &presets, error))
+        return create(paths.count ? paths.items[0] : DEFAULT_PATH, presets) ? EXIT_SUCCESS : EXIT_FAILURE;
+    return EXIT_USAGE;
 }

@@ -1,3 +1,4 @@
+#include "base/json.h"
 #include "cli/commands.h"
 #include "cli/sandboxes.h"
 #include "program/message.h"
@@ -55,23 +56,21 @@ static void print_entry(const struct file_entry *entry, void *context)
     json_decref(object);
 }
 
-int command_list(int argc, char **argv)
+int command_list(int argc, char **argv, struct error *error)
 {
     struct listing listing = {0};
     const struct flag flags[] = {{"json", .is_set = &listing.as_json}, {0}};
     const char *path = ".";
-    json_t *record;
-    int status = sandboxes_parse_file_call(argc, argv, flags, help, &record, &path);
+    struct sandbox_state *state;
+    int status = sandboxes_parse_file_call(argc, argv, flags, help, &state, &path, error);
 
-    if (!record)
+    if (!state)
         return status;
-    const char *failure = files_list(record, path, print_entry, &listing);
-    if (failure)
-        message("%s", failure);
-    else if (listing.as_json)
+    if (!files_list(state, path, print_entry, &listing, error))
+        return EXIT_FAILURE;
+    if (listing.as_json)
         puts(listing.count > 0 ? "\n]" : "[]");
     else if (listing.count == 0)
         message("the folder is empty");
-    json_decref(record);
-    return failure ? EXIT_FAILURE : EXIT_SUCCESS;
+    return EXIT_SUCCESS;
 }

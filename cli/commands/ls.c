@@ -1,8 +1,9 @@
 #include "cli/commands.h"
 #include "cli/output.h"
-#include "cli/sandboxes.h"
+#include "program/flags.h"
 #include "program/message.h"
 #include "sandbox/state.h"
+#include "system/state_folder.h"
 
 static const char help[] =
     "[--json]\n"
@@ -16,38 +17,25 @@ static const char help[] =
     "Examples:\n"
     "  postern ls --json\n";
 
-static const char *published_ports(const json_t *view)
+static const char *published_ports(const struct sandbox_state *state)
 {
-    const json_t *published = json_object_get(view, "published");
     struct string_list ports = {0};
 
-    for (size_t i = 0; i < json_array_size(published); i++) {
-        const json_t *one = json_array_get(published, i);
-        STRING_LIST_ADD(&ports,
-                        arena_format("%lld at %s", json_number_at(one, "port"), json_text(one, "url")));
-    }
+    for (size_t i = 0; i < state->published_count; i++)
+        STRING_LIST_ADD(&ports, arena_format("%u at %s", state->published[i].port, state->published[i].url));
     return string_list_join(ports, ", ");
 }
 
-static void print_table(const json_t *views)
+static void add_row(struct string_list *cells, const struct sandbox_state *state)
 {
-    struct string_list cells = {0};
+    const char *backend = arena_format("%s %s", state->backend, state->image ? state->image : "");
+    const char *mode = state->is_learning ? "LEARNING" : policy_mode_words[state->mode];
 
-    STRING_LIST_ADD(&cells, "NAME", "STATUS", "BACKEND", "MODE", "CREATED", "PUBLISHED");
-    size_t columns = cells.count;
-
-    for (size_t i = 0; i < json_array_size(views); i++) {
-        const json_t *view = json_array_get(views, i);
-        const char *backend = arena_format("%s %s", json_text(view, "backend"), json_text(view, "image"));
-        STRING_LIST_ADD(&cells, json_text(view, "name"), json_text(view, "status"), backend,
-                        json_is_true(json_object_get(view, "learning")) ? "LEARNING"
-                                                                        : json_text(view, "mode"),
-                        json_text(view, "created"), published_ports(view));
-    }
-    output_table(cells, columns);
+    STRING_LIST_ADD(cells, state->name, state_status_word(state_status(state)), backend, mode, state->created,
+                    published_ports(state));
 }
 
-int command_ls(int argc, char **argv)
+int command_ls(int argc, char **argv, struct error *error)
 {
     bool as_json = false;
     const struct flag flags[] = {{"json", .is_set = &as_json}, {0}};
@@ -55,25 +43,31 @@ int command_ls(int argc, char **argv)
 
     if (parsed != FLAGS_RUN)
         return flags_exit_status(parsed);
-    if (!state_open())
+    if (!state_folder_open(error))
         return EXIT_FAILURE;
 
     struct string_list names = state_names();
-    json_t *views = json_array();
+    struct string_list cells = {0};
+    json_t *list = json_array();
     bool is_whole = true;
+
+    STRING_LIST_ADD(&cells, "NAME", "STATUS", "BACKEND", "MODE", "CREATED", "PUBLISHED");
+    size_t columns = cells.count;
     for (size_t i = 0; i < names.count; i++) {
-        json_t *record;
-        is_whole &= state_load(names.items[i], &record);
-        if (record)
-            json_array_append_new(views, sandboxes_public_view(record));
-        json_decref(record);
+        struct sandbox_state *state;
+
+        is_whole &= state_load(names.items[i], &state, error);
+        if (state && as_json)
+            json_array_append_new(list, state_public_json(state));
+        else if (state)
+            add_row(&cells, state);
     }
     if (as_json)
-        output_json(views);
-    else if (json_array_size(views) > 0)
-        print_table(views);
+        output_json(list);
+    else if (cells.count > columns)
+        output_table(cells, columns);
     else
         message("there is no sandbox: `postern up NAME` starts one");
-    json_decref(views);
+    json_decref(list);
     return is_whole ? EXIT_SUCCESS : EXIT_FAILURE;
 }

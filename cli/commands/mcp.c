@@ -1,8 +1,10 @@
 #include "cli/commands.h"
 #include "cli/sandboxes.h"
 #include "mcp/server.h"
+#include "program/key_flags.h"
 #include "program/message.h"
 #include "sandbox/state.h"
+#include "system/state_folder.h"
 
 #include <unistd.h>
 
@@ -14,7 +16,7 @@ static const char help[] =
     "write_file and list_directory, share one sandbox, which starts on first use and ends with the client.\n"
     "If a sandbox called NAME runs already, and `up` would adopt it, they use that one and leave it "
     "running.\n"
-    "\n" SANDBOX_OPTIONS_HELP "  --attach               only use a running NAME, and never start one\n"
+    "\n" KEY_FLAGS_HELP "  --attach               only use a running NAME, and never start one\n"
     "  --help, --version\n"
     "\n"
     "Examples:\n"
@@ -23,38 +25,36 @@ static const char help[] =
     "\n"
     "Exit status: 0 the client has left, 1 a failure, 2 a mistake in the arguments or the policy.\n";
 
-static enum flags_result parse(int argc, char **argv, struct lodging *lodging)
+static bool take_name(struct string_list names, struct mcp_sandbox *sandbox, struct error *error)
 {
-    const struct flag flags[] = {
-        SANDBOX_OPTIONS_FLAGS(&lodging->options), {"attach", .is_set = &lodging->only_attaches}, {0}};
-    struct string_list names = {0};
-    enum flags_result result =
-        flags_parse(sandboxes_split(argc, argv, &lodging->service), argv, flags, help, &names);
-    bool is_right = names.count == 1 || (names.count == 0 && !lodging->only_attaches);
-
-    lodging->name = names.count > 0 ? names.items[0] : NULL;
-    if (result != FLAGS_RUN)
-        return result;
-    if (!is_right)
-        message("give %s sandbox's name, and put -- in front of a command",
-                lodging->only_attaches ? "one" : "at most one");
-    return is_right && (!lodging->name || state_check_name(lodging->name, "a sandbox's name")) ? FLAGS_RUN
-                                                                                               : FLAGS_WRONG;
+    if (names.count > 1 || (names.count == 0 && sandbox->only_attaches))
+        return error_add(error, "give %s sandbox's name, and put -- in front of a command",
+                         sandbox->only_attaches ? "one" : "at most one");
+    if (names.count == 0)
+        return true;
+    sandbox->request.name = names.items[0];
+    return state_check_name(names.items[0], "a sandbox's name", error);
 }
 
-int command_mcp(int argc, char **argv)
+int command_mcp(int argc, char **argv, struct error *error)
 {
-    struct lodging lodging = {0};
-    enum flags_result parsed = parse(argc, argv, &lodging);
-    int status = flags_exit_status(parsed);
+    struct mcp_sandbox sandbox = {.request.purpose = SPEC_FOR_A_CLIENT};
+    const struct flag flags[] = {{"attach", .is_set = &sandbox.only_attaches}, {0}};
+    struct key_flags all = key_flags_add(flags, help, GROUP_LOG, &sandbox.request.source);
+    int flag_count = sandboxes_split(argc, argv, &sandbox.request.background_command);
+    struct string_list names = {0};
+    enum flags_result parsed = flags_parse(flag_count, argv, all.flags, all.help, &names);
+    int status = EXIT_USAGE;
 
-    if (parsed == FLAGS_RUN && !state_open()) {
-        status = EXIT_FAILURE;
-    } else if (parsed == FLAGS_RUN && lodging_plan(&lodging)) {
+    if (parsed != FLAGS_RUN || !take_name(names, &sandbox, error))
+        return flags_exit_status(parsed);
+    if (!state_folder_open(error))
+        return EXIT_FAILURE;
+    if (mcp_sandbox_plan(&sandbox, error)) {
         if (isatty(STDIN_FILENO))
             message("this speaks JSON-RPC, and is for an MCP client to start. Ctrl-D ends it");
-        status = conversation_hold(&lodging) ? EXIT_SUCCESS : EXIT_FAILURE;
+        status = mcp_server_run(&sandbox) ? EXIT_SUCCESS : EXIT_FAILURE;
     }
-    lodging_leave(&lodging);
+    mcp_sandbox_leave(&sandbox);
     return status;
 }

@@ -21,7 +21,7 @@ static bool find_sidecar(char path[PATH_MAX])
 }
 
 /* Hostile bytes are for the small program alone, so this one becomes it. */
-static void become_sidecar(int argc, char **argv, bool has_policy)
+static void become_sidecar(int argc, char **argv, bool has_policy, struct error *error)
 {
     static char empty_allowlist[] = "--mode=allowlist";
     char path[PATH_MAX] = "postern-proxy";
@@ -36,17 +36,17 @@ static void become_sidecar(int argc, char **argv, bool has_policy)
             arguments[count++] = argv[i];
         execv(path, arguments);
     }
-    message("cannot run %s: %s. It must be installed beside postern", path, strerror(errno));
+    error_add(error, "cannot run %s: %s. It must be installed beside postern", path, strerror(errno));
     free(arguments);
 }
 
-int command_proxy(int argc, char **argv)
+int command_proxy(int argc, char **argv, struct error *error)
 {
     struct options options;
     enum flags_result parsed = options_parse(argc, argv, &options);
 
     if (parsed == FLAGS_RUN)
-        become_sidecar(argc, argv, options.has_channel || !policy_source_is_empty(&options.source));
+        become_sidecar(argc, argv, options.has_channel || !policy_source_is_empty(&options.source), error);
     options_free(&options);
     return parsed == FLAGS_RUN ? EXIT_FAILURE : flags_exit_status(parsed);
 }

@@ -1,6 +1,5 @@
 #include "cli/commands.h"
 #include "cli/sandboxes.h"
-#include "program/message.h"
 #include "sandbox/files/files.h"
 
 #include <errno.h>
@@ -20,22 +19,21 @@ static const char help[] =
     "\n"
     "Exit status: 0 it is copied, 1 it is not, 2 a mistake.\n";
 
-int command_read(int argc, char **argv)
+int command_read(int argc, char **argv, struct error *error)
 {
+    struct sandbox_state *state;
     const char *path = NULL;
-    json_t *record;
     uint64_t size;
-    int file = -1;
-    int status = sandboxes_parse_file_call(argc, argv, (const struct flag[]){{0}}, help, &record, &path);
+    int status =
+        sandboxes_parse_file_call(argc, argv, (const struct flag[]){{0}}, help, &state, &path, error);
 
-    if (!record)
+    if (!state)
         return status;
-    const char *failure = files_open(record, path, &file, &size);
-    if (!failure && !files_copy(file, STDOUT_FILENO, size))
-        failure = arena_format("cannot copy all of %s: %s", path, strerror(errno));
-    if (failure)
-        message("%s", failure);
+    int file = files_open(state, path, &size, error);
+    if (file < 0)
+        return EXIT_FAILURE;
+    bool is_copied = files_copy(file, STDOUT_FILENO, size) ||
+                     error_add(error, "cannot copy all of %s: %s", path, strerror(errno));
     close(file);
-    json_decref(record);
-    return failure ? EXIT_FAILURE : EXIT_SUCCESS;
+    return is_copied ? EXIT_SUCCESS : EXIT_FAILURE;
 }

@@ -1,10 +1,12 @@
-#include "sandbox/reload.h"
+#include "base/json.h"
+#include "channel/channel.h"
 #include "cli/commands.h"
 #include "cli/sandboxes.h"
-#include "config/policy_source.h"
 #include "launcher/presets.h"
+#include "program/key_flags.h"
 #include "program/message.h"
-#include "sandbox/state.h"
+#include "sandbox/control/control_client.h"
+#include "system/path.h"
 
 #include <stdio.h>
 #include <string.h>
@@ -16,7 +18,7 @@ static const char help[] =
     "Swaps a running sandbox's policy whole, and prints the difference. Connections that the new policy "
     "forbids\n"
     "are closed; the others go on. The flags that it was started with do not carry over.\n"
-    "\n" POLICY_SOURCE_HELP PRESETS_HELP "  --help, --version\n"
+    "\n" KEY_FLAGS_HELP "  --help, --version\n"
     "\n"
     "Examples:\n"
     "  postern reload job-7 --config postern.yaml\n"
@@ -25,13 +27,13 @@ static const char help[] =
 
 static const char *shown(const json_t *value)
 {
-    char *text = json_is_string(value) ? NULL : json_dumps(value, JSON_ENCODE_ANY);
-    const char *kept = arena_copy(slice_of(text                    ? text
-                                           : json_is_string(value) ? json_string_value(value)
-                                                                   : ""));
+    if (json_is_string(value))
+        return json_string_value(value);
 
+    char *text = json_dumps(value, JSON_ENCODE_ANY);
+    const char *copy = arena_string(text ? text : "");
     free(text);
-    return kept;
+    return copy;
 }
 
 /* Each item of a list, and each other value, as the key of one line. */
@@ -51,82 +53,108 @@ static void add_lines(json_t *lines, json_t *block, const char *prefix)
     }
 }
 
-static size_t print_difference(const json_t *result)
+static size_t print_lines_only_in(json_t *lines, const json_t *others, char sign)
 {
-    json_t *lines[] = {json_object(), json_object()};
     const char *line;
     json_t *unused;
     size_t count = 0;
 
-    add_lines(lines[0], json_object_get(result, "before"), "");
-    add_lines(lines[1], json_object_get(result, "after"), "");
-    for (size_t side = 0; side < 2; side++) {
-        json_object_foreach (lines[side], line, unused) {
-            if (!json_object_get(lines[!side], line))
-                count += printf("%c %s\n", side ? '+' : '-', line) > 0;
+    json_object_foreach (lines, line, unused) {
+        if (!json_object_get(others, line)) {
+            printf("%c %s\n", sign, line);
+            count++;
         }
     }
-    if (json_is_true(json_object_get(result, "has_new_credentials")))
-        count += puts("~ upstream_proxy: other credentials") > 0;
-    json_decref(lines[0]);
-    json_decref(lines[1]);
     return count;
 }
 
-static bool reload(const json_t *record, const struct policy *policy, const char *path)
+/* Returns whether there is one. */
+static bool print_difference(const json_t *answer)
 {
-    const char *name = json_text(record, "name");
+    json_t *before = json_object();
+    json_t *after = json_object();
+    bool has_new_credentials = json_is_true(json_object_get(answer, "has_new_credentials"));
 
-    if (strcmp(state_status(record), "running") != 0 && strcmp(state_status(record), "frozen") != 0) {
-        message("%s is %s, and takes no policy", name, state_status(record));
-        return false;
-    }
+    add_lines(before, json_object_get(answer, "before"), "");
+    add_lines(after, json_object_get(answer, "after"), "");
+    size_t count = print_lines_only_in(before, after, '-');
+    count += print_lines_only_in(after, before, '+');
+    if (has_new_credentials)
+        puts("~ upstream_proxy: other credentials");
+    json_decref(before);
+    json_decref(after);
+    return count > 0 || has_new_credentials;
+}
+
+/* The supervisor checks that the sandbox cannot write the file. A pipe has no path to check. */
+static json_t *request_for(const struct policy *policy, const char *path, struct error *error)
+{
+    const char *folder = path && path[0] != '/' ? path_real(".") : "";
     struct stat status;
-    bool is_file = path && stat(path, &status) == 0 && S_ISREG(status.st_mode); /* and not a pipe */
-    json_t *result = reloading_ask(record, policy, is_file ? path : NULL);
-    if (!result)
+
+    if (!path || stat(path, &status) != 0 || !S_ISREG(status.st_mode))
+        return channel_write_policy(policy);
+    if (!folder) {
+        error_add(error, "the working directory no longer exists: give the policy file's whole path");
+        return NULL;
+    }
+    json_t *request = channel_write_policy(policy);
+    json_object_set_new(request, "path", json_from_bytes(arena_format("%s/%s", folder, path)));
+    return request;
+}
+
+static bool reload(const struct sandbox_state *state, const struct policy *policy, const char *path,
+                   struct error *error)
+{
+    enum sandbox_status status = state_status(state);
+
+    if (status != SANDBOX_RUNNING && status != SANDBOX_FROZEN)
+        return error_add(error, "%s is %s, and takes no policy", state->name, state_status_word(status));
+    json_t *request = request_for(policy, path, error);
+    json_t *answer = request ? control_client_call(state, CONTROL_RELOAD, request, -1, error) : NULL;
+    if (!answer)
         return false;
-    size_t changes = print_difference(result);
+
+    bool has_changed = print_difference(answer);
     fflush(stdout);
-    message(changes ? "%s has the new policy" : "%s has the same policy as before", name);
+    message(has_changed ? "%s has the new policy" : "%s has the same policy as before", state->name);
     policy_source_warn(policy);
-    json_decref(result);
+    json_decref(answer);
     return true;
 }
 
-static int load_and_reload(const char *name, const struct policy_source *source, struct string_list presets)
+static int load_and_reload(const char *name, struct policy_source *source, struct error *error)
 {
+    struct string_list presets = *policy_source_flag(source, "preset");
     struct policy policy;
 
     if (policy_source_is_empty(source) && presets.count == 0) {
-        message("the new policy is missing: give --config FILE");
+        error_add(error, "the new policy is missing: give --config FILE");
         return EXIT_USAGE;
     }
-    json_t *record = state_open() ? sandboxes_load(name) : NULL;
-    int status = record ? EXIT_USAGE : EXIT_FAILURE;
-    if (record && policy_source_load(source, &policy, &(struct policy_file_notes){0})) {
-        if (presets_apply(presets, json_text(record, "workspace"), &policy, &(struct string_list){0}))
-            status = reload(record, &policy, policy_source_path(source)) ? EXIT_SUCCESS : EXIT_FAILURE;
-        policy_free(&policy);
-    } else if (record) {
-        message("the old policy stays in force");
+    const struct sandbox_state *state = sandboxes_find(name, error);
+    if (!state)
+        return EXIT_FAILURE;
+    if (!policy_source_load(source, &(struct configuration){.policy = &policy}, error)) {
+        error_add(error, "the old policy stays in force");
+        return EXIT_USAGE;
     }
-    json_decref(record);
+
+    int status = EXIT_USAGE;
+    if (presets_apply(presets, state->workspace, &policy, &(struct string_list){0}, error))
+        status = reload(state, &policy, policy_source_path(source), error) ? EXIT_SUCCESS : EXIT_FAILURE;
+    keys_free_policy(&policy);
     return status;
 }
 
-int command_reload(int argc, char **argv)
+int command_reload(int argc, char **argv, struct error *error)
 {
     struct policy_source source = {0};
-    struct string_list presets = {0};
     struct string_list names = {0};
-    const struct flag flags[] = {POLICY_SOURCE_FLAGS(&source), {"preset", .list = &presets}, {0}};
-    enum flags_result parsed = flags_parse(argc, argv, flags, help, &names);
-    int status = flags_exit_status(parsed);
+    struct key_flags all = key_flags_add((const struct flag[]){{0}}, help, GROUP_PRESETS, &source);
+    enum flags_result parsed = flags_parse(argc, argv, all.flags, all.help, &names);
 
-    if (parsed == FLAGS_RUN && names.count != 1)
-        message("give one sandbox's name: `postern ls` lists them");
-    else if (parsed == FLAGS_RUN && state_check_name(names.items[0], "a sandbox's name"))
-        status = load_and_reload(names.items[0], &source, presets);
-    return status;
+    if (parsed != FLAGS_RUN || !sandboxes_check_one_name(names, error))
+        return flags_exit_status(parsed);
+    return load_and_reload(names.items[0], &source, error);
 }

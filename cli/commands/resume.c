@@ -1,7 +1,7 @@
 #include "cli/commands.h"
 #include "cli/sandboxes.h"
 #include "program/message.h"
-#include "sandbox/state.h"
+#include "sandbox/control/control_client.h"
 
 #include <string.h>
 
@@ -18,32 +18,29 @@ static const char help[] =
     "\n"
     "Exit status: 0 it runs, 1 it does not, 2 a mistake.\n";
 
-static bool resume(const json_t *record)
+static bool resume(const struct sandbox_state *state, struct error *error)
 {
-    const char *name = json_text(record, "name");
-    const char *status = state_status(record);
+    enum sandbox_status status = state_status(state);
 
-    if (strcmp(status, "frozen") != 0) {
-        message("%s is %s, and not frozen", name, status);
-        return strcmp(status, "running") == 0;
+    if (status != SANDBOX_FROZEN) {
+        message("%s is %s, and not frozen", state->name, state_status_word(status));
+        return status == SANDBOX_RUNNING;
     }
-    bool is_resumed = control_ask(record, CONTROL_RESUME, -1) == CONTROL_DONE;
-    message(is_resumed ? "%s goes on" : "%s was not resumed: `postern ls` shows its status", name);
-    return is_resumed;
+    json_t *answer = control_client_call(state, CONTROL_RESUME, NULL, -1, error);
+    if (!answer)
+        return error_add(error, "%s was not resumed: `postern ls` shows its status", state->name);
+    json_decref(answer);
+    message("%s goes on", state->name);
+    return true;
 }
 
-int command_resume(int argc, char **argv)
+int command_resume(int argc, char **argv, struct error *error)
 {
     struct string_list names = {0};
     enum flags_result parsed = flags_parse(argc, argv, (const struct flag[]){{0}}, help, &names);
-    int status = flags_exit_status(parsed);
 
-    if (parsed == FLAGS_RUN && names.count != 1) {
-        message("give one sandbox's name: `postern ls` lists them");
-    } else if (parsed == FLAGS_RUN && state_check_name(names.items[0], "a sandbox's name")) {
-        json_t *record = state_open() ? sandboxes_load(names.items[0]) : NULL;
-        status = record && resume(record) ? EXIT_SUCCESS : EXIT_FAILURE;
-        json_decref(record);
-    }
-    return status;
+    if (parsed != FLAGS_RUN || !sandboxes_check_one_name(names, error))
+        return flags_exit_status(parsed);
+    const struct sandbox_state *state = sandboxes_find(names.items[0], error);
+    return state && resume(state, error) ? EXIT_SUCCESS : EXIT_FAILURE;
 }

@@ -35,10 +35,10 @@ static json_t *read_operands(struct string_list operands)
                      gateway_client_signature());
 }
 
-static int take_back(const struct gateway_choice *choice, json_t *wanted)
+static int revoke_decisions(const struct gateway_choice *choice, json_t *wanted, struct error *error)
 {
     struct gateway_endpoint remote;
-    int status = wanted ? gateway_client_open(choice, &remote) : EXIT_USAGE;
+    int status = wanted ? gateway_client_open(choice, &remote, error) : EXIT_USAGE;
 
     if (status != EXIT_SUCCESS)
         return status;
@@ -59,14 +59,14 @@ static int take_back(const struct gateway_choice *choice, json_t *wanted)
     return EXIT_SUCCESS;
 }
 
-int command_revoke(int argc, char **argv)
+int command_revoke(int argc, char **argv, struct error *error)
 {
     struct gateway_choice choice = {0};
     struct string_list operands = {0};
     const struct flag flags[] = {GATEWAY_CHOICE_FLAGS(&choice), {0}};
     enum flags_result parsed = flags_parse(argc, argv, flags, help, &operands);
     json_t *wanted = parsed == FLAGS_RUN ? read_operands(operands) : NULL;
-    int status = parsed == FLAGS_RUN ? take_back(&choice, wanted) : flags_exit_status(parsed);
+    int status = parsed == FLAGS_RUN ? revoke_decisions(&choice, wanted, error) : flags_exit_status(parsed);
 
     json_decref(wanted);
     return status;

@@ -1,11 +1,10 @@
 #include "cli/commands.h"
-#include "cli/sandbox_options.h"
 #include "cli/sandboxes.h"
-#include "init/protocol.h"
+#include "cli/summary.h"
+#include "launcher/gateway_setup.h"
 #include "launcher/launcher.h"
+#include "program/key_flags.h"
 #include "program/message.h"
-#include "sandbox/state.h"
-#include "sandbox/summary.h"
 
 static const char help[] =
     "[OPTIONS] -- COMMAND...\n"
@@ -14,47 +13,48 @@ static const char help[] =
     "directory, unless you name another. Afterwards it lists the connections that were refused or failed.\n"
     "On a terminal, a name that is not on the allowlist waits for your decision, on a page whose link it "
     "prints.\n"
-    "\n" SANDBOX_OPTIONS_HELP "  --help, --version\n"
+    "\n" KEY_FLAGS_HELP "  --help, --version\n"
     "\n"
     "Examples:\n"
     "  postern run --allow pypi.org --allow files.pythonhosted.org -- pip download requests\n"
     "  postern run --image python:3.12 --config postern.yaml -- bash\n"
     "\n" SANDBOXES_COMMAND_STATUS_HELP;
 
-static int run(struct spec *spec, struct string_list command)
+static int run(struct spec *spec, struct string_list command, struct error *error)
 {
-    const struct backend *backend = sandboxes_backend_of_spec(spec);
+    struct execution execution = {.command = command, .timeout = spec->settings.command_timeout};
     struct launch launch;
 
-    if (!gateway_client_attach(spec) || !launcher_prepare(spec, backend) ||
-        !launcher_start(spec, backend, &launch))
+    if (!gateway_setup_attach(spec, error) || !launcher_prepare(&launch, spec, error) ||
+        !launcher_start(&launch, error))
         return EXIT_POSTERN_FAILED;
-    sandboxes_tell_published(launch.record);
-    struct log_tail tail = log_tail_open(launch.record);
-    struct execution execution = {command, .timeout = spec->settings.command_timeout};
-    int status = execution_run(&execution, launch.record, backend);
+    launcher_notice_published(launch.state);
 
+    struct log_tail tail = log_tail_open(launch.state->audit_path);
+    int status = execution_run(&execution, launch.state, launch.sandbox.backend->execute, error);
+    message_error(error);
     launcher_finish(&launch);
-    summary_print(launch.record, &tail, false);
-    json_decref(launch.record);
+    summary_print(launch.state, &tail, false);
     return status;
 }
 
-int command_run(int argc, char **argv)
+int command_run(int argc, char **argv, struct error *error)
 {
-    struct sandbox_options options = {0};
-    const struct flag flags[] = {SANDBOX_OPTIONS_FLAGS(&options), {0}};
+    struct spec_request request = {.purpose = SPEC_FOR_ONE_COMMAND};
+    struct key_flags all = key_flags_add((const struct flag[]){{0}}, help, GROUP_LOG, &request.source);
     struct string_list command = {0};
-    struct spec spec = {0};
-    enum flags_result parsed = sandboxes_parse(argc, argv, flags, help, NULL, &command);
-    int status = parsed == FLAGS_ANSWERED ? EXIT_SUCCESS : EXIT_POSTERN_FAILED;
+    enum flags_result parsed = sandboxes_parse(argc, argv, all.flags, all.help, NULL, &command, error);
+    int status = EXIT_POSTERN_FAILED;
+    struct spec spec;
 
-    if (parsed == FLAGS_RUN && command.count == 0)
-        message("the command is missing: write postern run [OPTIONS] -- COMMAND...");
-    else if (parsed == FLAGS_RUN && state_open() &&
-             sandbox_options_to_spec(&options, FOR_ONE_COMMAND, NULL, &spec))
-        status = run(&spec, command);
-    spec_free(&spec);
-    sandbox_options_free(&options);
+    if (parsed != FLAGS_RUN)
+        return parsed == FLAGS_ANSWERED ? EXIT_SUCCESS : EXIT_POSTERN_FAILED;
+    if (command.count == 0) {
+        error_add(error, "the command is missing: write postern run [OPTIONS] -- COMMAND...");
+        return EXIT_POSTERN_FAILED;
+    }
+    if (sandboxes_build_spec(&request, &spec, error) == EXIT_SUCCESS)
+        status = run(&spec, command, error);
+    spec_builder_free(&spec);
     return status;
 }

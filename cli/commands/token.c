@@ -1,3 +1,4 @@
+#include "base/random_id.h"
 #include "cli/approvals/gateway_client.h"
 #include "cli/commands.h"
 #include "policy/grant_table.h"
@@ -88,7 +89,7 @@ static bool end(const struct gateway_endpoint *remote, const char *name)
     return found > 0 && ended == found;
 }
 
-int command_token(int argc, char **argv)
+int command_token(int argc, char **argv, struct error *error)
 {
     struct gateway_choice choice = {0};
     struct string_list names = {0};
@@ -115,8 +116,9 @@ int command_token(int argc, char **argv)
         return EXIT_SUCCESS;
     if (!name)
         message("give one sandbox's name: see postern token --help");
-    int status = name && state_check_name(name, "a sandbox's name") ? gateway_client_open(&choice, &remote)
-                                                                    : EXIT_USAGE;
+    int status = name && state_check_name(name, "a sandbox's name", error)
+                     ? gateway_client_open(&choice, &remote, error)
+                     : EXIT_USAGE;
     if (status != EXIT_SUCCESS)
         return status;
     return (ends ? end(&remote, name) : enrol(&remote, name, output)) ? EXIT_SUCCESS : EXIT_FAILURE;

@@ -1,6 +1,5 @@
 #include "cli/commands.h"
 #include "cli/sandboxes.h"
-#include "program/message.h"
 #include "sandbox/files/files.h"
 
 #include <unistd.h>
@@ -19,17 +18,14 @@ static const char help[] =
     "\n"
     "Exit status: 0 it is written, 1 the file is as it was, 2 a mistake.\n";
 
-int command_write(int argc, char **argv)
+int command_write(int argc, char **argv, struct error *error)
 {
+    struct sandbox_state *state;
     const char *path = NULL;
-    json_t *record;
-    int status = sandboxes_parse_file_call(argc, argv, (const struct flag[]){{0}}, help, &record, &path);
+    int status =
+        sandboxes_parse_file_call(argc, argv, (const struct flag[]){{0}}, help, &state, &path, error);
 
-    if (!record)
+    if (!state)
         return status;
-    const char *failure = files_write(record, path, STDIN_FILENO);
-    if (failure)
-        message("%s", failure);
-    json_decref(record);
-    return failure ? EXIT_FAILURE : EXIT_SUCCESS;
+    return files_write(state, path, STDIN_FILENO, error) ? EXIT_SUCCESS : EXIT_FAILURE;
 }

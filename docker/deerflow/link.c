@@ -1,26 +1,28 @@
 #include "docker/deerflow/link.h"
 
 #include "approval/client/messages.h"
+#include "audit/file.h"
 #include "system/programs.h"
 
 #include <stdio.h>
 #include <sys/socket.h>
 #include <unistd.h>
 
-static void on_record(void *requests, const json_t *record)
+static bool write_record(void *requests, struct slice line, const json_t *record)
 {
+    if (audit_file_append(STDOUT_FILENO, line) != (ssize_t)line.length)
+        return false;
     requests_learn(requests, record);
+    return true;
 }
 
-bool link_start(struct channel_link *link, json_t *setup)
+bool link_start(struct channel_link *link, json_t *setup, struct error *error)
 {
-    const char *program = programs_find("postern-proxy");
+    const char *program = programs_find("postern-proxy", error);
     struct string_list argv = {0};
     int theirs;
 
-    link->sidecar = sidecar_link_of((struct log_writer){STDOUT_FILENO});
-    link->sidecar.on_record = on_record;
-    link->sidecar.listener = &link->requests;
+    link->sidecar = sidecar_link_of(write_record, &link->requests);
     if (!program) {
         json_decref(setup);
         return false;
@@ -30,7 +32,7 @@ bool link_start(struct channel_link *link, json_t *setup)
     const int fds[] = {theirs, theirs, STDERR_FILENO};
     link->sidecar.child = child_start(&(struct child_plan){argv, (const char *[]){NULL}, fds, COUNT_OF(fds)});
     close(theirs);
-    return sidecar_link_begin(&link->sidecar, setup);
+    return sidecar_link_begin(&link->sidecar, setup, error);
 }
 
 bool link_sync(struct channel_link *link)
@@ -51,5 +53,5 @@ void link_decide(struct channel_link *link, const struct request *request, enum 
     decision.kind = kind;
     decision.seconds_left = seconds;
     snprintf(decision.by, sizeof decision.by, "%s", by);
-    sidecar_link_order(&link->sidecar, "decision", messages_decision(&decision));
+    sidecar_link_decide(&link->sidecar, &decision);
 }

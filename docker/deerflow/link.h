@@ -9,8 +9,8 @@ struct channel_link {
     struct requests requests;
 };
 
-/* Takes over `setup`, and waits until the sidecar listens. Says why it fails. */
-MUST_USE bool link_start(struct channel_link *link, json_t *setup);
+/* Takes over `setup`, and waits until the sidecar listens. */
+MUST_USE bool link_start(struct channel_link *link, json_t *setup, struct error *error);
 
 /* Returns once all that the sidecar has done, and was told, is known. */
 MUST_USE bool link_sync(struct channel_link *link);

@@ -61,7 +61,9 @@ int server_run(const char *ech)
         poll(&(struct pollfd){signals, POLLIN}, 1, FIRST_CALL_TIMEOUT_MS);
         return EXIT_USAGE;
     }
-    bool was_stopped = link_start(&link, setup) && serve(&link, signals);
+    struct error error = {0};
+    bool was_stopped = link_start(&link, setup, &error) && serve(&link, signals);
+    message_error(&error);
     int status = sidecar_link_end(&link.sidecar).status;
     return was_stopped || status != EXIT_SUCCESS ? status : EXIT_FAILURE;
 }

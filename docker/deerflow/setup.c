@@ -3,6 +3,7 @@
 #include "audit/record.h"
 #include "base/random_id.h"
 #include "channel/channel.h"
+#include "config/keys.h"
 #include "program/message.h"
 
 #include <unistd.h>
@@ -124,15 +125,14 @@ static json_t *read_setup(const char *ech)
 json_t *setup_from_environment(const char *ech)
 {
     json_t *setup = read_setup(ech);
-    char *line = json_dumps(setup, 0);
     struct policy policy;
-    bool is_valid = line && channel_read_policy(slice_of(line), setup, &policy);
+    struct error error = {0};
 
-    free(line);
-    if (is_valid) {
-        policy_free(&policy);
+    if (setup && channel_read_policy(setup, &policy, &error)) {
+        keys_free_policy(&policy);
         return setup;
     }
+    message_error(&error);
     json_decref(setup);
     return NULL;
 }

@@ -2,6 +2,7 @@
 
 #include "base/writer.h"
 
+#include <limits.h>
 #include <string.h>
 #include <time.h>
 

@@ -1,6 +1,8 @@
 #include "sandbox/files/files.h"
 
 #include "base/random_id.h"
+#include "sandbox/control/operation.h"
+#include "sandbox/files/file_path.h"
 #include "system/beneath.h"
 #include "system/path.h"
 
@@ -10,6 +12,7 @@
 #include <poll.h>
 #include <stdio.h>
 #include <string.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 struct call {
@@ -17,14 +20,14 @@ struct call {
     const char *given;
     struct mount_table table;
     struct file_path path;
-    struct visit visit;
+    struct operation announced;
 };
 
-static const char *finish(struct call *call, const char *cause)
+/* `cause` is NULL after a success. */
+static bool finish(struct call *call, const char *cause, struct error *error)
 {
-    close(call->visit.fd);
-    return cause ? arena_format("cannot %s %.300s: %s", call->operation, arena_printable(call->given), cause)
-                 : NULL;
+    close(call->announced.socket);
+    return !cause || error_add(error, "cannot %s %.300s: %s", call->operation, call->given, cause);
 }
 
 static const char *cause_of(int error)
@@ -63,13 +66,13 @@ static const char *shared_folders(const struct mounts *mounts)
 }
 
 /* Returns NULL if it may go ahead. */
-static const char *begin(struct call *call, const json_t *record)
+static const char *begin(struct call *call, const struct sandbox_state *state)
 {
     const char *reason = NULL;
     const char *cause = NULL;
     struct string_list subject = {0};
 
-    call->table = mount_table_read(json_object_get(record, "view"));
+    call->table = state->mount_table;
     call->path = file_path_resolve(&call->table, call->given);
     const struct mount *mount = call->path.mount;
     bool is_on_the_way = strcmp(call->operation, "list") == 0 && ways_to_mounts(call).count > 0;
@@ -79,21 +82,26 @@ static const char *begin(struct call *call, const json_t *record)
     } else if (slice_starts_with(slice_of(call->given), "~/")) {
         cause = "only a shell expands ~. Write the whole path, or ./~ for a folder of that name";
     } else if (mount && mount->access == MOUNT_TMPFS) {
-        reason = VISIT_NOT_MOUNTED;
+        reason = OPERATION_NOT_MOUNTED;
         cause = arena_format("%s is in the sandbox's memory, which only a command can reach",
                              arena_printable(mount->target));
     } else if (!is_on_the_way && (!mount || mount->access > MOUNT_READ_ONLY)) {
-        reason = call->path.has_escaped ? VISIT_PATH_ESCAPE : VISIT_NOT_MOUNTED;
+        reason = call->path.has_escaped ? OPERATION_PATH_ESCAPE : OPERATION_NOT_MOUNTED;
         cause = arena_format(
             "it %s the files that the sandbox shares with the host, in %s. Only a command can reach others",
             call->path.has_escaped ? "leads out of" : "is not among", shared_folders(&call->table.mounts));
     } else if (mount && mount->access == MOUNT_READ_ONLY && strcmp(call->operation, "write") == 0) {
-        reason = VISIT_READ_ONLY;
+        reason = OPERATION_READ_ONLY;
         cause = arena_format("%s is read-only", arena_printable(mount->target));
     }
-    STRING_LIST_ADD(&subject, cause ? call->given : call->path.text[0] ? call->path.text : "/");
-    call->visit = visit_begin(record, call->operation, reason, subject);
-    return call->visit.failure ? call->visit.failure : cause;
+    const char *resolved = call->path.text[0] ? call->path.text : "/";
+    struct error refusal = {0};
+
+    STRING_LIST_ADD(&subject, cause ? call->given : resolved);
+    if (!operation_begin(&call->announced, state, call->operation, reason, subject, &refusal))
+        cause = arena_string(error_cause(&refusal).text);
+    error_clear(&refusal);
+    return cause;
 }
 
 static const char *check_regular(const struct stat *status)
@@ -107,20 +115,21 @@ static const char *check_regular(const struct stat *status)
  * Opening a FIFO or a device is an act in itself, so the type is known first. A lease would hold up a
  * blocking open.
  */
-const char *files_open(const json_t *record, const char *path, int *fd, uint64_t *size)
+int files_open(const struct sandbox_state *state, const char *path, uint64_t *size, struct error *error)
 {
+    int fd = -1;
     struct call call = {"read", path};
-    const char *cause = begin(&call, record);
+    const char *cause = begin(&call, state);
     int handle = cause ? -1 : file_path_open(&call.path, strlen(call.path.text), O_PATH);
     struct stat status = {0};
 
     if (!cause)
         cause = handle >= 0 && fstat(handle, &status) == 0 ? check_regular(&status) : cause_of(errno);
-    if (!cause && (*fd = open(beneath_alias(handle).text, O_RDONLY | O_NONBLOCK | O_CLOEXEC)) < 0)
+    if (!cause && (fd = open(beneath_alias(handle).text, O_RDONLY | O_NONBLOCK | O_CLOEXEC)) < 0)
         cause = errno == EWOULDBLOCK ? "the sandbox holds a lease on it" : cause_of(errno);
     *size = (uint64_t)status.st_size;
     close(handle);
-    return finish(&call, cause);
+    return finish(&call, cause, error) ? fd : -1;
 }
 
 /* A caller may have handed down streams that do not block. */
@@ -194,10 +203,10 @@ static const char *replace(int folder, const char *name, int source)
     return cause;
 }
 
-const char *files_write(const json_t *record, const char *path, int source)
+bool files_write(const struct sandbox_state *state, const char *path, int source, struct error *error)
 {
     struct call call = {"write", path};
-    const char *cause = begin(&call, record);
+    const char *cause = begin(&call, state);
     struct slice last = slice_tail(slice_of(path), '/');
 
     if (!cause && last.length <= 2 && slice_span(last, ".") == last.length)
@@ -205,18 +214,27 @@ const char *files_write(const json_t *record, const char *path, int source)
     if (!cause && strcmp(call.path.text, call.path.mount->target) == 0)
         cause = "it is a mount of its own, which cannot be replaced";
     if (cause)
-        return finish(&call, cause);
-    if (json_object_get(json_object_get(record, "parts"), "user"))
+        return finish(&call, cause, error);
+    if (state->has_other_user)
         umask(0); /* the sandbox is another user, and must be able to change it */
     const char *name = strrchr(call.path.text, '/') + 1;
     int folder = make_folder(&call.path, (size_t)(name - call.path.text) - 1);
 
     cause = folder < 0 ? cause_of(errno) : replace(folder, name, source);
     close(folder);
-    return finish(&call, cause);
+    return finish(&call, cause, error);
 }
 
-static void describe(int folder, const char *name, file_entry_taker *take, void *context)
+static const char *type_word(mode_t mode)
+{
+    if (S_ISREG(mode))
+        return "file";
+    if (S_ISDIR(mode))
+        return "directory";
+    return S_ISLNK(mode) ? "link" : "other";
+}
+
+static void describe(int folder, const char *name, file_entry_handler *take, void *context)
 {
     char link[PATH_MAX];
     struct stat status;
@@ -225,28 +243,24 @@ static void describe(int folder, const char *name, file_entry_taker *take, void 
         fstatat(folder, name, &status, AT_SYMLINK_NOFOLLOW) != 0)
         return;
     ssize_t length = S_ISLNK(status.st_mode) ? readlinkat(folder, name, link, sizeof link - 1) : 0;
-    const char *type = S_ISREG(status.st_mode)   ? "file"
-                       : S_ISDIR(status.st_mode) ? "directory"
-                       : S_ISLNK(status.st_mode) ? "link"
-                                                 : "other";
-
     link[length > 0 ? length : 0] = '\0';
-    take(&(struct file_entry){name, type, link, S_ISREG(status.st_mode) ? (uint64_t)status.st_size : 0,
-                              status.st_mtime},
+    take(&(struct file_entry){name, type_word(status.st_mode), link,
+                              S_ISREG(status.st_mode) ? (uint64_t)status.st_size : 0, status.st_mtime},
          context);
 }
 
-const char *files_list(const json_t *record, const char *path, file_entry_taker *take, void *context)
+bool files_list(const struct sandbox_state *state, const char *path, file_entry_handler *take, void *context,
+                struct error *error)
 {
     struct call call = {"list", path};
-    const char *cause = begin(&call, record);
+    const char *cause = begin(&call, state);
     struct string_list ways = ways_to_mounts(&call);
     struct dirent **entries = NULL;
 
     for (size_t i = 0; !cause && i < ways.count; i++)
         take(&(struct file_entry){ways.items[i], "directory", ""}, context);
     if (cause || !call.path.mount)
-        return finish(&call, cause);
+        return finish(&call, cause, error);
     int folder = file_path_open(&call.path, strlen(call.path.text), O_RDONLY | O_DIRECTORY);
     int count = folder >= 0 ? scandirat(folder, ".", &entries, NULL, alphasort) : -1;
 
@@ -257,5 +271,5 @@ const char *files_list(const json_t *record, const char *path, file_entry_taker 
     }
     free(entries);
     close(folder);
-    return finish(&call, cause);
+    return finish(&call, cause, error);
 }

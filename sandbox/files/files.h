@@ -1,21 +1,20 @@
 /*
  * Reads, writes and lists the files that a sandbox shares with the host. Each call is logged before it is
- * made.
+ * made. No error shows anything of the host.
  */
 #pragma once
 
-#include "sandbox/files/file_path.h"
-#include "sandbox/operation.h"
+#include "sandbox/state.h"
 
-#include <sys/stat.h>
+#include <time.h>
 
-/* Each function returns NULL, or why it failed, in words that show nothing of the host. */
-
-/* Gives a regular file, and its size now: it may be growing for ever. The caller closes it. */
-MUST_USE const char *files_open(const json_t *record, const char *path, int *fd, uint64_t *size);
+/* Gives a regular file, which the caller closes, and its size now: it may be growing for ever. -1 on failure.
+ */
+int files_open(const struct sandbox_state *state, const char *path, uint64_t *size, struct error *error);
 
 /* Makes the parents, and replaces the file in one step with all that `source` gives. */
-MUST_USE const char *files_write(const json_t *record, const char *path, int source);
+MUST_USE bool files_write(const struct sandbox_state *state, const char *path, int source,
+                          struct error *error);
 
 struct file_entry {
     const char *name;
@@ -25,11 +24,11 @@ struct file_entry {
     time_t modified;
 };
 
-typedef void file_entry_taker(const struct file_entry *entry, void *context);
+typedef void file_entry_handler(const struct file_entry *entry, void *context);
 
 /* In byte order. A folder that only leads to mounts, such as /mnt, has just those. */
-MUST_USE const char *files_list(const json_t *record, const char *path, file_entry_taker *take,
-                                void *context);
+MUST_USE bool files_list(const struct sandbox_state *state, const char *path, file_entry_handler *take,
+                         void *context, struct error *error);
 
 /* Copies up to `most` bytes. False with errno set. */
 MUST_USE bool files_copy(int from, int to, uint64_t most);

@@ -1,10 +1,10 @@
 #include "sandbox/files/mounts.h"
 
+#include "base/notice.h"
 #include "init/protocol.h"
-#include "program/message.h"
-#include "sandbox/state.h"
 #include "system/path.h"
 #include "system/programs.h"
+#include "system/state_folder.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -39,92 +39,73 @@ static bool holds_engine_socket(const char *source)
     return strcmp(strrchr(source, '/'), "/docker.sock") == 0 || (socket && path_is_within(socket, source));
 }
 
-static bool check_source(const char *source)
+static bool check_source(const char *source, struct error *error)
 {
-    struct string_list private = state_private_folders();
+    struct private_folders private = state_folder_and_other_private();
 
-    for (size_t i = 0; i < private.count; i += 2) {
-        if (path_is_within(private.items[i], source)) {
-            message("cannot mount %s: it %s %s, with its keys and sockets. Choose a project's folder, with "
-                    "--workspace or by changing into it",
-                    source, strcmp(private.items[i], source) == 0 ? "is" : "contains", private.items[i + 1]);
-            return false;
-        }
+    for (size_t i = 0; i < private.count; i++) {
+        const char *folder = private.items[i].path;
+
+        if (path_is_within(folder, source))
+            return error_add(error,
+                             "cannot mount %s: it %s %s, with its keys and sockets. Choose a project's "
+                             "folder, with --workspace or by changing into it",
+                             source, strcmp(folder, source) == 0 ? "is" : "contains",
+                             private.items[i].description);
     }
-    if (holds_engine_socket(source)) {
-        message("cannot mount %s: Docker's socket would make the sandbox root on the host", source);
-        return false;
-    }
-    if (path_is_within(path_parent(source), state_workspace_folder()) ||
-        (!path_is_within(source, state_folder()) && !path_is_within(source, state_socket_folder())))
+    if (holds_engine_socket(source))
+        return error_add(error, "cannot mount %s: Docker's socket would make the sandbox root on the host",
+                         source);
+    if (path_is_within(path_parent(source), state_folder_for_workspaces()) ||
+        (!path_is_within(source, state_folder()) && !path_is_within(source, state_folder_for_sockets())))
         return true;
-    message("cannot mount %s: it is a part of Postern's state, which no sandbox may reach", source);
-    return false;
+    return error_add(error, "cannot mount %s: it is a part of Postern's state, which no sandbox may reach",
+                     source);
 }
 
-static bool check_target(const struct mounts *mounts, const char *target, bool is_own_path)
+static bool check_target(const struct mounts *mounts, const char *target, bool is_own_path,
+                         struct error *error)
 {
     static const char *const needed[] = {INIT_FOLDER, "/proc", "/dev"};
     static const char *const shared[] = {"/tmp", "/var/tmp", "/usr", "/etc", "/opt"};
 
     for (size_t i = 0; i < COUNT_OF(needed); i++) {
-        if (path_is_within(needed[i], target) || path_is_within(target, INIT_FOLDER)) {
-            message("cannot mount on %s: the sandbox needs that place. Choose another", target);
-            return false;
-        }
+        if (path_is_within(needed[i], target) || path_is_within(target, INIT_FOLDER))
+            return error_add(error, "cannot mount on %s: the sandbox needs that place. Choose another",
+                             target);
     }
     for (size_t i = 0; is_own_path && i < COUNT_OF(shared); i++) {
-        if (path_is_within(shared[i], target)) {
-            message("%s is the system's, and cannot be the workspace: choose a project's folder", target);
-            return false;
-        }
+        if (path_is_within(shared[i], target))
+            return error_add(
+                error, "%s is the system's, and cannot be the workspace: choose a project's folder", target);
     }
-    if (!is_own_path && strpbrk(target, ":\n")) {
-        message("cannot mount on %s: a target cannot have a colon or a line break", target);
-        return false;
-    }
+    if (!is_own_path && strpbrk(target, ":\n"))
+        return error_add(error, "cannot mount on %s: a target cannot have a colon or a line break", target);
     if (!find_target(mounts, target))
         return true;
-    message("two mounts have the target %s: keep one", target);
-    return false;
+    return error_add(error, "two mounts have the target %s: keep one", target);
 }
 
-bool mounts_add(struct mounts *mounts, const char *source, const char *target, enum mount_access access)
+bool mounts_add(struct mounts *mounts, const char *source, const char *target, enum mount_access access,
+                struct error *error)
 {
     const char *real = path_real(source);
 
-    if (!real) {
-        message("cannot mount \"%s\": %s", source, strerror(errno));
-        return false;
-    }
+    if (!real)
+        return error_add(error, "cannot mount \"%s\": %s", source, strerror(errno));
     struct mount mount = {real, path_tidy(target ? target : real), access, .given = source};
-    if (!check_source(real) || !check_target(mounts, mount.target, !target))
+    if (!check_source(real, error) || !check_target(mounts, mount.target, !target, error))
         return false;
     mounts_append(mounts, mount);
     return true;
 }
 
-bool mounts_add_tmpfs(struct mounts *mounts, const char *target, uint64_t size)
+bool mounts_add_tmpfs(struct mounts *mounts, const char *target, uint64_t size, struct error *error)
 {
-    if (!check_target(mounts, path_tidy(target), false))
+    if (!check_target(mounts, path_tidy(target), false, error))
         return false;
     mounts_append(mounts, (struct mount){"tmpfs", path_tidy(target), MOUNT_TMPFS, .size = size});
     return true;
-}
-
-bool mounts_parse(struct mounts *mounts, const char *text)
-{
-    struct slice mode = slice_of(text);
-    struct slice source = slice_cut(&mode, ':');
-    struct slice target = slice_cut(&mode, ':');
-    bool is_read_only = slice_equals(mode, "ro");
-
-    if (source.length > 0 && slice_starts_with(target, "/") &&
-        (is_read_only || mode.length == 0 || slice_equals(mode, "rw")))
-        return mounts_add(mounts, arena_copy(source), arena_copy(target),
-                          is_read_only ? MOUNT_READ_ONLY : MOUNT_WRITABLE);
-    message("--mount cannot be \"%s\": write SRC:DST or SRC:DST:ro, where DST starts with /", text);
-    return false;
 }
 
 /* The mount that was asked for and shows at this place in the sandbox, leaving `except` aside. */
@@ -213,7 +194,8 @@ static bool shares_a_device(const struct mounts *mounts, dev_t device)
     return false;
 }
 
-static bool protect_file(struct mounts *mounts, const char *path, enum mount_access access, const char *what)
+static bool protect_file(struct mounts *mounts, const char *path, enum mount_access access, const char *what,
+                         struct error *error)
 {
     struct stat status;
 
@@ -221,21 +203,20 @@ static bool protect_file(struct mounts *mounts, const char *path, enum mount_acc
         return true; /* a pipe, say, which has no name to guard */
     const char *link = protect(mounts, path, access);
     if (link)
-        message("cannot protect %s %s: the sandbox could redirect the symbolic link %s. Give the file's real "
-                "path",
-                what, path, link);
-    else if (status.st_nlink > 1 && shares_a_device(mounts, status.st_dev))
-        message(
-            "cannot protect %s %s: it has another name (a hard link), which the sandbox might reach. Use a "
-            "copy",
-            what, path);
-    else
-        return true;
-    return false;
+        return error_add(error,
+                         "cannot protect %s %s: the sandbox could redirect the symbolic link %s. Give the "
+                         "file's real path",
+                         what, path, link);
+    if (status.st_nlink > 1 && shares_a_device(mounts, status.st_dev))
+        return error_add(error,
+                         "cannot protect %s %s: it has another name (a hard link), which the sandbox might "
+                         "reach. Use a copy",
+                         what, path);
+    return true;
 }
 
 /* The host's git runs what these two say. Missing ones are made, or the sandbox could make them. */
-static bool protect_git(struct mounts *mounts, const char *folder)
+static bool protect_git(struct mounts *mounts, const char *folder, struct error *error)
 {
     const char *git = strcmp(strrchr(folder, '/'), "/.git") == 0 ? folder : arena_format("%s/.git", folder);
     const char *parts[] = {arena_format("%s/hooks", git), arena_format("%s/config", git)};
@@ -243,17 +224,16 @@ static bool protect_git(struct mounts *mounts, const char *folder)
 
     if (lstat(git, &status) != 0)
         return true;
-    if (S_ISLNK(status.st_mode)) {
-        message("cannot protect %s: it is a symbolic link. Mount the folder read-only, or replace the link",
-                git);
-        return false;
-    }
+    if (S_ISLNK(status.st_mode))
+        return error_add(
+            error,
+            "cannot protect %s: it is a symbolic link. Mount the folder read-only, or replace the link", git);
     bool is_whole = S_ISDIR(status.st_mode) && (mkdir(parts[0], 0777) == 0 || errno == EEXIST) &&
                     (mknod(parts[1], S_IFREG | 0666, 0) == 0 || errno == EEXIST);
     for (size_t i = 0; is_whole && i < COUNT_OF(parts); i++) {
         if (!protect(mounts, parts[i], MOUNT_READ_ONLY))
             continue;
-        message("%s is a symbolic link, so all of %s is read-only in the sandbox", parts[i], git);
+        notice("%s is a symbolic link, so all of %s is read-only in the sandbox", parts[i], git);
         cover(mounts, git, MOUNT_READ_ONLY);
         if (path_real(parts[i]))
             protect(mounts, path_real(parts[i]), MOUNT_READ_ONLY);
@@ -264,7 +244,7 @@ static bool protect_git(struct mounts *mounts, const char *folder)
 }
 
 /* A link that an earlier sandbox left could have the mount point made somewhere else on the host. */
-static bool make_mount_point(const struct mounts *mounts, const struct mount *mount)
+static bool make_mount_point(const struct mounts *mounts, const struct mount *mount, struct error *error)
 {
     const struct mount *outer = mount->is_guard ? NULL : showing_at(mounts, mount->target, mount);
     struct stat status = {.st_mode = S_IFDIR};
@@ -274,10 +254,9 @@ static bool make_mount_point(const struct mounts *mounts, const struct mount *mo
     const char *point = path_moved(mount->target, outer->target, outer->source);
     for (const char *path = point; strcmp(path, outer->source) != 0; path = path_parent(path)) {
         struct stat step;
-        if (lstat(path, &step) == 0 && S_ISLNK(step.st_mode)) {
-            message("cannot mount on %s: %s is a symbolic link. Remove it", mount->target, path);
-            return false;
-        }
+        if (lstat(path, &step) == 0 && S_ISLNK(step.st_mode))
+            return error_add(error, "cannot mount on %s: %s is a symbolic link. Remove it", mount->target,
+                             path);
     }
     /* An engine would make it as root, and the operator could not remove it. */
     if (outer->access == MOUNT_WRITABLE &&
@@ -297,19 +276,19 @@ static struct mounts copy_of(const struct mounts *mounts)
 }
 
 /* With such a link, an earlier sandbox would have chosen what this one gets of the host. */
-static bool check_way_to_source(const struct mounts *mounts, const struct mount *mount)
+static bool check_way_to_source(const struct mounts *mounts, const struct mount *mount, struct error *error)
 {
     const char *ways[] = {mount->given, mount->source};
 
     for (size_t i = 0; mount->given && i < COUNT_OF(ways); i++) {
         struct mounts scratch = copy_of(mounts);
         const char *link = protect(&scratch, ways[i], MOUNT_WRITABLE);
-        if (link) {
-            message("cannot mount %s: a sandbox may have made the symbolic link %s. Check it, and give the "
-                    "real path",
-                    mount->given, link);
-            return false;
-        }
+        if (link)
+            return error_add(
+                error,
+                "cannot mount %s: a sandbox may have made the symbolic link %s. Check it, and give the "
+                "real path",
+                mount->given, link);
     }
     return true;
 }
@@ -330,24 +309,25 @@ static void inherit_read_only(struct mounts *mounts, struct mount *inner)
 }
 
 bool mounts_guard(struct mounts *mounts, const char *policy_path, const char *audit_path,
-                  const char *token_path)
+                  const char *token_path, struct error *error)
 {
     for (size_t i = 0, asked = mounts->count; i < asked; i++) {
-        if (!check_way_to_source(mounts, &mounts->items[i]) || !make_mount_point(mounts, &mounts->items[i]) ||
-            (mounts->items[i].access == MOUNT_WRITABLE && !protect_git(mounts, mounts->items[i].source)))
+        if (!check_way_to_source(mounts, &mounts->items[i], error) ||
+            !make_mount_point(mounts, &mounts->items[i], error) ||
+            (mounts->items[i].access == MOUNT_WRITABLE &&
+             !protect_git(mounts, mounts->items[i].source, error)))
             return false;
     }
     struct string_list programs = programs_installed(); /* the next `postern` on the host runs them */
     for (size_t i = 0; i < programs.count; i++)
         protect(mounts, programs.items[i], MOUNT_READ_ONLY);
-    if (!protect_file(mounts, policy_path, MOUNT_READ_ONLY, "the policy file") ||
-        !protect_file(mounts, audit_path, MOUNT_HIDDEN, "the audit log") ||
-        !protect_file(mounts, token_path, MOUNT_HIDDEN, "the token file"))
+    if (!protect_file(mounts, policy_path, MOUNT_READ_ONLY, "the policy file", error) ||
+        !protect_file(mounts, audit_path, MOUNT_HIDDEN, "the audit log", error) ||
+        !protect_file(mounts, token_path, MOUNT_HIDDEN, "the token file", error))
         return false;
-    if (mounts->count > MOUNTS_MAX) {
-        message("there are more than %d mounts: mount a folder that holds several of them", MOUNTS_MAX);
-        return false;
-    }
+    if (mounts->count > MOUNTS_MAX)
+        return error_add(error, "there are more than %d mounts: mount a folder that holds several of them",
+                         MOUNTS_MAX);
     if (mounts->count > 0)
         qsort(mounts->items, mounts->count, sizeof *mounts->items, compare_targets);
     for (size_t i = 0; i < mounts->count; i++)

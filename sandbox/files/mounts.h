@@ -1,6 +1,7 @@
 /* What a sandbox sees of the host's files, and what stays out of its hands within that. */
 #pragma once
 
+#include "base/error.h"
 #include "base/string_list.h"
 
 #define MOUNTS_MAX 200
@@ -23,7 +24,7 @@ struct mount {
     const char *given; /* the source as the operator wrote it, if they did */
 };
 
-/* All zeros is empty. Each function says why it fails. */
+/* All zeros is empty. */
 struct mounts {
     struct mount *items;
     size_t count;
@@ -31,12 +32,9 @@ struct mounts {
 
 /* For what the operator names. A NULL target is the source's own path. */
 MUST_USE bool mounts_add(struct mounts *mounts, const char *source, const char *target,
-                         enum mount_access access);
+                         enum mount_access access, struct error *error);
 
-MUST_USE bool mounts_add_tmpfs(struct mounts *mounts, const char *target, uint64_t size);
-
-/* SRC:DST[:ro] */
-MUST_USE bool mounts_parse(struct mounts *mounts, const char *text);
+MUST_USE bool mounts_add_tmpfs(struct mounts *mounts, const char *target, uint64_t size, struct error *error);
 
 /* Without mounts_add's checks, for a source that Postern chose. */
 void mounts_append(struct mounts *mounts, struct mount mount);
@@ -46,7 +44,7 @@ void mounts_append(struct mounts *mounts, struct mount mount);
  * hides the log and the gateway's token, and puts parents before children. Each path may be NULL.
  */
 MUST_USE bool mounts_guard(struct mounts *mounts, const char *policy_path, const char *audit_path,
-                           const char *token_path);
+                           const char *token_path, struct error *error);
 
 /* After mounts_guard: whether the sandbox could have changed the file at this absolute path. */
 bool mounts_expose(const struct mounts *mounts, const char *path);

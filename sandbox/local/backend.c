@@ -1,7 +1,6 @@
 #include "sandbox/local/backend.h"
 
 #include "init/protocol.h"
-#include "program/message.h"
 #include "sandbox/environment.h"
 #include "sandbox/local/bubblewrap.h"
 #include "sandbox/local/execute.h"
@@ -10,6 +9,7 @@
 #include "sandbox/local/tools.h"
 #include "sandbox/local/view.h"
 #include "sandbox/proof.h"
+#include "sandbox/spec_digest.h"
 #include "system/packet.h"
 #include "system/programs.h"
 
@@ -26,28 +26,33 @@ struct canary {
     uint16_t port;
 };
 
-static const char *search_path = SYSTEM_PATH;
-static struct proof init;
+struct local_sandbox {
+    const char *bubblewrap;
+    const char *search_path;
+    struct proof init;
+};
 
-static bool prepare(struct spec *spec)
+static bool prepare(struct sandbox *sandbox, struct error *error)
 {
-    if (spec->policy.mode == POLICY_OPEN || spec->user) {
-        message("%s is for Docker only: add --image IMAGE, or leave it out",
-                spec->user ? "--user" : "mode: open");
-        return false;
-    }
-    const char *programs = bubblewrap_find() ? programs_digest() : NULL;
+    struct spec *spec = sandbox->spec;
+    struct local_sandbox *local = sandbox->backend_data = arena_alloc(sizeof *local);
+
+    if (spec->policy.mode == POLICY_OPEN || spec->settings.user)
+        return error_add(error, "%s is for Docker only: add --image IMAGE, or leave it out",
+                         spec->settings.user ? "--user" : "mode: open");
+    local->bubblewrap = bubblewrap_find(error);
+    const char *programs = local->bubblewrap ? programs_digest(error) : NULL;
+
     if (!programs)
         return false;
-    spec_add_part(spec, "sidecar", programs);
+    spec_digest_add_part(spec, "sidecar", programs);
     if (spec->kept_home)
         mounts_append(&spec->mounts, (struct mount){spec->kept_home, view_home(), MOUNT_WRITABLE});
-    if (spec->has_tools)
-        search_path = tools_mount(&spec->mounts);
+    local->search_path = spec->settings.has_tools ? tools_mount(&spec->mounts) : SYSTEM_PATH;
     return true;
 }
 
-static bool open_canary(struct canary *canary)
+static bool open_canary(struct canary *canary, struct error *error)
 {
     for (int i = 0; i < CANARY_TRIES; i++) {
         struct sockaddr_in address = {AF_INET, 0, {htonl(INADDR_LOOPBACK)}};
@@ -64,46 +69,48 @@ static bool open_canary(struct canary *canary)
         close(canary->tcp);
         close(canary->udp);
     }
-    message("the probe cannot run, as there is no port for its canary on loopback: %s", strerror(errno));
-    return false;
+    return error_add(error, "the probe cannot run, as there is no port for its canary on loopback: %s",
+                     strerror(errno));
 }
 
 /* Takes over `sockets`. */
-static bool start_init(struct sandbox *sandbox, uint16_t canary_port, int sockets)
+static bool start_init(struct sandbox *sandbox, uint16_t canary_port, int sockets, struct error *error)
 {
     const struct spec *spec = sandbox->spec;
+    struct local_sandbox *local = sandbox->backend_data;
+    struct proof *init = &local->init;
     struct limits limits = limits_apply(sandbox);
     int fds[INIT_SOCKETS_FD + 1 + MOUNTS_MAX] = {
         [STDERR_FILENO] = CHILD_CAPTURED, [INIT_SOCKETS_FD] = sockets};
     size_t fd_count = INIT_SOCKETS_FD + 1;
-    struct string_list argv = bubblewrap_command();
-    bool has_view = view_build(spec, &argv, fds, &fd_count);
+    struct string_list argv = bubblewrap_command(local->bubblewrap);
+    bool has_view = view_build(spec, &argv, fds, &fd_count, error);
 
-    STRING_LIST_ADD(&argv, "--unshare-net", "--ro-bind", programs_find("postern-init"), INIT_PATH,
+    STRING_LIST_ADD(&argv, "--unshare-net", "--ro-bind", programs_path("postern-init"), INIT_PATH,
                     "--symlink", INIT_PATH, INIT_ALIAS, "--remount-ro", "/", INIT_PATH, "local",
                     spec->identity.instance.text, arena_format("%u", canary_port));
-    child_socket_pair(SOCK_SEQPACKET, &init.input, &fds[STDIN_FILENO]);
-    child_socket_pair(SOCK_STREAM, &init.report, &fds[STDOUT_FILENO]);
-    string_list_add_all(&limits.terms, environment_for_permits(&spec->settings).items);
+    child_socket_pair(SOCK_SEQPACKET, &init->input, &fds[STDIN_FILENO]);
+    child_socket_pair(SOCK_STREAM, &init->report, &fds[STDOUT_FILENO]);
+    string_list_add_all(&limits.init_config, environment_for_permits(&spec->settings).items);
     if (has_view)
-        init.child = child_start(
-            &(struct child_plan){argv, limits.terms.items, fds, fd_count, .cgroups = limits.cgroups.items});
+        init->child = child_start(&(struct child_plan){argv, limits.init_config.items, fds, fd_count,
+                                                       .cgroups = limits.cgroups.items});
     for (size_t i = 0; i < fd_count; i++)
         close(fds[i]);
-    if (has_view && proof_await(&init, "pause", spec->shows_checks))
+    if (has_view && proof_await(init, "pause", spec->on_check, error))
         return true;
-    if (init.errors && bubblewrap_cure(init.errors))
-        message("%s", bubblewrap_cure(init.errors));
+    if (init->errors && bubblewrap_cure(init->errors))
+        error_add(error, "%s", bubblewrap_cure(init->errors));
     return false;
 }
 
 /* It has the host's network, the resolver's files, and nothing else. */
-static struct string_list sidecar_command(void)
+static struct string_list sidecar_command(const struct local_sandbox *local)
 {
     static const char *const files[] = {"/etc/resolv.conf", "/etc/hosts"};
-    const char *sidecar = programs_find("postern-proxy");
+    const char *sidecar = programs_path("postern-proxy");
     struct string_list libraries = programs_libraries(sidecar);
-    struct string_list argv = bubblewrap_command();
+    struct string_list argv = bubblewrap_command(local->bubblewrap);
 
     for (size_t i = 0; i < COUNT_OF(files); i++)
         STRING_LIST_ADD(&argv, "--ro-bind-try", files[i], files[i]);
@@ -116,86 +123,95 @@ static struct string_list sidecar_command(void)
     return argv;
 }
 
-static bool start_sidecar(struct sandbox *sandbox, int sockets)
+static bool start_sidecar(struct sandbox *sandbox, int sockets, struct error *error)
 {
     const struct spec *spec = sandbox->spec;
     struct sidecar_link *link = &sandbox->sidecar;
-    json_t *setup = sidecar_link_setup(spec, json_text(sandbox->record, "token"));
+    const struct local_sandbox *local = sandbox->backend_data;
+    json_t *setup = backend_sidecar_setup(sandbox);
+    size_t fd_count = (spec->settings.ports.count > 0 ? CHANNEL_SOCKETS_FD : CHANNEL_LISTENER_FD) + 1;
     int fds[] = {
         [STDERR_FILENO] = CHILD_CAPTURED, [CHANNEL_LISTENER_FD] = -1, [CHANNEL_SOCKETS_FD] = sockets};
 
-    packet_receive(init.input, &(char){0}, 1, &fds[CHANNEL_LISTENER_FD], 1);
+    packet_receive(local->init.input, &(char){0}, 1, &fds[CHANNEL_LISTENER_FD], 1);
     child_socket_pair(SOCK_STREAM, &link->fd, &fds[STDIN_FILENO]);
     fds[STDOUT_FILENO] = fds[STDIN_FILENO];
-    link->child =
-        child_start(&(struct child_plan){sidecar_command(), NULL, fds, COUNT_OF(fds) - !spec->port_count});
+    link->child = child_start(&(struct child_plan){sidecar_command(local), NULL, fds, fd_count});
     close(fds[STDIN_FILENO]);
     close(fds[CHANNEL_LISTENER_FD]);
 
-    for (size_t i = 0; i < spec->port_count; i++)
-        sidecar_link_add_port(setup, spec_outside_address(spec, spec->ports[i].outside).text,
-                              spec->ports[i].inside);
+    for (size_t i = 0; i < spec->settings.ports.count; i++)
+        backend_add_port(setup, spec_outside_address(spec, spec->settings.ports.items[i].outside).text,
+                         spec->settings.ports.items[i].inside);
     if (spec->has_metrics)
         json_object_set_new(setup, "metrics", json_string(socket_address_format(&spec->metrics).text));
-    if (!sidecar_link_begin(link, setup))
+    if (!sidecar_link_begin(link, setup, error))
         return false;
-    for (size_t i = 0; i < spec->port_count; i++)
-        backend_note_published(sandbox, i, json_string_value(json_array_get(link->listens, i)));
+    for (size_t i = 0; i < spec->settings.ports.count; i++)
+        backend_note_published(sandbox, json_string_value(json_array_get(link->listens, i)));
     return true;
 }
 
 /* The variables never pass through bwrap, which LD_PRELOAD could turn against the host. */
-static bool send_setup(const struct spec *spec)
+static bool send_setup(const struct local_sandbox *local, const struct spec *spec, struct error *error)
 {
     struct string_list variables = environment_for_proxy("127.0.0.1");
 
-    STRING_LIST_ADD(&variables, arena_format("PATH=%s", search_path), arena_format("HOME=%s", view_home()));
-    string_list_add_all(&variables, spec->variables.items);
+    STRING_LIST_ADD(&variables, arena_format("PATH=%s", local->search_path),
+                    arena_format("HOME=%s", view_home()));
+    string_list_add_all(&variables, spec->settings.environment.items);
     int strings = strings_file_make(variables, spec->background_command);
-    bool is_sent = packet_send(init.input, &(char){INIT_REQUEST_SETUP}, 1, &strings, 1);
+    bool is_sent = packet_send(local->init.input, &(char){INIT_REQUEST_SETUP}, 1, &strings, 1);
 
     if (!is_sent)
-        message("cannot give the sandbox its variables: %s", strerror(errno));
+        error_add(error, "cannot give the sandbox its variables: %s", strerror(errno));
     close(strings);
     return is_sent;
 }
 
-static bool start(struct sandbox *sandbox)
+static bool start(struct sandbox *sandbox, struct error *error)
 {
-    struct canary canary;
+    struct local_sandbox *local = sandbox->backend_data;
+    struct proof *init = &local->init;
+    struct canary canary = {0};
     int sockets[2];
 
-    if (!open_canary(&canary))
+    if (!open_canary(&canary, error))
         return false;
     child_socket_pair(SOCK_SEQPACKET, &sockets[0], &sockets[1]);
-    bool is_proved = start_init(sandbox, canary.port, sockets[0]) && start_sidecar(sandbox, sockets[1]);
+    bool is_proved =
+        start_init(sandbox, canary.port, sockets[0], error) && start_sidecar(sandbox, sockets[1], error);
     if (is_proved) {
-        proof_resume(&init);
-        is_proved = proof_await(&init, "end", sandbox->spec->shows_checks);
+        proof_resume(init);
+        is_proved = proof_await(init, "end", sandbox->spec->on_check, error);
     }
     close(sockets[1]);
     close(canary.tcp);
     close(canary.udp);
-    sandbox->init_socket = sandbox->lifeline = init.input;
-    return is_proved && send_setup(sandbox->spec);
+    sandbox->init_socket = sandbox->lifeline = init->input;
+    return is_proved && send_setup(local, sandbox->spec, error);
 }
 
 static bool stop(struct sandbox *sandbox)
 {
-    proof_finish(&init);
+    struct local_sandbox *local = sandbox->backend_data;
+
+    proof_finish(&local->init);
     backend_end_sidecar(sandbox);
     return false;
 }
 
-static bool clear(struct sandbox *sandbox)
+static bool clear(struct sandbox *sandbox, struct error *error)
 {
-    return limits_remove(sandbox->record);
+    return limits_remove(&sandbox->state, error);
 }
 
-static bool freeze(struct sandbox *sandbox, bool is_frozen)
+static bool freeze(struct sandbox *sandbox, bool is_frozen, struct error *error)
 {
-    return packet_send(sandbox->init_socket, &(char){is_frozen ? INIT_REQUEST_FREEZE : INIT_REQUEST_THAW}, 1,
-                       NULL, 0);
+    char request = is_frozen ? INIT_REQUEST_FREEZE : INIT_REQUEST_THAW;
+
+    return packet_send(sandbox->init_socket, &request, 1, NULL, 0) ||
+           error_add(error, "cannot reach the sandbox's init: %s", strerror(errno));
 }
 
 const struct backend local_backend = {

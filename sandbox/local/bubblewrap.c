@@ -1,28 +1,28 @@
 #include "sandbox/local/bubblewrap.h"
 
-#include "program/message.h"
 #include "system/path.h"
 
 #include <stdio.h>
 #include <string.h>
 
-const char *bubblewrap_find(void)
+const char *bubblewrap_find(struct error *error)
 {
     const char *path = path_find_program("bwrap");
 
     if (!path)
-        message("bubblewrap is missing: install it (sudo apt-get install bubblewrap), or use Docker with "
-                "--image");
+        error_add(error,
+                  "bubblewrap is missing: install it (sudo apt-get install bubblewrap), or use Docker with "
+                  "--image");
     return path;
 }
 
-struct string_list bubblewrap_command(void)
+struct string_list bubblewrap_command(const char *program)
 {
     struct string_list argv = {0};
 
-    STRING_LIST_ADD(&argv, bubblewrap_find(), "--unshare-user", "--unshare-pid", "--unshare-ipc",
-                    "--unshare-uts", "--unshare-cgroup-try", "--cap-drop", "ALL", "--new-session",
-                    "--die-with-parent", "--as-pid-1");
+    STRING_LIST_ADD(&argv, program, "--unshare-user", "--unshare-pid", "--unshare-ipc", "--unshare-uts",
+                    "--unshare-cgroup-try", "--cap-drop", "ALL", "--new-session", "--die-with-parent",
+                    "--as-pid-1");
     return argv;
 }
 

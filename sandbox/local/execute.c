@@ -1,11 +1,12 @@
 #include "sandbox/local/execute.h"
 
+#include "base/notice.h"
 #include "init/protocol.h"
-#include "program/message.h"
-#include "sandbox/control.h"
+#include "sandbox/control/control_client.h"
 #include "sandbox/local/streams.h"
 #include "sandbox/local/strings_file.h"
 #include "sandbox/local/view.h"
+#include "system/child.h"
 #include "system/memory_kills.h"
 #include "system/packet.h"
 #include "system/path.h"
@@ -15,7 +16,7 @@
 #include <string.h>
 #include <unistd.h>
 
-static bool send_request(int keeper, const struct execution *execution, struct streams *streams)
+static bool send_request(int watcher, const struct execution *execution, struct streams *streams)
 {
     struct command_request request = {.wants_terminal = execution->has_terminal};
     int fds[1 + STREAM_COUNT] = {strings_file_make(execution->variables, execution->command)};
@@ -26,48 +27,48 @@ static bool send_request(int keeper, const struct execution *execution, struct s
         ioctl(STDIN_FILENO, TIOCGWINSZ, &request.size);
     else if (!streams_open_pipes(streams, &fds[1]))
         return false;
-    bool is_sent = packet_send(keeper, &request, sizeof request, fds, count);
+    bool is_sent = packet_send(watcher, &request, sizeof request, fds, count);
     for (size_t i = 0; i < count; i++)
         close(fds[i]);
     if (is_sent && request.wants_terminal)
-        packet_receive(keeper, &(char){0}, 1, &master, 1);
+        packet_receive(watcher, &(char){0}, 1, &master, 1);
     if (master >= 0)
         streams_open_terminal(streams, master);
     return is_sent && request.wants_terminal == (master >= 0);
 }
 
-static void pass_on_signal(struct execution *execution, int keeper, const struct streams *streams)
+static void pass_on_signal(struct execution *execution, int watcher, const struct streams *streams)
 {
     int number = execution_next_signal(execution);
 
     if (number == SIGWINCH)
         streams_pass_on_size(streams);
     else if (number)
-        send(keeper, &number, sizeof number, MSG_NOSIGNAL | MSG_DONTWAIT);
+        send(watcher, &number, sizeof number, MSG_NOSIGNAL | MSG_DONTWAIT);
 }
 
-static bool await_result(int keeper, struct execution *execution, struct streams *streams,
-                         struct command_result *result)
+static bool await_result(int watcher, struct execution *execution, struct streams *streams,
+                         struct command_result *result, struct error *error)
 {
-    struct pollfd sources[2 + STREAM_COUNT] = {{keeper, POLLIN}, {execution->signals, POLLIN}};
+    struct pollfd sources[2 + STREAM_COUNT] = {{watcher, POLLIN}, {execution->signals, POLLIN}};
 
     while (!sources[0].revents && !execution->is_abandoned) {
         streams_prepare_poll(streams, &sources[2]);
         poll(sources, COUNT_OF(sources), -1);
         streams_advance(streams, &sources[2]);
         if (sources[1].revents)
-            pass_on_signal(execution, keeper, streams);
+            pass_on_signal(execution, watcher, streams);
     }
-    int error = streams_close(streams);
+    int output_errno = streams_close(streams);
     if (execution->is_abandoned)
-        return true; /* the keeper ends a command whose socket has closed */
+        return true; /* the watcher ends a command whose socket has closed */
 
-    /* A signal that the keeper never read shows as one reset, in front of its answer. */
-    ssize_t count = recv(keeper, result, sizeof *result, 0);
+    /* A signal that the watcher never read shows as one reset, in front of its answer. */
+    ssize_t count = recv(watcher, result, sizeof *result, 0);
     if (count < 0 && errno == ECONNRESET)
-        count = recv(keeper, result, sizeof *result, 0);
-    if (error) {
-        message("cannot write the command's output: %s", strerror(error));
+        count = recv(watcher, result, sizeof *result, 0);
+    if (output_errno) {
+        error_add(error, "cannot write the command's output: %s", strerror(output_errno));
         result->status = EXIT_POSTERN_FAILED;
     }
     return count == sizeof *result;
@@ -81,11 +82,11 @@ static void explain_hidden(const char *name, bool has_tools)
         return;
     const char *folder = path_parent(path_real(found) ? path_real(found) : found);
     if (has_tools || strchr(name, '/'))
-        message("the sandbox does not see %s, or its interpreter: try --mount %s:%s:ro", found, folder,
-                folder);
+        notice("the sandbox does not see %s, or its interpreter: try --mount %s:%s:ro", found, folder,
+               folder);
     else
-        message("%s is not on the sandbox's PATH: add --tools, which brings the tools on yours, read-only",
-                found);
+        notice("%s is not on the sandbox's PATH: add --tools, which brings the tools on yours, read-only",
+               found);
 }
 
 /* A shell in the sandbox has said "not found", and only it knows of what. */
@@ -96,44 +97,45 @@ static void mention_hidden_folder(void)
     for (struct slice rest = slice_of(folders ? folders : ""); rest.length > 0;) {
         const char *folder = arena_copy(slice_cut(&rest, ':'));
         if (folder[0] == '/' && !view_is_system(folder) && path_real(folder)) {
-            message("if a command was not found: add --tools, which brings those on your PATH, such as in %s",
-                    folder);
+            notice("if a command was not found: add --tools, which brings those on your PATH, such as in %s",
+                   folder);
             return;
         }
     }
 }
 
-int execute_locally(const json_t *record, struct execution *execution)
+int execute_locally(const struct sandbox_state *state, struct execution *execution, struct error *error)
 {
-    static struct streams streams;
-    const char *cgroup = json_text(json_object_get(record, "cgroups"), "memory");
-    unsigned long kills = memory_kills(cgroup);
+    struct streams *streams = arena_alloc(sizeof *streams);
+    const char *cgroup = string_list_value(state->cgroups, "memory");
+    unsigned long kills = cgroup ? memory_kills(cgroup) : 0;
     struct command_result result = {0};
-    int keeper;
+    int watcher;
     int theirs;
 
-    child_socket_pair(SOCK_SEQPACKET, &keeper, &theirs);
-    bool has_entered = control_ask(record, CONTROL_COMMAND, theirs) == CONTROL_DONE;
-    close(theirs);
-    has_entered = has_entered && send_request(keeper, execution, &streams);
-    bool has_ended = has_entered && await_result(keeper, execution, &streams, &result);
-    close(keeper);
+    child_socket_pair(SOCK_SEQPACKET, &watcher, &theirs);
+    json_t *entered = control_client_call(state, CONTROL_ENTER, NULL, theirs, error);
 
-    if (memory_kills(cgroup) > kills)
-        message(MEMORY_KILL_WORDS);
-    if (!has_ended) {
-        bool lives = control_ask(record, CONTROL_SYNC, -1) != CONTROL_NO_ANSWER;
-        message(!lives ? "the sandbox ended before the command did"
-                       : "the command could not start, or the process that watched it was killed. The "
+    close(theirs);
+    bool has_ended = entered && send_request(watcher, execution, streams) &&
+                     await_result(watcher, execution, streams, &result, error);
+
+    close(watcher);
+    if (cgroup && memory_kills(cgroup) > kills)
+        notice(MEMORY_KILL_WORDS);
+    if (entered && !has_ended && control_client_ask(state, CONTROL_SYNC) == CONTROL_NONE)
+        error_add(error, "the sandbox ended before the command did");
+    else if (entered && !has_ended)
+        error_add(error, "the command could not start, or the process that watched it was killed. The "
                          "sandbox may be at its limit on processes or memory");
+    json_decref(entered);
+    if (!has_ended)
         return EXIT_POSTERN_FAILED;
-    }
     if (execution->is_for_a_model)
         return result.status;
-    bool has_tools = json_object_get(json_object_get(record, "parts"), "tools") != NULL;
     if (result.exec_error == ENOENT)
-        explain_hidden(execution->command.items[0], has_tools);
-    else if (result.status == EXIT_NOT_FOUND && !has_tools)
+        explain_hidden(execution->command.items[0], state->has_tools);
+    else if (result.status == EXIT_NOT_FOUND && !state->has_tools)
         mention_hidden_folder();
     return result.status;
 }

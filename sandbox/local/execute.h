@@ -1,6 +1,6 @@
 /* Runs a command in a local sandbox, through its supervisor and its init. */
 #pragma once
 
-#include "sandbox/backend.h"
+#include "sandbox/execution.h"
 
-int execute_locally(const json_t *record, struct execution *execution);
+execution_backend execute_locally;

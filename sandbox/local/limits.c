@@ -1,7 +1,7 @@
 #include "sandbox/local/limits.h"
 
+#include "base/notice.h"
 #include "init/protocol.h"
-#include "program/message.h"
 #include "sandbox/state.h"
 #include "system/path.h"
 
@@ -92,15 +92,18 @@ static const char *set_limit(struct sandbox *sandbox, struct limits *limits, con
                              const char *const files[2], const char *value)
 {
     const char *parent = find_parent(controller);
-    const char *folder =
-        parent ? arena_format("%s/postern-%s", parent, json_text(sandbox->record, "instance")) : NULL;
-    json_t *noted = json_object_get(sandbox->record, "cgroups");
+    const char *folder = parent ? arena_format("%s/postern-%s", parent, sandbox->state.instance) : NULL;
+    struct error error = {0};
 
     if (!folder || access(parent, W_OK) != 0)
         return NULL;
-    json_object_set_new(noted, controller, json_string(folder));
-    if (!state_save(sandbox->record) || (mkdir(folder, 0755) != 0 && errno != EEXIST) ||
-        !write_text(folder, files[is_unified()], value))
+    STRING_LIST_ADD(&sandbox->state.cgroups, arena_format("%s=%s", controller, folder));
+    if (!state_save(&sandbox->state, &error)) {
+        notice("%s", error_cause(&error).text);
+        error_clear(&error);
+        return NULL;
+    }
+    if ((mkdir(folder, 0755) != 0 && errno != EEXIST) || !write_text(folder, files[is_unified()], value))
         return NULL;
     STRING_LIST_ADD(&limits->cgroups, arena_format("%s/cgroup.procs", folder));
     return folder;
@@ -117,9 +120,9 @@ static void limit_memory(struct sandbox *sandbox, struct limits *limits, uint64_
         write_text(folder, "memory.swap.max", "0");
         return;
     }
-    STRING_LIST_ADD(&limits->terms, arena_format(INIT_CONFIG_DATA_BYTES "=%s", value));
-    message("warning: no memory cgroup is delegated here, so the memory limit holds only for each process's "
-            "own data, and allocations fail at it");
+    STRING_LIST_ADD(&limits->init_config, arena_format(INIT_CONFIG_DATA_BYTES "=%s", value));
+    notice("warning: no memory cgroup is delegated here, so the memory limit holds only for each process's "
+           "own data, and allocations fail at it");
 }
 
 struct limits limits_apply(struct sandbox *sandbox)
@@ -129,40 +132,35 @@ struct limits limits_apply(struct sandbox *sandbox)
     struct limits limits = {0};
     struct rlimit files;
 
-    json_object_set_new(sandbox->record, "cgroups", json_object());
     if (wanted->memory)
         limit_memory(sandbox, &limits, wanted->memory);
     if (wanted->millicpus &&
         !set_limit(sandbox, &limits, "cpu", (const char *const[]){"cpu.cfs_quota_us", "cpu.max"},
                    arena_format("%u", wanted->millicpus * (CPU_PERIOD_US / 1000))))
-        message("warning: the limit on CPUs is not applied, as no cpu cgroup is delegated here");
+        notice("warning: the limit on CPUs is not applied, as no cpu cgroup is delegated here");
     if (wanted->processes &&
         !set_limit(sandbox, &limits, "pids", (const char *const[]){"pids.max", "pids.max"}, processes)) {
-        STRING_LIST_ADD(&limits.terms, arena_format(INIT_CONFIG_PROCESSES "=%s", processes));
+        STRING_LIST_ADD(&limits.init_config, arena_format(INIT_CONFIG_PROCESSES "=%s", processes));
         if (getuid() == 0)
-            message("warning: the limit on processes is not applied, as no pids cgroup is delegated here, "
-                    "and root is above the rlimit");
+            notice("warning: the limit on processes is not applied, as no pids cgroup is delegated here, "
+                   "and root is above the rlimit");
     }
     if (wanted->open_files && getrlimit(RLIMIT_NOFILE, &files) == 0 && wanted->open_files > files.rlim_max)
-        message("warning: the limit on open files stays at your own, %llu, which is lower",
-                (unsigned long long)files.rlim_max);
-    STRING_LIST_ADD(&limits.terms, arena_format(INIT_CONFIG_OPEN_FILES "=%u", wanted->open_files));
+        notice("warning: the limit on open files stays at your own, %llu, which is lower",
+               (unsigned long long)files.rlim_max);
+    STRING_LIST_ADD(&limits.init_config, arena_format(INIT_CONFIG_OPEN_FILES "=%u", wanted->open_files));
     return limits;
 }
 
-bool limits_remove(const json_t *record)
+bool limits_remove(const struct sandbox_state *state, struct error *error)
 {
-    json_t *cgroups = json_object_get(record, "cgroups");
-    const char *controller;
-    json_t *folder;
+    for (size_t i = 0; i < state->cgroups.count; i++) {
+        const char *path = strchr(state->cgroups.items[i], '=') + 1;
 
-    json_object_foreach (cgroups, controller, folder) {
-        const char *path = json_text(cgroups, controller);
-        for (int i = 0; rmdir(path) != 0 && errno != ENOENT; i++, usleep(10000)) {
-            if (errno != EBUSY || i == REMOVAL_TRIES) {
-                message("cannot remove the cgroup %s: %s", path, strerror(errno));
-                return false;
-            }
+        for (int tries = 0; rmdir(path) != 0 && errno != ENOENT; tries++) {
+            if (errno != EBUSY || tries == REMOVAL_TRIES)
+                return error_add(error, "cannot remove the cgroup %s: %s", path, strerror(errno));
+            usleep(10000);
         }
     }
     return true;

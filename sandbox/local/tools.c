@@ -1,8 +1,8 @@
 #include "sandbox/local/tools.h"
 
 #include "sandbox/local/view.h"
-#include "sandbox/state.h"
 #include "system/path.h"
+#include "system/state_folder.h"
 
 #include <string.h>
 
@@ -25,10 +25,10 @@ static const char *const companions[][2] = {
 
 static bool is_private(const char *path)
 {
-    struct string_list private = state_private_folders();
+    struct private_folders private = state_folder_and_other_private();
 
-    for (size_t i = 0; i < private.count; i += 2) {
-        if (path_is_within(private.items[i], path))
+    for (size_t i = 0; i < private.count; i++) {
+        if (path_is_within(private.items[i].path, path))
             return true;
     }
     return path_is_within(path, state_folder()) || path_is_within("/tmp", path);

@@ -1,8 +1,7 @@
 #include "sandbox/local/view.h"
 
-#include "program/message.h"
-#include "sandbox/state.h"
 #include "system/path.h"
+#include "system/state_folder.h"
 
 #include <dirent.h>
 #include <errno.h>
@@ -111,7 +110,7 @@ static void add_fresh_folders(const struct spec *spec, struct string_list *argv)
 
 static void add_system(struct string_list *argv, struct string_list sockets)
 {
-    struct string_list private = state_private_folders();
+    struct private_folders private = state_folder_and_other_private();
 
     for (size_t i = 0; i < COUNT_OF(system_folders); i++) {
         const char *folder = system_folders[i];
@@ -128,9 +127,9 @@ static void add_system(struct string_list *argv, struct string_list sockets)
         if (real && view_is_system(real))
             cover_keys(argv, real, key_places[i].depth);
     }
-    for (size_t i = 0; i < private.count; i += 2) {
-        if (view_is_system(private.items[i]))
-            STRING_LIST_ADD(argv, "--tmpfs", private.items[i]);
+    for (size_t i = 0; i < private.count; i++) {
+        if (view_is_system(private.items[i].path))
+            STRING_LIST_ADD(argv, "--tmpfs", private.items[i].path);
     }
     /* bwrap leaves /proc/sys writable in some versions, and root's uid needs no capability to write there. */
     STRING_LIST_ADD(argv, "--proc", "/proc", "--ro-bind", "/proc/sys", "/proc/sys", "--dev", "/dev",
@@ -139,19 +138,20 @@ static void add_system(struct string_list *argv, struct string_list sockets)
 }
 
 /* Another sandbox on the same folder could put a link in the way between our checks and the mount. */
-static int open_unmoved(const char *source)
+static int open_unmoved(const char *source, struct error *error)
 {
     int fd = open(source, O_PATH | O_CLOEXEC);
     const char *opened = fd >= 0 ? path_real(arena_format("/proc/self/fd/%d", fd)) : NULL;
 
     if (opened && strcmp(opened, source) == 0)
         return fd;
-    message("cannot mount %s: %s", source, opened ? "it has just been replaced" : strerror(errno));
+    error_add(error, "cannot mount %s: %s", source, opened ? "it has just been replaced" : strerror(errno));
     close(fd);
     return -1;
 }
 
-bool view_build(const struct spec *spec, struct string_list *argv, int *fds, size_t *fd_count)
+bool view_build(const struct spec *spec, struct string_list *argv, int *fds, size_t *fd_count,
+                struct error *error)
 {
     struct string_list sockets = host_sockets();
 
@@ -168,7 +168,7 @@ bool view_build(const struct spec *spec, struct string_list *argv, int *fds, siz
                             mount->target);
             continue;
         }
-        int fd = open_unmoved(mount->source);
+        int fd = open_unmoved(mount->source, error);
         if (fd < 0)
             return false;
         STRING_LIST_ADD(argv, mount->access == MOUNT_WRITABLE ? "--bind-fd" : "--ro-bind-fd",

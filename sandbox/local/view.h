@@ -1,6 +1,7 @@
 /* The files that a local sandbox sees, as bwrap's arguments. */
 #pragma once
 
+#include "base/error.h"
 #include "sandbox/spec.h"
 
 /* The caller's own path, so that tools that remember it keep working. What is there is fresh. */
@@ -8,5 +9,5 @@ const char *view_home(void);
 
 bool view_is_system(const char *path);
 
-/* Appends to `argv`, and to `fds` a descriptor for each mount, which the caller closes. Says why it fails. */
-MUST_USE bool view_build(const struct spec *spec, struct string_list *argv, int *fds, size_t *fd_count);
+/* Appends to `argv`, and to `fds` a descriptor for each mount, which the caller closes. */
+MUST_USE bool view_build(const struct spec *spec, struct string_list *argv, int *fds, size_t *fd_count, struct error *error);

@@ -2,8 +2,9 @@
 
 #include "audit/file.h"
 #include "audit/record.h"
-#include "program/message.h"
-#include "sandbox/state.h"
+#include "base/arena.h"
+#include "system/locks.h"
+#include "system/state_folder.h"
 
 #include <dirent.h>
 #include <fcntl.h>
@@ -27,32 +28,30 @@ struct stored_log {
     uint64_t size;
 };
 
-static bool read_term(const char *name, uint64_t *value)
+static bool read_limit(const char *name, uint64_t *value, struct error *error)
 {
     const char *text = getenv(name);
 
     if (!text || !text[0] || (slice_to_number(slice_of(text), UINT32_MAX, value) && *value > 0))
         return true;
-    message("%s cannot be \"%s\": write a whole number above 0, without a unit", name, text);
-    return false;
+    return error_add(error, "%s cannot be \"%s\": write a whole number above 0, without a unit", name, text);
 }
 
-bool log_store_read_retention(struct log_retention *terms)
+bool log_store_read_retention(struct log_retention *retention, struct error *error)
 {
-    *terms = (struct log_retention){DEFAULT_DAYS, DEFAULT_MIB};
-    bool is_right =
-        read_term("POSTERN_LOG_DAYS", &terms->days) && read_term("POSTERN_LOG_MIB", &terms->bytes);
+    *retention = (struct log_retention){DEFAULT_DAYS, DEFAULT_MIB};
+    bool is_right = read_limit("POSTERN_LOG_DAYS", &retention->days, error) &&
+                    read_limit("POSTERN_LOG_MIB", &retention->bytes, error);
 
-    terms->bytes *= MIB;
+    retention->bytes *= MIB;
     return is_right;
 }
 
 const char *log_store_folder(void)
 {
-    static const char *folder;
+    static char folder[PATH_MAX];
 
-    if (!folder)
-        folder = arena_format("%s/logs", state_folder());
+    snprintf(folder, sizeof folder, "%s/logs", state_folder());
     return folder;
 }
 
@@ -90,7 +89,7 @@ static bool leave_trace(const char *file, const struct stat *status)
     audit_record_number(&record, "bytes", (uint64_t)status->st_size);
     audit_record_text(&record, "until", dates[1]);
 
-    snprintf(path, sizeof path, "%s/" TRACE_PREFIX "%s.jsonl", log_store_folder(), dates[0]);
+    snprintf(path, sizeof path, "%s/logs/" TRACE_PREFIX "%s.jsonl", state_folder(), dates[0]);
     int fd = open(path, O_WRONLY | O_APPEND | O_CREAT | O_CLOEXEC, 0600);
     bool is_left = fd >= 0 && audit_file_append(fd, audit_record_end(&record)) > 0;
     close(fd);
@@ -137,26 +136,28 @@ static struct stored_log *list_logs(DIR *folder, size_t *count, uint64_t *total)
     return (struct stored_log *)(void *)logs.data;
 }
 
-void log_store_prune(struct log_retention terms)
+void log_store_prune(struct log_retention retention)
 {
     DIR *folder = opendir(log_store_folder());
-    time_t oldest_kept = time(NULL) - (time_t)terms.days * 24 * HOUR;
+    time_t oldest_kept = time(NULL) - (time_t)retention.days * 24 * HOUR;
     uint64_t total = 0;
     size_t count = 0;
     struct stored_log *logs =
         folder && flock(dirfd(folder), LOCK_EX | LOCK_NB) == 0 ? list_logs(folder, &count, &total) : NULL;
 
-    for (size_t i = 0; i < count && (logs[i].changed.tv_sec < oldest_kept || total > terms.bytes); i++) {
+    for (size_t i = 0; i < count && (logs[i].changed.tv_sec < oldest_kept || total > retention.bytes); i++) {
         struct audit_identity identity;
         bool is_latest;
         bool is_old = logs[i].changed.tv_sec < oldest_kept;
         bool is_log = identify(logs[i].name, &identity, &is_latest);
         char path[PATH_MAX];
 
-        if (is_log ? is_latest && state_is_alive(identity.instance.text)
-                   : !is_old || !slice_starts_with(slice_of(logs[i].name), TRACE_PREFIX))
+        bool is_being_written = is_log && is_latest && locks_is_alive(identity.instance.text);
+        bool is_old_trace = is_old && slice_starts_with(slice_of(logs[i].name), TRACE_PREFIX);
+
+        if (is_being_written || !(is_log || is_old_trace))
             continue;
-        snprintf(path, sizeof path, "%s/%s", log_store_folder(), logs[i].name);
+        snprintf(path, sizeof path, "%s/logs/%s", state_folder(), logs[i].name);
         if (is_old)
             unlink(path);
         else
@@ -168,7 +169,7 @@ void log_store_prune(struct log_retention terms)
         closedir(folder);
 }
 
-void log_store_prune_if_due(struct log_retention terms)
+void log_store_prune_if_due(struct log_retention retention)
 {
     const char *stamp = arena_format("%s/pruned", state_folder());
     struct stat status;
@@ -176,5 +177,5 @@ void log_store_prune_if_due(struct log_retention terms)
     if (stat(stamp, &status) == 0 && labs(time(NULL) - status.st_mtime) < HOUR)
         return;
     close(open(stamp, O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC, 0600));
-    log_store_prune(terms);
+    log_store_prune(retention);
 }

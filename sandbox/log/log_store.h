@@ -3,6 +3,7 @@
  */
 #pragma once
 
+#include "base/error.h"
 #include "base/macros.h"
 
 #include <stdbool.h>
@@ -13,8 +14,8 @@ struct log_retention {
     uint64_t bytes; /* for the whole folder */
 };
 
-/* From POSTERN_LOG_DAYS and POSTERN_LOG_MIB. Says why it fails. */
-MUST_USE bool log_store_read_retention(struct log_retention *terms);
+/* From POSTERN_LOG_DAYS and POSTERN_LOG_MIB. */
+MUST_USE bool log_store_read_retention(struct log_retention *retention, struct error *error);
 
 const char *log_store_folder(void);
 
@@ -25,7 +26,7 @@ void log_store_evict(const char *path);
  * Removes what is too old, and then the oldest while the folder is too large. It spares what is being
  * written.
  */
-void log_store_prune(struct log_retention terms);
+void log_store_prune(struct log_retention retention);
 
 /* The same, if that has not been done in the last hour. */
-void log_store_prune_if_due(struct log_retention terms);
+void log_store_prune_if_due(struct log_retention retention);

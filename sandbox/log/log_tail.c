@@ -8,16 +8,16 @@
 #include <string.h>
 #include <sys/stat.h>
 
-struct log_tail log_tail_open(const json_t *record)
+struct log_tail log_tail_open(const char *path)
 {
-    struct log_tail tail = {json_text(record, "audit"), fopen(json_text(record, "audit"), "re")};
+    struct log_tail tail = {path, fopen(path, "re")};
 
     if (tail.file)
         fseeko(tail.file, 0, SEEK_END);
     return tail;
 }
 
-static void read_and_close(FILE *file, log_tail_taker *take, void *context)
+static void read_and_close(FILE *file, log_tail_handler *take, void *context)
 {
     char line[AUDIT_LINE_MAX + 1];
 
@@ -31,7 +31,7 @@ static void read_and_close(FILE *file, log_tail_taker *take, void *context)
 /*
  * NAME.jsonl is put aside as NAME.1.jsonl, and so on. If the known part is gone, all that are left are later.
  */
-static void read_later_parts(const char *latest, ino_t known, log_tail_taker *take, void *context)
+static void read_later_parts(const char *latest, ino_t known, log_tail_handler *take, void *context)
 {
     const char *name = slice_tail(slice_of(latest), '/').data;
     size_t stem = strlen(name) - slice_tail(slice_of(name), '.').length;
@@ -53,7 +53,7 @@ static void read_later_parts(const char *latest, ino_t known, log_tail_taker *ta
     free(entries);
 }
 
-void log_tail_finish(struct log_tail *tail, log_tail_taker *take, void *context)
+void log_tail_finish(struct log_tail *tail, log_tail_handler *take, void *context)
 {
     struct stat known;
     struct stat latest;

@@ -4,8 +4,6 @@
  */
 #pragma once
 
-#include "system/lines.h"
-
 #include <stdio.h>
 
 struct log_tail {
@@ -13,10 +11,10 @@ struct log_tail {
     FILE *file; /* NULL if the log cannot be read */
 };
 
-/* From the log's present end. `record` must outlive it. */
-struct log_tail log_tail_open(const json_t *record);
+/* From the log's present end. `path` must outlive it. */
+struct log_tail log_tail_open(const char *path);
 
-typedef void log_tail_taker(const char *line, void *context);
+typedef void log_tail_handler(const char *line, void *context);
 
 /* Gives each line to `take`, and closes the tail. */
-void log_tail_finish(struct log_tail *tail, log_tail_taker *take, void *context);
+void log_tail_finish(struct log_tail *tail, log_tail_handler *take, void *context);

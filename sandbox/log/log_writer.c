@@ -2,7 +2,7 @@
 
 #include "audit/file.h"
 #include "base/clock.h"
-#include "program/message.h"
+#include "base/notice.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -18,15 +18,15 @@
 #define ALLOWANCE_BYTES_A_SECOND 32
 #define WORTH_PRUNING_IN_THE_CAP 1024
 
-int log_writer_open(const char *path)
+int log_writer_open(const char *path, struct error *error)
 {
     int fd = open(path, O_WRONLY | O_APPEND | O_CREAT | O_NONBLOCK | O_NOCTTY | O_CLOEXEC, 0600);
     struct stat status;
 
     if (fd >= 0 && fstat(fd, &status) == 0 && S_ISREG(status.st_mode))
         return fd;
-    message("cannot open the audit log \"%s\": %s", path,
-            fd < 0 ? strerror(errno) : "it is not a regular file");
+    error_add(error, "cannot open the audit log \"%s\": %s", path,
+              fd < 0 ? strerror(errno) : "it is not a regular file");
     close(fd);
     return -1;
 }
@@ -44,9 +44,16 @@ static void put_part_aside(struct log_writer *writer)
 
     writer->size = 0;
     name_part(writer, ++writer->parts, path);
-    int fd = rename(writer->path, path) == 0 || errno == ENOENT ? log_writer_open(writer->path) : -1;
-    if (fd < 0)
+    if (rename(writer->path, path) != 0 && errno != ENOENT)
         return;
+    struct error error = {0};
+    int fd = log_writer_open(writer->path, &error);
+
+    if (fd < 0) {
+        notice("%s", error_cause(&error).text);
+        error_clear(&error);
+        return;
+    }
     close(writer->fd);
     writer->fd = fd;
     if (writer->parts > PARTS_KEPT) {
@@ -109,12 +116,11 @@ static bool can_pay(struct allowance *allowance, size_t price, uint64_t most)
 }
 
 /*
- * The first record that is left out is confessed at once, so that even a crash leaves a trace of the flood.
+ * The first record that is left out is counted in the log at once, so that even a crash leaves a trace of the
+ * flood.
  */
 bool log_writer_add(struct log_writer *writer, struct slice line, enum log_kind kind)
 {
-    if (!writer->spec)
-        return audit_file_append(writer->fd, line) >= 0;
     if (kind == LOG_FREE || can_pay(&writer->allowances[kind], line.length,
                                     writer->spec->log_retention.bytes / ALLOWANCES_IN_THE_CAP)) {
         log_writer_log_dropped(writer);

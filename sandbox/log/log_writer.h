@@ -1,6 +1,7 @@
 /* Writes one sandbox's audit log, and bounds what the sandbox can make of it. */
 #pragma once
 
+#include "base/error.h"
 #include "sandbox/spec.h"
 
 /* What a sandbox can cause without limit pays from an allowance of its kind, which comes back slowly. */
@@ -18,10 +19,7 @@ struct allowance {
     bool has_been_flooded;
 };
 
-/*
- * Set the first three, and leave the rest zero. With only `fd`, every record goes there, and nothing is
- * bounded.
- */
+/* Set the first three, and leave the rest zero. */
 struct log_writer {
     int fd;
     const char *path;
@@ -31,8 +29,8 @@ struct log_writer {
     struct allowance allowances[LOG_FREE];
 };
 
-/* -1, and says why, on failure. */
-int log_writer_open(const char *path);
+/* -1 on failure. */
+int log_writer_open(const char *path, struct error *error);
 
 /* False with errno set if the log takes nothing. */
 bool log_writer_add(struct log_writer *writer, struct slice line, enum log_kind kind);

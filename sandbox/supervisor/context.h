@@ -9,33 +9,32 @@
 struct supervisor {
     uv_loop_t loop; /* its data is the supervisor */
     struct sandbox *sandbox;
-    const struct backend *backend;
+    int launcher_socket;
+    struct log_writer log;
     struct guard_watch guards;
     struct gateway_link gateway;
     struct file_watch files;
-
     uv_poll_t channel;
     uv_poll_t changes;
     uv_poll_t endings[3];
     uv_timer_t log_retry;
     uv_timer_t guard_check;
-    bool has_started;
+    bool is_serving;
     bool is_cut_off;
-    const char *cause_of_end; /* if it was the supervisor's own doing */
+    char cause_of_end[PATH_MAX + 256]; /* empty, unless the supervisor has ended the sandbox */
 
-    /* callers.c */
+    /* control_server.c */
     uv_poll_t control;
     int control_fd;
-    struct link callers;
+    struct link clients;
     uint64_t syncs;
 
-    /* visits.c */
+    /* operations.c */
     uint64_t commands;
 
-    /* idleness.c */
-    uv_timer_t idleness;
-    uint64_t users; /* visits, and connections to published ports */
-    int tether;
+    /* idle_timer.c */
+    uv_timer_t idle_timer;
+    uint64_t users; /* operations, and connections to published ports */
 
     /* tripwire.c */
     uint32_t violations;
@@ -43,7 +42,8 @@ struct supervisor {
     json_t *freeze; /* as the gateway is told of it; NULL unless it is frozen */
 };
 
-void supervisor_set_status(struct supervisor *supervisor, const char *status);
+void context_set_status(struct supervisor *supervisor, enum sandbox_status status);
 
-/* Logs an `end` record with this reason, and stops the loop. `cause` is for people, and must last. */
-void supervisor_end(struct supervisor *supervisor, const char *reason, const char *cause);
+/* Logs an `end` record with this reason, and stops the loop. The formatted cause is for people. */
+PRINTF_LIKE(3)
+void context_end_sandbox(struct supervisor *supervisor, const char *reason, const char *format, ...);

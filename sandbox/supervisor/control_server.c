@@ -1,181 +1,184 @@
 #include "sandbox/supervisor/control_server.h"
 
+#include <sys/socket.h>
+#include <unistd.h>
+
 #include "init/protocol.h"
-#include "sandbox/reload.h"
 #include "sandbox/supervisor/idle_timer.h"
 #include "sandbox/supervisor/operations.h"
+#include "sandbox/supervisor/reload.h"
 #include "sandbox/supervisor/tripwire.h"
 #include "system/packet.h"
 
-#include <stdio.h>
-#include <string.h>
-#include <unistd.h>
-
-struct caller {
-    uv_poll_t poll; /* first, so that its address is the caller's */
-    int fd;
-    uint64_t sync; /* the one that it waits for, or 0 */
-    struct guest guest;
-    struct link link;
-};
-
-static void free_caller(uv_handle_t *poll)
+static void free_client(uv_handle_t *poll)
 {
     free(poll);
 }
 
-static void say(const struct caller *caller, enum control_answer answer, const char *words)
+static void close_client(struct client *client)
 {
-    char packet[VISIT_ANSWER_MAX];
+    struct supervisor *supervisor = client->poll.loop->data;
 
-    snprintf(packet, sizeof packet, "%c%s", answer, words);
-    send(caller->fd, packet, strlen(packet), MSG_NOSIGNAL | MSG_DONTWAIT);
-}
-
-static void dismiss(struct caller *caller)
-{
-    struct supervisor *supervisor = caller->poll.loop->data;
-
-    visits_end(supervisor, &caller->guest, NULL);
-    if (caller->guest.is_admitted)
+    operations_end(supervisor, &client->operation, NULL);
+    if (client->operation.is_admitted)
         idle_timer_leave(supervisor);
-    list_remove(&caller->link);
-    uv_close((uv_handle_t *)&caller->poll, free_caller);
-    close(caller->fd);
+    json_decref(client->result);
+    list_remove(&client->link);
+    uv_close((uv_handle_t *)&client->poll, free_client);
+    close(client->fd);
 }
 
-static void answer(struct caller *caller, bool is_done)
+/* `done`, unless the error is set. That ends the connection. */
+static void answer(struct client *client, struct error *error)
 {
-    say(caller, is_done ? CONTROL_DONE : CONTROL_FAILED, "");
-    dismiss(caller);
-}
-
-void callers_answer_syncs(struct supervisor *supervisor, uint64_t through, bool is_done)
-{
-    for (struct link *link = supervisor->callers.next; link != &supervisor->callers;) {
-        struct caller *caller = CONTAINER_OF(link, struct caller, link);
-        link = link->next;
-        if (caller->sync > 0 && caller->sync <= through)
-            answer(caller, is_done);
-    }
-}
-
-void callers_tell(struct supervisor *supervisor, enum control_answer kind, const char *words)
-{
-    for (struct link *link = supervisor->callers.next; link != &supervisor->callers; link = link->next) {
-        const struct caller *caller = CONTAINER_OF(link, struct caller, link);
-        if (caller->guest.is_admitted && caller->guest.command > 0)
-            say(caller, kind, words);
-    }
-}
-
-void callers_dismiss(struct supervisor *supervisor)
-{
-    while (!list_is_empty(&supervisor->callers))
-        answer(CONTAINER_OF(supervisor->callers.next, struct caller, link), false);
-}
-
-static void await_sync(struct supervisor *supervisor, struct caller *caller)
-{
-    if (!uv_is_active((uv_handle_t *)&supervisor->log_retry) &&
-        sidecar_link_ask_sync(&supervisor->sandbox->sidecar, supervisor->syncs + 1))
-        caller->sync = ++supervisor->syncs;
+    if (error_is_set(error))
+        control_send(client->fd, CONTROL_FAILED, control_write_error(error), -1);
     else
-        answer(caller, false);
+        control_send(client->fd, CONTROL_DONE, json_incref(client->result), -1);
+    close_client(client);
 }
 
-static void receive(struct supervisor *supervisor, struct caller *caller, int strings)
+static bool sync_failed(struct error *error)
 {
-    char words[VISIT_ANSWER_MAX] = "";
+    return error_add(error, "the sidecar does not answer, or the audit log cannot be written");
+}
 
-    /* A loop that was told to stop still finishes its turn. */
-    if (!supervisor->cause_of_end)
-        say(caller, visits_begin(supervisor, &caller->guest, strings, words), words);
-    if (caller->guest.is_admitted)
+static void answer_syncs(struct supervisor *supervisor, uint64_t through, bool is_confirmed)
+{
+    for (struct link *link = supervisor->clients.next; link != &supervisor->clients;) {
+        struct client *client = CONTAINER_OF(link, struct client, link);
+        struct error error = {0};
+
+        link = link->next;
+        if (client->sync == 0 || client->sync > through)
+            continue;
+        if (!is_confirmed)
+            sync_failed(&error);
+        answer(client, &error);
+    }
+}
+
+void control_server_confirm_syncs(struct supervisor *supervisor)
+{
+    answer_syncs(supervisor, supervisor->sandbox->sidecar.synced, true);
+}
+
+void control_server_fail_syncs(struct supervisor *supervisor)
+{
+    answer_syncs(supervisor, UINT64_MAX, false);
+}
+
+void control_server_close_all(struct supervisor *supervisor)
+{
+    while (!list_is_empty(&supervisor->clients))
+        close_client(CONTAINER_OF(supervisor->clients.next, struct client, link));
+}
+
+static bool await_sync(struct supervisor *supervisor, struct client *client, struct error *error)
+{
+    bool is_log_stuck = uv_is_active((uv_handle_t *)&supervisor->log_retry);
+
+    if (is_log_stuck || !sidecar_link_ask_sync(&supervisor->sandbox->sidecar, supervisor->syncs + 1))
+        return sync_failed(error);
+    client->sync = ++supervisor->syncs;
+    return true;
+}
+
+static void begin_operation(struct supervisor *supervisor, struct client *client, const json_t *request)
+{
+    struct arena_mark mark = arena_mark();
+    struct error error = {0};
+    enum control_type type = operations_begin(supervisor, &client->operation, request, &error);
+
+    arena_release(mark);
+    control_send(client->fd, type, type == CONTROL_DONE ? NULL : control_write_error(&error), -1);
+    if (client->operation.is_admitted)
         idle_timer_enter(supervisor);
     else
-        dismiss(caller);
+        close_client(client);
 }
 
-static void reload(struct supervisor *supervisor, struct caller *caller, int file)
+static void pass_to_init(struct supervisor *supervisor, int socket, struct error *error)
 {
-    if (!reloading_serve(supervisor->sandbox, file, guard_watch_find_lost(&supervisor->guards))) {
-        answer(caller, false);
-        return;
-    }
-    gateway_link_follow_policy(&supervisor->gateway);
-    await_sync(supervisor, caller);
+    if (supervisor->freeze)
+        error_add(error, "%s", tripwire_explain(supervisor).text);
+    else if (!packet_send(supervisor->sandbox->init_socket, &(char){INIT_REQUEST_COMMAND}, 1, &socket, 1))
+        error_add(error, "the sandbox has ended, or does not answer");
 }
 
-static void serve(struct supervisor *supervisor, struct caller *caller, const struct visit_leave *packet,
-                  int fd)
+/* Returns whether the answer waits for a sync. */
+static bool serve(struct supervisor *supervisor, struct client *client, const struct control_message *request,
+                  struct error *error)
 {
-    switch (packet->request) {
-    case CONTROL_COMMAND:
-        answer(caller, !supervisor->freeze && packet_send(supervisor->sandbox->init_socket,
-                                                          &(char){INIT_REQUEST_COMMAND}, 1, &fd, 1));
-        break;
-    case CONTROL_VISIT:
-        receive(supervisor, caller, fd);
-        break;
-    case CONTROL_LEAVE:
-        visits_end(supervisor, &caller->guest, packet);
-        await_sync(supervisor, caller);
-        break;
+    switch (request->type) {
+    case CONTROL_END:
+        operations_end(supervisor, &client->operation, request->fields);
+        return await_sync(supervisor, client, error);
     case CONTROL_SYNC:
-        await_sync(supervisor, caller);
-        break;
+        return await_sync(supervisor, client, error);
     case CONTROL_RELOAD:
-        reload(supervisor, caller, fd);
-        break;
+        json_decref(client->result);
+        client->result = reload_serve(supervisor, request->fields, error);
+        if (client->result && !await_sync(supervisor, client, error))
+            error_add(error, "`postern audit --sandbox %s` shows a reload if the sidecar has the new policy",
+                      supervisor->sandbox->state.name);
+        return !error_is_set(error);
+    case CONTROL_ENTER:
+        pass_to_init(supervisor, request->fd, error);
+        return false;
     case CONTROL_RESUME:
-        answer(caller, tripwire_resume(supervisor, "operator (command line)"));
-        break;
-    case CONTROL_STAY:
+        tripwire_resume(supervisor, "operator (command line)", error);
+        return false;
+    case CONTROL_KEEP_ALIVE:
         idle_timer_reset(supervisor);
-        answer(caller, true);
-        break;
-    case CONTROL_GATEWAY:
+        return false;
+    case CONTROL_GATEWAY_STARTED:
         gateway_link_connect(&supervisor->gateway);
-        answer(caller, true);
-        break;
+        return false;
     case CONTROL_DOWN:
         uv_stop(&supervisor->loop);
-        answer(caller, true);
-        break;
+        return false;
     default:
-        answer(caller, false);
+        return error_add(error,
+                         "%s was started by another version of Postern: `postern up --replace` starts it "
+                         "again with this one",
+                         supervisor->sandbox->state.name);
     }
 }
 
 static void on_request(uv_poll_t *poll, int status, int events)
 {
-    struct caller *caller = (struct caller *)poll;
-    struct visit_leave packet = {0}; /* the longest request */
-    int fd;
+    struct supervisor *supervisor = poll->loop->data;
+    struct client *client = (struct client *)poll;
+    struct control_message request = control_receive(client->fd, 0);
+    struct error error = {0};
 
     (void)status;
     (void)events;
-    packet_receive(caller->fd, &packet, sizeof packet, &fd, 1);
-    serve(poll->loop->data, caller, &packet, fd);
-    if (fd >= 0)
-        close(fd);
+    /* A loop that was told to stop still finishes its turn, and must admit nothing more. */
+    if (request.type == CONTROL_NONE || (request.type == CONTROL_BEGIN && supervisor->cause_of_end[0]))
+        close_client(client);
+    else if (request.type == CONTROL_BEGIN)
+        begin_operation(supervisor, client, request.fields);
+    else if (!serve(supervisor, client, &request, &error))
+        answer(client, &error);
+    control_release(&request);
 }
 
-void callers_on_connection(uv_poll_t *poll, int status, int events)
+void control_server_accept(uv_poll_t *poll, int status, int events)
 {
     struct supervisor *supervisor = poll->loop->data;
     int fd = accept4(supervisor->control_fd, NULL, NULL, SOCK_NONBLOCK | SOCK_CLOEXEC);
-    struct caller *caller = fd >= 0 ? calloc(1, sizeof *caller) : NULL;
+    struct client *client = fd >= 0 ? calloc(1, sizeof *client) : NULL;
 
     (void)status;
     (void)events;
-    if (!caller || uv_poll_init(poll->loop, &caller->poll, fd) != 0) {
-        free(caller);
+    if (!client || uv_poll_init(poll->loop, &client->poll, fd) != 0) {
+        free(client);
         close(fd);
         return;
     }
-    caller->fd = fd;
-    list_append(&supervisor->callers, &caller->link);
-    uv_poll_start(&caller->poll, UV_READABLE, on_request);
+    client->fd = fd;
+    list_append(&supervisor->clients, &client->link);
+    uv_poll_start(&client->poll, UV_READABLE, on_request);
 }

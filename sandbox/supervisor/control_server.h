@@ -1,14 +1,14 @@
-/* Answers the control socket. */
+/* Answers the control socket. sandbox/control/control.h has the protocol. */
 #pragma once
 
 #include "sandbox/supervisor/context.h"
 
-void callers_on_connection(uv_poll_t *poll, int status, int events);
+void control_server_accept(uv_poll_t *poll, int status, int events);
 
-/* Answers those that wait for a sync up to this one. */
-void callers_answer_syncs(struct supervisor *supervisor, uint64_t through, bool is_done);
+/* Answers the clients whose sync the sidecar has confirmed. */
+void control_server_confirm_syncs(struct supervisor *supervisor);
 
-/* Tells those who are running a command. `kind` is one of the notices. */
-void callers_tell(struct supervisor *supervisor, enum control_answer kind, const char *words);
+/* Tells the clients that wait for a sync that it will not come. */
+void control_server_fail_syncs(struct supervisor *supervisor);
 
-void callers_dismiss(struct supervisor *supervisor);
+void control_server_close_all(struct supervisor *supervisor);

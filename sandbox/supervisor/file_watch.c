@@ -1,7 +1,7 @@
 #include "sandbox/supervisor/file_watch.h"
 
 #include "base/clock.h"
-#include "program/message.h"
+#include "base/notice.h"
 #include "sandbox/files/workspace.h"
 #include "system/beneath.h"
 #include "system/path.h"
@@ -211,7 +211,7 @@ void file_watch_catch_up(struct file_watch *watch)
     }
 }
 
-bool file_watch_start(struct file_watch *watch, struct log_writer *log)
+bool file_watch_start(struct file_watch *watch, struct log_writer *log, struct error *error)
 {
     char path[PATH_MAX] = "";
 
@@ -219,17 +219,15 @@ bool file_watch_start(struct file_watch *watch, struct log_writer *log)
     if (!log->spec->settings.audits_files)
         return true;
     watch->fd = inotify_init1(IN_NONBLOCK | IN_CLOEXEC);
-    if (watch->fd < 0) {
-        message("cannot watch the workspace for audit_files: %s. The sysctl fs.inotify.max_user_instances "
+    if (watch->fd < 0) 
+return error_add(error, "cannot watch the workspace for audit_files: %s. The sysctl fs.inotify.max_user_instances "
                 "may be too low",
                 strerror(errno));
-        return false;
-    }
     *watch = (struct file_watch){log,           watch->fd,     workspace_target(log->spec),
                                  json_object(), json_object(), .steps_left = SIZE_MAX};
     watch_tree(watch, path, false);
     if (watch->overflowed_at)
-        message("warning: audit_files cannot watch all of the workspace, as the log's change_overflow record "
+        notice("warning: audit_files cannot watch all of the workspace, as the log's change_overflow record "
                 "says");
     return true;
 }

@@ -1,6 +1,7 @@
 /* `audit_files`: logs what is created, changed or removed in the workspace. inotify does not say by whom. */
 #pragma once
 
+#include "base/error.h"
 #include "sandbox/log/log_writer.h"
 
 /*
@@ -17,7 +18,7 @@ struct file_watch {
     size_t steps_left;
 };
 
-/* Before the sandbox starts. It does nothing unless the spec asks. Says why it fails. */
-MUST_USE bool file_watch_start(struct file_watch *watch, struct log_writer *log);
+/* Before the sandbox starts. It does nothing unless the spec asks. */
+MUST_USE bool file_watch_start(struct file_watch *watch, struct log_writer *log, struct error *error);
 
 void file_watch_catch_up(struct file_watch *watch);

@@ -1,21 +1,21 @@
 #include "sandbox/supervisor/gateway_link.h"
 
 #include "approval/client/local_gateway.h"
-#include "approval/client/messages.h"
+#include "program/message.h"
 
-static bool order(struct gateway_sync *sync, const char *type, json_t *fields)
+static struct sidecar_link *sidecar_of(struct gateway_sync *sync)
 {
-    return sidecar_link_order(&CONTAINER_OF(sync, struct gateway_link, sync)->sandbox->sidecar, type, fields);
+    return &CONTAINER_OF(sync, struct gateway_link, sync)->sandbox->sidecar;
 }
 
 static bool on_decision(struct gateway_sync *sync, const struct decision *decision)
 {
-    return order(sync, "decision", messages_decision(decision));
+    return sidecar_link_decide(sidecar_of(sync), decision);
 }
 
 static bool on_disowned(struct gateway_sync *sync)
 {
-    return order(sync, "forget", json_object());
+    return sidecar_link_forget(sidecar_of(sync));
 }
 
 static void on_verdict(struct gateway_sync *sync, const json_t *verdict)
@@ -36,26 +36,51 @@ static void begin(struct gateway_link *link)
     gateway_sync_start(&link->sync);
     gateway_sync_enrol(&link->sync, spec->identity.sandbox, spec->identity.instance.text, !spec->gateway);
     if (!spec->asks)
-        order(&link->sync, "ask", json_object());
+        sidecar_link_order(&link->sandbox->sidecar, "ask", json_object());
     if (link->freeze)
         gateway_sync_report_freeze(&link->sync, link->freeze);
 }
 
-void gateway_link_connect(struct gateway_link *link)
+/* A gateway that was named is taken up once. This user's own is taken up again after each restart. */
+static bool should_connect(const struct gateway_link *link)
 {
     const struct spec *spec = link->sandbox->spec;
-    bool has_begun = link->sync.remote != NULL;
-    struct gateway_endpoint found;
 
-    if (link->has_ended ||
-        (has_begun ? spec->gateway != NULL : !policy_prompts(&spec->policy) && !link->freeze) ||
-        (!spec->gateway && !local_gateway_find(&found)))
+    if (link->has_ended)
+        return false;
+    if (link->sync.remote)
+        return !spec->gateway;
+    return policy_prompts(&spec->policy) || link->freeze;
+}
+
+static bool find_gateway(struct gateway_link *link, struct error *error)
+{
+    const struct gateway_endpoint *named = link->sandbox->spec->gateway;
+    struct gateway_endpoint own;
+
+    if (named) {
+        link->remote = *named;
+        return true;
+    }
+    if (!local_gateway_runs() || !local_gateway_find(&own, error))
+        return false;
+    link->remote = own;
+    snprintf(link->notice.page, sizeof link->notice.page, "%s", local_gateway_link(&own));
+    return true;
+}
+
+void gateway_link_connect(struct gateway_link *link)
+{
+    struct arena_mark mark = arena_mark();
+    struct error error = {0};
+    bool is_connected = should_connect(link) && find_gateway(link, &error) &&
+                        gateway_endpoint_start(&link->remote, link->loop, NULL, &error);
+
+    message_error(&error);
+    arena_release(mark);
+    if (!is_connected)
         return;
-    link->remote = spec->gateway ? *spec->gateway : found;
-    link->notice.page = spec->gateway ? NULL : local_gateway_link(&found);
-    if (!gateway_endpoint_start(&link->remote, link->loop, NULL))
-        return;
-    if (!has_begun)
+    if (!link->sync.remote)
         begin(link);
     else if (link->sync.requests)
         gateway_sync_wake(&link->sync);

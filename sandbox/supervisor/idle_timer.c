@@ -1,11 +1,12 @@
 #include "sandbox/supervisor/idle_timer.h"
 
-#include "sandbox/supervisor/supervisor.h"
-
 #include <string.h>
 #include <sys/socket.h>
 
-/* A frozen one waits for a person. An MCP client's would start afresh, and so be rid of its violations. */
+#include "base/json.h"
+#include "sandbox/control/control.h"
+
+/* A frozen sandbox waits for a person. An MCP server would start a new one, and so forget the violations. */
 static void on_idle(uv_timer_t *timer)
 {
     struct supervisor *supervisor = timer->loop->data;
@@ -13,10 +14,9 @@ static void on_idle(uv_timer_t *timer)
     if (supervisor->users > 0 || supervisor->freeze ||
         (supervisor->violations > 0 && !supervisor->sandbox->spec->is_detached))
         return;
-    send(supervisor->tether, &(char){TETHER_IDLE}, 1, MSG_NOSIGNAL);
-    supervisor_end(supervisor, "idle_timeout",
-                   arena_format("nobody used it for its idle_timeout, %u s",
-                                supervisor->sandbox->spec->settings.idle_timeout));
+    control_send(supervisor->launcher_socket, CONTROL_IDLE, NULL, -1);
+    context_end_sandbox(supervisor, "idle_timeout", "nobody used it for its idle_timeout, %u s",
+                        supervisor->sandbox->spec->settings.idle_timeout);
 }
 
 void idle_timer_reset(struct supervisor *supervisor)
@@ -25,7 +25,7 @@ void idle_timer_reset(struct supervisor *supervisor)
 
     uv_update_time(&supervisor->loop);
     if (spec->settings.idle_timeout > 0 && !spec->is_for_one_command)
-        uv_timer_start(&supervisor->idleness, on_idle, 1000 * (uint64_t)spec->settings.idle_timeout, 0);
+        uv_timer_start(&supervisor->idle_timer, on_idle, 1000 * (uint64_t)spec->settings.idle_timeout, 0);
 }
 
 void idle_timer_enter(struct supervisor *supervisor)
@@ -35,7 +35,8 @@ void idle_timer_enter(struct supervisor *supervisor)
 
 void idle_timer_leave(struct supervisor *supervisor)
 {
-    supervisor->users -= supervisor->users > 0;
+    if (supervisor->users > 0)
+        supervisor->users--;
     idle_timer_reset(supervisor);
 }
 

@@ -1,4 +1,4 @@
-/* Ends a sandbox that nobody has used for its idle_timeout. What it does by itself is no use. */
+/* Ends a sandbox that nobody has used for its idle_timeout. Background work does not reset the timer. */
 #pragma once
 
 #include "sandbox/supervisor/context.h"

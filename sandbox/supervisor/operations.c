@@ -1,58 +1,30 @@
 #include "sandbox/supervisor/operations.h"
 
-#include "base/clock.h"
-#include "program/message.h"
-#include "sandbox/local/strings_file.h"
-#include "sandbox/supervisor/tripwire.h"
-
 #include <ctype.h>
 #include <errno.h>
-#include <stdio.h>
 #include <string.h>
-#include <unistd.h>
 
-/* A sandbox's tools can drive this, so nothing here is kept memory. */
+#include "base/clock.h"
+#include "base/json.h"
+#include "sandbox/control/operation.h"
+#include "sandbox/supervisor/tripwire.h"
 
-struct plea {
-    char *text; /* owned; the rest points into it */
-    const char *operation;
-    const char *reason; /* NULL if it may go ahead */
-    struct slice first; /* the program, or the path */
-    struct slice all;   /* with spaces between its words */
-    const char *rule;
+struct operation_request {
+    const char *name;
+    const char *reason;         /* why it is refused; NULL if it may go ahead */
+    struct string_list subject; /* the command, or the path; never empty */
+    const char *rule;           /* the text of block_if_contains that the command has */
 };
 
-static bool read_plea(int strings, struct plea *plea)
+/* A copy in which each run of white space is one space. */
+static const char *squeeze_spaces(const char *text)
 {
-    off_t size = lseek(strings, 0, SEEK_END);
+    char *copy = arena_string(text);
+    char *end = copy;
 
-    plea->text = size > 0 ? calloc(1, (size_t)size + 3) : NULL;
-    if (!plea->text || pread(strings, plea->text, (size_t)size, 0) != size)
-        return false;
-    char *end = plea->text + size - 1;
-    char *at = strchr(plea->text, '\0') + 1;
-    plea->operation = plea->text;
-    plea->reason = at[0] ? at : NULL;
-    at = strchr(at, '\0') + (at[0] ? 2 : 1);
-    if (at > end)
-        return false;
-    plea->first = slice_of(at);
-    plea->all = (struct slice){at, (size_t)(end - at)};
-    for (; at < end; at++)
-        *at = (char)(*at ? *at : ' ');
-    return true;
-}
-
-/* A copy in which each run of white space is one space. `margin` is "", or " " for one at either end. */
-static char *squeezed(struct slice text, const char *margin)
-{
-    char *copy = malloc(text.length + 3);
-
-    INVARIANT(copy != NULL);
-    char *end = stpcpy(copy, margin);
-    for (size_t i = 0; i < text.length + strlen(margin); i++) {
-        if (i < text.length && !isspace((unsigned char)text.data[i]))
-            *end++ = text.data[i];
+    for (; *text; text++) {
+        if (!isspace((unsigned char)*text))
+            *end++ = *text;
         else if (end == copy || end[-1] != ' ')
             *end++ = ' ';
     }
@@ -61,122 +33,129 @@ static char *squeezed(struct slice text, const char *margin)
 }
 
 /* With a space at either end of the command, "sudo " finds a lone `sudo`, and " dd " a first word. */
-static const char *find_block(const struct texts *blocked, struct slice command)
+static const char *find_blocked_text(struct string_list blocked, struct string_list command)
 {
-    char *text = squeezed(command, " ");
-    const char *found = NULL;
+    const char *text = squeeze_spaces(arena_format(" %s ", string_list_join(command, " ")));
 
-    for (size_t i = 0; !found && i < blocked->count; i++) {
-        char *pattern = squeezed(slice_of(blocked->items[i]), "");
-        found = strstr(text, pattern) ? blocked->items[i] : NULL;
-        free(pattern);
+    for (size_t i = 0; i < blocked.count; i++) {
+        if (strstr(text, squeeze_spaces(blocked.items[i])))
+            return blocked.items[i];
     }
-    free(text);
-    return found;
+    return NULL;
 }
 
-static void describe(const struct supervisor *supervisor, const struct guest *guest, const struct plea *plea,
-                     struct audit_record *record)
+static void describe(const struct supervisor *supervisor, const struct operation_state *operation,
+                     const struct operation_request *request, struct audit_record *record)
 {
-    log_writer_begin(&supervisor->sandbox->sidecar.log, record, guest->command ? "exec" : "file");
-    audit_record_text(record, "decision", plea->reason ? "deny" : "allow");
-    if (plea->reason)
-        audit_record_text(record, "reason", plea->reason);
-    if (plea->rule)
-        audit_record_text(record, "rule", plea->rule);
-    if (!guest->command) {
-        audit_record_text(record, "operation", plea->operation);
-        audit_record_rest(record, "path", plea->first);
+    struct slice first = slice_of(request->subject.items[0]);
+    struct string_list arguments = {request->subject.items + 1, request->subject.count - 1};
+
+    log_writer_begin(&supervisor->log, record, operation->command ? "exec" : "file");
+    audit_record_text(record, "decision", request->reason ? "deny" : "allow");
+    if (request->reason)
+        audit_record_text(record, "reason", request->reason);
+    if (request->rule)
+        audit_record_text(record, "rule", request->rule);
+    if (!operation->command) {
+        audit_record_text(record, "operation", request->name);
+        audit_record_rest(record, "path", first);
         return;
     }
-    audit_record_number(record, "command", guest->command);
-    audit_record_bytes(record, "program", plea->first);
+    audit_record_number(record, "command", operation->command);
+    audit_record_bytes(record, "program", first);
     if (supervisor->sandbox->spec->settings.audits_arguments)
-        audit_record_rest(record, "arguments", slice_after(plea->all, plea->first.length + 1));
+        audit_record_rest(record, "arguments", slice_of(string_list_join(arguments, " ")));
 }
 
-static enum control_answer judge(struct supervisor *supervisor, struct guest *guest, struct plea *plea,
-                                 char *words)
+/* Returns 0, or the errno of the log. A refusal may freeze the sandbox. */
+static int log_request(struct supervisor *supervisor, const struct operation_state *operation,
+                       const struct operation_request *request)
 {
-    struct sandbox *sandbox = supervisor->sandbox;
-    bool was_frozen = supervisor->freeze != NULL;
     struct audit_record record;
 
-    guest->command = strcmp(plea->operation, VISIT_EXEC) == 0 ? ++supervisor->commands : 0;
-    if (was_frozen)
-        plea->reason = reason_facts(REASON_FROZEN)->word;
-    else if (guest->command && (plea->rule = find_block(&sandbox->spec->settings.blocked, plea->all)))
-        plea->reason = VISIT_BLOCKED_COMMAND;
     file_watch_catch_up(&supervisor->files);
-    describe(supervisor, guest, plea, &record);
+    describe(supervisor, operation, request, &record);
     struct slice line = audit_record_end(&record);
-    int error =
-        log_writer_add(&sandbox->sidecar.log, line, plea->reason ? LOG_REFUSAL : LOG_FREE) ? 0 : errno;
-    json_t *parsed = plea->reason ? json_loadb(line.data, line.length, 0, NULL) : NULL;
-    tripwire_note(supervisor, parsed);
-    json_decref(parsed);
+    int log_errno =
+        log_writer_add(&supervisor->log, line, request->reason ? LOG_REFUSAL : LOG_FREE) ? 0 : errno;
 
-    if (plea->rule) {
-        snprintf(words, VISIT_ANSWER_MAX,
-                 "the command was not run: it contains \"%.200s\", which the policy blocks%s", plea->rule,
-                 supervisor->freeze ? ". The sandbox is now frozen" : "");
-        return CONTROL_REFUSED;
+    if (request->reason) {
+        json_t *parsed = json_loadb(line.data, line.length, 0, NULL);
+        tripwire_note(supervisor, parsed);
+        json_decref(parsed);
     }
-    if (supervisor->freeze) {
-        tripwire_explain(supervisor, words);
-        return CONTROL_FROZEN;
-    }
-    if (error)
-        snprintf(words, VISIT_ANSWER_MAX,
-                 "nothing is done without a record, and the audit log cannot be written: %s",
-                 strerror(error));
-    return error ? CONTROL_FAILED : CONTROL_DONE;
+    return log_errno;
 }
 
-enum control_answer visits_begin(struct supervisor *supervisor, struct guest *guest, int strings,
-                                 char words[VISIT_ANSWER_MAX])
+static enum control_type judge(struct supervisor *supervisor, struct operation_state *operation,
+                               struct operation_request *request, struct error *error)
 {
-    struct plea plea = {0};
-    enum control_answer answer =
-        read_plea(strings, &plea) ? judge(supervisor, guest, &plea, words) : CONTROL_FAILED;
+    bool is_command = strcmp(request->name, OPERATION_EXEC) == 0;
 
-    guest->is_admitted = answer == CONTROL_DONE;
-    guest->began_at = clock_ms(CLOCK_BOOTTIME);
-    free(plea.text);
+    operation->command = is_command ? ++supervisor->commands : 0;
+    if (supervisor->freeze)
+        request->reason = reason_facts(REASON_FROZEN)->word;
+    else if (is_command)
+        request->rule = find_blocked_text(supervisor->sandbox->spec->settings.blocked, request->subject);
+    if (request->rule)
+        request->reason = OPERATION_BLOCKED_COMMAND;
+
+    int log_errno = log_request(supervisor, operation, request);
+    if (request->rule) {
+        error_add(error, "the command was not run: it contains \"%.200s\", which the policy blocks%s",
+                  request->rule, supervisor->freeze ? ". The sandbox is now frozen" : "");
+        return CONTROL_BLOCKED;
+    }
+    if (supervisor->freeze)
+        error_add(error, "%s", tripwire_explain(supervisor).text);
+    else if (log_errno)
+        error_add(error, "nothing is done without a record, and the audit log cannot be written: %s",
+                  strerror(log_errno));
+    return error_is_set(error) ? CONTROL_FAILED : CONTROL_DONE;
+}
+
+enum control_type operations_begin(struct supervisor *supervisor, struct operation_state *operation,
+                                   const json_t *fields, struct error *error)
+{
+    const json_t *subject = json_object_get(fields, "subject");
+    struct operation_request request = {.name = json_text(fields, "operation"),
+                                        .reason = json_string_value(json_object_get(fields, "reason"))};
+
+    for (size_t i = 0; i < json_array_size(subject); i++)
+        STRING_LIST_ADD(&request.subject, json_to_bytes(json_array_get(subject, i)));
+    if (request.subject.count == 0) {
+        error_add(error, "the operation has no command or path");
+        return CONTROL_FAILED;
+    }
+    enum control_type answer = judge(supervisor, operation, &request, error);
+    operation->is_admitted = answer == CONTROL_DONE;
+    operation->began_at = clock_ms(CLOCK_BOOTTIME);
     return answer;
 }
 
-bool visits_admit_service(struct supervisor *supervisor)
+bool operations_admit_background_command(struct supervisor *supervisor, struct error *error)
 {
-    const struct spec *spec = supervisor->sandbox->spec;
-    char words[VISIT_ANSWER_MAX] = "the command cannot be logged";
+    struct operation_request request = {.name = OPERATION_EXEC,
+                                        .subject = supervisor->sandbox->spec->background_command};
 
-    if (spec->background_command.count == 0)
-        return true;
-    int strings =
-        strings_file_make((struct string_list){(const char *[]){VISIT_EXEC}, 1}, spec->background_command);
-    bool is_admitted = visits_begin(supervisor, &(struct guest){0}, strings, words) == CONTROL_DONE;
-    close(strings);
-    if (!is_admitted)
-        message("%s", words);
-    return is_admitted;
+    return request.subject.count == 0 ||
+           judge(supervisor, &(struct operation_state){0}, &request, error) == CONTROL_DONE;
 }
 
-void visits_end(struct supervisor *supervisor, struct guest *guest, const struct visit_leave *leave)
+void operations_end(struct supervisor *supervisor, struct operation_state *operation, const json_t *fields)
 {
-    struct log_writer *log = &supervisor->sandbox->sidecar.log;
     struct audit_record record;
 
-    if (!guest->is_admitted || !guest->command || guest->has_left)
+    if (!operation->is_admitted || !operation->command || operation->has_ended)
         return;
-    guest->has_left = true;
+    operation->has_ended = true;
     file_watch_catch_up(&supervisor->files);
-    log_writer_begin(log, &record, "exec_end");
-    audit_record_number(&record, "command", guest->command);
-    audit_record_number(&record, "duration_ms", clock_ms(CLOCK_BOOTTIME) - guest->began_at);
-    if (leave)
-        audit_record_number(&record, "status", leave->status);
-    if (leave && leave->has_timed_out)
+    log_writer_begin(&supervisor->log, &record, "exec_end");
+    audit_record_number(&record, "command", operation->command);
+    audit_record_number(&record, "duration_ms", clock_ms(CLOCK_BOOTTIME) - operation->began_at);
+    if (fields)
+        audit_record_number(&record, "status", (uint64_t)json_number_at(fields, "status"));
+    if (json_is_true(json_object_get(fields, "timed_out")))
         audit_record_text(&record, "reason", "timeout");
-    log_writer_add(log, audit_record_end(&record), LOG_FREE);
+    log_writer_add(&supervisor->log, audit_record_end(&record), LOG_FREE);
 }

@@ -1,7 +1,10 @@
 #include "sandbox/supervisor/supervisor.h"
 
-#include "init/protocol.h"
+#include "base/exit_status.h"
+#include "base/json.h"
+#include "net/unix_socket.h"
 #include "program/message.h"
+#include "sandbox/log/log_store.h"
 #include "sandbox/state.h"
 #include "sandbox/supervisor/control_server.h"
 #include "sandbox/supervisor/idle_timer.h"
@@ -19,31 +22,18 @@
 #define LOG_RETRY_MS 100
 #define GUARD_CHECK_MS 100
 
-void supervisor_set_status(struct supervisor *supervisor, const char *status)
+static bool write_sidecar_record(void *owner, struct slice line, const json_t *record)
 {
-    json_object_set_new(supervisor->sandbox->record, "status", json_string(status));
-    state_save(supervisor->sandbox->record);
-}
+    struct supervisor *supervisor = owner;
+    bool is_refusal = json_object_get(record, "conn") && strcmp(json_text(record, "decision"), "deny") == 0;
 
-void supervisor_end(struct supervisor *supervisor, const char *reason, const char *cause)
-{
-    struct log_writer *log = &supervisor->sandbox->sidecar.log;
-    struct audit_record record;
-
-    if (supervisor->cause_of_end)
-        return;
-    supervisor->cause_of_end = cause;
-    log_writer_begin(log, &record, "end");
-    audit_record_text(&record, "reason", reason);
-    audit_record_text(&record, "detail", cause);
-    log_writer_add(log, audit_record_end(&record), LOG_FREE);
-    uv_stop(&supervisor->loop);
-}
-
-static void on_record(void *supervisor, const json_t *record)
-{
-    idle_timer_note(supervisor, record);
-    tripwire_note(supervisor, record);
+    if (!log_writer_add(&supervisor->log, line, is_refusal ? LOG_REFUSAL : LOG_FREE))
+        return false;
+    if (supervisor->is_serving) {
+        idle_timer_note(supervisor, record);
+        tripwire_note(supervisor, record);
+    }
+    return true;
 }
 
 static void on_verdict(struct gateway_link *link, const json_t *verdict)
@@ -53,7 +43,7 @@ static void on_verdict(struct gateway_link *link, const json_t *verdict)
 
 static void on_wait(struct gateway_link *link, const char *words)
 {
-    callers_tell(link->loop->data, CONTROL_NOTICE, words);
+    clients_notify(link->loop->data, CONTROL_NOTICE, words);
 }
 
 static void on_changes(uv_poll_t *poll, int status, int events)
@@ -73,32 +63,42 @@ static void on_log_retry(uv_timer_t *timer)
     on_channel(&supervisor->channel, 0, 0);
 }
 
-/* Without receipts the sidecar lets nothing new through, so a log that takes nothing closes the gate. */
-static void on_channel(uv_poll_t *poll, int status, int events)
+static void cut_off(struct supervisor *supervisor)
 {
-    struct supervisor *supervisor = poll->loop->data;
-    struct sandbox *sandbox = supervisor->sandbox;
-    enum sidecar_link_state state = sidecar_link_advance(&sandbox->sidecar);
+    struct child_result result = sidecar_link_end(&supervisor->sandbox->sidecar);
 
-    (void)events;
-    gateway_link_report(&supervisor->gateway);
-    callers_answer_syncs(supervisor, sandbox->sidecar.synced, true);
-    if (state == SIDECAR_LINK_OPEN && status == 0)
-        return;
-    callers_answer_syncs(supervisor, UINT64_MAX, false);
-    uv_poll_stop(poll);
-    if (state != SIDECAR_LINK_ENDED) {
-        uv_timer_start(&supervisor->log_retry, on_log_retry, LOG_RETRY_MS, 0);
-        return;
-    }
-    uv_close((uv_handle_t *)poll, NULL);
-    struct child_result result = sidecar_link_end(&sandbox->sidecar);
     message("the sidecar has stopped (status %d), so the sandbox is cut off. %s", result.status,
             result.errors);
     supervisor->is_cut_off = true;
     if (!supervisor->freeze)
-        supervisor_set_status(supervisor, "cut off");
+        context_set_status(supervisor, SANDBOX_CUT_OFF);
     gateway_link_end(&supervisor->gateway);
+}
+
+/* Without receipts the sidecar lets nothing new through. So while the log takes nothing, nothing passes. */
+static void on_channel(uv_poll_t *poll, int status, int events)
+{
+    struct supervisor *supervisor = poll->loop->data;
+    struct sidecar_link *sidecar = &supervisor->sandbox->sidecar;
+    uint64_t synced_before = sidecar->synced;
+    enum sidecar_link_state state = sidecar_link_advance(sidecar);
+
+    (void)events;
+    if (sidecar->synced != synced_before)
+        log_writer_log_dropped(&supervisor->log);
+    gateway_link_report(&supervisor->gateway);
+    control_server_confirm_syncs(supervisor);
+    if (state == SIDECAR_LINK_OPEN && status == 0)
+        return;
+
+    control_server_fail_syncs(supervisor);
+    uv_poll_stop(poll);
+    if (state == SIDECAR_LINK_ENDED) {
+        uv_close((uv_handle_t *)poll, NULL);
+        cut_off(supervisor);
+    } else {
+        uv_timer_start(&supervisor->log_retry, on_log_retry, LOG_RETRY_MS, 0);
+    }
 }
 
 static void on_ending(uv_poll_t *poll, int status, int events)
@@ -114,11 +114,10 @@ static void on_guard_check(uv_timer_t *timer)
     const char *lost = guard_watch_find_lost(&supervisor->guards);
 
     if (lost)
-        supervisor_end(
-            supervisor, "guard_lost",
-            arena_format("%s was replaced on the host, and so was no longer read-only in the sandbox. "
-                         "Check its content",
-                         arena_printable(lost)));
+        context_end_sandbox(supervisor, "guard_lost",
+                            "%s was replaced on the host, and so was no longer read-only in the sandbox. "
+                            "Check its content",
+                            arena_printable(lost));
 }
 
 static void watch(struct supervisor *supervisor, uv_poll_t *poll, int fd, uv_poll_cb on_readable)
@@ -134,34 +133,33 @@ static void close_if_open(void *handle)
         uv_close(handle, NULL);
 }
 
-static void serve(struct supervisor *supervisor, int signals, int tether)
+static void serve(struct supervisor *supervisor, int signals)
 {
     struct sandbox *sandbox = supervisor->sandbox;
-    uv_timer_t *const timers[] = {&supervisor->log_retry, &supervisor->guard_check, &supervisor->idleness};
+    uv_timer_t *const timers[] = {&supervisor->log_retry, &supervisor->guard_check, &supervisor->idle_timer};
 
-    supervisor->has_started = true;
-    list_init(&supervisor->callers);
+    list_init(&supervisor->clients);
     for (size_t i = 0; i < COUNT_OF(timers); i++)
         uv_timer_init(&supervisor->loop, timers[i]);
     if (supervisor->guards.paths.count > 0)
         uv_timer_start(&supervisor->guard_check, on_guard_check, 0, GUARD_CHECK_MS);
-    watch(supervisor, &supervisor->control, supervisor->control_fd, callers_on_connection);
+    watch(supervisor, &supervisor->control, supervisor->control_fd, control_server_accept);
     watch(supervisor, &supervisor->channel, sandbox->sidecar.fd, on_channel);
     watch(supervisor, &supervisor->changes, supervisor->files.fd, on_changes);
     watch(supervisor, &supervisor->endings[0], sandbox->lifeline, on_ending);
     watch(supervisor, &supervisor->endings[1], signals, on_ending);
-    watch(supervisor, &supervisor->endings[2], tether, on_ending);
-    sandbox->sidecar.on_record = on_record;
-    sandbox->sidecar.listener = supervisor;
+    if (!sandbox->spec->is_detached)
+        watch(supervisor, &supervisor->endings[2], supervisor->launcher_socket, on_ending);
+    supervisor->is_serving = true;
     gateway_link_connect(&supervisor->gateway);
     log_store_prune_if_due(sandbox->spec->log_retention);
     idle_timer_reset(supervisor);
     uv_run(&supervisor->loop, UV_RUN_DEFAULT);
 
     on_guard_check(&supervisor->guard_check);
-    sandbox->sidecar.on_record = NULL;
+    supervisor->is_serving = false;
     supervisor->gateway.on_verdict = NULL;
-    callers_dismiss(supervisor);
+    control_server_close_all(supervisor);
     for (size_t i = 0; i < COUNT_OF(timers); i++)
         close_if_open(timers[i]);
     close_if_open(&supervisor->control);
@@ -172,10 +170,10 @@ static void serve(struct supervisor *supervisor, int signals, int tether)
 }
 
 /* After the sandbox's processes have ended, which must not wait for a slow gateway. */
-static void take_leave(struct supervisor *supervisor)
+static void finish_serving(struct supervisor *supervisor)
 {
     file_watch_catch_up(&supervisor->files);
-    log_writer_finish(&supervisor->sandbox->sidecar.log);
+    log_writer_finish(&supervisor->log);
     gateway_link_end(&supervisor->gateway);
     while (uv_run(&supervisor->loop, UV_RUN_DEFAULT) != 0)
         continue; /* a stop may still have been due */
@@ -191,7 +189,7 @@ static int defer_signals(void)
 }
 
 /* Whoever reads the launcher's output must not be kept waiting for its end. */
-static bool let_go_of_streams(bool keeps_errors)
+static bool close_standard_streams(bool keeps_errors)
 {
     int nothing = open("/dev/null", O_RDWR | O_CLOEXEC);
 
@@ -199,47 +197,80 @@ static bool let_go_of_streams(bool keeps_errors)
            (keeps_errors || dup2(nothing, STDERR_FILENO) >= 0) && chdir("/") == 0;
 }
 
-int supervisor_run(struct sandbox *sandbox, const struct backend *backend, int tether)
+/* What must hold before the backend makes anything. */
+static bool prepare(struct supervisor *supervisor, struct error *error)
 {
-    bool is_detached = sandbox->spec->is_detached;
+    const char *path = supervisor->sandbox->state.control_path;
+
+    supervisor->control_fd = unix_socket_listen(path, SOCK_SEQPACKET);
+    if (supervisor->control_fd < 0)
+        return error_add(error, "cannot listen at %s: %s", path, strerror(errno));
+    return operations_admit_background_command(supervisor, error) &&
+           file_watch_start(&supervisor->files, &supervisor->log, error);
+}
+
+static bool announce_start(struct supervisor *supervisor, struct error *error)
+{
+    struct sandbox *sandbox = supervisor->sandbox;
+
+    sandbox->state.status = SANDBOX_RUNNING;
+    sandbox->state.supervisor = getpid();
+    if (!state_save(&sandbox->state, error))
+        return false;
+    if (uv_loop_init(&supervisor->loop) != 0 || !close_standard_streams(!sandbox->spec->is_detached))
+        return error_add(error, "cannot set up the supervisor: %s", strerror(errno));
+    supervisor->loop.data = supervisor;
+    return control_send(supervisor->launcher_socket, CONTROL_DONE, NULL, -1);
+}
+
+/* Returns whether nothing of the sandbox is left. */
+static bool take_down(struct supervisor *supervisor, bool has_started, struct error *error)
+{
+    struct sandbox *sandbox = supervisor->sandbox;
+    bool may_return_early = sandbox->backend->stop(sandbox) && has_started;
+
+    if (has_started)
+        finish_serving(supervisor);
+    if (may_return_early && close_standard_streams(false))
+        control_send(supervisor->launcher_socket, CONTROL_STOPPED, NULL, -1);
+    return sandbox->backend->clear(sandbox, error);
+}
+
+int supervisor_run(struct sandbox *sandbox, int log_fd, int launcher_socket)
+{
     int signals = defer_signals();
-    int control_fd = control_listen(json_text(sandbox->record, "control"));
-    struct supervisor supervisor = {.sandbox = sandbox,
-                                    .backend = backend,
-                                    .guards = guard_watch_start(&sandbox->spec->mounts),
-                                    .gateway = {sandbox, &supervisor.loop, on_verdict, on_wait},
-                                    .control_fd = control_fd,
-                                    .tether = tether};
+    struct error error = {0};
+    struct supervisor supervisor = {
+        .sandbox = sandbox,
+        .launcher_socket = launcher_socket,
+        .log = {.fd = log_fd, .path = sandbox->state.audit_path, .spec = sandbox->spec},
+        .guards = guard_watch_start(&sandbox->spec->mounts),
+        .gateway = {.sandbox = sandbox,
+                    .loop = &supervisor.loop,
+                    .on_verdict = on_verdict,
+                    .on_wait = on_wait},
+    };
 
-    if (control_fd < 0)
-        message("cannot listen at %s: %s", json_text(sandbox->record, "control"), strerror(errno));
-    bool may_start = control_fd >= 0 && visits_admit_service(&supervisor) &&
-                     file_watch_start(&supervisor.files, &sandbox->sidecar.log);
-    bool has_started = may_start && backend->start(sandbox);
-    if (has_started) {
-        json_object_set_new(sandbox->record, "status", json_string("running"));
-        json_object_set_new(sandbox->record, "supervisor", json_integer(getpid()));
-        has_started = uv_loop_init(&supervisor.loop) == 0 && state_save(sandbox->record) &&
-                      let_go_of_streams(!is_detached) &&
-                      send(tether, &(char){TETHER_RUNNING}, 1, MSG_NOSIGNAL) == 1;
-    }
-    supervisor.loop.data = &supervisor;
+    sandbox->sidecar = sidecar_link_of(write_sidecar_record, &supervisor);
+    bool is_prepared = prepare(&supervisor, &error);
+    bool has_started =
+        is_prepared && sandbox->backend->start(sandbox, &error) && announce_start(&supervisor, &error);
     if (has_started)
-        serve(&supervisor, signals, is_detached ? -1 : tether);
+        serve(&supervisor, signals);
+    close(supervisor.control_fd);
 
-    close(control_fd);
-    if (supervisor.cause_of_end) {
+    if (supervisor.cause_of_end[0]) {
         message("the sandbox has been ended: %s", supervisor.cause_of_end);
-        json_object_set_new(sandbox->record, "cause_of_end", json_string(supervisor.cause_of_end));
+        sandbox->state.cause_of_end = supervisor.cause_of_end;
     }
-    supervisor_set_status(&supervisor, "stopping");
-    bool may_return = may_start && backend->stop(sandbox);
-    if (has_started)
-        take_leave(&supervisor);
-    if (may_return && has_started && let_go_of_streams(false))
-        send(tether, &(char){TETHER_STOPPED}, 1, MSG_NOSIGNAL);
-    bool is_gone = !may_start || !backend->clear || backend->clear(sandbox);
-    if (is_gone && !(supervisor.cause_of_end && is_detached)) /* otherwise `exec` can say why it is dead */
-        state_forget(sandbox->record);
+    context_set_status(&supervisor, SANDBOX_STOPPING);
+    bool is_gone = !is_prepared || take_down(&supervisor, has_started, &error);
+
+    /* A detached sandbox keeps its state after such an end, so that `exec` can say why it is dead. */
+    if (is_gone && !(sandbox->state.cause_of_end && sandbox->spec->is_detached))
+        state_forget(&sandbox->state);
+    if (!has_started)
+        control_send(launcher_socket, CONTROL_FAILED, control_write_error(&error), -1);
+    message_error(&error);
     return has_started && is_gone ? EXIT_SUCCESS : EXIT_POSTERN_FAILED;
 }

@@ -3,16 +3,8 @@
 
 #include "sandbox/backend.h"
 
-/* What a supervisor sends on its tether. */
-enum {
-    TETHER_RUNNING = 'r',
-    TETHER_IDLE = 'i',
-    TETHER_STOPPED = 's',
-};
-
 /*
- * Returns the exit status. It sends TETHER_RUNNING on `tether` once the sandbox runs. If the other end is
- * gone by then, or goes later and the sandbox is not detached, it takes the sandbox down. TETHER_STOPPED says
- * that nothing runs any more, and that nobody need wait for the rest.
+ * Returns the exit status. If the other end of `launcher_socket` is gone by the time the sandbox runs, or
+ * goes later and the sandbox is not detached, it takes the sandbox down.
  */
-int supervisor_run(struct sandbox *sandbox, const struct backend *backend, int tether);
+int supervisor_run(struct sandbox *sandbox, int log_fd, int launcher_socket);

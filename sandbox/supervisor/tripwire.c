@@ -1,7 +1,10 @@
 #include "sandbox/supervisor/tripwire.h"
 
 #include "approval/client/messages.h"
-#include "sandbox/supervisor/control_server.h"
+#include "base/json.h"
+#include "program/message.h"
+#include "sandbox/control/operation.h"
+#include "sandbox/supervisor/clients.h"
 #include "sandbox/supervisor/idle_timer.h"
 
 #include <stdio.h>
@@ -16,23 +19,25 @@ static const struct {
 } violations[] = {
     {"sni_mismatch", "host", " with the SNI ", "sni"},
     {"host_mismatch", "host", " with the Host ", "http_host"},
-    {VISIT_PATH_ESCAPE, "operation", " ", "path"},
-    {VISIT_BLOCKED_COMMAND, "program", ", with ", "rule"},
+    {OPERATION_PATH_ESCAPE, "operation", " ", "path"},
+    {OPERATION_BLOCKED_COMMAND, "program", ", with ", "rule"},
 };
 
-void tripwire_explain(const struct supervisor *supervisor, char words[VISIT_ANSWER_MAX])
+struct freeze_explanation tripwire_explain(const struct supervisor *supervisor)
 {
-    const char *name = supervisor->sandbox->spec->identity.sandbox;
+    const char *name = supervisor->sandbox->state.name;
+    struct freeze_explanation explanation;
 
-    snprintf(words, VISIT_ANSWER_MAX,
+    snprintf(explanation.text, sizeof explanation.text,
              "%s is frozen after %u violation%s. Its operator can see why with `postern audit --denied "
              "--sandbox %s`, and then `postern resume %s`",
              name, supervisor->violations, supervisor->violations == 1 ? "" : "s", name, name);
+    return explanation;
 }
 
 static void log_event(struct supervisor *supervisor, const char *event, const char *by)
 {
-    struct log_writer *log = &supervisor->sandbox->sidecar.log;
+    struct log_writer *log = &supervisor->log;
     struct audit_record record;
 
     log_writer_begin(log, &record, event);
@@ -46,18 +51,18 @@ static void log_event(struct supervisor *supervisor, const char *event, const ch
 static void freeze(struct supervisor *supervisor)
 {
     struct sandbox *sandbox = supervisor->sandbox;
-    char words[VISIT_ANSWER_MAX];
+    struct error error = {0};
 
     supervisor->freeze = json_pack("{ss sI sO}", "freeze_id", random_id().text, "violations",
                                    (json_int_t)supervisor->violations, "trail", supervisor->trail);
     if (!sidecar_link_order(&sandbox->sidecar, "freeze", json_object()))
         sidecar_link_hang_up(&sandbox->sidecar);
     log_event(supervisor, "freeze", NULL);
-    if (!supervisor->backend->freeze(sandbox, true))
-        supervisor_end(supervisor, "frozen", "it reached its freeze_after, and could not be frozen");
-    supervisor_set_status(supervisor, "frozen");
-    tripwire_explain(supervisor, words);
-    callers_tell(supervisor, CONTROL_FROZEN, words);
+    if (!sandbox->backend->freeze(sandbox, true, &error))
+        context_end_sandbox(supervisor, "frozen", "it reached its freeze_after, and could not be frozen");
+    message_error(&error);
+    context_set_status(supervisor, SANDBOX_FROZEN);
+    clients_notify(supervisor, CONTROL_FROZEN, tripwire_explain(supervisor).text);
     gateway_link_report_freeze(&supervisor->gateway, supervisor->freeze);
 }
 
@@ -68,7 +73,7 @@ void tripwire_note(struct supervisor *supervisor, const json_t *record)
 
     while (kind < COUNT_OF(violations) && strcmp(json_text(record, "reason"), violations[kind].reason) != 0)
         kind++;
-    if (limit == 0 || !supervisor->has_started || supervisor->freeze || kind == COUNT_OF(violations))
+    if (limit == 0 || !supervisor->is_serving || supervisor->freeze || kind == COUNT_OF(violations))
         return;
     if (!supervisor->trail)
         supervisor->trail = json_array();
@@ -83,17 +88,17 @@ void tripwire_note(struct supervisor *supervisor, const json_t *record)
         freeze(supervisor);
 }
 
-bool tripwire_resume(struct supervisor *supervisor, const char *by)
+bool tripwire_resume(struct supervisor *supervisor, const char *by, struct error *error)
 {
     struct sandbox *sandbox = supervisor->sandbox;
 
     if (!supervisor->freeze)
-        return false;
+        return error_add(error, "%s is not frozen", sandbox->state.name);
     log_event(supervisor, "resume", by);
     if (!sidecar_link_order(&sandbox->sidecar, "thaw", json_object()))
         sidecar_link_hang_up(&sandbox->sidecar);
-    if (!supervisor->backend->freeze(sandbox, false)) {
-        supervisor_end(supervisor, "frozen", "it was frozen, and could not be resumed");
+    if (!sandbox->backend->freeze(sandbox, false, error)) {
+        context_end_sandbox(supervisor, "frozen", "it was frozen, and could not be resumed");
         return false;
     }
     gateway_link_report_freeze(&supervisor->gateway, NULL);
@@ -101,8 +106,8 @@ bool tripwire_resume(struct supervisor *supervisor, const char *by)
     json_decref(supervisor->trail);
     supervisor->freeze = supervisor->trail = NULL;
     supervisor->violations = 0;
-    supervisor_set_status(supervisor, supervisor->is_cut_off ? "cut off" : "running");
-    callers_tell(supervisor, CONTROL_THAWED, "the sandbox has been resumed");
+    context_set_status(supervisor, supervisor->is_cut_off ? SANDBOX_CUT_OFF : SANDBOX_RUNNING);
+    clients_notify(supervisor, CONTROL_THAWED, "the sandbox has been resumed");
     idle_timer_reset(supervisor);
     return true;
 }
@@ -110,13 +115,15 @@ bool tripwire_resume(struct supervisor *supervisor, const char *by)
 void tripwire_take_verdict(struct supervisor *supervisor, const json_t *verdict)
 {
     const char *by = json_text(verdict, "decided_by");
+    struct error error = {0};
 
     if (!supervisor->freeze ||
         strcmp(json_text(verdict, "freeze_id"), json_text(supervisor->freeze, "freeze_id")) != 0)
         return;
     if (strcmp(json_text(verdict, "verdict"), "resume") == 0)
-        tripwire_resume(supervisor, by);
+        tripwire_resume(supervisor, by, &error);
     else if (strcmp(json_text(verdict, "verdict"), "stop") == 0)
-        supervisor_end(supervisor, "stopped",
-                       arena_format("it was frozen, and %.64s stopped it", arena_printable(by)));
+        context_end_sandbox(supervisor, "stopped", "it was frozen, and %.64s stopped it",
+                            arena_printable(by));
+    message_error(&error);
 }

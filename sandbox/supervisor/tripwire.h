@@ -6,11 +6,15 @@
 /* Takes any audit record, or NULL. */
 void tripwire_note(struct supervisor *supervisor, const json_t *record);
 
-/* For whoever meets the frozen sandbox. */
-void tripwire_explain(const struct supervisor *supervisor, char words[VISIT_ANSWER_MAX]);
+struct freeze_explanation {
+    char text[512];
+};
 
-/* The count starts again. Returns whether it was frozen, and now runs. */
-bool tripwire_resume(struct supervisor *supervisor, const char *by);
+/* For whoever meets the frozen sandbox. */
+struct freeze_explanation tripwire_explain(const struct supervisor *supervisor);
+
+/* The count starts again. It fails if the sandbox is not frozen. */
+bool tripwire_resume(struct supervisor *supervisor, const char *by, struct error *error);
 
 /* From the gateway. One for an earlier freeze is ignored. */
 void tripwire_take_verdict(struct supervisor *supervisor, const json_t *verdict);

@@ -1,9 +1,10 @@
 #include "sandbox/supervisor/wait_notice.h"
 
+#include "approval/client/gateway_endpoint.h"
 #include "approval/client/messages.h"
 #include "base/clock.h"
+#include "base/json.h"
 #include "program/message.h"
-#include "system/lines.h"
 
 #include <stdio.h>
 #include <string.h>
@@ -30,7 +31,7 @@ void wait_notice_tell(const struct wait_notice *notice, const struct spec *spec,
 
     message("%s:%u is not on the allowlist, and waits up to %u s for your decision", request->host.text,
             request->port, spec->policy.approval_wait);
-    if (notice->page && isatty(STDERR_FILENO))
+    if (notice->page[0] && isatty(STDERR_FILENO))
         message_from("  its card", "%s&card=%.8s", notice->page, id);
     else if (spec->gateway && !spec->gateway->is_unix)
         message_from("  its card", "%s#card=%.8s", spec->gateway->url, id);

@@ -6,7 +6,7 @@
 
 /* All zeros to start with. */
 struct wait_notice {
-    const char *page; /* the link of this user's own gateway, or NULL for another */
+    char page[KIB]; /* the link of this user's own gateway; empty for another */
     uint64_t minute_began_at;
     unsigned told_in_minute;
 };

@@ -2,6 +2,7 @@ import contextlib
 import itertools
 import json
 import pathlib
+import subprocess
 import zlib
 
 import pytest
@@ -73,13 +74,19 @@ def pytest_collection_modifyitems(config, items):
 @pytest.hookimpl(hookwrapper=True)
 def pytest_runtest_makereport(item):
     report = (yield).get_result()
-    if report.skipped and not hasattr(report, "wasxfail") and item.config.getoption("no_skips"):
+    if report.skipped and item.config.getoption("no_skips"):
         report.outcome, report.longrepr = "failed", f"this test must not be skipped: {report.longrepr[2]}"
 
 
 @pytest.fixture
 def root():
     return ROOT
+
+
+@pytest.fixture
+def schema(programs):
+    """Of the policy file."""
+    return json.loads(subprocess.check_output([programs / "postern", "init", "--schema"]))
 
 
 @pytest.fixture

@@ -21,7 +21,6 @@ pytestmark = pytest.mark.once
 
 ROOT = pathlib.Path(__file__).resolve().parents[2]
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
-SCHEMA = json.loads((ROOT / "packaging/postern.schema.json").read_text())
 NEED_DOCKER = ["images.md", "deerflow.md"]
 RUN_ELSEWHERE = ["README.md", "install.md", "fuzzing.md"]  # below, by test_install.py, and by CI itself
 
@@ -97,11 +96,11 @@ def test_docker_commands_work(postern, engine, name):
 
 
 @pytest.mark.parametrize("page", [each for each in PAGES if blocks(each, "yaml", "json")], ids=lambda page: page.name)
-def test_samples_are_valid(programs, page, tmp_path):
+def test_samples_are_valid(programs, schema, page, tmp_path):
     for sample in blocks(page, "json"):
         json.loads(sample)
     for sample in blocks(page, "yaml"):
-        jsonschema.validate(yaml.safe_load(sample), SCHEMA)
+        jsonschema.validate(yaml.safe_load(sample), schema)
         (tmp_path / "sample.yaml").write_text(sample)
         subprocess.run([programs / "postern", "check", "--config", tmp_path / "sample.yaml"], check=True,
                        env={"HTTPS_PROXY": "http://proxy.test:3128", "PROXY_PASSWORD": "secret"})
@@ -112,12 +111,11 @@ def keys_in(schema):
     return {*schema.get("properties", {}), *(key for each in inner for key in keys_in(each))}
 
 
-def test_schema_has_the_keys_that_the_parser_has():
-    jsonschema.Draft7Validator.check_schema(SCHEMA)
-    source = "".join((ROOT / "policy" / name).read_text() for name in ("policy_file.c", "settings.h", "settings.c",
-                                                                       "upstream.c"))
-    lists = re.findall(r"(?s)keys\[[^]]*] = {(.*?)}|SETTINGS_KEYS \\(.*?)\n\n|read_block\([^{;]*{(.*?)}", source)
-    assert keys_in(SCHEMA["definitions"]["settings"]) | {"sandbox"} == set(re.findall(r'"(\w+)"', str(lists)))
+def test_schema_is_valid_and_the_manual_has_each_of_its_keys(schema):
+    jsonschema.Draft7Validator.check_schema(schema)
+    manual = "".join(page.read_text() for page in PAGES)
+    keys = keys_in(schema["definitions"]["settings"])
+    assert len(keys) > 40 and [key for key in keys if not re.search(rf"[`.]{key}`|\b{key}:", manual)] == []
 
 
 @pytest.mark.parametrize("text", [
@@ -125,14 +123,9 @@ def test_schema_has_the_keys_that_the_parser_has():
     "network: {allow_domains: ['*.com']}", "sandbox: {network: {mode: closed}}", "network: {temporary_grant_ttl: 5}",
     "resources: {memory: 2 bananas}", "network: {services: [{host: a.test}]}", "resources: {cpus: lots}",
     "netwrok: {}", "network: {}\ndeny_domains: [a.test]"])
-def test_schema_and_parser_refuse_the_same_mistake(operator, text):
-    assert not jsonschema.Draft7Validator(SCHEMA).is_valid(yaml.safe_load(text))
+def test_schema_and_parser_refuse_the_same_mistake(operator, schema, text):
+    assert not jsonschema.Draft7Validator(schema).is_valid(yaml.safe_load(text))
     operator("check", "--config", operator.write("policy.yaml", text), status=2)
-
-
-def test_every_reason_has_a_cure():
-    reasons = re.findall(r'] = {"(\w+)"', (ROOT / "policy/reason.c").read_text())
-    assert sorted(re.findall(r"(?m)^\| `(\w+)` \|", (ROOT / "docs/troubleshooting.md").read_text())) == sorted(reasons)
 
 
 def test_architecture_names_real_files():

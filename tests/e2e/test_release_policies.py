@@ -167,8 +167,7 @@ def test_every_key_loads_with_the_same_digest_and_decisions(keys, common_digest)
     assert keys - tried == set(), "add these keys to VALUES"
 
 
-def test_schema_keeps_every_key(keys, root):
-    schema = json.loads((root / "packaging/postern.schema.json").read_text())
+def test_schema_keeps_every_key(keys, schema):
     assert keys - set(keys_of_schema(schema["definitions"]["settings"])) == set()
 
 

@@ -241,7 +241,6 @@ def test_commands_work_on_a_running_sandbox_or_say_to_replace_it(postern, upgrad
     assert postern.statuses() == {"box": "running", "frozen": "running" if is_resumed else "frozen"}
 
 
-@pytest.mark.xfail(strict=True, raises=pytest.fail.Exception, reason="it lists the differences, but names no cure")
 def test_mcp_attaches_to_a_running_sandbox_or_says_to_replace_it(postern, upgrade):
     postern.write("file", "text")
     old = postern.up("box", *OPTIONS)

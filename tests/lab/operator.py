@@ -118,8 +118,8 @@ class Operator:
         with socket.socket(socket.AF_UNIX, socket.SOCK_SEQPACKET) as control:
             control.settimeout(30)
             control.connect(sandbox["control"])
-            control.send(b"k")  # CONTROL_STAY: once it is answered, the idle timer runs
-            assert control.recv(1) == b"y"
+            control.send(json.dumps({"v": sandbox["control_version"], "type": "keep_alive"}).encode())
+            assert json.loads(control.recv(4096))["type"] == "done"  # so the idle timer runs
         os.kill(sandbox["supervisor"], signal.SIGSTOP)
         try:
             time.sleep(seconds)

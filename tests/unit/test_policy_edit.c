@@ -27,11 +27,18 @@ static const char *look_up(const char *name)
     return strcmp(name, "HOST") == 0 ? "a.test" : NULL;
 }
 
+/* NULL on success, and else the cause. */
 static const char *edit(struct slice file, struct policy_insertion *insertion)
 {
+    static struct error_text cause;
     struct hostname name = name_of("new.test");
+    struct error error = {0};
 
-    return policy_edit_allow(file, look_up, &name, insertion);
+    if (policy_edit_allow(file, look_up, &name, insertion, &error))
+        return NULL;
+    cause = error_cause(&error);
+    error_clear(&error);
+    return cause.text;
 }
 
 /* Valid until the next call. */

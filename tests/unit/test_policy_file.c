@@ -22,10 +22,10 @@ static struct digest digest_of(struct slice text)
     struct digest digest = {""};
 
     problems.count = 0;
-    policy_init(&policy);
-    if (policy_file_parse(text, look_up, &policy, &(struct policy_file_notes){0}, &problems))
+    keys_init_policy(&policy);
+    if (policy_file_parse(text, &(struct config){&problems, look_up}, &(struct configuration){&policy}))
         assert_true(digest_policy(&policy, &digest));
-    policy_free(&policy);
+    keys_free_policy(&policy);
     return digest;
 }
 

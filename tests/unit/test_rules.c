@@ -1,3 +1,4 @@
+#include "config/keys.h"
 #include "policy/policy.h"
 #include "tests/unit/support.h"
 
@@ -39,7 +40,7 @@ TEST(what_is_not_a_rule_is_refused_with_its_cure)
     };
     struct policy policy;
 
-    policy_init(&policy);
+    keys_init_policy(&policy);
     for (size_t i = 0; i < COUNT_OF(rows); i++) {
         add(&policy, &policy.allow, rows[i][0]);
         CHECK(problems.count == 1 && strstr(problems.kept[0].text, rows[i][1]), slice_of(rows[i][0]));
@@ -73,7 +74,7 @@ TEST(decision_names_its_reason_and_the_most_specific_rule)
     struct policy policy;
     struct target target;
 
-    policy_init(&policy);
+    keys_init_policy(&policy);
     add(&policy, &policy.allow, " Trusted.NET. ");
     add(&policy, &policy.allow, "*.wild.example");
     add(&policy, &policy.allow, "*.deep.wild.example");
@@ -93,7 +94,7 @@ TEST(decision_names_its_reason_and_the_most_specific_rule)
         for (policy.mode = POLICY_ISOLATED; policy.mode <= POLICY_OPEN; policy.mode++)
             CHECK(policy_decide(&policy, &target, rows[i].protocol).reason == REASON_ISOLATED, text);
     }
-    policy_free(&policy);
+    keys_free_policy(&policy);
 }
 
 static struct hostname random_name(void)
@@ -144,7 +145,7 @@ TEST(a_hundred_thousand_rules_fit_and_one_more_does_not)
     struct policy policy;
     char text[32];
 
-    policy_init(&policy);
+    keys_init_policy(&policy);
     for (int i = 0; i < 100000; i++) {
         snprintf(text, sizeof text, "host%d.example", i);
         add(&policy, &policy.allow, text);
@@ -154,7 +155,7 @@ TEST(a_hundred_thousand_rules_fit_and_one_more_does_not)
     assert_non_null(ruleset_match(&policy.allow, &last));
     add(&policy, &policy.deny, "one.more.example");
     assert_non_null(strstr(problems.kept[0].text, "more than 100,000 rules"));
-    policy_free(&policy);
+    keys_free_policy(&policy);
 }
 
 TEST(each_reason_keeps_its_word_and_status)

@@ -1,10 +1,13 @@
-#include "policy/upstream.h"
+#include "config/upstream_proxy_type.h"
+
+#include "config/scalar_types.h"
+#include "policy/upstream_proxy.h"
 
 #include <openssl/evp.h>
 #include <stdio.h>
 #include <string.h>
 
-const char *const upstream_connect_by_words[] = {"address", "name", NULL};
+static const char *const connect_by_words[] = {"address", "name", NULL};
 
 enum {
     URL,
@@ -15,13 +18,14 @@ enum {
 };
 static const char *const keys[KEY_COUNT + 1] = {"url", "username", "password", "connect_by"};
 
-static bool is_from_a_variable(const struct setting *setting)
+static bool is_from_a_variable(const struct config_field *field)
 {
-    return slice_starts_with(setting->value->text, "$") && !slice_starts_with(setting->value->text, "$$");
+    return slice_starts_with(field->value->text, "$") && !slice_starts_with(field->value->text, "$$");
 }
 
 /* RFC 7617. */
-static const char *set_credentials(struct upstream *upstream, struct slice username, struct slice password)
+static const char *set_credentials(struct upstream_proxy *upstream, struct slice username,
+                                   struct slice password)
 {
     char joined[UPSTREAM_CREDENTIALS_MAX + 1];
     int length = snprintf(joined, sizeof joined, "%.*s:%.*s", SLICE_ARGS(username), SLICE_ARGS(password));
@@ -32,7 +36,7 @@ static const char *set_credentials(struct upstream *upstream, struct slice usern
     return NULL;
 }
 
-static const char *read_user_information(struct upstream *upstream, struct slice text)
+static const char *read_user_information(struct upstream_proxy *upstream, struct slice text)
 {
     char decoded[2][UPSTREAM_CREDENTIALS_MAX + 1];
     struct slice username = slice_cut(&text, ':');
@@ -43,7 +47,7 @@ static const char *read_user_information(struct upstream *upstream, struct slice
     return set_credentials(upstream, slice_of(decoded[0]), slice_of(decoded[1]));
 }
 
-static const char *read_url(struct upstream *upstream, struct slice text, bool may_have_credentials)
+static const char *read_url(struct upstream_proxy *upstream, struct slice text, bool may_have_credentials)
 {
     struct url url = {slice_of("http"), text, slice_of("")};
     struct target target;
@@ -67,32 +71,33 @@ static const char *read_url(struct upstream *upstream, struct slice text, bool m
                                  slice_first(url.authority, url.authority.length - authority.length - 1));
 }
 
-static void report(struct config *config, const struct setting *setting, const char *fault)
+static void report(struct config *config, const struct config_field *field, const char *fault)
 {
     if (fault)
-        problems_add(config->problems, setting->value->place, "upstream_proxy cannot be used: %s", fault);
+        problems_add(config->problems, field->value->place, "upstream_proxy cannot be used: %s", fault);
 }
 
-void upstream_read(struct config *config, const struct setting *setting, struct upstream *upstream)
+static void read_upstream_proxy(struct config *config, const struct key *key,
+                                const struct config_field *field, void *value)
 {
-    struct setting found[KEY_COUNT] = {*setting};
+    struct upstream_proxy *upstream = value;
+    struct config_field found[KEY_COUNT] = {*field};
     struct slice url;
     struct slice username;
     struct slice password;
 
-    if (!setting->value)
-        return;
-    if (setting->value->kind == NODE_MAPPING) {
-        config_block(config, setting, keys, found, config_refuse_unknown_key);
+    (void)key;
+    if (field->value->kind == NODE_MAPPING) {
+        config_block(config, field, keys, found, config_refuse_unknown_key);
         if (!config_is_given(&found[URL]))
-            report(config, setting, "it needs a url");
+            report(config, field, "it needs a url");
     }
     if (config_text(config, &found[URL], &url))
         report(config, &found[URL], read_url(upstream, url, is_from_a_variable(&found[URL])));
-    upstream->connects_by_name = config_word(config, &found[CONNECT_BY], upstream_connect_by_words, 0);
+    upstream->connects_by_name = config_word(config, &found[CONNECT_BY], connect_by_words, 0);
 
     if (config_is_given(&found[USERNAME]) != config_is_given(&found[PASSWORD]))
-        report(config, setting, "username and password go together");
+        report(config, field, "username and password go together");
     else if (config_is_given(&found[PASSWORD]) && !is_from_a_variable(&found[PASSWORD]))
         report(config, &found[PASSWORD],
                "the password does not belong in the file: put it in a variable, and write $NAME");
@@ -101,11 +106,34 @@ void upstream_read(struct config *config, const struct setting *setting, struct 
         report(config, &found[USERNAME], set_credentials(upstream, username, password));
 }
 
-struct upstream_url upstream_url(const struct upstream *upstream)
+static void describe_upstream_proxy(const struct key *key, const void *value, struct key_sink *sink)
 {
-    struct upstream_url url = {""};
+    const struct upstream_proxy *upstream = value;
 
     if (upstream->port)
-        snprintf(url.text, sizeof url.text, "http://%s:%u", upstream->host.text, upstream->port);
-    return url;
+        sink->take(sink, key, upstream->connects_by_name ? " by name" : "",
+                   upstream_proxy_url(upstream).text);
 }
+
+/* Without the credentials, which the channel carries apart. */
+static json_t *upstream_proxy_to_json(const struct key *key, const void *value)
+{
+    const struct upstream_proxy *upstream = value;
+
+    (void)key;
+    if (!upstream->port)
+        return json_null();
+    return json_pack("{ss ss}", "url", upstream_proxy_url(upstream).text, "connect_by",
+                     connect_by_words[upstream->connects_by_name]);
+}
+
+const struct key_type type_upstream_proxy = {
+    .read = read_upstream_proxy,
+    .describe = describe_upstream_proxy,
+    .to_json = upstream_proxy_to_json,
+    .schema = "{'type': ['string', 'object', 'null'], 'additionalProperties': false, 'properties': {"
+              " 'url': {'description': 'like http://proxy.example:3128', 'type': ['string', 'null']},"
+              " 'username': " SCHEMA_TEXT ", 'password': " SCHEMA_VARIABLE ","
+              " 'connect_by': {'description': 'name leaves the address check to that proxy',"
+              "                'anyOf': [{'enum': ['address', 'name', null]}, " SCHEMA_VARIABLE "]}}}",
+};

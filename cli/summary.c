@@ -1,0 +1,124 @@
+#include "cli/summary.h"
+
+#include <inttypes.h>
+#include <string.h>
+
+#include "policy/service.h"
+#include "program/message.h"
+#include "sandbox/log/refusals.h"
+
+/* The flag is parsed first: its parts are the sandbox's choice, and it is meant to be pasted into a shell. */
+static const char *service_flag(const struct refusals_row *row)
+{
+    const char *addresses = row->answers[0] ? row->answers : row->address;
+    const char *wanted = arena_format("%s:%u%s%s", row->host, row->port, addresses[0] ? "=" : "", addresses);
+    struct problems *problems = arena_alloc(sizeof *problems);
+    struct services services = {0};
+
+    service_add_text(&services, slice_of(wanted), problems);
+    const char *url = problems->count ? NULL : arena_string(service_format(&services.items[0]).text);
+    free(services.items);
+    if (!url)
+        return NULL;
+    const char *flag = strstr(url, "://") + strlen("://");
+    return arena_format(strchr(flag, '[') ? "--service '%s'" : "--service %s", flag);
+}
+
+static bool could_be_a_service(const struct refusals_row *row)
+{
+    bool has_fitting_reason = row->reason == REASON_PRIVATE_ADDRESS ||
+                              row->reason == REASON_PORT_NOT_ALLOWED || row->reason == REASON_IP_LITERAL;
+
+    return has_fitting_reason && !row->was_cut && !row->is_of_a_service &&
+           strcmp(row->address_class, "synthetic") != 0;
+}
+
+/* Requests and grants end with their sandbox, so they are of use only while it lasts. */
+static const char *explain(const struct refusals_row *row, const char *sandbox, bool lasts)
+{
+    struct hostname name = {0};
+
+    if (row->reason == REASON_NONE)
+        return "see the log";
+    const char *cause = row->detail[0] ? row->detail : reason_facts(row->reason)->cause;
+    bool is_name = hostname_parse(slice_of(row->host), &name) == HOSTNAME_VALID;
+
+    if (row->reason == REASON_NOT_ALLOWED && lasts && row->request_id[0])
+        return arena_format("to allow it: postern approve %.8s", row->request_id);
+    if (row->reason == REASON_DENIED_BY_USER && lasts)
+        return arena_format("to be asked again: postern revoke %s %s", sandbox, name.text);
+    if (row->reason == REASON_NOT_ALLOWED && is_name)
+        return arena_format("to allow it: --allow %s", name.text);
+    if (row->reason == REASON_ISOLATED && is_name)
+        return arena_format("to allow it: --mode allowlist --allow %s", name.text);
+    if (row->reason == REASON_DENIED_BY_RULE)
+        return arena_format("deny_domains has %s", row->rule);
+    if (row->reason == REASON_PRIVATE_ADDRESS && row->address[0])
+        cause = arena_format("%s (%s)", cause, row->address);
+
+    const char *flag = could_be_a_service(row) ? service_flag(row) : NULL;
+    return flag ? arena_format("%s. If you trust it: %s", cause, flag) : cause;
+}
+
+static void print_row(const struct refusals_row *row, const char *sandbox, bool lasts)
+{
+    const char *target = row->host[0] ? arena_format("  %s:%u", row->host, row->port) : "  (no name)";
+    const char *times = row->count > 1 ? arena_format(", %" PRIu64 " times", row->count) : "";
+
+    message_from(target, "%s%s; %s", row->reason_word, times, explain(row, sandbox, lasts));
+}
+
+static bool is_set(const char *variable)
+{
+    const char *value = getenv(variable);
+
+    return value && value[0];
+}
+
+static void suggest_upstream_proxy(const struct refusals *refusals)
+{
+    const char *name = is_set("HTTPS_PROXY") ? "HTTPS_PROXY" : "https_proxy";
+    bool has_failures = false;
+
+    for (size_t i = 0; i < refusals->row_count; i++) {
+        enum reason reason = refusals->rows[i].reason;
+        has_failures |= reason == REASON_DNS_FAILURE || reason == REASON_CONNECT_FAILURE ||
+                        reason == REASON_ORIGIN_TIMEOUT;
+    }
+    if (has_failures && is_set(name))
+        message_from(
+            "  a hint",
+            "this machine has %s set, and the sidecar connects directly. To go through that proxy, add "
+            "\"upstream_proxy: $%s\" to the policy's network block",
+            name, name);
+}
+
+void summary_print(const struct sandbox_state *state, struct log_tail *tail, bool lasts)
+{
+    struct refusals refusals = refusals_collect(tail, state->instance);
+    uint64_t total = refusals.without_a_row + refusals.unwritten;
+
+    for (size_t i = 0; i < refusals.row_count; i++)
+        total += refusals.rows[i].count;
+    if (refusals.learned > 0)
+        message("learning let %" PRIu64
+                " connection%s through. For a policy that covers this run: postern audit "
+                "--sandbox %s --suggest",
+                refusals.learned, refusals.learned == 1 ? "" : "s", state->name);
+    if (total == 0)
+        return;
+
+    message("%" PRIu64 " connection%s refused or failed:", total, total == 1 ? " was" : "s were");
+    for (size_t i = 0; i < refusals.row_count; i++)
+        print_row(&refusals.rows[i], state->name, lasts);
+    if (!state->has_upstream_proxy)
+        suggest_upstream_proxy(&refusals);
+    if (refusals.unwritten > 0)
+        message_from(arena_format("  %" PRIu64 " more", refusals.unwritten),
+                     "came in a flood, and were only counted");
+    if (refusals.without_a_row > 0)
+        message_from(arena_format("  %" PRIu64 " more are in the log", refusals.without_a_row), "%s",
+                     state->audit_path);
+    else
+        message_from("  the log", "%s", state->audit_path);
+}

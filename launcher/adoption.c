@@ -1,0 +1,87 @@
+#include "launcher/adoption.h"
+
+#include <string.h>
+#include <unistd.h>
+
+#include "base/notice.h"
+#include "sandbox/control/control_client.h"
+#include "sandbox/files/workspace.h"
+#include "sandbox/spec_digest.h"
+#include "system/locks.h"
+
+#define POLL_US 50000
+
+/* Waits for a start whose launcher has gone to finish, or to roll back. */
+static bool load_settled(const char *name, struct sandbox_state **state, struct error *error)
+{
+    for (struct arena_mark mark = arena_mark(); state_load(name, state, error); arena_release(mark)) {
+        if (!*state || state_status(*state) != SANDBOX_STARTING)
+            return true;
+        usleep(POLL_US);
+    }
+    return false;
+}
+
+static bool can_adopt(const struct sandbox_state *present, const struct sandbox_state *wanted,
+                      struct adoption_rules rules, struct error *error)
+{
+    if (!control_client_check_version(present, error))
+        return false;
+    if (strcmp(present->digest, wanted->digest) != 0)
+        spec_digest_report_differences(present->name, present->parts, wanted->parts, error);
+    else if (present->status != SANDBOX_RUNNING && !rules.adopts_impaired)
+        error_add(error, "%s is there, but %s", present->name, state_status_word(present->status));
+    else
+        return true;
+    return error_add(error, "`postern up --replace` takes it down and starts a new one");
+}
+
+static bool remove_earlier(const struct sandbox_state *earlier, const struct sandbox_state *wanted,
+                           struct error *error)
+{
+    if (!launcher_remove(earlier, error))
+        return false;
+    notice("the earlier %s is down", earlier->name);
+    if (strcmp(earlier->workspace, wanted->workspace) != 0)
+        workspace_keep(earlier->workspace);
+    return true;
+}
+
+static enum adoption_result adopt_or_start(struct launch *launch, struct adoption_rules rules,
+                                           struct error *error)
+{
+    const struct sandbox_state *wanted = &launch->sandbox.state;
+    struct sandbox_state *present;
+
+    if (!load_settled(wanted->name, &present, error))
+        return ADOPTION_FAILED;
+    if (present && !state_is_over(present)) {
+        if (can_adopt(present, wanted, rules, error)) {
+            launch->state = present;
+            return ADOPTION_ADOPTED;
+        }
+        if (!rules.may_replace)
+            return ADOPTION_FAILED;
+        error_clear(error);
+    }
+
+    if (rules.only_adopts) {
+        error_add(error, "%s is not running. Only the operator can start it", wanted->name);
+        return ADOPTION_FAILED;
+    }
+    if (present && !remove_earlier(present, wanted, error))
+        return ADOPTION_FAILED;
+    return launcher_start(launch, error) ? ADOPTION_STARTED : ADOPTION_FAILED;
+}
+
+enum adoption_result adoption_adopt_or_start(struct launch *launch, struct adoption_rules rules,
+                                             struct error *error)
+{
+    int lock = locks_take_name(launch->sandbox.state.name, error);
+
+    if (lock < 0)
+        return ADOPTION_FAILED;
+    enum adoption_result result = adopt_or_start(launch, rules, error);
+    close(lock);
+    return result;
+}

@@ -1,0 +1,141 @@
+#include "launcher/spec_builder.h"
+
+#include <errno.h>
+#include <string.h>
+
+#include "approval/client/gateway_endpoint.h"
+#include "launcher/presets.h"
+#include "net/tcp_listen.h"
+#include "sandbox/files/workspace.h"
+#include "sandbox/state.h"
+#include "system/path.h"
+#include "system/state_folder.h"
+
+static void name_sandbox(const struct spec_request *request, struct audit_identity *identity)
+{
+    const char *prefix = request->purpose == SPEC_FOR_A_CLIENT ? "mcp" : "run";
+
+    identity->instance = random_id();
+    if (request->name)
+        snprintf(identity->sandbox, sizeof identity->sandbox, "%s", request->name);
+    else
+        snprintf(identity->sandbox, sizeof identity->sandbox, "%s-%.8s", prefix, random_id().text);
+}
+
+static bool load(const struct policy_source *source, struct spec *spec, struct error *error)
+{
+    struct policy policy;
+    struct configuration configuration = {.policy = &policy, .settings = &spec->settings};
+
+    if (!policy_source_load(source, &configuration, error))
+        return false;
+    policy_source_warn(&policy);
+    spec->policy = policy;
+    spec->policy_path = policy_source_path(source);
+    spec->has_own_wait = keys_is_given(&configuration, "network", "approval_wait");
+    spec->image = spec->settings.image[0] ? arena_string(spec->settings.image) : NULL;
+    spec->audit_path = spec->settings.audit_path;
+    return true;
+}
+
+static bool resolve_gateway(struct spec *spec, struct error *error)
+{
+    const struct settings *settings = &spec->settings;
+
+    if (!settings->gateway_url && !settings->token_path)
+        return true;
+    struct gateway_endpoint *gateway = arena_alloc(sizeof *gateway);
+    spec->gateway = gateway;
+    return gateway_endpoint_parse(gateway, settings->gateway_url, settings->token_path, error) &&
+           gateway_endpoint_shield(gateway, &spec->policy, error);
+}
+
+static bool resolve_addresses(struct spec *spec, struct error *error)
+{
+    const char *publish = spec->settings.publish_address ? spec->settings.publish_address : "127.0.0.1";
+    const char *metrics = spec->settings.metrics_address;
+
+    if (!socket_address_parse(publish, 0, &spec->publish_address) || spec->publish_address.ipv4.sin_port != 0)
+        return error_add(
+            error, "--publish-address cannot be \"%s\": write an IP address of the host, without a port",
+            publish);
+    spec->has_metrics = metrics != NULL;
+    return !metrics || tcp_listen_parse_fixed("--metrics", metrics, &spec->metrics, error);
+}
+
+static bool resolve_log(struct spec *spec, struct error *error)
+{
+    if (spec->audit_path && strcmp(spec->audit_path, "-") == 0)
+        return error_add(error, "--audit needs a file here, as standard output is the command's");
+    return log_store_read_retention(&spec->log_retention, error);
+}
+
+static bool resolve_mounts(const struct spec_request *request, struct spec *spec, struct error *error)
+{
+    const char *workspace = request->workspace ? request->workspace : spec->settings.workspace;
+
+    if (!workspace && request->purpose == SPEC_FOR_ONE_COMMAND)
+        workspace = ".";
+    bool is_right = workspace_mount(spec, workspace, error);
+
+    for (size_t i = 0; i < spec->settings.mounts.count; i++) {
+        const struct mount_setting *mount = &spec->settings.mounts.items[i];
+        enum mount_access access = mount->is_read_only ? MOUNT_READ_ONLY : MOUNT_WRITABLE;
+
+        if (mount->source)
+            is_right &= mounts_add(&spec->mounts, mount->source, mount->target, access, error);
+        else
+            is_right &= mounts_add_tmpfs(&spec->mounts, mount->target, mount->size, error);
+    }
+    return is_right;
+}
+
+/* The presets' variables come first, so that the operator's own win. */
+static bool resolve_presets(struct spec *spec, struct error *error)
+{
+    struct string_list variables = {0};
+
+    if (!presets_apply(spec->settings.presets, spec->workspace, &spec->policy, &variables, error))
+        return false;
+    string_list_add_all(&variables, spec->settings.environment.items);
+    spec->settings.environment = variables;
+    return true;
+}
+
+static bool resolve_home(struct spec *spec, struct error *error)
+{
+    if (!spec->settings.home)
+        return true;
+    if (!state_check_name(spec->settings.home, "--home", error))
+        return false;
+    spec->kept_home = arena_format("%s/homes/%s", state_folder(), spec->settings.home);
+    return path_make_folder(spec->kept_home) ||
+           error_add(error, "cannot make %s: %s", spec->kept_home, strerror(errno));
+}
+
+bool spec_builder_build(const struct spec_request *request, struct spec *spec, struct error *error)
+{
+    *spec = (struct spec){
+        .is_detached = request->purpose == SPEC_DETACHED,
+        .is_for_one_command =
+            request->purpose == SPEC_FOR_ONE_COMMAND || request->purpose == SPEC_FOR_A_CHECK,
+        .background_command = request->background_command,
+    };
+    name_sandbox(request, &spec->identity);
+    if (!load(&request->source, spec, error))
+        return false;
+
+    bool is_right = resolve_gateway(spec, error);
+    is_right &= resolve_addresses(spec, error);
+    is_right &= resolve_log(spec, error);
+    is_right &= resolve_mounts(request, spec, error) && resolve_presets(spec, error);
+    return is_right && resolve_home(spec, error);
+}
+
+void spec_builder_free(struct spec *spec)
+{
+    if (spec->has_private_workspace)
+        workspace_tidy(spec->workspace);
+    keys_free_policy(&spec->policy);
+    *spec = (struct spec){0};
+}

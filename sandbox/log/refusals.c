@@ -1,0 +1,87 @@
+#include "sandbox/log/refusals.h"
+
+#include "audit/entry.h"
+#include "base/json.h"
+
+struct collector {
+    const char *instance;
+    struct refusals refusals;
+};
+
+static const char *copy_text(const json_t *record, const char *key)
+{
+    return arena_string(json_text(record, key));
+}
+
+static struct refusals_row row_of(const struct audit_entry *entry)
+{
+    json_t *record = json_loadb(entry->json.data, entry->json.length, JSON_DISABLE_EOF_CHECK, NULL);
+    struct refusals_row row = {
+        .host = arena_copy(entry->fields[FIELD_HOST]),
+        .port = (uint16_t)entry_number(entry, FIELD_PORT),
+        .reason_word = arena_copy(entry->fields[FIELD_REASON]),
+        .reason = reason_named(entry->fields[FIELD_REASON]),
+        .was_cut = entry_is_cut(entry),
+        .is_of_a_service = json_object_get(record, "service") != NULL,
+        .detail = copy_text(record, "detail"),
+        .request_id = copy_text(record, "request_id"),
+        .rule = copy_text(record, "rule"),
+        .address = copy_text(record, "address"),
+        .address_class = copy_text(record, "address_class"),
+        .answers = copy_text(record, "answers"),
+    };
+
+    json_decref(record);
+    return row;
+}
+
+static void count_refusal(struct refusals *refusals, const struct audit_entry *entry)
+{
+    struct refusals_row *row = refusals->rows;
+
+    for (; row < refusals->rows + refusals->row_count; row++) {
+        if (slice_equals(entry->fields[FIELD_HOST], row->host) &&
+            slice_equals(entry->fields[FIELD_REASON], row->reason_word) &&
+            entry_number(entry, FIELD_PORT) == row->port) {
+            row->count++;
+            return;
+        }
+    }
+    if (refusals->row_count == REFUSALS_ROWS_MAX) {
+        refusals->without_a_row++;
+        return;
+    }
+    *row = row_of(entry);
+    row->count = 1;
+    refusals->row_count++;
+}
+
+static void take_line(const char *line, void *context)
+{
+    struct collector *collector = context;
+    struct audit_entry entry;
+
+    if (entry_parse(slice_trim(slice_of(line)), &entry) > ENTRY_AFTER_A_TORN_ONE ||
+        !entry_has(&entry, FIELD_INSTANCE, collector->instance))
+        return;
+    enum reason reason = reason_named(entry.fields[FIELD_REASON]);
+    bool is_egress = entry_has(&entry, FIELD_EVENT, "egress");
+
+    /* A client that opens a connection and then leaves has not been refused anything. */
+    if (reason == REASON_CLIENT_CLOSED || reason == REASON_SHUTTING_DOWN)
+        return;
+    if (entry_has(&entry, FIELD_EVENT, "gap"))
+        collector->refusals.unwritten += entry_number(&entry, FIELD_LOST);
+    else if ((is_egress && entry.fields[FIELD_REASON].length > 0) || entry_is_cut(&entry))
+        count_refusal(&collector->refusals, &entry);
+    else if (is_egress && entry_has(&entry, FIELD_WOULD_DENY, "true"))
+        collector->refusals.learned++;
+}
+
+struct refusals refusals_collect(struct log_tail *tail, const char *instance)
+{
+    struct collector collector = {.instance = instance};
+
+    log_tail_finish(tail, take_line, &collector);
+    return collector.refusals;
+}

@@ -1,0 +1,37 @@
+/* The connections of a sandbox that were refused or failed while a command ran, from its log. */
+#pragma once
+
+#include "policy/reason.h"
+#include "sandbox/log/log_tail.h"
+
+#define REFUSALS_ROWS_MAX 10
+
+/* Those with one host, port and reason. The rest is of the first. Its texts are in the arena, and may be
+ * empty. */
+struct refusals_row {
+    const char *host;
+    uint16_t port;
+    const char *reason_word;
+    enum reason reason; /* REASON_NONE if this Postern does not know the word */
+    uint64_t count;
+
+    bool was_cut; /* after it had been allowed */
+    bool is_of_a_service;
+    const char *detail;
+    const char *request_id;
+    const char *rule;
+    const char *address;
+    const char *address_class;
+    const char *answers;
+};
+
+struct refusals {
+    struct refusals_row rows[REFUSALS_ROWS_MAX];
+    size_t row_count;
+    uint64_t without_a_row;
+    uint64_t unwritten; /* in a flood, and only counted */
+    uint64_t learned;   /* not refused, but only because learning is on */
+};
+
+/* Finishes the tail. */
+struct refusals refusals_collect(struct log_tail *tail, const char *instance);

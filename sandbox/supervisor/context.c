@@ -1,0 +1,30 @@
+#include "sandbox/supervisor/context.h"
+
+#include "program/message.h"
+
+void context_set_status(struct supervisor *supervisor, enum sandbox_status status)
+{
+    struct error error = {0};
+
+    supervisor->sandbox->state.status = status;
+    if (!state_save(&supervisor->sandbox->state, &error))
+        message_error(&error);
+}
+
+void context_end_sandbox(struct supervisor *supervisor, const char *reason, const char *format, ...)
+{
+    struct audit_record record;
+    va_list arguments;
+
+    if (supervisor->cause_of_end[0])
+        return;
+    va_start(arguments, format);
+    vsnprintf(supervisor->cause_of_end, sizeof supervisor->cause_of_end, format, arguments);
+    va_end(arguments);
+
+    log_writer_begin(&supervisor->log, &record, "end");
+    audit_record_text(&record, "reason", reason);
+    audit_record_text(&record, "detail", supervisor->cause_of_end);
+    log_writer_add(&supervisor->log, audit_record_end(&record), LOG_FREE);
+    uv_stop(&supervisor->loop);
+}
