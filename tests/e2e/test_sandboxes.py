@@ -42,8 +42,7 @@ def test_up_adopts_the_same_refuses_another_and_replaces_on_request(postern):
                       "--replace") == first
 
     words = postern("up", "box", "--allow", "a.test", "--env", "KEY=secret", "--workspace", ".", status=1).stderr
-    assert [line.split(":")[0].strip() for line in words.splitlines()[1:-1]] == [
-        "policy", "allow_domains", "variable KEY"]
+    assert [line.split(":")[0].strip() for line in words.splitlines()[1:-1]] == ["allow_domains", "environment KEY"]
     assert "has a.test b.test, wanted a.test" in words
     assert "--replace" in words and "secret" not in words
     postern.inside("box", "test -e /tmp/mark")
@@ -51,6 +50,37 @@ def test_up_adopts_the_same_refuses_another_and_replaces_on_request(postern):
     second = postern.up("box", "--replace")
     assert second["instance"] != first["instance"] and second["digest"] != first["digest"]
     postern.inside("box", "test ! -e /tmp/mark")
+
+
+@pytest.mark.backends("local")
+def test_each_option_that_counts_once_resolved_makes_another_sandbox(postern):
+    """tests/unit/test_keys.c walks the other keys, and lists these."""
+    (postern.project / "data").mkdir()
+    published = ["--publish", "8080"]
+    postern.up("box", *published)
+    for flags, part in [(["--preset", "rust"], "allow_domains"), (["--publish", "8081"], "published ports"),
+                        (["--publish-address", "127.0.0.2"], "published ports"), (["--workspace", "data"], "mounts"),
+                        (["--metrics", "127.0.0.1:9100"], "metrics"), (["--mount", "data:/data"], "mounts"),
+                        (["--tmpfs", "/scratch:1m"], "mounts"), (["--audit", "log.jsonl"], "audit log")]:
+        assert f"differs in: {part}\n" in postern("up", "box", *published, *flags, status=1).stderr
+
+
+@pytest.mark.backends("local")
+@pytest.mark.parametrize("field, value, words", [
+    ("backend", "firecracker", 'the backend "firecracker", which this Postern does not know'),
+    ("status", "paused", 'its field "status" is missing or wrong'),
+    ("timeout", "5", 'its field "timeout" is missing or wrong'),
+    ("control_version", 99, "`postern up --replace`")])
+def test_state_that_cannot_be_understood_is_not_guessed_at(postern, field, value, words):
+    postern.up("box")
+    path = postern.state / "sandboxes/box.json"
+    sound = path.read_text()
+    path.write_text(json.dumps({**json.loads(sound), field: value}))
+    try:
+        assert words in postern("exec", "box", "--", "true", status=125).stderr
+    finally:
+        path.write_text(sound)
+    assert postern.records("exec") == []
 
 
 def test_ups_at_once_make_one_sandbox_and_gc_leaves_it_alone(postern):
