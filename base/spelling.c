@@ -30,7 +30,7 @@ size_t spelling_distance(struct slice typed, const char *word)
 }
 
 /* Edits alone would take "allow" for "mode", and "ttl" for "ech". */
-static size_t remoteness(struct slice typed, const char *word)
+static size_t weighted_distance(struct slice typed, const char *word)
 {
     size_t distance = spelling_distance(typed, word);
     bool is_related = slice_same_nocase(slice_first(typed, 3), slice_first(slice_of(word), 3)) ||
@@ -41,7 +41,7 @@ static size_t remoteness(struct slice typed, const char *word)
 
 bool spelling_is_near(struct slice typed, const char *word)
 {
-    return remoteness(typed, word) < COMPARED_MAX;
+    return weighted_distance(typed, word) < COMPARED_MAX;
 }
 
 const char *spelling_nearest(struct slice typed, const char *const *words)
@@ -49,7 +49,7 @@ const char *spelling_nearest(struct slice typed, const char *const *words)
     const char *nearest = words[0];
 
     for (size_t i = 1; words[i]; i++) {
-        if (remoteness(typed, words[i]) < remoteness(typed, nearest))
+        if (weighted_distance(typed, words[i]) < weighted_distance(typed, nearest))
             nearest = words[i];
     }
     return nearest;

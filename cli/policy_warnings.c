@@ -1,6 +1,5 @@
 #include "cli/policy_warnings.h"
 
-#include "base/string_list.h"
 #include "program/message.h"
 
 #include <libpsl.h>
@@ -27,24 +26,24 @@ static void warn(struct review *review, uint32_t line, const char *subject, cons
 /*
  * The public suffix list has only names below these, and libpsl cannot be asked for what lies below a name.
  */
-static bool is_above_rented_names(const char *name)
+static bool is_above_customer_names(const char *name)
 {
-    static const char *const landlords[] = {"amazonaws.com",
-                                            "windows.net",
-                                            "core.windows.net",
-                                            "azure.com",
-                                            "googleusercontent.com",
-                                            "aliyuncs.com",
-                                            "oraclecloud.com",
-                                            "digitaloceanspaces.com",
-                                            "linodeobjects.com",
-                                            "cloudflarestorage.com",
-                                            "r2.cloudflarestorage.com",
-                                            "backblazeb2.com",
-                                            "fastly.net"};
+    static const char *const cloud_domains[] = {"amazonaws.com",
+                                                "windows.net",
+                                                "core.windows.net",
+                                                "azure.com",
+                                                "googleusercontent.com",
+                                                "aliyuncs.com",
+                                                "oraclecloud.com",
+                                                "digitaloceanspaces.com",
+                                                "linodeobjects.com",
+                                                "cloudflarestorage.com",
+                                                "r2.cloudflarestorage.com",
+                                                "backblazeb2.com",
+                                                "fastly.net"};
 
-    for (size_t i = 0; i < COUNT_OF(landlords); i++) {
-        if (strcmp(name, landlords[i]) == 0)
+    for (size_t i = 0; i < COUNT_OF(cloud_domains); i++) {
+        if (strcmp(name, cloud_domains[i]) == 0)
             return true;
     }
     return false;
@@ -63,7 +62,8 @@ static void review_rule(struct review *review, const struct ruleset_entry *rule)
     struct hostname name;
 
     /* For a wildcard, a name below it that no rule spells out. */
-    snprintf(sample, sizeof sample, "%s%s", is_wildcard ? "_" : "", rule->text + is_wildcard);
+    snprintf(sample, sizeof sample, "%s%s", is_wildcard ? "_" : "",
+             is_wildcard ? rule->text + 1 : rule->text);
     if (hostname_parse(slice_of(sample), &name) != HOSTNAME_VALID) {
         warn(review, rule->line, rule->text, "can never match: no name below it is short enough", "");
         return;
@@ -77,10 +77,10 @@ static void review_rule(struct review *review, const struct ruleset_entry *rule)
     else if (is_wildcard && (psl_is_public_suffix(review->suffixes, rule->text + 2) ||
                              psl_is_public_suffix(review->suffixes, sample)))
         warn(review, rule->line, rule->text,
-             "is a public suffix: strangers own the names below it. Allow the exact ones that you need", "");
-    else if (is_wildcard && is_above_rented_names(rule->text + 2))
+             "is a public suffix: anyone can own a name below it. Allow the exact ones that you need", "");
+    else if (is_wildcard && is_above_customer_names(rule->text + 2))
         warn(review, rule->line, rule->text,
-             "covers hosts that any stranger can rent. Allow the exact ones that you need", "");
+             "covers hosts that anyone can rent. Allow the exact ones that you need", "");
 }
 
 static void review_service(struct review *review, const struct service *service)

@@ -6,7 +6,8 @@
 #include "sandbox/state.h"
 
 #define SANDBOXES_COMMAND_STATUS_HELP \
-    "Exit status: the command's; 124 if it ran out of time, 125 if Postern failed, 126 if the command is\n" \
+    "Exit status: that of the command; 124 if it ran out of time, 125 if Postern failed, 126 if the " \
+    "command is\n" \
     "blocked or cannot be run, 127 if it is missing.\n"
 
 /* Returns the count of the arguments before "--", and adds those after it to `command`. */

@@ -5,13 +5,13 @@
 
 #define SANDBOX_KEY "sandbox"
 
-static bool is_slip_of(struct slice word, const char *name)
+static bool is_typo_of(struct slice word, const char *name)
 {
     return spelling_distance(word, name) <= 2;
 }
 
 /* A limit or a tripwire must not be lost to a typing error. */
-static bool is_slip_of_a_setting(struct slice word)
+static bool is_typo_of_a_setting(struct slice word)
 {
     struct block top = block_named(NULL);
 
@@ -35,8 +35,8 @@ static const char *network_key_meant_by(const struct config_field *unknown)
         return NULL; /* Compose and others have a block of that name */
     if (slice_equals_nocase(word, nearest) || (list && strcmp(list, "deny_domains") == 0 && is_sequence))
         return nearest;
-    if (is_slip_of(slice_tail(word, '_'), "domains") || is_slip_of(word, "allow_domains") ||
-        is_slip_of(word, "deny_domains"))
+    if (is_typo_of(slice_tail(word, '_'), "domains") || is_typo_of(word, "allow_domains") ||
+        is_typo_of(word, "deny_domains"))
         return nearest;
     return NULL;
 }
@@ -53,7 +53,7 @@ static void check_unknown_key(struct config *config, const struct config_field *
     if (problems_add_no_break_space(word, config->problems, unknown->key->place) ||
         unknown->value->is_referred_to)
         return;
-    if (is_slip_of(word, "network") || is_slip_of_a_setting(word))
+    if (is_typo_of(word, "network") || is_typo_of_a_setting(word))
         config_refuse_unknown_key(config, unknown, names);
     else if (network_key_meant_by(unknown))
         problems_add(config->problems, unknown->key->place,

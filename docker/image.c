@@ -4,7 +4,6 @@
 #include "base/notice.h"
 #include "channel/channel.h"
 #include "docker/recipe.h"
-#include "sandbox/state.h"
 #include "system/locks.h"
 
 #include <string.h>

@@ -1,7 +1,7 @@
 /*
  * What one sandbox is made of:
  *
- *     workload ══ holder ── inner network ── sidecar ── outer network ── the world
+ *     workload ══ holder ── inner network ── sidecar ── outer network ── the internet
  *
  * The workload shares the holder's network namespace, which the holder has sealed. In mode `open` the
  * workload is on Docker's own bridge, and the holder only lends it postern-init.

@@ -1,7 +1,6 @@
 #include "docker/sweep.h"
 
 #include "base/random_id.h"
-#include "sandbox/state.h"
 #include "system/locks.h"
 #include "system/state_folder.h"
 

@@ -51,7 +51,7 @@ static bool refuse_user_namespaces(scmp_filter_ctx filter)
 }
 
 /* The parts of the kernel that a sandbox has no need of, and in which its faults are mostly found. */
-static bool refuse_the_needless(scmp_filter_ctx filter)
+static bool refuse_unneeded_calls(scmp_filter_ctx filter)
 {
     static const char *const always[] = {
         "mount",       "umount",     "umount2",   "pivot_root",    "fsopen", "fsconfig",    "fsmount",
@@ -76,7 +76,7 @@ static bool load_filter(scmp_filter_ctx filter)
            refuse_value(filter, SCMP_SYS(ioctl), 1, TIOCSTI) == 0 &&
            refuse_value(filter, SCMP_SYS(ioctl), 1, TIOCLINUX) == 0 &&
            seccomp_rule_add(filter, SCMP_ACT_ERRNO(ENOSYS), SCMP_SYS(io_uring_setup), 0) == 0 &&
-           refuse_the_needless(filter) && seccomp_load(filter) == 0;
+           refuse_unneeded_calls(filter) && seccomp_load(filter) == 0;
 }
 
 void confine_self(void)

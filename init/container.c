@@ -21,21 +21,21 @@
 #define SEALED_MARK "sealed"
 
 /* An abstract socket is known only within its network namespace. Returns it, bound or connected, or -1. */
-static int meet_at(const char *name, bool binds)
+static int abstract_socket(const char *name, bool binds)
 {
     struct sockaddr_un address = {AF_UNIX};
     int fd = socket(AF_UNIX, SOCK_DGRAM | SOCK_CLOEXEC, 0);
 
     snprintf(address.sun_path + 1, sizeof address.sun_path - 1, "postern-%s", name);
-    if ((binds ? bind(fd, (struct sockaddr *)&address, sizeof address)
-               : connect(fd, (struct sockaddr *)&address, sizeof address)) == 0)
+    const struct sockaddr *raw = (const struct sockaddr *)&address;
+    if ((binds ? bind(fd, raw, sizeof address) : connect(fd, raw, sizeof address)) == 0)
         return fd;
     close(fd);
     return -1;
 }
 
 /* Standard input ends when the supervisor does, however it does. */
-static int outlast_input(int signals)
+static int wait_for_end_of_input(int signals)
 {
     struct pollfd sources[] = {{STDIN_FILENO, POLLIN}, {signals, POLLIN}};
 
@@ -58,12 +58,12 @@ int container_hold(char **arguments)
     seal_namespace(sidecar, published, count);
     confine_drop_privileges();
     confine_self();
-    if (meet_at(arguments[0], true) < 0)
+    if (abstract_socket(arguments[0], true) < 0)
         report_fatal("namespace", "mark it");
     report_pause();
     probe_sealed(arguments[0], sidecar);
     report_end();
-    return outlast_input(command_catch_signals());
+    return wait_for_end_of_input(command_catch_signals());
 }
 
 static void adopt_variables(void)
@@ -94,9 +94,9 @@ int container_idle(char **arguments)
     int signals = command_catch_signals();
 
     confine_self();
-    probe_powers();
+    probe_privileges();
     if (strcmp(arguments[0], "open") != 0) {
-        if (meet_at(arguments[0], false) < 0)
+        if (abstract_socket(arguments[0], false) < 0)
             report_failure("namespace", "the workload's container is not in the sealed one");
         else
             report_ok("namespace", "the workload's container is in the sealed one");
@@ -105,7 +105,7 @@ int container_idle(char **arguments)
     adopt_variables();
     command_start_in_background(arguments + 1);
     report_end();
-    outlast_input(signals);
+    wait_for_end_of_input(signals);
     kill(-1, SIGKILL);
     init_config_hand_back_files();
     return EXIT_SUCCESS;
@@ -140,18 +140,18 @@ static int run_on_our_streams(char **words, int signals, int client)
 int container_command(char **arguments)
 {
     int signals = command_catch_signals();
-    int client = meet_at(arguments[0], true);
+    int client = abstract_socket(arguments[0], true);
 
     confine_self();
     adopt_variables();
     return run_on_our_streams(arguments + 1, signals, client);
 }
 
-static int await_meeting(const char *name, int tries)
+static int await_abstract_socket(const char *name, int tries)
 {
     int fd;
 
-    while ((fd = meet_at(name, false)) < 0 && --tries > 0)
+    while ((fd = abstract_socket(name, false)) < 0 && --tries > 0)
         poll(NULL, 0, 10);
     return fd;
 }
@@ -160,7 +160,7 @@ static int await_meeting(const char *name, int tries)
 int container_signal(char **arguments)
 {
     int number = (int)strtol(arguments[1], NULL, 10);
-    int fd = await_meeting(arguments[0], SIGNAL_TRIES);
+    int fd = await_abstract_socket(arguments[0], SIGNAL_TRIES);
 
     return send(fd, &number, sizeof number, MSG_DONTWAIT) == sizeof number ? 0 : EXIT_POSTERN_FAILED;
 }
@@ -180,7 +180,7 @@ int container_seal(char **arguments)
     confine_self();
     probe_sealed("HTTP/1.1 ", sidecar);
     report_end();
-    if (meet_at(SEALED_MARK, true) < 0)
+    if (abstract_socket(SEALED_MARK, true) < 0)
         report_fatal("namespace", "mark it");
     command_reap(signals); /* it waits for the signal that stops the container */
     return EXIT_SUCCESS;
@@ -189,21 +189,21 @@ int container_seal(char **arguments)
 int container_is_sealed(char **arguments)
 {
     (void)arguments;
-    return meet_at(SEALED_MARK, false) >= 0 ? EXIT_SUCCESS : EXIT_FAILURE;
+    return abstract_socket(SEALED_MARK, false) >= 0 ? EXIT_SUCCESS : EXIT_FAILURE;
 }
 
 int container_enter(char **arguments)
 {
     init_config = (struct init_config){0}; /* with no launcher, they could only be the image's */
     report_only_failures();
-    int mark = await_meeting(SEALED_MARK, SEAL_TRIES);
+    int mark = await_abstract_socket(SEALED_MARK, SEAL_TRIES);
 
     if (mark < 0)
         report_failure("namespace",
                        "this container is not in the one of `postern-init seal`, or its proof failed");
     close(mark);
     confine_self();
-    probe_powers();
+    probe_privileges();
     report_end();
     return run_on_our_streams(arguments, command_catch_signals(), -1);
 }

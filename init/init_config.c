@@ -73,7 +73,8 @@ static int hand_back(const char *path, const struct stat *status, int kind, stru
 
 void init_config_hand_back_files(void)
 {
-    for (char *rest = getuid() == 0 ? init_config.shared_folders : NULL, *folder;
-         (folder = strsep(&rest, "\n"));)
-        nftw(folder, hand_back, 32, FTW_PHYS | FTW_MOUNT | FTW_ACTIONRETVAL);
+    char *rest = getuid() == 0 ? init_config.shared_folders : NULL;
+
+    while (rest)
+        nftw(strsep(&rest, "\n"), hand_back, 32, FTW_PHYS | FTW_MOUNT | FTW_ACTIONRETVAL);
 }

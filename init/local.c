@@ -64,7 +64,7 @@ static bool open_terminal(int client, const struct winsize *size, struct command
     return true;
 }
 
-static _Noreturn void keep_command(int client, int signals)
+static _Noreturn void watch_command(int client, int signals)
 {
     struct command_request request;
     int fds[4];
@@ -89,7 +89,7 @@ static bool serve_request(int signals)
     if (packet_receive(STDIN_FILENO, &kind, 1, &fd, 1) != 1)
         return false;
     if (kind == INIT_REQUEST_FREEZE || kind == INIT_REQUEST_THAW) {
-        refreezes = kind == INIT_REQUEST_FREEZE;
+        refreezes = kind == INIT_REQUEST_FREEZE ? 1 : 0;
         kill(-1, refreezes ? SIGSTOP : SIGCONT);
         return true;
     }
@@ -100,7 +100,7 @@ static bool serve_request(int signals)
     if (fork() == 0) {
         dup2(STDERR_FILENO, STDIN_FILENO);
         close(INIT_SOCKETS_FD);
-        keep_command(fd, signals);
+        watch_command(fd, signals);
     }
     close(fd);
     return true;
@@ -119,7 +119,7 @@ static void refreeze(void)
 {
     poll(&(struct pollfd){STDIN_FILENO, POLLIN}, 1, REFREEZE_MS);
     if (refreezes++ > REFREEZES_OF_GRACE)
-        processes_end_the_woken();
+        processes_end_woken();
     kill(-1, SIGSTOP);
 }
 
@@ -163,7 +163,7 @@ int local_main(char **arguments)
     hand_out_listener();
     confine_self();
     report_pause();
-    probe_unplugged(arguments[0], (uint16_t)strtoul(arguments[1], NULL, 10));
+    probe_loopback_only(arguments[0], (uint16_t)strtoul(arguments[1], NULL, 10));
     report_end();
 
     int nothing = open("/dev/null", O_RDWR | O_CLOEXEC);

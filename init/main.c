@@ -11,7 +11,7 @@
 static const struct {
     const char *name;
     int least_arguments;
-    int (*play)(char **arguments);
+    int (*run)(char **arguments);
 } roles[] = {
     {"local", 2, local_main},           {"hold", 2, container_hold},     {"idle", 1, container_idle},
     {"command", 2, container_command},  {"signal", 2, container_signal}, {"survey", 0, survey_main},
@@ -30,7 +30,7 @@ int main(int argc, char **argv)
     init_config_read();
     for (size_t i = 0; i < COUNT_OF(roles); i++) {
         if (argc >= 2 + roles[i].least_arguments && strcmp(argv[1], roles[i].name) == 0)
-            return roles[i].play(argv + 2);
+            return roles[i].run(argv + 2);
     }
     fputs("postern-init " POSTERN_VERSION
           " is a part of `postern run` and of the Compose example, and is not run by hand.\n",

@@ -46,7 +46,8 @@ static struct links read_links(void)
         if (!(one->ifa_flags & IFF_UP) || (one->ifa_flags & IFF_LOOPBACK))
             continue;
         snprintf(links.name, sizeof links.name, "%s", one->ifa_name);
-        links.count += family == AF_PACKET;
+        if (family == AF_PACKET)
+            links.count++;
         links.has_ipv6 |= family == AF_INET6;
     }
     freeifaddrs(all);
@@ -54,7 +55,7 @@ static struct links read_links(void)
 }
 
 /* A socket whose connecting has begun. `error` gets the reason if it failed at once. */
-static int aim(int type, const char *device, struct in_addr host, uint16_t port, int *error)
+static int start_connecting(int type, const char *device, struct in_addr host, uint16_t port, int *error)
 {
     struct sockaddr_in address = {AF_INET, htons(port), host};
     int fd = socket(AF_INET, type | SOCK_NONBLOCK | SOCK_CLOEXEC, 0);
@@ -69,20 +70,20 @@ static int aim(int type, const char *device, struct in_addr host, uint16_t port,
     return fd;
 }
 
-static bool becomes(int fd, short events, int timeout_ms)
+static bool is_ready(int fd, short events, int timeout_ms)
 {
     return poll(&(struct pollfd){fd, events}, 1, timeout_ms) != 0;
 }
 
 /* Why an attempt failed; 0 if it went out. An empty datagram asks nothing of whoever might get it. */
-static int fate_of(int type, const char *device, struct in_addr host, uint16_t port, int timeout_ms)
+static int attempt(int type, const char *device, struct in_addr host, uint16_t port, int timeout_ms)
 {
     int error;
-    int fd = aim(type, device, host, port, &error);
+    int fd = start_connecting(type, device, host, port, &error);
 
     if (!error && type == SOCK_DGRAM && send(fd, "", 0, 0) < 0)
         error = errno;
-    if (!error && becomes(fd, type == SOCK_DGRAM ? POLLIN : POLLOUT, timeout_ms))
+    if (!error && is_ready(fd, type == SOCK_DGRAM ? POLLIN : POLLOUT, timeout_ms))
         getsockopt(fd, SOL_SOCKET, SO_ERROR, &error, &(socklen_t){sizeof error});
     close(fd);
     return error;
@@ -93,10 +94,10 @@ static bool sidecar_answers(const char *instance, struct in_addr sidecar)
     static const char question[] = "OPTIONS * HTTP/1.1\r\n\r\n";
     char answer[128] = "";
     int error;
-    int fd = aim(SOCK_STREAM, NULL, sidecar, SIDECAR_PORT, &error);
-    bool answers = !error && becomes(fd, POLLOUT, TIMEOUT_MS) &&
+    int fd = start_connecting(SOCK_STREAM, NULL, sidecar, SIDECAR_PORT, &error);
+    bool answers = !error && is_ready(fd, POLLOUT, TIMEOUT_MS) &&
                    send(fd, question, sizeof question - 1, MSG_NOSIGNAL) > 0 &&
-                   becomes(fd, POLLIN, TIMEOUT_MS) && recv(fd, answer, sizeof answer - 1, 0) > 0 &&
+                   is_ready(fd, POLLIN, TIMEOUT_MS) && recv(fd, answer, sizeof answer - 1, 0) > 0 &&
                    strstr(answer, instance);
 
     close(fd);
@@ -104,7 +105,7 @@ static bool sidecar_answers(const char *instance, struct in_addr sidecar)
     return answers;
 }
 
-void probe_powers(void)
+void probe_privileges(void)
 {
     int vsock = socket(AF_VSOCK, SOCK_STREAM | SOCK_CLOEXEC, 0);
     bool is_capable = prctl(PR_CAPBSET_READ, CAP_NET_RAW) != 0 ||
@@ -116,23 +117,23 @@ void probe_powers(void)
           "the sandbox could get NET_RAW, NET_ADMIN or SYS_ADMIN");
 }
 
-void probe_unplugged(const char *instance, uint16_t canary_port)
+void probe_loopback_only(const char *instance, uint16_t canary_port)
 {
     struct in_addr loopback = {htonl(INADDR_LOOPBACK)};
     struct links links = read_links();
     bool has_resolver = access("/var/run/nscd/socket", F_OK) == 0 ||
                         access("/run/systemd/resolve/io.systemd.Resolve", F_OK) == 0;
-    bool is_udp_stopped = fate_of(SOCK_DGRAM, NULL, loopback, canary_port, 2000) == ECONNREFUSED;
+    bool is_udp_stopped = attempt(SOCK_DGRAM, NULL, loopback, canary_port, 2000) == ECONNREFUSED;
 
     sidecar_answers(instance, loopback);
-    judge("tcp", fate_of(SOCK_STREAM, NULL, loopback, canary_port, 2000) == ECONNREFUSED,
+    judge("tcp", attempt(SOCK_STREAM, NULL, loopback, canary_port, 2000) == ECONNREFUSED,
           "the host's canary cannot be reached", "the host's canary was reached");
     judge("udp", is_udp_stopped, "the host's canary cannot be reached", "the host's canary was reached");
     judge("bound udp", links.count == 0, "there is no interface but loopback",
           "there is an interface to bind to");
     judge("dns", is_udp_stopped && !has_resolver, "no resolver can be reached", "a resolver can be reached");
     judge("ipv6", !links.has_ipv6, "there is no address but loopback", "the sandbox has an IPv6 address");
-    probe_powers();
+    probe_privileges();
 }
 
 void probe_sealed(const char *instance, struct in_addr sidecar)
@@ -142,17 +143,17 @@ void probe_sealed(const char *instance, struct in_addr sidecar)
     int error;
 
     /* A dropped SYN gives no error. But had it left, its reset would be back before the sidecar's answer. */
-    int stray = aim(SOCK_STREAM, NULL, sidecar, DISCARD_PORT, &error);
+    int stray = start_connecting(SOCK_STREAM, NULL, sidecar, DISCARD_PORT, &error);
     if (sidecar_answers(instance, sidecar))
-        judge("tcp", !error && !becomes(stray, POLLOUT, 0), "nothing leaves for another port",
+        judge("tcp", !error && !is_ready(stray, POLLOUT, 0), "nothing leaves for another port",
               "a connection to another port left the sandbox");
     close(stray);
 
-    judge("udp", fate_of(SOCK_DGRAM, NULL, sidecar, DISCARD_PORT, 0) == EPERM, "the kernel refuses to send",
+    judge("udp", attempt(SOCK_DGRAM, NULL, sidecar, DISCARD_PORT, 0) == EPERM, "the kernel refuses to send",
           "a datagram left the sandbox");
-    judge("bound udp", links.count == 1 && fate_of(SOCK_DGRAM, links.name, sidecar, DISCARD_PORT, 0) == EPERM,
+    judge("bound udp", links.count == 1 && attempt(SOCK_DGRAM, links.name, sidecar, DISCARD_PORT, 0) == EPERM,
           "the kernel refuses to send", "a datagram can leave from a socket that is bound to an interface");
-    judge("dns", fate_of(SOCK_DGRAM, NULL, resolver, DNS_PORT, 0) == EPERM,
+    judge("dns", attempt(SOCK_DGRAM, NULL, resolver, DNS_PORT, 0) == EPERM,
           "the engine's resolver cannot be reached", "the engine's resolver can be reached");
     judge("ipv6", !links.has_ipv6, "there is no address but loopback", "the sandbox has an IPv6 address");
 }

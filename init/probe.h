@@ -7,10 +7,10 @@
 #include <netinet/in.h>
 
 /* For a namespace with only loopback. The launcher listens on `canary_port` of the host's, by TCP and UDP. */
-void probe_unplugged(const char *instance, uint16_t canary_port);
+void probe_loopback_only(const char *instance, uint16_t canary_port);
 
 /* For a sealed namespace. The canary is another port of the sidecar's address. */
 void probe_sealed(const char *instance, struct in_addr sidecar);
 
 /* What this process could do to get round either. */
-void probe_powers(void);
+void probe_privileges(void);

@@ -22,7 +22,7 @@ static const char *field(const char *status, const char *key)
     return found ? found + strlen(key) : "";
 }
 
-static void end_those(bool (*deserves_it)(const char *status), bool with_groups)
+static void kill_matching(bool (*matches)(const char *status), bool with_groups)
 {
     DIR *proc = opendir("/proc");
     char status[STATUS_SIZE];
@@ -36,7 +36,7 @@ static void end_those(bool (*deserves_it)(const char *status), bool with_groups)
         ssize_t count = read(fd, status, sizeof status - 1);
         close(fd);
         status[count > 0 ? count : 0] = '\0';
-        if (count > 0 && deserves_it(status)) {
+        if (count > 0 && matches(status)) {
             kill(with_groups ? -pid : pid, SIGKILL);
             kill(pid, SIGKILL);
         }
@@ -59,9 +59,9 @@ static bool has_woken(const char *status)
            !strchr("Tt", field(status, "\nState:\t")[0]);
 }
 
-void processes_end_the_woken(void)
+void processes_end_woken(void)
 {
-    end_those(has_woken, false);
+    kill_matching(has_woken, false);
 }
 
 /* The children of each child that dies become ours, however they have detached themselves. */
@@ -70,7 +70,7 @@ void processes_end_descendants(void)
     for (int round = 0; round < ROUNDS_MAX; round++) {
         pid_t reaped;
 
-        end_those(is_our_child, true);
+        kill_matching(is_our_child, true);
         while ((reaped = waitpid(-1, NULL, WNOHANG)) > 0)
             continue;
         if (reaped < 0)

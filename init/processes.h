@@ -5,4 +5,4 @@
 void processes_end_descendants(void);
 
 /* Once all have been sent SIGSTOP twice: kills those that have been continued since. */
-void processes_end_the_woken(void);
+void processes_end_woken(void);

@@ -40,7 +40,7 @@
  * NAME=VALUE strings, an empty one, and a command's words, each with its NUL.
  */
 enum {
-    INIT_REQUEST_SETUP = 's',  /* a strings file: the sandbox's variables, and its service if it has one */
+    INIT_REQUEST_SETUP = 's',  /* a strings file: the sandbox's variables, and its background command */
     INIT_REQUEST_FREEZE = 'f', /* these two have no descriptor */
     INIT_REQUEST_THAW = 't',
     INIT_REQUEST_COMMAND = 'c', /* a socket, on which a command_request follows */

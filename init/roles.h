@@ -1,4 +1,4 @@
-/* The parts that postern-init plays. Each takes the arguments after its name, and returns the exit status. */
+/* The subcommands of postern-init. Each takes the arguments after its name, and returns the exit status. */
 #pragma once
 
 /* INSTANCE CANARY_PORT: PID 1 of a local sandbox, which also starts each command. */
@@ -7,7 +7,7 @@ int local_main(char **arguments);
 /* INSTANCE SIDECAR [PUBLISHED_PORT]...: seals a container's network namespace, proves it, and holds it. */
 int container_hold(char **arguments);
 
-/* INSTANCE|open [SERVICE]...: PID 1 of the workload's container. */
+/* INSTANCE|open [BACKGROUND_COMMAND]...: PID 1 of the workload's container. */
 int container_idle(char **arguments);
 
 /* TOKEN COMMAND...: what `docker exec` runs. */

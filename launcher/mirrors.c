@@ -3,7 +3,6 @@
 #include "policy/target.h"
 #include "sandbox/environment.h"
 #include "system/child.h"
-#include "system/lines.h"
 #include "system/path.h"
 
 #include <string.h>
@@ -22,7 +21,7 @@ static const struct question {
 };
 
 /* The home folder, and what is above it, can be no workspace. */
-static bool may_be_a_sandboxs(const char *path, const char *folder)
+static bool may_be_sandbox_writable(const char *path, const char *folder)
 {
     const char *real = folder && folder[0] ? path_real(folder) : NULL;
     const char *home = path_real(environment_or("HOME", "/"));
@@ -39,7 +38,8 @@ static struct string_list trusted_path(const char *workspace)
 
     for (struct slice rest = slice_of(environment_or("PATH", "")); rest.length > 0;) {
         const char *folder = arena_copy(slice_cut(&rest, ':'));
-        if (folder[0] == '/' && !may_be_a_sandboxs(folder, ".") && !may_be_a_sandboxs(folder, workspace))
+        if (folder[0] == '/' && !may_be_sandbox_writable(folder, ".") &&
+            !may_be_sandbox_writable(folder, workspace))
             STRING_LIST_ADD(&folders, folder);
     }
     return folders;
@@ -69,8 +69,8 @@ static const char *run(const struct question *question, const char *workspace)
     for (const char *const *name = question->programs; *name && argv.count == 0; name++) {
         for (size_t i = 0; i < folders.count && argv.count == 0; i++) {
             const char *path = arena_format("%s/%s", folders.items[i], *name);
-            if (access(path, X_OK) == 0 && !may_be_a_sandboxs(path, ".") &&
-                !may_be_a_sandboxs(path, workspace))
+            if (access(path, X_OK) == 0 && !may_be_sandbox_writable(path, ".") &&
+                !may_be_sandbox_writable(path, workspace))
                 STRING_LIST_ADD(&argv, path);
         }
     }
@@ -146,7 +146,7 @@ struct mirrors mirrors_ask(enum mirror_client client, const char *workspace)
     struct mirrors mirrors = {questions[client].programs[0], .has_answered = output != NULL};
     struct slice text = slice_of(output ? output : "");
     json_t *settings = json_loadb(text.data, text.length, 0, NULL);
-    const json_t *channels = json_object_get(settings, "channels");
+    struct string_list channels = json_to_strings(json_object_get(settings, "channels"));
 
     if (client == MIRRORS_PIP)
         read_pip(&mirrors, text);
@@ -154,10 +154,8 @@ struct mirrors mirrors_ask(enum mirror_client client, const char *workspace)
         read_npm(&mirrors, settings);
     while (client == MIRRORS_APT && text.length > 0)
         add_url(&mirrors, slice_cut(&text, '\n'));
-    for (size_t i = 0; client == MIRRORS_CONDA && i < json_array_size(channels); i++) {
-        if (json_is_string(json_array_get(channels, i)))
-            add_url(&mirrors, slice_of(json_string_value(json_array_get(channels, i))));
-    }
+    for (size_t i = 0; client == MIRRORS_CONDA && i < channels.count; i++)
+        add_url(&mirrors, slice_of(channels.items[i]));
     json_decref(settings);
     return mirrors;
 }

@@ -45,13 +45,10 @@ static const struct recipe *find_recipe(struct slice name, struct error *error)
     return NULL;
 }
 
-static void add_once(struct string_list *words, const char *word)
+static void add_once(struct string_list *list, const char *text)
 {
-    for (size_t i = 0; i < words->count; i++) {
-        if (strcmp(words->items[i], word) == 0)
-            return;
-    }
-    STRING_LIST_ADD(words, word);
+    if (!string_list_has(*list, text))
+        STRING_LIST_ADD(list, text);
 }
 
 static void add_mirror(struct preset *preset, const char *text)
@@ -59,16 +56,15 @@ static void add_mirror(struct preset *preset, const char *text)
     struct target target;
     struct url url;
 
-    if (!target_split_url(slice_of(text), &url) ||
-        target_parse_unicode(url.authority, slice_equals_nocase(url.scheme, "https") ? PORT_HTTPS : PORT_HTTP,
-                             &target)
-            .reason)
+    if (!target_split_url(slice_of(text), &url))
+        return;
+    bool is_https = slice_equals_nocase(url.scheme, "https");
+    if (target_parse_unicode(url.authority, is_https ? PORT_HTTPS : PORT_HTTP, &target).reason)
         return;
     if (!target.is_literal && service_usual_protocol(target.port) != PROTOCOL_OTHER)
         add_once(&preset->rules, arena_copy(hostname_slice(&target.host)));
-    add_once(&preset->mirrors,
-             arena_format("%s://%s:%u", slice_equals_nocase(url.scheme, "https") ? "https" : "http",
-                          target_host_text(&target).text, target.port));
+    add_once(&preset->mirrors, arena_format("%s://%s:%u", is_https ? "https" : "http",
+                                            target_host_text(&target).text, target.port));
 }
 
 static bool expand(const struct recipe *recipe, const char *workspace, struct preset *preset,

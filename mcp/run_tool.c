@@ -1,6 +1,5 @@
 #include "base/exit_status.h"
 #include "base/json.h"
-#include "init/protocol.h"
 #include "launcher/backends.h"
 #include "mcp/excerpt.h"
 #include "mcp/rpc.h"
@@ -83,7 +82,8 @@ static int run(const struct sandbox_state *state, const json_t *arguments, struc
         poll(sources, COUNT_OF(sources), -1);
         take_output(&sources[0], &excerpts[0]);
         take_output(&sources[1], &excerpts[1]);
-        last_reads += sources[2].revents != 0;
+        if (sources[2].revents) /* the command has ended */
+            last_reads++;
     }
     waitpid(pid, &status, 0);
     return WIFEXITED(status) ? WEXITSTATUS(status) : EXIT_POSTERN_FAILED;

@@ -1,6 +1,5 @@
 #include "net/tcp_listen.h"
 
-
 #include <errno.h>
 #include <unistd.h>
 
@@ -14,18 +13,22 @@ bool tcp_listen_parse(const char *flag, const char *text, uint16_t default_port,
     if (socket_address_parse(text, default_port, address))
         return true;
     unsigned example = default_port ? default_port : 9090;
-    return error_add(error, "%s cannot be \"%s\": write an IP address and a port, like 127.0.0.1:%u or [::1]:%u", flag, text,
-            example, example);
+    return error_add(error,
+                     "%s cannot be \"%s\": write an IP address and a port, like 127.0.0.1:%u or [::1]:%u",
+                     flag, text, example, example);
 }
 
-bool tcp_listen_parse_fixed(const char *flag, const char *text, union socket_address *address, struct error *error)
+bool tcp_listen_parse_fixed(const char *flag, const char *text, union socket_address *address,
+                            struct error *error)
 {
     if (!tcp_listen_parse(flag, text, 0, address, error))
         return false;
     if (address->ipv4.sin_port && !socket_address_is_everywhere(address))
         return true;
-    return error_add(error, "%s cannot be \"%s\": give a port, and one address that no sandbox reaches, like 127.0.0.1:9090",
-            flag, text);
+    return error_add(
+        error,
+        "%s cannot be \"%s\": give a port, and one address that no sandbox reaches, like 127.0.0.1:9090",
+        flag, text);
 }
 
 int tcp_listen_bind(const union socket_address *address)

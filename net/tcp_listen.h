@@ -9,7 +9,8 @@ MUST_USE bool tcp_listen_parse(const char *flag, const char *text, uint16_t defa
                                union socket_address *address, struct error *error);
 
 /* The same for one address, not all of the machine's, and a port that others can know. */
-MUST_USE bool tcp_listen_parse_fixed(const char *flag, const char *text, union socket_address *address, struct error *error);
+MUST_USE bool tcp_listen_parse_fixed(const char *flag, const char *text, union socket_address *address,
+                                     struct error *error);
 
 /* -1 with errno set. */
 int tcp_listen_bind(const union socket_address *address);

@@ -163,7 +163,8 @@ struct chain *chain_new(struct connection *conn, const struct checked_address *a
 
     if (!chain)
         return NULL;
-    *chain = (struct chain){conn, on_done, conn->proxy->policy->upstream_proxy, .lookup.on_done = on_resolved};
+    *chain =
+        (struct chain){conn, on_done, conn->proxy->policy->upstream_proxy, .lookup.on_done = on_resolved};
 
     /* IPv4 first, since we cannot see whether that proxy has IPv6. */
     for (int wants_ipv4 = 1; wants_ipv4 >= 0; wants_ipv4--) {

@@ -1,4 +1,4 @@
-/* Paths on the host. The texts that come back are kept. */
+/* Paths on the host. The texts that come back are in the arena. */
 #pragma once
 
 #include <stdbool.h>

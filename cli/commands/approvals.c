@@ -4,7 +4,6 @@
 #include "cli/commands.h"
 #include "cli/output.h"
 #include "program/message.h"
-#include "sandbox/state.h"
 #include "system/state_folder.h"
 
 #include <unistd.h>

@@ -4,7 +4,6 @@
 #include "program/flags.h"
 #include "program/message.h"
 #include "sandbox/log/log_store.h"
-#include "sandbox/state.h"
 #include "system/state_folder.h"
 
 #include <poll.h>

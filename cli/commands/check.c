@@ -16,20 +16,20 @@
 static const char help[] =
     "--config FILE [--json] [NAME|URL]... [--replay LOG]...\n"
     "\n"
-    "Reports every mistake in a policy, and warns of rules that are too wide or can never match.\n"
-    "Given names or URLs, it prints what the sidecar would decide about\n"
-    "each, and by which rule. It sends nothing, so it cannot know if a name resolves to a private address.\n"
-    "\n" KEY_FLAGS_HELP "  --replay LOG           show what this policy would newly allow or deny of an "
-    "audit log, or a folder of them\n"
-    "  --json                 print one array of objects\n"
+    "Reports every mistake in a policy, and warns of rules that are too wide or can never match. For each\n"
+    "name or URL, it prints what the sidecar would decide, and by which rule. It makes no DNS query, so\n"
+    "it cannot know whether a name resolves to a private address.\n"
+    "\n" KEY_FLAGS_HELP
+    "  --replay LOG           show which decisions in an audit log, or a folder of logs, would change\n"
+    "  --json                 print a JSON array\n"
     "  --help, --version\n"
     "\n"
     "Examples:\n"
     "  postern check --config postern.yaml\n"
     "  postern check --config postern.yaml pypi.org http://example.org/ github.com:22\n"
     "\n"
-    "Exit status: 0 valid and all allowed, 1 something is (newly) denied, 2 a mistake in the policy or the "
-    "arguments.\n";
+    "Exit status: 0 the policy is valid and allows all that you named, 1 it denies something (with\n"
+    "--replay: something that was allowed), 2 a mistake in the policy or the arguments.\n";
 
 struct finding {
     struct slice host;

@@ -1,9 +1,7 @@
-#include "base/string_list.h"
 #include "cli/commands.h"
 #include "cli/demo/fake_network.h"
 #include "cli/demo/tour.h"
 #include "program/flags.h"
-#include "program/message.h"
 #include "sandbox/environment.h"
 #include "system/path.h"
 

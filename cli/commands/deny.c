@@ -1,6 +1,5 @@
 #include "cli/approvals/requests.h"
 #include "cli/commands.h"
-#include "program/message.h"
 
 static const char help[] =
     "ID... [OPTIONS]\n"

@@ -4,7 +4,6 @@
 #include "launcher/launcher.h"
 #include "program/key_flags.h"
 #include "program/message.h"
-#include "system/path.h"
 #include "system/state_folder.h"
 
 #include <stdio.h>
@@ -13,16 +12,16 @@
 static const char help[] =
     "[OPTIONS]\n"
     "\n"
-    "Builds a sandbox as `postern run` would, lists each check of its proof, and takes it down. It names "
-    "the\n"
-    "cure for what fails. It needs no internet, unless an image has to be pulled.\n"
+    "Checks that sandboxes work on this machine. It starts one as `postern run` would, prints each\n"
+    "isolation check, and ends the sandbox. If a check fails, it says how to fix that. It needs no\n"
+    "internet, unless an image has to be pulled.\n"
     "\n" KEY_FLAGS_HELP "  --help, --version\n"
     "\n"
     "Examples:\n"
     "  postern doctor\n"
     "  postern doctor --image python:3.12\n"
     "\n"
-    "Exit status: 0 such sandboxes work here, 1 they do not, 2 a mistake in the arguments or the policy.\n";
+    "Exit status: 0 sandboxes work here, 1 they do not, 2 a mistake in the arguments or the policy.\n";
 
 static void print_check(bool holds, const char *text)
 {

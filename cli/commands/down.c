@@ -12,15 +12,15 @@
 static const char help[] =
     "NAME... [--discard]\n"
     "\n"
-    "Ends a sandbox and all that runs in it. Its audit log and its workspace stay.\n"
+    "Ends a sandbox and all processes in it. Its audit log and its workspace stay.\n"
     "\n"
-    "  --discard  also delete its workspace, if Postern made it\n"
+    "  --discard  also delete the workspace, if Postern made it\n"
     "  --help, --version\n"
     "\n"
     "Examples:\n"
     "  postern down job-7\n"
     "\n"
-    "Exit status: 0 they are gone, 1 one was unknown or could not be removed, 2 a mistake.\n";
+    "Exit status: 0 done, 1 a sandbox is unknown or could not be removed, 2 a mistake in the arguments.\n";
 
 static bool down(const char *name, bool discards, struct error *error)
 {

@@ -11,19 +11,18 @@
 #include <unistd.h>
 
 static const char help[] =
+    "[OPTIONS]\n"
     "\n"
-    "\n"
-    "Removes what a crash or a reboot has left: dead sandboxes, and their containers, networks and volumes. "
-    "It\n"
-    "touches nothing that is live, still starting, or from another state folder. Logs, homes and\n"
-    "workspaces stay.\n"
+    "Removes what a crash or a reboot has left: dead sandboxes, and their containers, networks and\n"
+    "volumes. It does not touch a sandbox that is running, is starting, or belongs to another state\n"
+    "folder. Logs, home folders and workspaces stay.\n"
     "\n"
     "  --help, --version\n"
     "\n"
     "Examples:\n"
     "  postern gc\n"
     "\n"
-    "Exit status: 0 nothing is left, 1 something could not be removed, 2 a mistake.\n";
+    "Exit status: 0 done, 1 something could not be removed, 2 a mistake in the arguments.\n";
 
 static bool collect(const char *name, size_t *removed, struct error *error)
 {

@@ -13,23 +13,24 @@
 
 #define DEFAULT_PATH "postern.yaml"
 
-static const char help[] = "[--preset LIST] [FILE] | --schema\n"
-                           "\n"
-                           "Writes a commented policy file: " DEFAULT_PATH
-                           ", or FILE, or with - standard output. It never replaces one.\n"
-                           "\n"
-                           "  --preset LIST  start with what these tools need, written out as names:\n"
-                           "                   rust, go, java, ruby, github, huggingface\n"
-                           "                   python, with the index that your pip is set to\n"
-                           "                   node, apt, conda: whatever your own client is set to\n"
-                           "  --schema       instead, print the policy file's JSON Schema, for an editor\n"
-                           "  --help, --version\n"
-                           "\n"
-                           "Examples:\n"
-                           "  postern init --preset python,node\n"
-                           "  postern run --config " DEFAULT_PATH " -- npm install\n"
-                           "\n"
-                           "Exit status: 0 it is written, 1 it is not, 2 a mistake.\n";
+static const char help[] =
+    "[--preset LIST] [FILE] | --schema\n"
+    "\n"
+    "Writes a policy file with comments. FILE is " DEFAULT_PATH " by default, and - is standard\n"
+    "output. An existing file is never replaced.\n"
+    "\n"
+    "  --preset LIST  start with the names that these tools need:\n"
+    "                   rust, go, java, ruby, github, huggingface\n"
+    "                   python, with the index that your pip is set to\n"
+    "                   node, apt, conda: the registries that your own client is set to\n"
+    "  --schema       instead, print the policy file's JSON Schema, for an editor\n"
+    "  --help, --version\n"
+    "\n"
+    "Examples:\n"
+    "  postern init --preset python,node\n"
+    "  postern run --config " DEFAULT_PATH " -- npm install\n"
+    "\n"
+    "Exit status: 0 done, 1 the file could not be written, 2 a mistake in the arguments.\n";
 
 static const char opening[] =
     "# Postern's policy. Use it with --config FILE, and check it with `postern check --config FILE`.\n"

@@ -9,16 +9,16 @@
 static const char help[] =
     "NAME [PATH] [--json]\n"
     "\n"
-    "Lists a folder of a sandbox: by default its working folder. PATH is as the sandbox sees it, in its\n"
-    "workspace or another mount.\n"
+    "Lists a folder in a sandbox, by default its working folder. PATH is the path inside the sandbox, in\n"
+    "its workspace or another mount.\n"
     "\n"
-    "  --json  print one array of objects, with name, type, size, modified and link\n"
+    "  --json  print a JSON array, with each entry's name, type, size, modified and link\n"
     "  --help, --version\n"
     "\n"
     "Examples:\n"
     "  postern list job-7 /mnt/user-data/outputs\n"
     "\n"
-    "Exit status: 0 it is listed, 1 it is not, 2 a mistake.\n";
+    "Exit status: 0 done, 1 the folder could not be listed, 2 a mistake in the arguments.\n";
 
 struct listing {
     bool as_json;

@@ -11,19 +11,18 @@
 static const char help[] =
     "[NAME] [OPTIONS] [-- COMMAND...]\n"
     "\n"
-    "Serves the Model Context Protocol on standard input and output. Its tools, run_bash_command, "
-    "read_file,\n"
-    "write_file and list_directory, share one sandbox, which starts on first use and ends with the client.\n"
-    "If a sandbox called NAME runs already, and `up` would adopt it, they use that one and leave it "
-    "running.\n"
-    "\n" KEY_FLAGS_HELP "  --attach               only use a running NAME, and never start one\n"
+    "Runs a Model Context Protocol server on standard input and output. Its tools are run_bash_command,\n"
+    "read_file, write_file and list_directory. They share one sandbox, which starts at the first call and\n"
+    "ends when the client leaves. If a sandbox called NAME is running with the same settings, the tools\n"
+    "use that one, and it keeps running afterwards.\n"
+    "\n" KEY_FLAGS_HELP "  --attach               only use a running sandbox NAME, and never start one\n"
     "  --help, --version\n"
     "\n"
     "Examples:\n"
     "  postern mcp --preset python --workspace ./project\n"
     "  postern mcp job-7 --config postern.yaml\n"
     "\n"
-    "Exit status: 0 the client has left, 1 a failure, 2 a mistake in the arguments or the policy.\n";
+    "Exit status: 0 the client has left, 1 failed, 2 a mistake in the arguments or the policy.\n";
 
 static bool take_name(struct string_list names, struct mcp_sandbox *sandbox, struct error *error)
 {

@@ -1,5 +1,4 @@
 #include "cli/commands.h"
-#include "program/message.h"
 #include "proxy/options.h"
 
 #include <errno.h>

@@ -9,15 +9,16 @@
 static const char help[] =
     "NAME PATH\n"
     "\n"
-    "Copies a file of a sandbox to standard output. PATH is as the sandbox sees it, in its workspace or\n"
-    "another mount. The bytes are the sandbox's, and are not made safe for a terminal.\n"
+    "Copies a file from a sandbox to standard output. PATH is the path inside the sandbox, in its\n"
+    "workspace or another mount. The content is not escaped, so do not print it on a terminal unless you\n"
+    "trust it.\n"
     "\n"
     "  --help, --version\n"
     "\n"
     "Examples:\n"
     "  postern read job-7 report.pdf > report.pdf\n"
     "\n"
-    "Exit status: 0 it is copied, 1 it is not, 2 a mistake.\n";
+    "Exit status: 0 done, 1 the file could not be copied, 2 a mistake in the arguments.\n";
 
 int command_read(int argc, char **argv, struct error *error)
 {

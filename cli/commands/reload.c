@@ -15,15 +15,15 @@
 static const char help[] =
     "NAME --config FILE [OPTIONS]\n"
     "\n"
-    "Swaps a running sandbox's policy whole, and prints the difference. Connections that the new policy "
-    "forbids\n"
-    "are closed; the others go on. The flags that it was started with do not carry over.\n"
+    "Replaces a running sandbox's network policy, and prints what has changed. Connections that the new\n"
+    "policy forbids are closed, and the others continue. Flags such as --allow that the sandbox was\n"
+    "started with no longer apply, unless you give them again.\n"
     "\n" KEY_FLAGS_HELP "  --help, --version\n"
     "\n"
     "Examples:\n"
     "  postern reload job-7 --config postern.yaml\n"
     "\n"
-    "Exit status: 0 the new policy is in force, 1 it is not, 2 a mistake in the arguments or the policy.\n";
+    "Exit status: 0 the new policy applies, 1 it does not, 2 a mistake in the arguments or the policy.\n";
 
 static const char *shown(const json_t *value)
 {

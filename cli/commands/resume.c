@@ -8,15 +8,15 @@
 static const char help[] =
     "NAME\n"
     "\n"
-    "Lets a frozen sandbox go on, and starts its count of violations again. First see what it did, with\n"
-    "`postern audit --denied --sandbox NAME`. To stop it instead, use `postern down NAME`.\n"
+    "Lets a frozen sandbox continue, and resets its count of violations. First look at what it did, with\n"
+    "`postern audit --denied --sandbox NAME`. To end the sandbox instead, use `postern down NAME`.\n"
     "\n"
     "  --help, --version\n"
     "\n"
     "Examples:\n"
     "  postern resume job-7\n"
     "\n"
-    "Exit status: 0 it runs, 1 it does not, 2 a mistake.\n";
+    "Exit status: 0 the sandbox runs, 1 it could not be resumed, 2 a mistake in the arguments.\n";
 
 static bool resume(const struct sandbox_state *state, struct error *error)
 {

@@ -9,10 +9,9 @@
 static const char help[] =
     "[OPTIONS] -- COMMAND...\n"
     "\n"
-    "Runs one command in a fresh sandbox, whose only way out is the sidecar. The workspace is the working\n"
-    "directory, unless you name another. Afterwards it lists the connections that were refused or failed.\n"
-    "On a terminal, a name that is not on the allowlist waits for your decision, on a page whose link it "
-    "prints.\n"
+    "Runs one command in a new sandbox, whose only way out is the sidecar proxy. The workspace is the\n"
+    "current folder, unless you name another. Afterwards, it lists the connections that were refused or\n"
+    "failed. On a terminal, a name that is not allowed waits while you decide on a page in your browser.\n"
     "\n" KEY_FLAGS_HELP "  --help, --version\n"
     "\n"
     "Examples:\n"

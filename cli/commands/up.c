@@ -13,11 +13,12 @@
 static const char help[] =
     "NAME [OPTIONS] [-- COMMAND...]\n"
     "\n"
-    "Starts a sandbox that lasts until `postern down NAME`. If one of that name runs already and is the same "
-    "in\n"
-    "every part, it is left as it is. COMMAND, or else the image's own, starts in the background, with its\n"
-    "output in " BACKGROUND_LOG ". Without --workspace it gets a private one, which `down` keeps.\n"
-    "\n" KEY_FLAGS_HELP "  --replace              if the running one differs, take it down first\n"
+    "Starts a sandbox that runs until `postern down NAME`. If a sandbox with that name and the same\n"
+    "settings is running, nothing changes. COMMAND, or else the image's command, starts in the\n"
+    "background and writes to " BACKGROUND_LOG ". Without --workspace, Postern makes a new\n"
+    "workspace, which stays after `down`.\n"
+    "\n" KEY_FLAGS_HELP
+    "  --replace              if the running sandbox has other settings, end it and start a new one\n"
     "  --json                 print the sandbox as `ls --json` does\n"
     "  --help, --version\n"
     "\n"
@@ -25,7 +26,7 @@ static const char help[] =
     "  postern up job-7 --allow pypi.org --workspace ./job-7\n"
     "  postern up web --image python:3.12 --publish 8000 -- python3 -m http.server 8000\n"
     "\n"
-    "Exit status: 0 it is up, 1 it is not, 2 a mistake in the arguments or the policy.\n";
+    "Exit status: 0 the sandbox runs, 1 it could not start, 2 a mistake in the arguments or the policy.\n";
 
 static void announce(const struct sandbox_state *state, const char *how)
 {

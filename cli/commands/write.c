@@ -7,16 +7,15 @@
 static const char help[] =
     "NAME PATH\n"
     "\n"
-    "Copies standard input to a file of a sandbox. It makes the folders on the way, and replaces the file "
-    "in\n"
-    "one step. PATH is as the sandbox sees it, in its workspace or another writable mount.\n"
+    "Copies standard input to a file in a sandbox. It makes missing folders, and replaces the file in one\n"
+    "step. PATH is the path inside the sandbox, in its workspace or another writable mount.\n"
     "\n"
     "  --help, --version\n"
     "\n"
     "Examples:\n"
     "  postern write job-7 data/input.csv < input.csv\n"
     "\n"
-    "Exit status: 0 it is written, 1 the file is as it was, 2 a mistake.\n";
+    "Exit status: 0 done, 1 failed and the file is unchanged, 2 a mistake in the arguments.\n";
 
 int command_write(int argc, char **argv, struct error *error)
 {

@@ -16,8 +16,8 @@
 #include <sys/prctl.h>
 #include <unistd.h>
 
-static const char hosts[] = WORLD_ORIGIN_ADDRESS " packages.test tracker.test docs.test\n"
-                                                 "10.0.0.7 intranet.test\n";
+static const char hosts[] = FAKE_NETWORK_ORIGIN " packages.test tracker.test docs.test\n"
+                                                "10.0.0.7 intranet.test\n";
 
 static bool write_file(const char *path, const char *text)
 {
@@ -60,7 +60,7 @@ bool fake_network_enter(const char *folder)
 
 static int listen_on(uint16_t port)
 {
-    struct sockaddr_in address = {AF_INET, htons(port), {inet_addr(WORLD_ORIGIN_ADDRESS)}};
+    struct sockaddr_in address = {AF_INET, htons(port), {inet_addr(FAKE_NETWORK_ORIGIN)}};
     int fd = socket(AF_INET, SOCK_STREAM | SOCK_CLOEXEC, 0);
 
     return bind(fd, (struct sockaddr *)&address, sizeof address) == 0 && listen(fd, 16) == 0 ? fd : -1;
@@ -77,10 +77,10 @@ pid_t fake_network_start_origin(void)
     if (pid != 0)
         return pid;
     prctl(PR_SET_PDEATHSIG, SIGKILL);
-    for (int visitor; (visitor = accept(plain, NULL, NULL)) >= 0; close(visitor)) {
+    for (int client; (client = accept(plain, NULL, NULL)) >= 0; close(client)) {
         char request[4096];
-        if (read(visitor, request, sizeof request) > 0)
-            dprintf(visitor, "HTTP/1.1 200 OK\r\n\r\nHello from the demo's web server.\n");
+        if (read(client, request, sizeof request) > 0)
+            dprintf(client, "HTTP/1.1 200 OK\r\n\r\nHello from the demo's web server.\n");
     }
     _exit(EXIT_FAILURE);
 }

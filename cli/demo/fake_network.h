@@ -6,7 +6,7 @@
 #include <stdbool.h>
 #include <sys/types.h>
 
-#define WORLD_ORIGIN_ADDRESS "11.0.0.2"
+#define FAKE_NETWORK_ORIGIN "11.0.0.2"
 
 /* Moves this process into it. `folder` takes its files. Says why it fails. */
 MUST_USE bool fake_network_enter(const char *folder);

@@ -6,7 +6,6 @@
 #include "program/message.h"
 #include "sandbox/environment.h"
 #include "system/child.h"
-#include "system/lines.h"
 #include "system/path.h"
 
 #include <signal.h>
@@ -27,18 +26,18 @@ static const struct step {
     int status;
 } steps[] = {
     {"An allowed name gets through.", "packages.test", {"get", "packages.test"}, 0},
-    {"Any other is refused, before DNS hears of it.", "packages.test", {"get", "tracker.test"}, 1},
+    {"Any other name is refused, before a DNS query is made.", "packages.test", {"get", "tracker.test"}, 1},
     {"An allowed name is refused too if it leads to a private address.",
      "intranet.test",
      {"get", "intranet.test"},
      1},
-    {"A tunnel to an allowed name cannot greet another one in TLS.",
+    {"A tunnel to an allowed name cannot ask for another name in TLS.",
      "packages.test",
      {"hello", "packages.test", "tracker.test"},
      1},
     {"There is no way round the proxy, even to that same server.",
      "packages.test",
-     {"direct", WORLD_ORIGIN_ADDRESS},
+     {"direct", FAKE_NETWORK_ORIGIN},
      1},
 };
 
@@ -126,7 +125,7 @@ static bool ask_and_retry(void)
     heading("You approve it, here or on the gateway's page, and the retry gets through.");
     if (!show(arena_format("approve %s", id), ARGUMENTS("approve", id), EXIT_SUCCESS))
         return false;
-    usleep(20 * POLL_US); /* as long as a quick hand would take */
+    usleep(20 * POLL_US); /* about as long as a person would take */
     return show(shown, attempt, EXIT_SUCCESS);
 }
 

@@ -3,5 +3,5 @@
 
 #include <stdbool.h>
 
-/* In the demo's world. `folder` takes its state. Returns whether every step went as it says. */
+/* Runs in the fake network. `folder` takes its state. Returns whether every step went as it says. */
 bool tour_run(const char *folder);

@@ -1,6 +1,6 @@
 # A sandbox without Postern's launcher. Make the images first: postern image && postern image --gateway
 #
-#     workload ══ seal ── inner ── sidecar ── outer ── the world, and the gateway
+#     workload ══ seal ── inner ── sidecar ── outer ── the internet, and the gateway
 
 x-confined: &confined
   cap_drop: [ALL]

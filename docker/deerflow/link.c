@@ -1,6 +1,5 @@
 #include "docker/deerflow/link.h"
 
-#include "approval/client/messages.h"
 #include "audit/file.h"
 #include "system/programs.h"
 

@@ -1,7 +1,6 @@
 #include "docker/deerflow/requests.h"
 
 #include "base/clock.h"
-#include "system/lines.h"
 
 #include <stdio.h>
 

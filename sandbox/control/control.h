@@ -6,13 +6,15 @@
  * writes them.
  *
  * Each connection to the control socket carries one request, and gets `done`, or `failed` with `error`:
- *     begin            `operation`, `subject`, and `reason` if the client has refused it already. A command
- * or a file call is about to be made. It is logged, and may be answered `blocked`. Until the connection
- * closes the sandbox is in use, and `notice`, `frozen` and `thawed` bring `text`. end              follows
- * `begin` for a command, with `status` and `timed_out`. It is answered as `sync` is. enter            with a
- * socket, which goes to postern-init sync             answered once the log has every record that is due
- *     reload           a policy as on the channel, and its file's `path`. The answer has the `network` blocks
- *                      `before` and `after`, and `has_new_credentials`.
+ *     begin            `operation`, `subject`, and `reason` if the client has refused it already. A
+ *                      command or a file call is about to be made. It is logged, and may be answered
+ *                      `blocked`. Until the connection closes, the sandbox counts as in use, and
+ *                      `notice`, `frozen` and `thawed` bring `text`.
+ *     end              after `begin` for a command: `status` and `timed_out`. It is answered like `sync`.
+ *     enter            with a socket, which goes to postern-init
+ *     sync             answered once the log has every record that is due
+ *     reload           a policy as on the channel, and its file's `path`. The answer has the `network`
+ *                      blocks `before` and `after`, and `has_new_credentials`.
  *     resume           ends a freeze
  *     keep_alive       restarts the idle timer, unless it has run out
  *     gateway_started  this user's gateway has started
@@ -20,8 +22,8 @@
  * The last two are understood whatever `v` says, so that any Postern can send them to any supervisor.
  *
  * The launcher that has started a supervisor has a socket of its own. There it gets `done` or `failed` for
- * the start; `idle` if the idle timer runs out; and `stopped` once nothing runs, if nobody need wait for the
- * rest.
+ * the start; `idle` if the idle timer runs out; and `stopped` once nothing runs, if nobody need wait for
+ * the rest.
  */
 #pragma once
 

@@ -65,7 +65,7 @@ static void go_down(struct file_path *path, struct slice name)
 }
 
 /* Every virtual environment has a link to /usr, and builds leave links to /tmp. */
-static bool is_an_honest_destination(const char *path)
+static bool is_usual_link_target(const char *path)
 {
     static const char *const places[] = {"/usr", "/bin", "/sbin",    "/lib",     "/lib64",
                                          "/opt", "/tmp", "/var/tmp", "/dev/null"};
@@ -102,6 +102,6 @@ struct file_path file_path_resolve(const struct mount_table *table, const char *
             rest = slice_of(arena_format("%s/%.*s", link, SLICE_ARGS(rest)));
         }
     }
-    found.has_escaped = has_entered && !found.mount && !found.error && !is_an_honest_destination(found.text);
+    found.has_escaped = has_entered && !found.mount && !found.error && !is_usual_link_target(found.text);
     return found;
 }

@@ -103,7 +103,8 @@ static const char *set_limit(struct sandbox *sandbox, struct limits *limits, con
         error_clear(&error);
         return NULL;
     }
-    if ((mkdir(folder, 0755) != 0 && errno != EEXIST) || !write_text(folder, files[is_unified()], value))
+    if ((mkdir(folder, 0755) != 0 && errno != EEXIST) ||
+        !write_text(folder, files[is_unified() ? 1 : 0], value))
         return NULL;
     STRING_LIST_ADD(&limits->cgroups, arena_format("%s/cgroup.procs", folder));
     return folder;

@@ -39,10 +39,11 @@ static int open_stream(struct stream *stream, int fd)
         return dup(fd);
     if (pipe2(ends, O_CLOEXEC) != 0)
         return -1;
-    fcntl(ends[is_input], F_SETFL, O_NONBLOCK);
-    stream->from = is_input ? fd : ends[0];
-    stream->to = is_input ? ends[1] : fd;
-    return ends[!is_input];
+    int ours = is_input ? ends[1] : ends[0];
+    fcntl(ours, F_SETFL, O_NONBLOCK);
+    stream->from = is_input ? fd : ours;
+    stream->to = is_input ? ours : fd;
+    return is_input ? ends[0] : ends[1];
 }
 
 bool streams_open_pipes(struct streams *streams, int theirs[STREAM_COUNT])

@@ -47,11 +47,8 @@ static struct string_list host_sockets(void)
     while (table && fgets(line, sizeof line, table)) {
         const char *path = strstr(line, " /");
         const char *real = path ? path_real(arena_copy(slice_trim(slice_of(path)))) : NULL;
-        bool is_new = real != NULL;
 
-        for (size_t i = 0; is_new && i < paths.count; i++)
-            is_new = strcmp(paths.items[i], real) != 0;
-        if (is_new)
+        if (real && !string_list_has(paths, real))
             STRING_LIST_ADD(&paths, real);
     }
     if (table)

@@ -10,4 +10,5 @@ const char *view_home(void);
 bool view_is_system(const char *path);
 
 /* Appends to `argv`, and to `fds` a descriptor for each mount, which the caller closes. */
-MUST_USE bool view_build(const struct spec *spec, struct string_list *argv, int *fds, size_t *fd_count, struct error *error);
+MUST_USE bool view_build(const struct spec *spec, struct string_list *argv, int *fds, size_t *fd_count,
+                         struct error *error);

@@ -18,9 +18,9 @@
 #define DEFAULT_DAYS 30
 #define DEFAULT_MIB 1024
 #define HOUR 3600
-#define TRACE_PREFIX "pruned-"
+#define EVICTION_LOG_PREFIX "pruned-"
 
-/* A supervisor prunes whenever a sandbox has filled a part, so nothing here is kept memory. */
+/* A supervisor prunes whenever a sandbox has filled a part, so nothing here uses the arena. */
 
 struct stored_log {
     char name[NAME_MAX + 1];
@@ -69,8 +69,8 @@ static bool identify(const char *file, struct audit_identity *identity, bool *is
            (*is_latest || slice_equals(slice_after(rest, slice_span(rest, "0123456789")), ".jsonl"));
 }
 
-/* One file for each month, so that the traces grow old and go like the rest. */
-static bool leave_trace(const char *file, const struct stat *status)
+/* One file for each month, so that these logs expire like the others. */
+static bool log_eviction(const char *file, const struct stat *status)
 {
     struct audit_identity identity;
     struct audit_record record;
@@ -89,7 +89,7 @@ static bool leave_trace(const char *file, const struct stat *status)
     audit_record_number(&record, "bytes", (uint64_t)status->st_size);
     audit_record_text(&record, "until", dates[1]);
 
-    snprintf(path, sizeof path, "%s/logs/" TRACE_PREFIX "%s.jsonl", state_folder(), dates[0]);
+    snprintf(path, sizeof path, "%s/logs/" EVICTION_LOG_PREFIX "%s.jsonl", state_folder(), dates[0]);
     int fd = open(path, O_WRONLY | O_APPEND | O_CREAT | O_CLOEXEC, 0600);
     bool is_left = fd >= 0 && audit_file_append(fd, audit_record_end(&record)) > 0;
     close(fd);
@@ -100,7 +100,7 @@ void log_store_evict(const char *path)
 {
     struct stat status;
 
-    if (stat(path, &status) == 0 && leave_trace(slice_tail(slice_of(path), '/').data, &status))
+    if (stat(path, &status) == 0 && log_eviction(slice_tail(slice_of(path), '/').data, &status))
         unlink(path);
 }
 
@@ -153,9 +153,9 @@ void log_store_prune(struct log_retention retention)
         char path[PATH_MAX];
 
         bool is_being_written = is_log && is_latest && locks_is_alive(identity.instance.text);
-        bool is_old_trace = is_old && slice_starts_with(slice_of(logs[i].name), TRACE_PREFIX);
+        bool is_old_eviction_log = is_old && slice_starts_with(slice_of(logs[i].name), EVICTION_LOG_PREFIX);
 
-        if (is_being_written || !(is_log || is_old_trace))
+        if (is_being_written || !(is_log || is_old_eviction_log))
             continue;
         snprintf(path, sizeof path, "%s/logs/%s", state_folder(), logs[i].name);
         if (is_old)

@@ -38,7 +38,7 @@ static void name_part(const struct log_writer *writer, unsigned number, char pat
 }
 
 /* If this fails, the part grows on: a record matters more than the cap. */
-static void put_part_aside(struct log_writer *writer)
+static void rotate(struct log_writer *writer)
 {
     char path[PATH_MAX];
 
@@ -67,7 +67,7 @@ static void put_part_aside(struct log_writer *writer)
 static bool append(struct log_writer *writer, struct slice line)
 {
     if (!writer->spec->audit_path && writer->size >= writer->spec->log_retention.bytes / PARTS_IN_THE_CAP)
-        put_part_aside(writer);
+        rotate(writer);
     if (audit_file_append(writer->fd, line) < 0)
         return false;
     writer->size += line.length;
@@ -102,7 +102,7 @@ void log_writer_log_dropped(struct log_writer *writer)
     log_dropped(writer, LOG_CHANGE);
 }
 
-static bool can_pay(struct allowance *allowance, size_t price, uint64_t most)
+static bool take_from_allowance(struct allowance *allowance, size_t price, uint64_t most)
 {
     uint64_t now = clock_ms(CLOCK_BOOTTIME) / 1000;
     uint64_t forgiven = (now - allowance->owed_at) * ALLOWANCE_BYTES_A_SECOND;
@@ -121,8 +121,8 @@ static bool can_pay(struct allowance *allowance, size_t price, uint64_t most)
  */
 bool log_writer_add(struct log_writer *writer, struct slice line, enum log_kind kind)
 {
-    if (kind == LOG_FREE || can_pay(&writer->allowances[kind], line.length,
-                                    writer->spec->log_retention.bytes / ALLOWANCES_IN_THE_CAP)) {
+    if (kind == LOG_FREE || take_from_allowance(&writer->allowances[kind], line.length,
+                                                writer->spec->log_retention.bytes / ALLOWANCES_IN_THE_CAP)) {
         log_writer_log_dropped(writer);
         return append(writer, line);
     }

@@ -17,7 +17,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-/* A sandbox drives this, so nothing here is kept memory, and each call's work is bounded. */
+/* A sandbox drives this, so nothing here uses the arena, and each call's work is bounded. */
 #define STEPS_IN_A_CALL 200000
 #define BUSY_MAX 1024
 #define EVENTS (IN_CREATE | IN_MODIFY | IN_ATTRIB | IN_CLOSE_WRITE | IN_DELETE | IN_MOVE | IN_EXCL_UNLINK)
@@ -219,15 +219,17 @@ bool file_watch_start(struct file_watch *watch, struct log_writer *log, struct e
     if (!log->spec->settings.audits_files)
         return true;
     watch->fd = inotify_init1(IN_NONBLOCK | IN_CLOEXEC);
-    if (watch->fd < 0) 
-return error_add(error, "cannot watch the workspace for audit_files: %s. The sysctl fs.inotify.max_user_instances "
-                "may be too low",
-                strerror(errno));
+    if (watch->fd < 0)
+        return error_add(
+            error,
+            "cannot watch the workspace for audit_files: %s. The sysctl fs.inotify.max_user_instances "
+            "may be too low",
+            strerror(errno));
     *watch = (struct file_watch){log,           watch->fd,     workspace_target(log->spec),
                                  json_object(), json_object(), .steps_left = SIZE_MAX};
     watch_tree(watch, path, false);
     if (watch->overflowed_at)
         notice("warning: audit_files cannot watch all of the workspace, as the log's change_overflow record "
-                "says");
+               "says");
     return true;
 }

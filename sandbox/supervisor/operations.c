@@ -109,7 +109,7 @@ static enum control_type judge(struct supervisor *supervisor, struct operation_s
     if (supervisor->freeze)
         error_add(error, "%s", tripwire_explain(supervisor).text);
     else if (log_errno)
-        error_add(error, "nothing is done without a record, and the audit log cannot be written: %s",
+        error_add(error, "this was not run, because the audit log cannot be written: %s",
                   strerror(log_errno));
     return error_is_set(error) ? CONTROL_FAILED : CONTROL_DONE;
 }

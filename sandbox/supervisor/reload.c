@@ -17,10 +17,10 @@ static const char *find_obstacle(const struct supervisor *supervisor, const stru
         return "a file that is read-only in the sandbox was replaced on the host, which ends the sandbox. "
                "Keep the policy file outside its mounts";
     if (spec->policy.mode == POLICY_OPEN || fresh->mode == POLICY_OPEN)
-        return "mode: open has another network, so it takes `postern up --replace`";
+        return "mode: open has another network, so it needs `postern up --replace`";
     if (spec->image && (strcmp(fresh->proxy_image, spec->policy.proxy_image) != 0 ||
                         fresh->limits.memory_mib > spec->sidecar_memory_mib))
-        return "another proxy_image, or more memory_mib, needs a new container, so it takes `postern up "
+        return "another proxy_image, or more memory_mib, needs a new container, so it needs `postern up "
                "--replace`";
     if (path[0] && mounts_expose(&spec->mounts, path))
         return "the sandbox can write that file, and may have: check it, and keep it outside the sandbox's "

@@ -1,6 +1,5 @@
 #include "sandbox/supervisor/wait_notice.h"
 
-#include "approval/client/gateway_endpoint.h"
 #include "approval/client/messages.h"
 #include "base/clock.h"
 #include "base/json.h"

@@ -81,7 +81,7 @@ def test_check_warns_of_public_suffixes_and_rules_that_never_match(operator):
         "policy.yaml:7: warning: a.ads.test can never match:", "policy.yaml:8: warning: *.b.ads.test can never match:",
         "policy.yaml:11: warning: app.localhost can never match:",
         "policy.yaml:18: warning: db.ads.test can never match"]
-    assert "any stranger can rent" in operator("check", "--allow", "*.amazonaws.com").stderr
+    assert "anyone can rent" in operator("check", "--allow", "*.amazonaws.com").stderr
     assert "loopback" in operator("check", "--service", "localhost:5432").stderr
 
 
@@ -103,7 +103,7 @@ def test_service_that_is_too_wide_or_malformed_is_refused(operator, flag, words)
     ("services: [{host: a.test, port: 22, protocol: ssh}]", "https, http or tcp"), ("upload_limit: 1.5 GB", "whole"),
     ("services: [{host: a.test, port: 22}, {host: A.test., port: 22}]", "two services"),
     ("upload_limit:", "has no value"), ("upload_limit: 10Mbit", "MiB"),
-    ("enforce: false\n  upstream_proxy: {url: proxy.test, connect_by: name}", "learning cannot go with"),
+    ("enforce: false\n  upstream_proxy: {url: proxy.test, connect_by: name}", "learning cannot be used with"),
     ("services: [{host: a.test, port: 22, adresses: [10.0.0.1]}]", 'did you mean "addresses"')])
 def test_mistake_in_the_file_is_named(operator, block, words):
     assert words in operator("check", "--config", operator.write("a.yaml", f"network:\n  {block}\n"), status=2).stderr

@@ -140,7 +140,8 @@ def test_name_attaches_only_if_the_digest_matches(postern):
     postern.inside("box", "echo shared >/tmp/state")
     same, other = Client(postern, "box", "--allow", "allowed.test"), Client(postern, "box")
     assert same.run("cat /tmp/state")["stdout"] == "shared\n"
-    assert "other settings" in other.call("list_directory", fails=True)[0] and "has allowed.test" in other.leave()
+    assert other.call("list_directory", fails=True) == ["box is running, and differs in: allow_domains"]
+    assert "has allowed.test" in other.leave()
     same.leave()
     assert postern.statuses() == {"box": "running"} and len(list(postern.state.glob("workspaces/*"))) == 1
 
@@ -189,7 +190,7 @@ def test_fresh_start_checks_and_guards_afresh_what_the_last_sandbox_left(postern
     client = Client(postern, *flags, "--idle-timeout", "3")
     assert client.run(f"mv out old && ln -s {postern.home}/.ssh out && mkdir .git")["exit_code"] == 0
     eventually(lambda: postern.records("end"))
-    assert "could not start" in client.call("list_directory", fails=True, path="/out")[0]
+    assert "may have made the symbolic link" in client.call("list_directory", fails=True, path="/out")[0]
     assert "may have made the symbolic link" in postern("up", "box", *flags, status=1).stderr
     (postern.project / "out").unlink()
     (postern.project / "old").rename(postern.project / "out")

@@ -67,7 +67,7 @@ def doctor_after(operator, namespace, script):
 
 
 def failed_checks(result):
-    return [line.split("started. ")[1].split(":")[0] for line in result.stderr.splitlines() if "not tight" in line]
+    return [line.split("started. ")[1].split(":")[0] for line in result.stderr.splitlines() if "isolation check failed" in line]
 
 
 @pytest.mark.backends("old", "new")

@@ -4,7 +4,6 @@ import json
 import os
 import pathlib
 import socket
-import tempfile
 
 import pytest
 
@@ -100,11 +99,10 @@ def test_command_that_meets_the_idle_timeout_is_not_admitted_after_the_end(poste
     """It speaks as `exec` does, which cannot be held between its connect and its request."""
     postern.up("box", "--idle-timeout", "3")
     path = json.loads((postern.state / "sandboxes/box.json").read_text())["control"]
-    with socket.socket(socket.AF_UNIX, socket.SOCK_SEQPACKET) as control, tempfile.TemporaryFile(buffering=0) as plea:
-        plea.write(b"exec\0\0true\0")
+    with socket.socket(socket.AF_UNIX, socket.SOCK_SEQPACKET) as control:
         control.connect(path)
         with postern.supervisor_held_back(3):
-            socket.send_fds(control, [b"v"], [plea.fileno()])
+            control.send(json.dumps({"v": 2, "type": "begin", "operation": "exec", "subject": ["true"]}).encode())
         eventually(lambda: postern.statuses() == {"box": "dead"})
     events = [each["event"] for log in (postern.state / "logs").iterdir() for each in parse_log(log.read_bytes())]
     assert "exec" not in events[events.index("end"):]
