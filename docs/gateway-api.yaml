@@ -4,14 +4,20 @@ info:
   version: "1"
   license: {name: MIT, identifier: MIT}
   description: |
-    Sidecars call a gateway; it never calls them. Another gateway can take the place of Postern's:
+    The gateway collects approval requests from sandboxes, and stores a person's decisions about them. For example, a
+    sidecar (a sandbox's proxy) reports a request with `PUT /v1/sidecar/requests`. The operator allows it with
+    `POST /v1/requests/{id}/decision`, and the sidecar receives that decision from `GET /v1/sidecar/decisions`.
+    glossary.md explains the terms.
 
-    - the `sidecar` operations are all that `postern-proxy --gateway` needs;
-    - with the `launcher` operations, `postern run`, `up` and `token` can use it;
-    - with the `operator` operations, so can `postern approvals`, `approve`, `deny`, `grants` and `revoke`.
+    Sidecars call the gateway. The gateway never calls a sidecar. You can replace Postern's gateway with your own:
 
-    Fields may be added, so ignore those that you do not know. A request has at most 16 KiB of head and 512 KiB of
-    body, and each connection carries one. Every failure is an `Error`.
+    - `postern-proxy --gateway` needs only the `sidecar` operations.
+    - `postern run`, `up` and `token` also need the `launcher` operations.
+    - `postern approvals`, `approve`, `deny`, `grants` and `revoke` also need the `operator` operations.
+
+    Later versions may add fields, so ignore those that you do not know. An HTTP request can have at most 16 KiB of
+    request line and headers, and 512 KiB of body. Each connection carries one HTTP request. The body of every failure
+    is an `Error`.
 servers: [{url: "http://127.0.0.1:7070"}]
 security: [{operator: []}]
 
@@ -20,10 +26,10 @@ paths:
     put:
       tags: [sidecar]
       operationId: reportRequests
-      summary: Report all of the sandbox's undecided requests
+      summary: Report all of the sandbox's pending requests
       description: |
-        The list is always whole, so sending it twice changes nothing. An id keeps the host and port with which it
-        first came. A request that is no longer listed can still be decided.
+        The sidecar always sends the complete list, so sending it twice changes nothing. An ID keeps the host and port
+        that it had in its first report. A request that is no longer in the list can still be decided.
       security: [{sidecar: []}]
       requestBody:
         required: true
@@ -35,15 +41,15 @@ paths:
               properties:
                 temporary_grant_ttl: {$ref: "#/components/schemas/Ttl"}
                 allow_domains:
-                  description: The first 1,000 allow rules, for finding near misses.
+                  description: The first 1,000 allow rules. The gateway uses them to warn about similar names.
                   type: array
                   maxItems: 1000
                   items: {type: string}
                 withdraw_others:
-                  description: Drop the undecided requests that are not listed. It is set after a reload.
+                  description: If true, drop the pending requests that are not listed. It is set after a policy reload.
                   type: boolean
                 frozen:
-                  description: It is in every report while the sandbox is frozen.
+                  description: This object is present in every report while the sandbox is frozen.
                   type: object
                   required: [freeze_id, violations, trail]
                   properties:
@@ -63,7 +69,7 @@ paths:
                       attempts: {$ref: "#/components/schemas/Count"}
                       waiting: {$ref: "#/components/schemas/Count"}
       responses:
-        "200": {description: Stored., content: {application/json: {schema: {type: object}}}}
+        "200": {description: The report was stored., content: {application/json: {schema: {type: object}}}}
         default: {$ref: "#/components/responses/Error"}
 
   /v1/sidecar/decisions:
@@ -72,13 +78,14 @@ paths:
       operationId: awaitDecisions
       summary: Fetch the sandbox's decisions since a revision
       description: |
-        A sidecar starts from 0, and so gets back all that is in force. It passes each answer's `revision` as the
-        next `after`. One malformed decision makes it drop the whole answer. A 401 makes it forget every decision.
+        A sidecar starts with `after=0`, and so receives all decisions that are in force. It then passes the `revision`
+        of each answer as the next `after`. If one decision is malformed, the sidecar ignores the whole answer. If the
+        answer is a 401, the sidecar drops all decisions that it has.
       security: [{sidecar: []}]
       parameters: [$ref: "#/components/parameters/after", $ref: "#/components/parameters/wait"]
       responses:
         "200":
-          description: The decisions, oldest first; none if `wait` has run out.
+          description: The decisions, oldest first. The list is empty if the `wait` time passed without a decision.
           content:
             application/json:
               schema:
@@ -99,18 +106,19 @@ paths:
                         decision: {enum: [deny, allow_temporary, allow_sandbox, revoke]}
                         seconds_left:
                           description: |
-                            Needed with `allow_temporary`, and counted from now, so the two clocks need not agree.
-                            The sidecar never grants more than its own `temporary_grant_ttl`.
+                            Required with `allow_temporary`. It is counted from now, so the clocks of the gateway and
+                            the sidecar do not need to agree.
+                            The sidecar never grants more time than its own `temporary_grant_ttl`.
                           type: [integer, "null"]
                           minimum: 0
-                        decided_by: {description: For the audit log., type: string}
+                        decided_by: {description: "Who decided, for the audit log.", type: string}
         default: {$ref: "#/components/responses/Error"}
 
   /v1/gateway:
     get:
       tags: [launcher]
       operationId: describeGateway
-      summary: Check the token
+      summary: Check that the token is the operator's
       responses:
         "200":
           description: The token is the operator's.
@@ -125,8 +133,8 @@ paths:
     put:
       tags: [launcher]
       operationId: enrolSandbox
-      summary: Make a sandbox known, with the token that its sidecar will show
-      description: Repeating it changes nothing. Another token or name for a known instance is a 409.
+      summary: Register a sandbox, with the token that its sidecar will send
+      description: Repeating the call changes nothing. A different token or name for a known instance gets a 409.
       requestBody:
         required: true
         content:
@@ -138,7 +146,7 @@ paths:
                 name: {$ref: "#/components/schemas/Name"}
                 token: {type: string, pattern: "^[A-Za-z0-9._~+/=-]{32,512}$"}
                 local:
-                  description: It is in the gateway's own state folder, which tells when it has died.
+                  description: True if the sandbox uses the gateway's own state folder. The gateway can then see when it dies.
                   type: boolean
       responses:
         "200": {$ref: "#/components/responses/Instance"}
@@ -146,7 +154,7 @@ paths:
     delete:
       tags: [launcher]
       operationId: endSandbox
-      summary: End a sandbox, with its token, cards and grants
+      summary: Mark a sandbox as ended, which also ends its token, requests and grants
       responses:
         "200": {$ref: "#/components/responses/Instance"}
         default: {$ref: "#/components/responses/Error"}
@@ -158,7 +166,7 @@ paths:
       summary: List the sandboxes that have not ended
       responses:
         "200":
-          description: By name. A launcher enrols a sandbox with its first request.
+          description: The sandboxes, sorted by name. The launcher registers a sandbox when it has its first request.
           content:
             application/json:
               schema:
@@ -186,7 +194,7 @@ paths:
       parameters: [$ref: "#/components/parameters/after", $ref: "#/components/parameters/wait"]
       responses:
         "200":
-          description: A revision other than `after` means a change. A grant's expiry is none.
+          description: If the revision differs from `after`, something has changed. A grant's expiry is not a change.
           content:
             application/json:
               schema: {type: object, required: [revision], properties: {revision: {type: integer}}}
@@ -196,8 +204,10 @@ paths:
     get:
       tags: [operator]
       operationId: listRequests
-      summary: List the undecided requests of connected sidecars
-      description: Each sandbox's oldest comes before any sandbox's second, so none can crowd the others out.
+      summary: List the pending requests of connected sidecars
+      description: |
+        The list has the oldest request of every sandbox first, then the second oldest of every sandbox, and so on.
+        So one sandbox with many requests cannot push the others out of the list.
       parameters:
         - $ref: "#/components/parameters/sandbox"
         - $ref: "#/components/parameters/limit"
@@ -222,8 +232,8 @@ paths:
       operationId: decide
       summary: Decide a request
       description: |
-        The answer follows once the decision is on disk. The same decision again changes nothing, and renews no
-        grant. Another one, or any after a revocation, is a 409.
+        The gateway answers when the decision is on disk. Repeating the same decision changes nothing, and does not
+        renew a grant. A different decision gets a 409, and so does any decision after a revocation.
       parameters: [$ref: "#/components/parameters/id"]
       requestBody:
         required: true
@@ -243,8 +253,10 @@ paths:
     post:
       tags: [operator]
       operationId: revoke
-      summary: Take back a sandbox's grants and denials for a host
-      description: Connections that they let through are closed, even if the grant has expired. None to revoke is a 404.
+      summary: Revoke a sandbox's grants and denials for a host
+      description: |
+        The connections that a revoked grant allowed are closed, even if the grant has expired. If there is nothing to
+        revoke, the answer is a 404.
       requestBody:
         required: true
         content:
@@ -253,13 +265,13 @@ paths:
               type: object
               required: [sandbox, host]
               properties:
-                sandbox: {description: A name or an instance., type: string}
+                sandbox: {description: A sandbox's name or instance., type: string}
                 host: {type: string}
                 port: {$ref: "#/components/schemas/Port"}
                 by: {$ref: "#/components/schemas/Signature"}
       responses:
         "200":
-          description: What was revoked.
+          description: The decisions that were revoked.
           content:
             application/json:
               schema:
@@ -272,7 +284,9 @@ paths:
                       type: object
                       required: [request_id, instance, host, port, decision, connected]
                       properties:
-                        connected: {description: "If not, it holds until its sidecar calls again.", type: boolean}
+                        connected:
+                          description: If false, the old decision stays in force until the sidecar calls again.
+                          type: boolean
                         request_id: {$ref: "#/components/schemas/Id"}
                         instance: {$ref: "#/components/schemas/Id"}
                         host: {$ref: "#/components/schemas/Host"}
@@ -284,10 +298,10 @@ paths:
     get:
       tags: [operator]
       operationId: listFreezes
-      summary: List the frozen sandboxes whose supervisors are calling
+      summary: List the frozen sandboxes whose supervisors are connected
       responses:
         "200":
-          description: Oldest first.
+          description: The freezes, oldest first.
           content:
             application/json:
               schema:
@@ -315,7 +329,9 @@ paths:
       tags: [operator]
       operationId: giveVerdict
       summary: Resume or stop a frozen sandbox
-      description: Repeating it changes nothing, and the other verdict is a 409. Once it has taken effect it is a 404.
+      description: |
+        Repeating the same verdict changes nothing. The opposite verdict gets a 409. After the verdict has taken
+        effect, the answer is a 404.
       requestBody:
         required: true
         content:
@@ -327,7 +343,9 @@ paths:
                 verdict: {enum: [resume, stop]}
                 by: {$ref: "#/components/schemas/Signature"}
       responses:
-        "200": {description: Stored., content: {application/json: {schema: {$ref: "#/components/schemas/Verdict"}}}}
+        "200":
+          description: The verdict was stored.
+          content: {application/json: {schema: {$ref: "#/components/schemas/Verdict"}}}
         default: {$ref: "#/components/responses/Error"}
 
   /v1/grants:
@@ -344,7 +362,7 @@ paths:
     get:
       tags: [operator]
       operationId: listHistory
-      summary: List the decided requests, newest first; 100 without `limit`
+      summary: List the decided requests, newest first (100 of them, unless `limit` is given)
       parameters: [$ref: "#/components/parameters/sandbox", $ref: "#/components/parameters/limit"]
       responses:
         "200": {$ref: "#/components/responses/Listing"}
@@ -355,7 +373,8 @@ paths:
       tags: [operator]
       operationId: surveyActivity
       summary: Count the connections in the audit logs of the gateway's state folder
-      description: The parameters are the filters of `postern audit`. Logs that take over 25 s to read are a 503.
+      description: |
+        The parameters are the filters of `postern audit`. If reading the logs takes more than 25 s, the answer is a 503.
       parameters:
         - {name: sandbox, in: query, schema: {type: string}}
         - {name: host, in: query, schema: {type: string}}
@@ -365,7 +384,7 @@ paths:
         - {name: until, in: query, schema: {type: string, default: 0s}}
       responses:
         "200":
-          description: The period in 48 equal buckets.
+          description: The counts for the period, which is divided into 48 equal buckets.
           content:
             application/json:
               schema:
@@ -380,7 +399,7 @@ paths:
                     items:
                       type: object
                       properties:
-                        allowed: {description: Without `would_deny`., type: integer}
+                        allowed: {description: Allowed connections that are not marked `would_deny`., type: integer}
                         would_deny: {$ref: "#/components/schemas/Count"}
                         denied: {$ref: "#/components/schemas/Count"}
                   top_denied:
@@ -390,37 +409,37 @@ paths:
                       properties:
                         host: {type: string}
                         count: {$ref: "#/components/schemas/Count"}
-                        reason: {description: "A reason, `would_deny`, or `several`.", type: string}
+                        reason: {description: "A refusal reason, `would_deny`, or `several`.", type: string}
                   recent: {description: "The last 50 audit records, newest first.", type: array, items: {type: object}}
-                  lost: {description: What `gap` records count., type: integer}
-                  pruned: {description: Parts of logs that the size cap removed., type: integer}
-                  unread: {description: Lines and files that could not be read., type: integer}
+                  lost: {description: The number of dropped records that `gap` records report., type: integer}
+                  pruned: {description: The number of log files that were removed because of the size limit., type: integer}
+                  unread: {description: The number of lines and files that could not be read., type: integer}
         default: {$ref: "#/components/responses/Error"}
 
 components:
   securitySchemes:
-    operator: {type: http, scheme: bearer, description: The token in the gateway's state folder.}
-    sidecar: {type: http, scheme: bearer, description: The token with which one sandbox was enrolled.}
+    operator: {type: http, scheme: bearer, description: The operator's token. It is in the gateway's state folder.}
+    sidecar: {type: http, scheme: bearer, description: The token with which one sandbox was registered.}
 
   parameters:
     after: {name: after, in: query, schema: {type: integer, minimum: 0, default: 0}}
     wait:
       name: wait
       in: query
-      description: How many seconds the call may be held if there is nothing new. More than 25 counts as 25.
+      description: How many seconds the gateway may wait for something new before it answers. More than 25 counts as 25.
       schema: {type: integer, minimum: 0, default: 0}
-    sandbox: {name: sandbox, in: query, description: A name or an instance., schema: {type: string}}
+    sandbox: {name: sandbox, in: query, description: A sandbox's name or instance., schema: {type: string}}
     limit: {name: limit, in: query, schema: {type: integer, minimum: 0, maximum: 2000}}
     id:
       name: id
       in: path
       required: true
-      description: A request's id, or a start of it that no other has.
+      description: A request's ID, or a prefix of the ID that matches only one request.
       schema: {type: string, pattern: "^[0-9a-f]{4,32}$"}
 
   responses:
     Instance:
-      description: Done.
+      description: The call succeeded.
       content:
         application/json:
           schema:
@@ -430,7 +449,7 @@ components:
               instance: {$ref: "#/components/schemas/Id"}
               name: {$ref: "#/components/schemas/Name"}
     Request:
-      description: The request as it now stands.
+      description: The request in its current state.
       content: {application/json: {schema: {$ref: "#/components/schemas/Request"}}}
     Listing:
       description: At most 2,000 requests.
@@ -441,12 +460,19 @@ components:
             required: [requests, more]
             properties:
               requests: {type: array, items: {$ref: "#/components/schemas/Request"}}
-              more: {description: The limit has cut the list short., type: boolean}
+              more: {description: True if the limit left out some requests., type: boolean}
     Error:
       description: |
-        400 `bad_request`; 401 `bad_token`; 403 `wrong_token` (the other kind is needed), `bad_host`, `cross_site`;
-        404 `no_route`, `not_found`; 409 `conflict`, `ambiguous`; 413 `too_large`; 429 `too_many_calls` (8 are held
-        with this sidecar token already); 503 `storage`, `overloaded`.
+        The call failed. Each status has these values of `error`:
+
+        - 400: `bad_request`
+        - 401: `bad_token`
+        - 403: `wrong_token` (the call needs the other kind of token), `bad_host`, `cross_site`
+        - 404: `no_route`, `not_found`
+        - 409: `conflict`, `ambiguous`
+        - 413: `too_large`
+        - 429: `too_many_calls` (8 calls with this sidecar token are already waiting)
+        - 503: `storage`, `overloaded`
       content:
         application/json:
           schema:
@@ -456,11 +482,11 @@ components:
               error:
                 enum: [bad_request, bad_token, wrong_token, bad_host, cross_site, no_route, not_found, conflict,
                        ambiguous, too_large, too_many_calls, storage, overloaded]
-              message: {description: For people., type: string}
+              message: {description: An explanation for people to read., type: string}
 
   schemas:
     Trail:
-      description: The last violations, oldest first. `what` holds the sandbox's own text.
+      description: The last violations, oldest first. `what` is untrusted text from the sandbox.
       type: array
       maxItems: 20
       items:
@@ -468,7 +494,7 @@ components:
         required: [time, reason, what]
         properties: {time: {type: string}, reason: {type: string}, what: {type: string}}
     Verdict:
-      description: What a person wants done with a frozen sandbox. One for another `freeze_id` is ignored.
+      description: A person's decision about a frozen sandbox. It is ignored if `freeze_id` is not the current freeze.
       type: object
       required: [freeze_id, verdict, decided_by]
       properties:
@@ -477,11 +503,14 @@ components:
         decided_by: {type: string}
     Id: {description: 128 random bits., type: string, pattern: "^[0-9a-f]{32}$"}
     Name: {type: string, pattern: "^[A-Za-z0-9._-]{1,128}$"}
-    Host: {description: "Lower case, ASCII, no trailing dot. A sandbox chose it.", type: string, maxLength: 253}
+    Host:
+      description: A host name in lower-case ASCII, without a trailing dot. It is untrusted, because a sandbox chose it.
+      type: string
+      maxLength: 253
     Port: {type: integer, minimum: 1, maximum: 65535}
     Count: {type: integer, minimum: 0}
-    Ttl: {description: The seconds of a temporary grant., type: integer, minimum: 30, maximum: 3600}
-    Signature: {description: "Who decides, by their own word.", type: string, pattern: "^[ -~]{1,64}$"}
+    Ttl: {description: How many seconds a temporary grant lasts., type: integer, minimum: 30, maximum: 3600}
+    Signature: {description: "Who decides. The gateway does not verify it.", type: string, pattern: "^[ -~]{1,64}$"}
     Request:
       type: object
       required: [request_id, sandbox, instance, connected, host, port, domain, punycode, unicode_host, resembles,
@@ -491,15 +520,15 @@ components:
         request_id: {$ref: "#/components/schemas/Id"}
         sandbox: {$ref: "#/components/schemas/Name"}
         instance: {$ref: "#/components/schemas/Id"}
-        connected: {description: Its sidecar has called in the last few seconds., type: boolean}
+        connected: {description: True if the sandbox's sidecar has called in the last few seconds., type: boolean}
         host: {$ref: "#/components/schemas/Host"}
         port: {$ref: "#/components/schemas/Port"}
-        domain: {description: The end of the host that someone has registered., type: string}
+        domain: {description: The registrable domain of the host., type: string}
         punycode: {type: boolean}
-        unicode_host: {description: How a valid punycode name displays., type: [string, "null"]}
-        resembles: {description: An allow rule for which it could be mistaken., type: [string, "null"]}
+        unicode_host: {description: The Unicode form of a valid punycode name., type: [string, "null"]}
+        resembles: {description: An allow rule that the host could be mistaken for., type: [string, "null"]}
         attempts: {$ref: "#/components/schemas/Count"}
-        waiting: {description: Connections that are held for the decision., type: integer, minimum: 0}
+        waiting: {description: How many connections are waiting for the decision., type: integer, minimum: 0}
         created_at: {type: string, format: date-time}
         age_seconds: {$ref: "#/components/schemas/Count"}
         temporary_grant_ttl: {$ref: "#/components/schemas/Ttl"}
@@ -509,4 +538,4 @@ components:
         decided_at: {type: [string, "null"], format: date-time}
         revoked_by: {type: [string, "null"]}
         revoked_at: {type: [string, "null"], format: date-time}
-        seconds_left: {description: Of an active temporary grant., type: [integer, "null"]}
+        seconds_left: {description: The remaining time of an active temporary grant., type: [integer, "null"]}
