@@ -73,7 +73,9 @@ static void extend_list(const struct edit *edit, const struct node *list)
     }
 
     struct slice item = text_from(edit, last);
-    const char quote[] = {slice_span(item, "\"'") > 0 ? item.data[0] : '\0', '\0'};
+    char quote[2] = "";
+    if (slice_span(item, "\"'") > 0)
+        quote[0] = item.data[0];
     if (slice_starts_with(text_from(edit, list), "[")) {
         size_t length = quote[0] ? slice_span_until(slice_after(item, 1), quote) + 2
                                  : slice_span_until(item, ",] \t\r\n");

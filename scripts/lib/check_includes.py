@@ -10,7 +10,7 @@ import re
 import sys
 
 # What each folder may include, besides itself. What those may include, it may too.
-USES = {
+USES: dict[str, list[str]] = {
     "base": [],
     "policy": ["base"],
     "system": ["base"],

@@ -5,7 +5,7 @@ import typing
 
 from lab.servers import squid_files
 
-PORTS = {"Postern": 3128, "floor": 3130, "HAProxy": 3132, "Squid": 3134, "tinyproxy": 3136}
+PORTS = {"Postern": 3128, "floor": 3130, "HAProxy": 3132, "Squid": 3134, "tinyproxy": 3136, "baseline": 3138}
 ADDRESSES = {"origin.test": "11.0.0.1", "registry.test": "11.0.0.2"}
 NAMES = list(ADDRESSES)
 

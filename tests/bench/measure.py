@@ -10,7 +10,7 @@ import sys
 import tempfile
 
 from bench import chart, rows
-from bench.contenders import ADDRESSES, all_contenders, postern
+from bench.contenders import ADDRESSES, PORTS, all_contenders, postern
 from bench.running import LOAD_CORE, PROXY_CORE, Running
 from lab import network
 from lab.dns import NameServer
@@ -66,7 +66,7 @@ def print_table(results):
     print(flush=True)
 
 
-def serve_the_world(programs, stack):
+def start_servers(programs, stack):
     pathlib.Path("/proc/sys/net/ipv4/tcp_max_tw_buckets").write_text("0")
     dns = stack.enter_context(NameServer())
     for name, address in ADDRESSES.items():
@@ -85,6 +85,8 @@ def parse_options():
     parser.add_argument("--only", action="append", choices=[row.key for row in rows.ROWS], help="measure this row")
     parser.add_argument("--beside", action="append", choices=["floor", "HAProxy", "Squid", "tinyproxy"],
                         help="measure this peer")
+    parser.add_argument("--baseline", type=pathlib.Path, metavar="FOLDER",
+                        help="also measure the sidecar of another build, whose programs are in this folder")
     parser.add_argument("--runs", type=int, default=5, help="the median of how many runs (default: 5)")
     parser.add_argument("--chart", type=pathlib.Path, help="also draw the figures, in this SVG file")
     return parser.parse_args()
@@ -98,9 +100,11 @@ def main():
     wanted = [row for row in rows.ROWS if not options.only or row.key in options.only]
     ours, *peers = all_contenders(options.programs, options.peers)
     peers = [peer for peer in peers if not options.beside or peer.name in options.beside]
+    if options.baseline:
+        peers.insert(0, postern(options.baseline, "baseline", PORTS["baseline"]))
 
     with contextlib.ExitStack() as stack:
-        serve_the_world(options.programs, stack)
+        start_servers(options.programs, stack)
         if table := [row for row in wanted if row.who != "rules"]:
             results = measure_table(table, [ours, *peers], options)
             print_table(results)

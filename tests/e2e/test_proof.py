@@ -1,5 +1,6 @@
 """Nothing but the sidecar leads out, and a sandbox of which that cannot be proved does not start."""
 
+import re
 import socket
 import subprocess
 
@@ -67,7 +68,7 @@ def doctor_after(operator, namespace, script):
 
 
 def failed_checks(result):
-    return [line.split("started. ")[1].split(":")[0] for line in result.stderr.splitlines() if "isolation check failed" in line]
+    return re.findall(r"the isolation check failed, so nothing was started\. ([^:]*):", result.stderr)
 
 
 @pytest.mark.backends("old", "new")
