@@ -1,7 +1,7 @@
 /*
  * The ClientHello. The first byte's low bits say whether ECH is denied, and whether the target is an address.
  */
-#include "proxy/client_hello.h"
+#include "proxy/core/client_hello.h"
 #include "fuzz/oracle.h"
 #include "fuzz/target.h"
 

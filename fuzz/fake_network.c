@@ -3,7 +3,7 @@
 #include "config/policy_file.h"
 #include "fuzz/scratch.h"
 #include "fuzz/target.h"
-#include "proxy/capacity.h"
+#include "proxy/control/capacity.h"
 
 #include <fcntl.h>
 #include <signal.h>

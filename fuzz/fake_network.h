@@ -5,7 +5,7 @@
  */
 #pragma once
 
-#include "proxy/connection.h"
+#include "proxy/core/connection.h"
 
 struct fake_network {
     struct proxy proxy;

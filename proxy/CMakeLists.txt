@@ -1,4 +1,4 @@
-add_folder_library(proxy)
+add_folder_library(proxy confinement control core frontends io log origin process)
 target_link_libraries(proxy PUBLIC approval_client channel program PRIVATE lib::crypto lib::seccomp)
 
 add_executable(postern-proxy main.c)

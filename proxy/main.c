@@ -1,7 +1,7 @@
 #include "program/message.h"
-#include "proxy/health.h"
-#include "proxy/setup.h"
-#include "proxy/sidecar.h"
+#include "proxy/process/health.h"
+#include "proxy/process/setup.h"
+#include "proxy/process/sidecar.h"
 #include "system/process.h"
 
 static int run(struct options *options)

@@ -1,14 +1,14 @@
 /* What every connection of a sidecar shares. */
 #pragma once
 
-#include "proxy/approvals.h"
-#include "proxy/audit_log.h"
-#include "proxy/dial.h"
-#include "proxy/inbound.h"
-#include "proxy/interfaces.h"
-#include "proxy/meters.h"
-#include "proxy/metrics.h"
-#include "proxy/resolver.h"
+#include "proxy/control/approvals.h"
+#include "proxy/frontends/published_ports.h"
+#include "proxy/io/meters.h"
+#include "proxy/log/audit_log.h"
+#include "proxy/log/metrics.h"
+#include "proxy/origin/dial.h"
+#include "proxy/origin/interfaces.h"
+#include "proxy/origin/resolver.h"
 
 /* Connections in the order in which they joined. */
 struct roster {

@@ -1,5 +1,5 @@
 #include "cli/commands.h"
-#include "proxy/options.h"
+#include "proxy/process/options.h"
 
 #include <errno.h>
 #include <limits.h>

@@ -1,5 +1,5 @@
 #include "base/writer.h"
-#include "proxy/client_hello.h"
+#include "proxy/core/client_hello.h"
 #include "tests/unit/support.h"
 
 #define SNI(name) "\0\0\0\x0e\0\x0c\0\0\x09" name /* for a name of 9 bytes */

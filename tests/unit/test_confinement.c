@@ -1,4 +1,4 @@
-#include "proxy/confinement.h"
+#include "proxy/confinement/confinement.h"
 #include "tests/unit/support.h"
 
 #include <errno.h>

@@ -1,7 +1,7 @@
 #include "audit/record.h"
 #include "base/reader.h"
 #include "net/socket_address.h"
-#include "proxy/audit_log.h"
+#include "proxy/log/audit_log.h"
 #include "tests/unit/support.h"
 
 #include <sys/mman.h>

@@ -1,0 +1,70 @@
+#include "proxy/frontends/listener.h"
+
+#include "net/tcp_listen.h"
+#include "proxy/core/connection.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <limits.h>
+#include <netinet/tcp.h>
+#include <unistd.h>
+
+#define ACCEPTS_PER_TURN 64
+#define PAUSE_MS 50
+
+static void on_pause_over(uv_timer_t *timer)
+{
+    struct listener *listener = timer->data;
+
+    endpoint_yield(listener->endpoint);
+}
+
+static void on_ready(struct endpoint *endpoint)
+{
+    struct listener *listener = endpoint->owner;
+
+    for (int i = 0; i < ACCEPTS_PER_TURN; i++) {
+        int fd = accept4(endpoint->fd, NULL, NULL, SOCK_NONBLOCK | SOCK_CLOEXEC);
+
+        if (fd >= 0) {
+            connection_accept(listener->proxy, fd, listener->published);
+        } else if (errno == EAGAIN) {
+            return;
+        } else if (errno != ECONNABORTED) {
+            /* Out of descriptors or memory. The clients wait in the backlog, and bring no new edge. */
+            uv_timer_start(&listener->pause, on_pause_over, PAUSE_MS, 0);
+            return;
+        }
+    }
+    endpoint_yield(endpoint);
+}
+
+bool listener_start(struct listener *listener, struct proxy *proxy, const union socket_address *address,
+                    const struct published_port *published)
+{
+    *listener = (struct listener){.proxy = proxy, .published = published, .pause.data = listener};
+    uv_timer_init(&proxy->loop, &listener->pause);
+
+    int fd = address ? tcp_listen_bind(address) : CHANNEL_LISTENER_FD;
+    if (fd < 0)
+        return false;
+
+    /* Accepted sockets inherit these. The client is next door, and BBR's pacing would double its cost. */
+    setsockopt(fd, IPPROTO_TCP, TCP_CONGESTION, "reno", sizeof "reno" - 1);
+    setsockopt(fd, IPPROTO_TCP, TCP_NODELAY, &(int){1}, sizeof(int));
+
+    /* The kernel lowers the backlog to its own limit. */
+    if (fcntl(fd, F_SETFL, O_NONBLOCK) == 0 && listen(fd, INT_MAX) == 0 &&
+        getsockname(fd, &listener->address.any, &(socklen_t){sizeof listener->address}) == 0)
+        listener->endpoint = endpoint_open(&proxy->poller, fd, on_ready, listener);
+    return listener->endpoint != NULL;
+}
+
+void listener_stop(struct listener *listener)
+{
+    if (!listener->endpoint)
+        return;
+    uv_timer_stop(&listener->pause);
+    endpoint_close(listener->endpoint);
+    listener->endpoint = NULL;
+}

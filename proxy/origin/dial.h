@@ -1,0 +1,30 @@
+/* Connects to the first of a name's checked addresses that answers: Happy Eyeballs, RFC 8305. */
+#pragma once
+
+#include "policy/address.h"
+#include "policy/reason.h"
+#include "proxy/io/endpoint.h"
+
+/* What all dials share. Set `poller`, and leave the rest zero. */
+struct dialler {
+    struct poller *poller;
+    bool prefers_ipv4; /* it won the last race, so a network with broken IPv6 pays the delay once */
+};
+
+struct dial_outcome {
+    struct refusal refusal;
+    struct endpoint *origin; /* now the callee's, who must set its `on_ready` and `owner` */
+    struct address address;
+};
+
+/* The dial has ended by the time that this is called. */
+typedef void dial_callback(void *owner, const struct dial_outcome *outcome);
+
+struct dial;
+
+/* Needs at least one address. Never calls back before it returns. NULL when memory runs out. */
+struct dial *dial_start(struct dialler *dialler, const struct checked_address *addresses, size_t count,
+                        uint16_t port, dial_callback *on_done, void *owner);
+
+/* For a dial that has not called back. Safe for NULL. */
+void dial_cancel(struct dial *dial);

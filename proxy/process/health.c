@@ -1,0 +1,30 @@
+#include "proxy/process/health.h"
+
+#include "program/message.h"
+
+#include <errno.h>
+#include <string.h>
+#include <unistd.h>
+
+bool health_check(const union socket_address *metrics)
+{
+    static const char question[] = "GET /healthz HTTP/1.0\r\n\r\n";
+    struct timeval timeout = {.tv_sec = 3};
+    char answer[512] = "";
+    int fd = socket(metrics->any.sa_family, SOCK_STREAM | SOCK_CLOEXEC, 0);
+
+    setsockopt(fd, SOL_SOCKET, SO_SNDTIMEO, &timeout, sizeof timeout);
+    setsockopt(fd, SOL_SOCKET, SO_RCVTIMEO, &timeout, sizeof timeout);
+    bool has_answered = connect(fd, &metrics->any, socket_address_size(metrics)) == 0 &&
+                        send(fd, question, sizeof question - 1, MSG_NOSIGNAL) > 0 &&
+                        recv(fd, answer, sizeof answer - 1, MSG_WAITALL) >= 0;
+    bool is_healthy = slice_starts_with(slice_of(answer), "HTTP/1.1 200 ");
+
+    if (!has_answered)
+        message("no sidecar answers at %s: %s", socket_address_format(metrics).text, strerror(errno));
+    else if (!is_healthy)
+        message("the sidecar is not healthy: %.*s",
+                SLICE_ARGS(slice_tail(slice_trim(slice_of(answer)), '\n')));
+    close(fd);
+    return is_healthy;
+}

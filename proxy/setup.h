@@ -1,7 +1,0 @@
-/* The first message of the channel: all that a sidecar under the launcher is told. */
-#pragma once
-
-#include "proxy/options.h"
-
-/* Reads it from standard input into `options` and a fresh policy. */
-MUST_USE bool setup_read(struct options *options, struct policy *policy, struct error *error);

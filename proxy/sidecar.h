@@ -1,7 +1,0 @@
-/* The sidecar's life: start, serve, drain, stop. */
-#pragma once
-
-#include "proxy/options.h"
-
-/* Returns the exit status. */
-int sidecar_run(const struct options *options, struct policy *policy);
