@@ -34,7 +34,7 @@ void target_run(struct slice input)
     struct slice head = heads_take(&input);
     struct writer data = {0};
 
-    if (head.length == 0 || http_response_parse(head, expectation, &response))
+    if (head.length == 0 || http_response_parse(head, expectation, &response).reason)
         return;
     HOLDS((response.kind == HTTP_WEBSOCKET) == (response.status == 101));
     HOLDS(response.kind != HTTP_WEBSOCKET || expectation.wants_websocket);

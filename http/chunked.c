@@ -17,7 +17,7 @@ static bool check_framing(struct http_chunked *chunked, const char *end)
 {
     for (; chunked->unchecked < end; chunked->unchecked++) {
         if (++chunked->framing_length > HTTP_HEAD_MAX ||
-            http_scan_line_fault(chunked->previous, *chunked->unchecked))
+            http_scan_byte(chunked->previous, *chunked->unchecked).reason)
             return false;
         chunked->previous = *chunked->unchecked;
     }

@@ -67,7 +67,7 @@ size_t http_head_find(const struct http_head *head, const char *name, struct sli
 }
 
 /* Stricter than llhttp, which lets an empty coding and "gzip, chunked" pass. */
-static const char *judge_framing(struct http_head *head)
+static struct refusal check_framing(struct http_head *head)
 {
     struct slice coding;
     struct slice length;
@@ -75,18 +75,18 @@ static const char *judge_framing(struct http_head *head)
     size_t lengths = http_head_find(head, "content-length", &length);
 
     if (codings + lengths > 1)
-        return "there is more than one Content-Length or Transfer-Encoding";
+        return refusal_of(REASON_BAD_REQUEST, "there is more than one Content-Length or Transfer-Encoding");
     head->is_chunked = codings == 1;
     head->has_length = lengths == 1;
     head->length = 0;
     if (head->is_chunked && !slice_equals_nocase(coding, "chunked"))
-        return "the only Transfer-Encoding allowed is chunked";
+        return refusal_of(REASON_BAD_REQUEST, "the only Transfer-Encoding allowed is chunked");
     if (head->has_length && !slice_to_number(length, INT64_MAX, &head->length))
-        return "Content-Length is not a number";
-    return NULL;
+        return refusal_of(REASON_BAD_REQUEST, "Content-Length is not a number");
+    return NO_REFUSAL;
 }
 
-static const char *collect_options(struct http_head *head)
+static struct refusal collect_options(struct http_head *head)
 {
     head->option_count = 0;
     for (size_t i = 0; i < head->field_count; i++) {
@@ -94,22 +94,22 @@ static const char *collect_options(struct http_head *head)
 
         while (slice_equals_nocase(head->fields[i].name, "connection") && list.length > 0) {
             if (head->option_count == HTTP_CONNECTION_OPTIONS_MAX)
-                return "Connection lists more than 32 options";
+                return refusal_of(REASON_BAD_REQUEST, "Connection lists more than 32 options");
             head->options[head->option_count++] = slice_trim(slice_cut(&list, ','));
         }
     }
-    return NULL;
+    return NO_REFUSAL;
 }
 
 /* RFC 9110, section 5.6.2. Some versions of llhttp let a space follow the names that they know. */
-static const char *judge_names(const struct http_head *head)
+static struct refusal check_names(const struct http_head *head)
 {
     for (size_t i = 0; i < head->field_count; i++) {
         struct slice name = head->fields[i].name;
         if (name.length == 0 || slice_has(name, ' ') || slice_has(name, '\t'))
-            return "a header's name has a space in it";
+            return refusal_of(REASON_BAD_REQUEST, "a header's name has a space in it");
     }
-    return NULL;
+    return NO_REFUSAL;
 }
 
 struct refusal http_head_parse(struct slice bytes, enum http_direction direction, struct http_head *head)
@@ -122,7 +122,7 @@ struct refusal http_head_parse(struct slice bytes, enum http_direction direction
     parser.data = &collector;
     llhttp_errno_t error = HPE_OK;
 
-    /* The request line is judged by our caller: llhttp's list of methods differs between its versions. */
+    /* The request line is checked by our caller: llhttp's list of methods differs between its versions. */
     if (direction == HTTP_HEAD_OF_REQUEST) {
         struct slice plain = slice_of("GET / HTTP/1.1\r\n");
         error = llhttp_execute(&parser, plain.data, plain.length);
@@ -133,14 +133,14 @@ struct refusal http_head_parse(struct slice bytes, enum http_direction direction
     if (collector.has_too_many)
         return refusal_of(REASON_HEAD_TOO_LARGE, "the head has more than 256 fields");
 
-    const char *fault = judge_framing(head);
-    if (!fault && !collector.is_complete)
-        fault = error == HPE_OK ? "the head is cut short" : llhttp_get_error_reason(&parser);
-    if (!fault)
-        fault = judge_names(head);
-    if (!fault)
-        fault = collect_options(head);
-    return fault || !collector.is_complete ? refusal_of(REASON_BAD_REQUEST, fault) : NO_REFUSAL;
+    struct refusal refusal = check_framing(head);
+    if (refusal.reason)
+        return refusal;
+    if (!collector.is_complete)
+        return refusal_of(REASON_BAD_REQUEST,
+                          error == HPE_OK ? "the head is cut short" : llhttp_get_error_reason(&parser));
+    refusal = check_names(head);
+    return refusal.reason ? refusal : collect_options(head);
 }
 
 struct slice http_head_start_line(struct slice bytes)

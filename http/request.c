@@ -12,52 +12,54 @@ static bool is_valid_path(struct slice path)
     return true;
 }
 
-/* llhttp barely looks at an authority, so the target is judged here. Returns the fault, or NULL. */
-static const char *parse_target(struct slice text, struct http_request *request)
+/* llhttp barely looks at an authority, so the target is checked here. */
+static struct refusal parse_target(struct slice text, struct http_request *request)
 {
     struct url url;
 
     if (slice_equals(request->method, "CONNECT")) {
         request->form = HTTP_FORM_CONNECT;
         if (slice_span_until(text, "/?#") < text.length)
-            return "CONNECT takes name:port, not a URL or a path";
-        return target_parse(text, 0, &request->target).detail;
+            return refusal_of(REASON_BAD_REQUEST, "CONNECT takes name:port, not a URL or a path");
+        return target_parse(text, 0, &request->target);
     }
     if (slice_starts_with(text, "/") ||
         (slice_equals(text, "*") && slice_equals(request->method, "OPTIONS"))) {
         request->form = HTTP_FORM_ORIGIN;
         request->path = text;
-        return NULL;
+        return NO_REFUSAL;
     }
     if (!target_split_url(text, &url))
-        return "the target is not an http:// URL";
+        return refusal_of(REASON_BAD_REQUEST, "the target is not an http:// URL");
     request->form = HTTP_FORM_ABSOLUTE;
     request->path = url.rest;
 
     bool is_https = slice_equals_nocase(url.scheme, "https");
-    const char *fault =
-        target_parse(url.authority, is_https ? PORT_HTTPS : PORT_HTTP, &request->target).detail;
+    struct refusal refusal = target_parse(url.authority, is_https ? PORT_HTTPS : PORT_HTTP, &request->target);
     if (is_https)
-        return "an https:// URL needs CONNECT, and is never sent on in clear text";
-    return slice_equals_nocase(url.scheme, "http") ? fault : "the target is not an http:// URL";
+        return refusal_of(REASON_BAD_REQUEST,
+                          "an https:// URL needs CONNECT, and is never sent on in clear text");
+    if (!slice_equals_nocase(url.scheme, "http"))
+        return refusal_of(REASON_BAD_REQUEST, "the target is not an http:// URL");
+    return refusal;
 }
 
-static const char *parse_request_line(struct slice line, struct http_request *request)
+static struct refusal parse_request_line(struct slice line, struct http_request *request)
 {
     struct slice method = slice_cut(&line, ' ');
     struct slice target = slice_cut(&line, ' ');
 
     if (method.length > HTTP_METHOD_MAX || slice_span(method, "ABCDEFGHIJKLMNOPQRSTUVWXYZ-_") < method.length)
-        return "the method is not valid";
+        return refusal_of(REASON_BAD_REQUEST, "the method is not valid");
     request->method = method;
     request->expectation.is_head = slice_equals(method, "HEAD");
     if (!http_head_parse_version(line, &request->expectation.is_1_0))
-        return "the request line is not METHOD TARGET HTTP/1.1";
+        return refusal_of(REASON_BAD_REQUEST, "the request line is not METHOD TARGET HTTP/1.1");
 
-    const char *fault = parse_target(target, request);
-    if (!fault && !is_valid_path(request->path))
-        return "the path has a character that must be percent-encoded";
-    return fault;
+    struct refusal refusal = parse_target(target, request);
+    if (!refusal.reason && !is_valid_path(request->path))
+        return refusal_of(REASON_BAD_REQUEST, "the path has a character that must be percent-encoded");
+    return refusal;
 }
 
 struct refusal http_request_parse(struct slice bytes, struct http_request *request)
@@ -66,10 +68,9 @@ struct refusal http_request_parse(struct slice bytes, struct http_request *reque
     request->target = (struct target){.written = slice_of("")};
     request->expectation = (struct http_expectation){0};
 
-    const char *fault = parse_request_line(http_head_start_line(bytes), request);
-    if (fault)
-        return refusal_of(REASON_BAD_REQUEST, fault);
-    struct refusal refusal = http_head_parse(bytes, HTTP_HEAD_OF_REQUEST, &request->head);
+    struct refusal refusal = parse_request_line(http_head_start_line(bytes), request);
+    if (!refusal.reason)
+        refusal = http_head_parse(bytes, HTTP_HEAD_OF_REQUEST, &request->head);
     if (refusal.reason)
         return refusal;
 

@@ -37,27 +37,28 @@ static struct http_body declared_body(const struct http_head *head)
     return (struct http_body){head->is_chunked ? HTTP_CHUNKED : HTTP_UNTIL_CLOSE, 0};
 }
 
-const char *http_response_parse(struct slice bytes, struct http_expectation expectation,
-                                struct http_response *response)
+struct refusal http_response_parse(struct slice bytes, struct http_expectation expectation,
+                                   struct http_response *response)
 {
     if (!parse_status_line(http_head_start_line(bytes), response))
-        return "the status line is malformed";
+        return refusal_of(REASON_BAD_RESPONSE, "the status line is malformed");
     struct refusal refusal = http_head_parse(bytes, HTTP_HEAD_OF_RESPONSE, &response->head);
     if (refusal.reason)
-        return reason_cause(refusal);
+        return refusal_of(REASON_BAD_RESPONSE, reason_cause(refusal));
 
     if (response->status == SWITCHING_PROTOCOLS) {
         response->kind = HTTP_WEBSOCKET;
         response->body = (struct http_body){HTTP_UNTIL_CLOSE, 0};
-        bool is_agreed = expectation.wants_websocket && http_head_is_websocket(&response->head);
-        return is_agreed ? NULL : "the host switched to a protocol that was not asked for";
+        if (expectation.wants_websocket && http_head_is_websocket(&response->head))
+            return NO_REFUSAL;
+        return refusal_of(REASON_BAD_RESPONSE, "the host switched to a protocol that was not asked for");
     }
     /* RFC 9112, section 6.3: these have no body, whatever their fields say. */
     response->kind = response->status < 200 ? HTTP_INTERIM : HTTP_FINAL;
     bool is_bodiless = response->kind == HTTP_INTERIM || response->status == NO_CONTENT ||
                        response->status == NOT_MODIFIED || expectation.is_head;
     response->body = is_bodiless ? (struct http_body){0} : declared_body(&response->head);
-    return NULL;
+    return NO_REFUSAL;
 }
 
 void http_response_write(const struct http_response *response, struct http_expectation expectation,

@@ -18,9 +18,9 @@ struct http_response {
     struct http_head head;
 };
 
-/* Takes a head from http_scan_head. Returns the fault, or NULL. */
-MUST_USE const char *http_response_parse(struct slice bytes, struct http_expectation expectation,
-                                         struct http_response *response);
+/* Takes a head from http_scan_head. Every refusal is REASON_BAD_RESPONSE. */
+MUST_USE struct refusal http_response_parse(struct slice bytes, struct http_expectation expectation,
+                                            struct http_response *response);
 
 /* An HTTP/1.0 client gets no interim response and no chunked framing. */
 void http_response_write(const struct http_response *response, struct http_expectation expectation,

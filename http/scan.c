@@ -1,22 +1,22 @@
 #include "http/scan.h"
 
-const char *http_scan_line_fault(char previous, char byte)
+struct refusal http_scan_byte(char previous, char byte)
 {
     if ((previous == '\r') != (byte == '\n'))
-        return "a line does not end in CR LF";
+        return refusal_of(REASON_BAD_REQUEST, "a line does not end in CR LF");
     if (previous == '\n' && (byte == ' ' || byte == '\t' || byte == ':'))
-        return "a line starts with a space, a tab or a colon";
-    return NULL;
+        return refusal_of(REASON_BAD_REQUEST, "a line starts with a space, a tab or a colon");
+    return NO_REFUSAL;
 }
 
 /* A client that speaks TLS or SOCKS to the proxy sends no blank line, and should not wait for the timeout. */
-static const char *first_byte_fault(char byte)
+static struct refusal check_first_byte(char byte)
 {
     if (byte == '\r' || (byte >= 'A' && byte <= 'Z'))
-        return NULL;
+        return NO_REFUSAL;
     if (byte == 0x16 || byte == 0x04 || byte == 0x05)
-        return "this is TLS or SOCKS, where plain HTTP is expected";
-    return "this is not HTTP";
+        return refusal_of(REASON_BAD_REQUEST, "this is TLS or SOCKS, where plain HTTP is expected");
+    return refusal_of(REASON_BAD_REQUEST, "this is not HTTP");
 }
 
 struct refusal http_scan_head(struct http_scan *scan, struct slice bytes, struct slice *head)
@@ -26,11 +26,11 @@ struct refusal http_scan_head(struct http_scan *scan, struct slice bytes, struct
     while (scan->scanned < bytes.length) {
         size_t at = scan->scanned++;
         char byte = bytes.data[at];
-        const char *fault =
-            at == scan->start ? first_byte_fault(byte) : http_scan_line_fault(bytes.data[at - 1], byte);
+        struct refusal refusal =
+            at == scan->start ? check_first_byte(byte) : http_scan_byte(bytes.data[at - 1], byte);
 
-        if (fault)
-            return refusal_of(REASON_BAD_REQUEST, fault);
+        if (refusal.reason)
+            return refusal;
         if (byte != '\n')
             continue;
         if (at == scan->start + 1U) {

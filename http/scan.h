@@ -18,5 +18,5 @@ struct http_scan {
 /* `bytes` is all that has arrived so far. `head` stays empty until it is whole. */
 MUST_USE struct refusal http_scan_head(struct http_scan *scan, struct slice bytes, struct slice *head);
 
-/* What is wrong with `byte` after `previous` in a head or in chunk framing, or NULL. */
-const char *http_scan_line_fault(char previous, char byte);
+/* Checks that `byte` may follow `previous` in a head or in chunk framing. */
+MUST_USE struct refusal http_scan_byte(char previous, char byte);

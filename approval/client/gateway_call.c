@@ -96,7 +96,7 @@ static void take_head(struct gateway_call *call)
 {
     struct http_response response;
 
-    if (http_response_parse(call->answer.head, (struct http_expectation){0}, &response)) {
+    if (http_response_parse(call->answer.head, (struct http_expectation){0}, &response).reason) {
         call->answer.state = HTTP_MESSAGE_MALFORMED;
         return;
     }

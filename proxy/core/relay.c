@@ -62,9 +62,9 @@ static struct refusal take_response_head(struct connection *conn, bool *was_whol
     *was_whole = head.length > 0;
     if (!*was_whole)
         return scanned.reason ? refusal_of(REASON_BAD_RESPONSE, reason_cause(scanned)) : NO_REFUSAL;
-    const char *fault = http_response_parse(head, conn->expectation, &response);
-    if (fault)
-        return refusal_of(REASON_BAD_RESPONSE, fault);
+    struct refusal refusal = http_response_parse(head, conn->expectation, &response);
+    if (refusal.reason)
+        return refusal;
     http_response_write(&response, conn->expectation, &ours);
     if (ours.failed || !flow_replace(&conn->down, conn->head_scan.scanned, writer_result(&ours)))
         return refusal_of(REASON_OVERLOADED, NULL);

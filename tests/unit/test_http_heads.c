@@ -156,7 +156,8 @@ TEST(response_is_framed_by_its_status_and_its_request)
         struct writer writer = WRITER_OVER(output);
         struct http_response response;
 
-        CHECK(!http_response_parse(input, rows[i].expectation, &response) == (rows[i].result != NULL), input);
+        enum reason reason = http_response_parse(input, rows[i].expectation, &response).reason;
+        CHECK(reason == (rows[i].result ? REASON_NONE : REASON_BAD_RESPONSE), input);
         if (!rows[i].result)
             continue;
         http_response_write(&response, rows[i].expectation, &writer);
