@@ -53,7 +53,7 @@ static bool read_orders(struct channel_commands *orders)
 {
     ssize_t count;
 
-    while ((count = lines_fill(&orders->lines, orders->input->fd)) > 0) {
+    while ((count = lines_fill(&orders->lines, endpoint_fd(orders->input))) > 0) {
         for (struct slice line; (line = lines_peek(&orders->lines)).length > 0;) {
             if (!obey(orders->proxy, line))
                 return false;
@@ -63,7 +63,7 @@ static bool read_orders(struct channel_commands *orders)
     return count < 0 && errno == EAGAIN;
 }
 
-static void on_ready(struct endpoint *input)
+static void on_ready(struct transport *input)
 {
     struct channel_commands *orders = input->owner;
 
@@ -86,7 +86,7 @@ bool channel_commands_start(struct channel_commands *orders, struct proxy *proxy
 
 void channel_commands_stop(struct channel_commands *orders)
 {
-    endpoint_close(orders->input);
+    transport_close(orders->input);
     orders->input = NULL;
     lines_free(&orders->lines);
 }

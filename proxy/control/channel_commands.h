@@ -8,7 +8,7 @@
 struct channel_commands {
     void (*on_lost)(struct channel_commands *orders); /* the channel has ended, or has stopped making sense */
     struct proxy *proxy;
-    struct endpoint *input;
+    struct transport *input;
     struct lines lines;
 };
 

@@ -21,7 +21,7 @@ static bool say_established(struct connection *conn)
     conn->voice = conn->protocol == PROTOCOL_TLS    ? VOICE_TLS
                   : conn->protocol == PROTOCOL_HTTP ? VOICE_HTTP
                                                     : VOICE_NONE;
-    if (endpoint_send(conn->client, established) == (ssize_t)established.length)
+    if (transport_write(conn->client, established, TRANSPORT_NOW) == (ssize_t)established.length)
         return true;
     refuse(conn, REASON_CLIENT_CLOSED, NULL);
     return false;
@@ -279,7 +279,7 @@ static void answer_probe(struct connection *conn)
     conn->proxy->awaits_probe = false;
     conn->is_probe = true;
     writer_format(&answer, "HTTP/1.1 204 %s\r\n\r\n", conn->proxy->log.identity.instance.text);
-    endpoint_send(conn->client, writer_result(&answer));
+    transport_write(conn->client, writer_result(&answer), TRANSPORT_NOW);
     connection_end(conn, NO_REFUSAL, NULL);
 }
 

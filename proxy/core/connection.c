@@ -39,7 +39,7 @@ static void free_connection(uv_handle_t *timer)
 static void stop_lingering(struct connection *conn)
 {
     leave(&conn->proxy->lingering, conn);
-    endpoint_close(conn->client);
+    transport_close(conn->client);
     conn->state = CONNECTION_CLOSED;
     uv_close((uv_handle_t *)&conn->timer, free_connection);
 }
@@ -47,11 +47,12 @@ static void stop_lingering(struct connection *conn)
 /* Closing with bytes unread sends a reset, which can destroy an answer that the client has yet to read. */
 static void linger(struct connection *conn)
 {
-    ssize_t count = conn->client->is_at_end || conn->client->has_failed ? ENDPOINT_END
-                                                                        : endpoint_discard(conn->client, MIB);
+    ssize_t count = conn->client->is_at_end || conn->client->has_failed
+                        ? TRANSPORT_END
+                        : transport_read(conn->client, NULL, MIB, TRANSPORT_DISCARD);
     if (count > 0)
-        endpoint_yield(conn->client);
-    else if (count != ENDPOINT_WAIT)
+        transport_yield(conn->client);
+    else if (count != TRANSPORT_WAIT)
         stop_lingering(conn);
 }
 
@@ -65,7 +66,7 @@ static void start_lingering(struct connection *conn)
     join(lingering, conn);
     connection_enter(conn, CONNECTION_LINGERING);
     if (!conn->client->is_at_end && !conn->client->has_failed)
-        endpoint_half_close(conn->client);
+        transport_shutdown(conn->client, TRANSPORT_FIN);
     linger(conn);
 }
 
@@ -87,7 +88,7 @@ static void tell_client(struct connection *conn, struct refusal refusal, const s
         answer_in_tls(refusal, &answer);
     else
         answer_in_http(refusal, subject, &answer);
-    endpoint_send_last(conn->client, writer_result(&answer));
+    transport_write(conn->client, writer_result(&answer), TRANSPORT_WITH_FIN);
 }
 
 /* A body that ends at the close must not look whole when it was cut short. */
@@ -115,14 +116,14 @@ void connection_end(struct connection *conn, struct refusal refusal, const struc
     if (refusal.reason)
         tell_client(conn, refusal, evidence);
     if (is_cut_without_trace(conn))
-        endpoint_abort(conn->client);
+        transport_shutdown(conn->client, TRANSPORT_RESET);
 
     approvals_stop_waiting(conn);
     list_remove(&conn->lookup.link);
     list_remove(&conn->audit.link);
     dial_cancel(conn->dial);
     chain_cancel(conn->chain);
-    endpoint_close(conn->origin);
+    transport_close(conn->origin);
     conn->dial = NULL;
     conn->chain = NULL;
     conn->origin = NULL;
@@ -135,9 +136,9 @@ void connection_cut(struct connection *conn, struct refusal refusal)
 {
     conn->ended_by = PARTY_PROXY;
     if (conn->origin)
-        endpoint_abort(conn->origin);
+        transport_shutdown(conn->origin, TRANSPORT_RESET);
     if (conn->state == CONNECTION_TUNNELLING)
-        endpoint_abort(conn->client);
+        transport_shutdown(conn->client, TRANSPORT_RESET);
     connection_end(conn, refusal, NULL);
 }
 
@@ -162,8 +163,8 @@ static void check_idleness(struct connection *conn)
         connection_end(conn, refusal_of(REASON_IDLE_TIMEOUT, NULL), NULL);
         return;
     }
-    endpoint_keep_alive(conn->client, KEEP_ALIVE_SECONDS);
-    endpoint_keep_alive(conn->origin, KEEP_ALIVE_SECONDS);
+    transport_keep_alive(conn->client, KEEP_ALIVE_SECONDS);
+    transport_keep_alive(conn->origin, KEEP_ALIVE_SECONDS);
     uv_timer_start(&conn->timer, on_deadline, limit - idle, 0);
 }
 
@@ -273,20 +274,20 @@ void connection_advance(struct connection *conn)
     }
 }
 
-void connection_on_ready(struct endpoint *endpoint)
+void connection_on_ready(struct transport *transport)
 {
-    connection_advance(endpoint->owner);
+    connection_advance(transport->owner);
 }
 
 void connection_accept(struct proxy *proxy, int fd, const struct published_port *published)
 {
     struct connection *conn = calloc(1, sizeof *conn);
-    struct endpoint *client = endpoint_open(&proxy->poller, fd, connection_on_ready, conn);
+    struct transport *client = endpoint_open(&proxy->poller, fd, connection_on_ready, conn);
     uint64_t id = ++proxy->accepted;
 
     if (!conn || !client) {
         records_deny_unread(&proxy->log, id, REASON_OVERLOADED);
-        endpoint_close(client);
+        transport_close(client);
         free(conn);
         return;
     }

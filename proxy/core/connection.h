@@ -46,8 +46,8 @@ struct connection {
     struct link in_roster;
     enum connection_state state;
     enum connection_voice voice;
-    struct endpoint *client;
-    struct endpoint *origin;
+    struct transport *client;
+    struct transport *origin;
     struct flow up;
     struct flow down;
     const struct published_port *published; /* for a visitor on its way in */
@@ -109,7 +109,7 @@ void connection_enter(struct connection *conn, enum connection_state state);
 
 /* Does all that the sockets allow in the present state. */
 void connection_advance(struct connection *conn);
-void connection_on_ready(struct endpoint *endpoint);
+void connection_on_ready(struct transport *transport);
 
 /*
  * The way out of every state: writes the record that is due, tells the client of a refusal if it can, and

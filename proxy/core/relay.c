@@ -18,10 +18,10 @@ static void pump_tunnel(struct connection *conn, struct flow *flow, const struct
     flow_pump(flow);
     if (!flow_has_ended(flow) || flow_has_ended(other) || relay_flow_fault(flow).reason)
         return;
-    const struct endpoint *first = flow->state == FLOW_SINK_BROKE ? flow->sink : flow->source;
+    const struct transport *first = flow->state == FLOW_SINK_BROKE ? flow->sink : flow->source;
     conn->ended_by = first == conn->client ? PARTY_CLIENT : PARTY_ORIGIN;
     if (flow->state == FLOW_FINISHED)
-        endpoint_half_close(flow->sink);
+        transport_shutdown(flow->sink, TRANSPORT_FIN);
 }
 
 static void advance_tunnel(struct connection *conn)
@@ -109,7 +109,7 @@ static struct refusal await_response(struct connection *conn)
             refusal = take_response_head(conn, &(bool){false});
     }
     if (!refusal.reason && has_moved && conn->state == CONNECTION_EXCHANGING && conn->down.state == FLOW_HELD)
-        endpoint_yield(conn->origin);
+        transport_yield(conn->origin);
     return refusal;
 }
 
@@ -132,7 +132,7 @@ static struct refusal pump_upload(struct connection *conn)
         return NO_REFUSAL;
     flow_pump(&conn->up);
     if (conn->up.state == FLOW_SOURCE_BROKE)
-        endpoint_half_close(conn->origin);
+        transport_shutdown(conn->origin, TRANSPORT_FIN);
     return relay_flow_fault(&conn->up);
 }
 

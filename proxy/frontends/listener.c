@@ -16,15 +16,15 @@ static void on_pause_over(uv_timer_t *timer)
 {
     struct listener *listener = timer->data;
 
-    endpoint_yield(listener->endpoint);
+    transport_yield(listener->transport);
 }
 
-static void on_ready(struct endpoint *endpoint)
+static void on_ready(struct transport *transport)
 {
-    struct listener *listener = endpoint->owner;
+    struct listener *listener = transport->owner;
 
     for (int i = 0; i < ACCEPTS_PER_TURN; i++) {
-        int fd = accept4(endpoint->fd, NULL, NULL, SOCK_NONBLOCK | SOCK_CLOEXEC);
+        int fd = accept4(endpoint_fd(transport), NULL, NULL, SOCK_NONBLOCK | SOCK_CLOEXEC);
 
         if (fd >= 0) {
             connection_accept(listener->proxy, fd, listener->published);
@@ -36,7 +36,7 @@ static void on_ready(struct endpoint *endpoint)
             return;
         }
     }
-    endpoint_yield(endpoint);
+    transport_yield(transport);
 }
 
 bool listener_start(struct listener *listener, struct proxy *proxy, const union socket_address *address,
@@ -56,15 +56,15 @@ bool listener_start(struct listener *listener, struct proxy *proxy, const union 
     /* The kernel lowers the backlog to its own limit. */
     if (fcntl(fd, F_SETFL, O_NONBLOCK) == 0 && listen(fd, INT_MAX) == 0 &&
         getsockname(fd, &listener->address.any, &(socklen_t){sizeof listener->address}) == 0)
-        listener->endpoint = endpoint_open(&proxy->poller, fd, on_ready, listener);
-    return listener->endpoint != NULL;
+        listener->transport = endpoint_open(&proxy->poller, fd, on_ready, listener);
+    return listener->transport != NULL;
 }
 
 void listener_stop(struct listener *listener)
 {
-    if (!listener->endpoint)
+    if (!listener->transport)
         return;
     uv_timer_stop(&listener->pause);
-    endpoint_close(listener->endpoint);
-    listener->endpoint = NULL;
+    transport_close(listener->transport);
+    listener->transport = NULL;
 }

@@ -6,7 +6,7 @@
 struct listener {
     struct proxy *proxy;
     const struct published_port *published; /* NULL on the proxy's own port */
-    struct endpoint *endpoint;
+    struct transport *transport;
     union socket_address address; /* as bound, so with the port that the kernel chose for 0 */
     uv_timer_t pause;
 };

@@ -14,7 +14,7 @@ static void refuse(struct connection *conn, enum reason reason)
     connection_end(conn, refusal_of(reason, NULL), NULL);
 }
 
-static void on_connecting(struct endpoint *service)
+static void on_connecting(struct transport *service)
 {
     struct connection *conn = service->owner;
 
@@ -67,13 +67,13 @@ static void on_resolved(struct resolver_waiter *waiter, struct refusal refusal, 
     dial_service(conn, &service);
 }
 
-static void hand_out_sockets(struct endpoint *sockets)
+static void hand_out_sockets(struct transport *sockets)
 {
     struct inbound *inbound = sockets->owner;
 
     while (!list_is_empty(&inbound->waiting)) {
         int fd;
-        if (packet_receive(sockets->fd, &(char){0}, 1, &fd, 1) < 0 && errno == EAGAIN)
+        if (packet_receive(endpoint_fd(sockets), &(char){0}, 1, &fd, 1) < 0 && errno == EAGAIN)
             return;
         struct connection *conn = CONTAINER_OF(list_pop(&inbound->waiting), struct connection, lookup.link);
         connect_to_service(conn, fd, &conn->published->service);
@@ -134,5 +134,5 @@ bool inbound_start(struct inbound *inbound, const struct relay_options *options,
 
 void inbound_stop(struct inbound *inbound)
 {
-    endpoint_close(inbound->sockets);
+    transport_close(inbound->sockets);
 }

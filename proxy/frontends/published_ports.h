@@ -8,8 +8,8 @@ struct connection;
 
 struct inbound {
     const struct relay_options *options;
-    struct endpoint *sockets; /* where sockets made inside the sandbox arrive, if it has no address */
-    struct link waiting;      /* the connections that need one */
+    struct transport *sockets; /* where sockets made inside the sandbox arrive, if it has no address */
+    struct link waiting;       /* the connections that need one */
 };
 
 /* False with errno set. */

@@ -8,6 +8,19 @@
 
 #define EVENTS_PER_TURN 256
 
+struct endpoint {
+    struct transport transport;
+    int fd;
+    struct poller *poller;
+    struct link ready_link;
+};
+
+static struct endpoint *endpoint_of(struct transport *transport)
+{
+    INVARIANT(endpoint_is_plain(transport));
+    return CONTAINER_OF(transport, struct endpoint, transport);
+}
+
 static void mark_ready(struct endpoint *endpoint)
 {
     if (!list_is_linked(&endpoint->ready_link))
@@ -22,7 +35,7 @@ static void run_ready(struct poller *poller)
     list_append(&poller->ready, &marker);
     for (struct link *link; (link = list_pop(&poller->ready)) != &marker;) {
         struct endpoint *endpoint = CONTAINER_OF(link, struct endpoint, ready_link);
-        endpoint->on_ready(endpoint);
+        endpoint->transport.on_ready(&endpoint->transport);
     }
     if (list_is_empty(&poller->ready))
         uv_idle_stop(&poller->idle);
@@ -44,12 +57,13 @@ static void on_events(uv_poll_t *poll, int status, int mask)
     (void)mask;
     for (int i = 0; i < count; i++) {
         struct endpoint *endpoint = events[i].data.ptr;
+        struct transport *transport = &endpoint->transport;
         uint32_t seen = events[i].events;
 
-        endpoint->has_failed |= (seen & EPOLLERR) != 0;
-        endpoint->peer_has_closed |= (seen & (EPOLLRDHUP | EPOLLHUP | EPOLLERR)) != 0;
-        endpoint->is_readable |= (seen & EPOLLIN) != 0 || endpoint->peer_has_closed;
-        endpoint->is_writable |= (seen & (EPOLLOUT | EPOLLHUP | EPOLLERR)) != 0;
+        transport->has_failed |= (seen & EPOLLERR) != 0;
+        transport->peer_has_closed |= (seen & (EPOLLRDHUP | EPOLLHUP | EPOLLERR)) != 0;
+        transport->is_readable |= (seen & EPOLLIN) != 0 || transport->peer_has_closed;
+        transport->is_writable |= (seen & (EPOLLOUT | EPOLLHUP | EPOLLERR)) != 0;
         mark_ready(endpoint);
     }
     run_ready(poller);
@@ -70,7 +84,95 @@ bool endpoint_start_poller(struct poller *poller, uv_loop_t *loop)
     return true;
 }
 
-struct endpoint *endpoint_open(struct poller *poller, int fd, endpoint_callback *on_ready, void *owner)
+static ssize_t after_transfer(struct transport *transport, ssize_t result, bool *is_ready)
+{
+    if (result > 0)
+        return result;
+    if (result < 0 && errno == EAGAIN) {
+        *is_ready = false;
+        return TRANSPORT_WAIT;
+    }
+    transport->has_failed = true;
+    return TRANSPORT_FAILED;
+}
+
+static ssize_t after_read(struct transport *transport, ssize_t result)
+{
+    /* The kernel reports a reset once. If a write took the report, a read sees a plain end. */
+    if (result == 0 && !transport->has_failed) {
+        transport->is_at_end = true;
+        return TRANSPORT_END;
+    }
+    return after_transfer(transport, result, &transport->is_readable);
+}
+
+static ssize_t read_socket(struct transport *transport, char *into, size_t size,
+                           enum transport_read_mode mode)
+{
+    static const int flags[] = {[TRANSPORT_PEEK] = MSG_PEEK, [TRANSPORT_DISCARD] = MSG_TRUNC};
+    ssize_t count = after_read(transport, recv(endpoint_fd(transport), into, size, flags[mode]));
+
+    /* A short read has emptied the socket, and more bytes bring another edge. A FIN's may have passed. */
+    if (mode == TRANSPORT_TAKE && count > 0 && (size_t)count < size && !transport->peer_has_closed)
+        transport->is_readable = false;
+    return count;
+}
+
+static ssize_t write_socket(struct transport *transport, struct slice bytes, enum transport_write_mode mode)
+{
+    int flags = mode == TRANSPORT_WITH_FIN ? MSG_NOSIGNAL | MSG_MORE : MSG_NOSIGNAL;
+    ssize_t result = send(endpoint_fd(transport), bytes.data, bytes.length, flags);
+
+    return after_transfer(transport, result, &transport->is_writable);
+}
+
+static void shut_down_socket(struct transport *transport, enum transport_shutdown_mode mode)
+{
+    struct linger at_once = {.l_onoff = 1, .l_linger = 0};
+
+    if (mode == TRANSPORT_FIN) {
+        shutdown(endpoint_fd(transport), SHUT_WR);
+        return;
+    }
+    setsockopt(endpoint_fd(transport), SOL_SOCKET, SO_LINGER, &at_once, sizeof at_once);
+    transport->has_failed = true;
+}
+
+static void keep_socket_alive(struct transport *transport, int after_seconds)
+{
+    setsockopt(endpoint_fd(transport), IPPROTO_TCP, TCP_KEEPIDLE, &after_seconds, sizeof after_seconds);
+    setsockopt(endpoint_fd(transport), SOL_SOCKET, SO_KEEPALIVE, &(int){1}, sizeof(int));
+}
+
+static void yield_socket(struct transport *transport)
+{
+    struct endpoint *endpoint = endpoint_of(transport);
+
+    mark_ready(endpoint);
+    uv_idle_start(&endpoint->poller->idle, on_idle);
+}
+
+static void close_socket(struct transport *transport)
+{
+    struct endpoint *endpoint = endpoint_of(transport);
+
+    /* Closing is not enough: while anyone reads /proc/PID/fd, the socket outlives it, with its events. */
+    epoll_ctl(endpoint->poller->epoll_fd, EPOLL_CTL_DEL, endpoint->fd, NULL);
+    list_remove(&endpoint->ready_link);
+    close(endpoint->fd);
+    free(endpoint);
+}
+
+static const struct transport_ops socket_ops = {
+    .read = read_socket,
+    .write = write_socket,
+    .shutdown = shut_down_socket,
+    .keep_alive = keep_socket_alive,
+    .yield = yield_socket,
+    .close = close_socket,
+};
+
+struct transport *endpoint_open(struct poller *poller, int fd, transport_callback *on_ready, void *owner)
 {
     struct endpoint *endpoint = malloc(sizeof *endpoint);
     struct epoll_event interest = {.events = EPOLLIN | EPOLLOUT | EPOLLRDHUP | EPOLLET, .data.ptr = endpoint};
@@ -80,113 +182,30 @@ struct endpoint *endpoint_open(struct poller *poller, int fd, endpoint_callback 
         close(fd);
         return NULL;
     }
-    *endpoint = (struct endpoint){.fd = fd, .on_ready = on_ready, .owner = owner, .poller = poller};
-    return endpoint;
+    *endpoint = (struct endpoint){.fd = fd, .poller = poller};
+    endpoint->transport = (struct transport){.ops = &socket_ops, .on_ready = on_ready, .owner = owner};
+    return &endpoint->transport;
 }
 
-void endpoint_close(struct endpoint *endpoint)
+bool endpoint_is_plain(const struct transport *transport)
 {
-    if (!endpoint)
-        return;
-    /* Closing is not enough: while anyone reads /proc/PID/fd, the socket outlives it, with its events. */
-    epoll_ctl(endpoint->poller->epoll_fd, EPOLL_CTL_DEL, endpoint->fd, NULL);
-    list_remove(&endpoint->ready_link);
-    close(endpoint->fd);
-    free(endpoint);
+    return transport->ops == &socket_ops;
 }
 
-void endpoint_yield(struct endpoint *endpoint)
+int endpoint_fd(struct transport *transport)
 {
-    mark_ready(endpoint);
-    uv_idle_start(&endpoint->poller->idle, on_idle);
+    return endpoint_of(transport)->fd;
 }
 
-static ssize_t after_transfer(struct endpoint *endpoint, ssize_t result, bool *is_ready)
+ssize_t endpoint_splice_to_pipe(struct transport *transport, int pipe_fd, size_t size)
 {
-    if (result > 0)
-        return result;
-    if (result < 0 && errno == EAGAIN) {
-        *is_ready = false;
-        return ENDPOINT_WAIT;
-    }
-    endpoint->has_failed = true;
-    return ENDPOINT_FAILED;
+    return after_read(transport,
+                      splice(endpoint_fd(transport), NULL, pipe_fd, NULL, size, SPLICE_F_NONBLOCK));
 }
 
-static ssize_t after_read(struct endpoint *endpoint, ssize_t result)
+ssize_t endpoint_splice_from_pipe(struct transport *transport, int pipe_fd, size_t size)
 {
-    /* The kernel reports a reset once. If a write took the report, a read sees a plain end. */
-    if (result == 0 && !endpoint->has_failed) {
-        endpoint->is_at_end = true;
-        return ENDPOINT_END;
-    }
-    return after_transfer(endpoint, result, &endpoint->is_readable);
-}
+    ssize_t result = splice(pipe_fd, NULL, endpoint_fd(transport), NULL, size, SPLICE_F_NONBLOCK);
 
-ssize_t endpoint_receive(struct endpoint *endpoint, char *into, size_t size)
-{
-    if (!endpoint->is_readable)
-        return ENDPOINT_WAIT;
-    ssize_t count = after_read(endpoint, recv(endpoint->fd, into, size, 0));
-
-    /* A short read has emptied the socket, and more bytes bring another edge. A FIN's may have passed. */
-    if (count > 0 && (size_t)count < size && !endpoint->peer_has_closed)
-        endpoint->is_readable = false;
-    return count;
-}
-
-ssize_t endpoint_peek(struct endpoint *endpoint, char *into, size_t size)
-{
-    return endpoint->is_readable ? after_read(endpoint, recv(endpoint->fd, into, size, MSG_PEEK))
-                                 : ENDPOINT_WAIT;
-}
-
-ssize_t endpoint_discard(struct endpoint *endpoint, size_t size)
-{
-    return endpoint->is_readable ? after_read(endpoint, recv(endpoint->fd, NULL, size, MSG_TRUNC))
-                                 : ENDPOINT_WAIT;
-}
-
-ssize_t endpoint_send(struct endpoint *endpoint, struct slice bytes)
-{
-    return after_transfer(endpoint, send(endpoint->fd, bytes.data, bytes.length, MSG_NOSIGNAL),
-                          &endpoint->is_writable);
-}
-
-void endpoint_send_last(struct endpoint *endpoint, struct slice bytes)
-{
-    after_transfer(endpoint, send(endpoint->fd, bytes.data, bytes.length, MSG_NOSIGNAL | MSG_MORE),
-                   &endpoint->is_writable);
-}
-
-ssize_t endpoint_splice_to_pipe(struct endpoint *endpoint, int pipe_fd, size_t size)
-{
-    return after_read(endpoint, splice(endpoint->fd, NULL, pipe_fd, NULL, size, SPLICE_F_NONBLOCK));
-}
-
-ssize_t endpoint_splice_from_pipe(struct endpoint *endpoint, int pipe_fd, size_t size)
-{
-    return after_transfer(endpoint, splice(pipe_fd, NULL, endpoint->fd, NULL, size, SPLICE_F_NONBLOCK),
-                          &endpoint->is_writable);
-}
-
-void endpoint_half_close(struct endpoint *endpoint)
-{
-    shutdown(endpoint->fd, SHUT_WR);
-}
-
-void endpoint_abort(struct endpoint *endpoint)
-{
-    struct linger at_once = {.l_onoff = 1, .l_linger = 0};
-
-    setsockopt(endpoint->fd, SOL_SOCKET, SO_LINGER, &at_once, sizeof at_once);
-    endpoint->has_failed = true;
-}
-
-void endpoint_keep_alive(struct endpoint *endpoint, int after_seconds)
-{
-    int on = 1;
-
-    setsockopt(endpoint->fd, IPPROTO_TCP, TCP_KEEPIDLE, &after_seconds, sizeof after_seconds);
-    setsockopt(endpoint->fd, SOL_SOCKET, SO_KEEPALIVE, &on, sizeof on);
+    return after_transfer(transport, result, &transport->is_writable);
 }

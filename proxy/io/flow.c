@@ -1,6 +1,7 @@
 #include "proxy/io/flow.h"
 
 #include "http/chunked.h"
+#include "proxy/io/endpoint.h"
 
 /* Each round moves up to a pipeful. After these, a bulk transfer lets the others have a turn. */
 #define ROUNDS_PER_TURN 4
@@ -21,11 +22,11 @@ enum flow_gathered flow_gather(struct flow *flow, size_t limit)
     size_t held = pool_bytes(&flow->inbox).length;
 
     INVARIANT(held < limit);
-    ssize_t count = endpoint_receive(flow->source, scratch, at_most(limit - held, READ_SIZE));
+    ssize_t count = transport_read(flow->source, scratch, at_most(limit - held, READ_SIZE), TRANSPORT_TAKE);
     if (count <= 0)
-        return count == ENDPOINT_WAIT ? GATHERED_NOTHING : GATHERED_END;
-    return pool_append(flow->pool, &flow->inbox, (struct slice){scratch, (size_t)count}) ? GATHERED_MORE
-                                                                                         : GATHERED_NO_ROOM;
+        return count == TRANSPORT_WAIT ? GATHERED_NOTHING : GATHERED_END;
+    bool has_room = pool_append(flow->pool, &flow->inbox, (struct slice){scratch, (size_t)count});
+    return has_room ? GATHERED_MORE : GATHERED_NO_ROOM;
 }
 
 bool flow_replace(struct flow *flow, size_t count, struct slice bytes)
@@ -125,7 +126,7 @@ static bool drain(struct flow *flow)
         size_t size = allowance(flow, queued.length ? queued.length : flow->piped);
         if (size == 0 || !flow->sink->is_writable)
             return false;
-        ssize_t count = queued.length ? endpoint_send(flow->sink, slice_first(queued, size))
+        ssize_t count = queued.length ? transport_write(flow->sink, slice_first(queued, size), TRANSPORT_NOW)
                                       : endpoint_splice_from_pipe(flow->sink, flow->pipe.read_fd, size);
         if (count <= 0)
             return false;
@@ -143,7 +144,7 @@ static bool drain(struct flow *flow)
 
 static ssize_t read_chunks(struct flow *flow)
 {
-    ssize_t count = endpoint_receive(flow->source, scratch, READ_SIZE);
+    ssize_t count = transport_read(flow->source, scratch, READ_SIZE, TRANSPORT_TAKE);
 
     if (count > 0)
         rechunk(flow, (struct slice){scratch, (size_t)count});
@@ -153,7 +154,7 @@ static ssize_t read_chunks(struct flow *flow)
 /* Two calls where a pipe takes three, since a short read shows that the socket is empty. */
 static ssize_t read_into_outbox(struct flow *flow)
 {
-    ssize_t count = endpoint_receive(flow->source, scratch, body_share(flow, READ_SIZE));
+    ssize_t count = transport_read(flow->source, scratch, body_share(flow, READ_SIZE), TRANSPORT_TAKE);
 
     if (count <= 0)
         return count;
@@ -178,19 +179,21 @@ static ssize_t read_into_pipe(struct flow *flow)
     return count;
 }
 
-/* With no pipe to be had, the bytes stay in the source's socket until the sink has taken them. */
+/* Without a pipe, the bytes stay in the source until the sink has taken them. */
 static ssize_t copy_without_holding(struct flow *flow)
 {
-    ssize_t seen = endpoint_peek(flow->source, scratch, body_share(flow, sizeof scratch));
+    ssize_t seen = transport_read(flow->source, scratch, body_share(flow, sizeof scratch), TRANSPORT_PEEK);
     if (seen <= 0)
         return seen;
     size_t size = allowance(flow, (size_t)seen);
-    ssize_t sent = size ? endpoint_send(flow->sink, (struct slice){scratch, size}) : ENDPOINT_WAIT;
+    ssize_t sent =
+        size ? transport_write(flow->sink, (struct slice){scratch, size}, TRANSPORT_NOW) : TRANSPORT_WAIT;
     if (sent <= 0)
-        return ENDPOINT_WAIT;
+        return TRANSPORT_WAIT;
     count_written(flow, (size_t)sent);
     count_read(flow, (size_t)sent);
-    return endpoint_discard(flow->source, (size_t)sent) == sent ? sent : ENDPOINT_FAILED;
+    return transport_read(flow->source, NULL, (size_t)sent, TRANSPORT_DISCARD) == sent ? sent
+                                                                                       : TRANSPORT_FAILED;
 }
 
 static void read_more(struct flow *flow)
@@ -201,14 +204,15 @@ static void read_more(struct flow *flow)
         count = read_chunks(flow);
     else if (!flow->is_bulk && pool_is_roomy(flow->pool))
         count = read_into_outbox(flow);
-    else if (pool_take_pipe(flow->pool, &flow->pipe))
+    else if (endpoint_is_plain(flow->source) && endpoint_is_plain(flow->sink) &&
+             pool_take_pipe(flow->pool, &flow->pipe))
         count = read_into_pipe(flow);
     else
         count = copy_without_holding(flow);
 
-    if (count == ENDPOINT_END && flow->body.framing == HTTP_UNTIL_CLOSE)
+    if (count == TRANSPORT_END && flow->body.framing == HTTP_UNTIL_CLOSE)
         flow->body = (struct http_body){0};
-    else if (count == ENDPOINT_END || count == ENDPOINT_FAILED)
+    else if (count == TRANSPORT_END || count == TRANSPORT_FAILED)
         flow->state = FLOW_SOURCE_BROKE;
 }
 
@@ -225,7 +229,7 @@ void flow_pump(struct flow *flow)
                    !flow->sink->is_writable) {
             return;
         } else if (round == ROUNDS_PER_TURN) {
-            endpoint_yield(flow->source);
+            transport_yield(flow->source);
             return;
         } else {
             read_more(flow);

@@ -1,14 +1,14 @@
 /*
- * One direction of a connection. While it is held, bytes gather in the inbox to be judged, and only what is
- * put in the outbox goes on. Once open, it carries one body, or a tunnel's whole stream, with back-pressure:
+ * One direction of a stream. While it is held, bytes gather in the inbox to be checked, and only what is
+ * put in the outbox goes on. Once open, it carries one body, or all of a tunnel's bytes, with back-pressure:
  * nothing is read until all that was read before has been written.
  */
 #pragma once
 
 #include "http/head.h"
-#include "proxy/io/endpoint.h"
 #include "proxy/io/meters.h"
 #include "proxy/io/pool.h"
+#include "proxy/io/transport.h"
 
 enum flow_state {
     FLOW_HELD,
@@ -27,8 +27,8 @@ struct flow {
     bool strips_chunks; /* for a sink that speaks HTTP/1.0 */
     bool is_bulk;       /* a read has been large, so pipes pay */
     struct pool *pool;
-    struct endpoint *source;
-    struct endpoint *sink;
+    struct transport *source;
+    struct transport *sink;
     struct buffer inbox;
     struct buffer outbox;
     struct pipe pipe; /* lent only while `piped` is not 0 */
@@ -61,5 +61,5 @@ void flow_pump(struct flow *flow);
 
 bool flow_has_ended(const struct flow *flow);
 
-/* Gives back all that the flow holds. The endpoints are not its own. */
+/* Gives back all that the flow holds. The transports are not its own. */
 void flow_release(struct flow *flow);

@@ -76,7 +76,7 @@ static const char *write_page(const struct proxy *proxy, struct slice path, stru
 }
 
 /* The answer fits a fresh socket's buffer. */
-static void answer(const struct proxy *proxy, struct endpoint *visitor, struct slice line)
+static void answer(const struct proxy *proxy, struct transport *visitor, struct slice line)
 {
     char texts[2][ANSWER_SIZE];
     struct writer page = WRITER_OVER(texts[0]);
@@ -90,40 +90,40 @@ static void answer(const struct proxy *proxy, struct endpoint *visitor, struct s
                   status, page.length);
     if (!omits_body)
         writer_slice(&whole, writer_result(&page));
-    endpoint_send(visitor, writer_result(&whole));
+    transport_write(visitor, writer_result(&whole), TRANSPORT_NOW);
 }
 
-static void on_visitor(struct endpoint *visitor)
+static void on_visitor(struct transport *visitor)
 {
     struct metrics *metrics = visitor->owner;
     char bytes[ANSWER_SIZE];
     struct slice head;
-    ssize_t count = endpoint_peek(visitor, bytes, sizeof bytes);
+    ssize_t count = transport_read(visitor, bytes, sizeof bytes, TRANSPORT_PEEK);
     struct refusal refusal =
         http_scan_head(&(struct http_scan){0}, (struct slice){bytes, count > 0 ? (size_t)count : 0}, &head);
 
     if (head.length == 0 && !refusal.reason && count != sizeof bytes && !visitor->peer_has_closed)
         return;
-    endpoint_discard(visitor, sizeof bytes); /* or the close would be a reset */
+    transport_read(visitor, NULL, sizeof bytes, TRANSPORT_DISCARD); /* or the close would be a reset */
     if (head.length > 0)
         answer(metrics->proxy, visitor, http_head_start_line(head));
     for (size_t i = 0; i < COUNT_OF(metrics->visitors); i++)
         metrics->visitors[i] = metrics->visitors[i] == visitor ? NULL : metrics->visitors[i];
-    endpoint_close(visitor);
+    transport_close(visitor);
 }
 
 /* One for each turn of the loop, so that the last ones are heard before they must give way. */
-static void on_listener(struct endpoint *listener)
+static void on_listener(struct transport *listener)
 {
     struct metrics *metrics = listener->owner;
-    int fd = accept4(listener->fd, NULL, NULL, SOCK_NONBLOCK | SOCK_CLOEXEC);
+    int fd = accept4(endpoint_fd(listener), NULL, NULL, SOCK_NONBLOCK | SOCK_CLOEXEC);
 
     if (fd < 0)
         return;
-    struct endpoint **place = &metrics->visitors[metrics->visits++ % COUNT_OF(metrics->visitors)];
-    endpoint_close(*place);
-    *place = endpoint_open(listener->poller, fd, on_visitor, metrics);
-    endpoint_yield(listener);
+    struct transport **place = &metrics->visitors[metrics->visits++ % COUNT_OF(metrics->visitors)];
+    transport_close(*place);
+    *place = endpoint_open(&metrics->proxy->poller, fd, on_visitor, metrics);
+    transport_yield(listener);
 }
 
 bool metrics_start(struct metrics *metrics, struct proxy *proxy, const union socket_address *address)
@@ -138,8 +138,8 @@ bool metrics_start(struct metrics *metrics, struct proxy *proxy, const union soc
 
 void metrics_stop(struct metrics *metrics)
 {
-    endpoint_close(metrics->listener);
+    transport_close(metrics->listener);
     for (size_t i = 0; i < COUNT_OF(metrics->visitors); i++)
-        endpoint_close(metrics->visitors[i]);
+        transport_close(metrics->visitors[i]);
     *metrics = (struct metrics){0};
 }

@@ -22,8 +22,8 @@ struct counts {
 /* All zeros is none. A new visitor takes the place of the oldest, so none needs a deadline. */
 struct metrics {
     struct proxy *proxy;
-    struct endpoint *listener;
-    struct endpoint *visitors[METRICS_VISITORS_MAX];
+    struct transport *listener;
+    struct transport *visitors[METRICS_VISITORS_MAX];
     size_t visits;
 };
 

@@ -11,7 +11,7 @@
 
 struct attempt {
     struct checked_address to;
-    struct endpoint *endpoint; /* while it is connecting */
+    struct transport *transport; /* while it is connecting */
 };
 
 struct dial {
@@ -38,7 +38,7 @@ void dial_cancel(struct dial *dial)
     if (!dial)
         return;
     for (size_t i = 0; i < dial->started; i++)
-        endpoint_close(dial->attempts[i].endpoint);
+        transport_close(dial->attempts[i].transport);
     uv_close((uv_handle_t *)&dial->timer, free_dial);
 }
 
@@ -59,7 +59,7 @@ static void note_failure(struct dial *dial, int error)
         dial->failure = refusal_of(REASON_ORIGIN_TIMEOUT, NULL);
 }
 
-static void on_attempt_ready(struct endpoint *endpoint);
+static void on_attempt_ready(struct transport *transport);
 
 /* Returns 0, or why the attempt failed at once. */
 static int start_attempt(struct dial *dial, struct attempt *attempt)
@@ -76,8 +76,8 @@ static int start_attempt(struct dial *dial, struct attempt *attempt)
         close(fd);
         return error;
     }
-    attempt->endpoint = endpoint_open(dial->dialler->poller, fd, on_attempt_ready, dial);
-    return attempt->endpoint ? 0 : ENOMEM;
+    attempt->transport = endpoint_open(dial->dialler->poller, fd, on_attempt_ready, dial);
+    return attempt->transport ? 0 : ENOMEM;
 }
 
 static void on_timer(uv_timer_t *timer);
@@ -109,28 +109,28 @@ static void on_timer(uv_timer_t *timer)
         advance(dial);
 }
 
-static void on_attempt_ready(struct endpoint *endpoint)
+static void on_attempt_ready(struct transport *transport)
 {
-    struct dial *dial = endpoint->owner;
+    struct dial *dial = transport->owner;
     struct attempt *attempt = dial->attempts;
     int error = 0;
 
-    if (!endpoint->is_writable)
+    if (!transport->is_writable)
         return;
-    while (attempt->endpoint != endpoint)
+    while (attempt->transport != transport)
         attempt++;
-    attempt->endpoint = NULL;
+    attempt->transport = NULL;
     dial->connecting--;
 
-    if (!endpoint->has_failed) {
+    if (!transport->has_failed) {
         if (dial->has_both_families)
             dial->dialler->prefers_ipv4 = address_is_ipv4(&attempt->to.address);
-        finish(dial, (struct dial_outcome){.origin = endpoint, .address = attempt->to.address});
+        finish(dial, (struct dial_outcome){.origin = transport, .address = attempt->to.address});
         return;
     }
-    getsockopt(endpoint->fd, SOL_SOCKET, SO_ERROR, &error, &(socklen_t){sizeof error});
+    getsockopt(endpoint_fd(transport), SOL_SOCKET, SO_ERROR, &error, &(socklen_t){sizeof error});
     note_failure(dial, error);
-    endpoint_close(endpoint);
+    transport_close(transport);
     advance(dial);
 }
 

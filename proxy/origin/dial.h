@@ -13,7 +13,7 @@ struct dialler {
 
 struct dial_outcome {
     struct refusal refusal;
-    struct endpoint *origin; /* now the callee's, who must set its `on_ready` and `owner` */
+    struct transport *origin; /* now the callee's, who must set its `on_ready` and `owner` */
     struct address address;
 };
 

@@ -7,11 +7,11 @@
 #include <linux/rtnetlink.h>
 
 /* What changed does not matter, nor whether notices were dropped (ENOBUFS): the list is read again whole. */
-static void on_change(struct endpoint *endpoint)
+static void on_change(struct transport *transport)
 {
-    struct interfaces *interfaces = endpoint->owner;
+    struct interfaces *interfaces = transport->owner;
 
-    while (recv(endpoint->fd, NULL, 0, 0) >= 0 || errno == ENOBUFS)
+    while (recv(endpoint_fd(transport), NULL, 0, 0) >= 0 || errno == ENOBUFS)
         interfaces->is_stale = true;
 }
 
@@ -62,6 +62,6 @@ bool interfaces_list(struct interfaces *interfaces, struct address_list *list)
 
 void interfaces_stop(struct interfaces *interfaces)
 {
-    endpoint_close(interfaces->changes);
+    transport_close(interfaces->changes);
     free(interfaces->addresses);
 }

@@ -5,7 +5,7 @@
 #include "proxy/io/endpoint.h"
 
 struct interfaces {
-    struct endpoint *changes;  /* a netlink socket */
+    struct transport *changes; /* a netlink socket */
     struct address_list hosts; /* those of the machine around a container */
     bool is_stale;
     struct address *addresses;

@@ -15,7 +15,7 @@ struct chain {
     size_t tried;
     struct resolver_waiter lookup;
     struct dial *dial;
-    struct endpoint *endpoint;
+    struct transport *transport;
 };
 
 void chain_cancel(struct chain *chain)
@@ -24,7 +24,7 @@ void chain_cancel(struct chain *chain)
         return;
     list_remove(&chain->lookup.link);
     dial_cancel(chain->dial);
-    endpoint_close(chain->endpoint);
+    transport_close(chain->transport);
     free(chain);
 }
 
@@ -58,14 +58,14 @@ static uint64_t status_of(struct slice head)
 
 static void take_status(struct chain *chain, uint64_t status)
 {
-    struct endpoint *endpoint = chain->endpoint;
+    struct transport *transport = chain->transport;
 
     if (status / 100 == 2) {
-        chain->endpoint = NULL;
-        finish(chain, (struct dial_outcome){.origin = endpoint, .address = chain->targets[chain->tried]});
+        chain->transport = NULL;
+        finish(chain, (struct dial_outcome){.origin = transport, .address = chain->targets[chain->tried]});
     } else if (status >= 500 && chain->tried + 1 < chain->target_count) {
-        endpoint_close(endpoint);
-        chain->endpoint = NULL;
+        transport_close(transport);
+        chain->transport = NULL;
         chain->tried++;
         chain_start(chain);
     } else if (status == 407) {
@@ -81,21 +81,21 @@ static void take_status(struct chain *chain, uint64_t status)
 }
 
 /* It only looks until the head is whole, as the bytes after it are the host's. */
-static void on_answer(struct endpoint *endpoint)
+static void on_answer(struct transport *transport)
 {
     static char bytes[ANSWER_HEAD_MAX];
-    struct chain *chain = endpoint->owner;
+    struct chain *chain = transport->owner;
     struct http_scan scan = {0};
     struct slice head;
-    ssize_t count = endpoint_peek(endpoint, bytes, sizeof bytes);
+    ssize_t count = transport_read(transport, bytes, sizeof bytes, TRANSPORT_PEEK);
 
-    if (count == ENDPOINT_WAIT)
+    if (count == TRANSPORT_WAIT)
         return;
     struct refusal refusal =
         http_scan_head(&scan, (struct slice){bytes, count > 0 ? (size_t)count : 0}, &head);
-    if (head.length > 0 && endpoint_discard(endpoint, scan.scanned) == scan.scanned)
+    if (head.length > 0 && transport_read(transport, NULL, scan.scanned, TRANSPORT_DISCARD) == scan.scanned)
         take_status(chain, status_of(head));
-    else if (refusal.reason || head.length > 0 || count == sizeof bytes || endpoint->peer_has_closed)
+    else if (refusal.reason || head.length > 0 || count == sizeof bytes || transport->peer_has_closed)
         take_status(chain, 0);
 }
 
@@ -108,7 +108,7 @@ static void on_dialled(void *owner, const struct dial_outcome *outcome)
     struct writer request = WRITER_OVER(texts[1]);
 
     chain->dial = NULL;
-    chain->endpoint = outcome->origin;
+    chain->transport = outcome->origin;
     if (outcome->refusal.reason) {
         fail(chain, NULL);
         return;
@@ -121,10 +121,10 @@ static void on_dialled(void *owner, const struct dial_outcome *outcome)
     if (chain->upstream.authorization[0])
         writer_format(&request, "Proxy-Authorization: Basic %s\r\n", chain->upstream.authorization);
     writer_text(&request, "\r\n");
-    chain->endpoint->on_ready = on_answer;
-    chain->endpoint->owner = chain;
-    if (endpoint_send(chain->endpoint, writer_result(&request)) == (ssize_t)request.length)
-        on_answer(chain->endpoint);
+    chain->transport->on_ready = on_answer;
+    chain->transport->owner = chain;
+    if (transport_write(chain->transport, writer_result(&request), TRANSPORT_NOW) == (ssize_t)request.length)
+        on_answer(chain->transport);
     else
         fail(chain, NULL);
 }
