@@ -4,6 +4,8 @@
 #include "fuzz/scratch.h"
 #include "fuzz/target.h"
 #include "proxy/control/capacity.h"
+#include "proxy/core/admission.h"
+#include "proxy/frontends/http_proxy.h"
 
 #include <fcntl.h>
 #include <signal.h>
@@ -66,7 +68,6 @@ ssize_t __wrap_recv(int fd, void *into, size_t size, int flags)
 static void start(struct fake_network *world)
 {
     static struct problems problems;
-    static const struct options options;
     struct proxy *proxy = &world->proxy;
 
     signal(SIGPIPE, SIG_IGN);
@@ -77,10 +78,14 @@ static void start(struct fake_network *world)
     proxy->dialler.poller = &proxy->poller;
     list_init(&proxy->active.members);
     list_init(&proxy->lingering.members);
-    capacity_share_out(proxy);
-    HOLDS(uv_loop_init(&proxy->loop) == 0 && endpoint_start_poller(&proxy->poller, &proxy->loop));
+    list_init(&proxy->streams);
+    proxy->approvals =
+        (struct approvals){.policy = proxy->policy, .log = &proxy->log, .on_revoked = admission_revoke};
+    capacity_set_limits(proxy);
+    HOLDS(uv_loop_init(&proxy->loop) == 0 &&
+          endpoint_start_poller(&proxy->poller, &proxy->loop, &(struct error){0}));
     HOLDS(resolver_start(&proxy->resolver, &proxy->loop, NULL, &(struct error){0}) &&
-          approvals_start(&proxy->approvals, proxy, &options, &(struct error){0}));
+          approvals_start(&proxy->approvals, &proxy->loop, NULL, NULL, &(struct error){0}));
     world->log = memfd_create("log", MFD_CLOEXEC);
     HOLDS(fcntl(world->log, F_SETFL, O_APPEND) == 0);
     audit_log_start(&proxy->log, &proxy->loop, world->log, (struct audit_identity){"box", {"1"}});
@@ -98,7 +103,7 @@ struct fake_network *fake_network_begin(void)
     world->origin = -1;
     world->port = 0;
     world->asked = (struct hostname){0};
-    connection_accept(&world->proxy, ends[1], NULL);
+    connection_accept(&world->proxy, ends[1], &http_proxy_frontend);
     return world;
 }
 

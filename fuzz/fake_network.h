@@ -1,5 +1,5 @@
 /*
- * The real proxy in a world without a network. The linker puts world.c in the place of the name server and of
+ * The real proxy without a network. The linker puts fake_network.c in the place of the name server and of
  * the calls that dial, so that a target sees each name that is looked up and holds the origin's end of each
  * socket.
  */

@@ -176,6 +176,11 @@ enum address_class address_check(const struct address *address, const struct add
     return kind;
 }
 
+struct checked_address address_trust_configured(const struct address *address)
+{
+    return (struct checked_address){*address};
+}
+
 bool address_parse(struct slice text, struct address *address)
 {
     char plain[INET6_ADDRSTRLEN];

@@ -25,7 +25,7 @@ struct address_text {
     char text[46 + sizeof "[]:65535"];
 };
 
-/* The dialler takes nothing else. Only address_check makes one, but for the operator's upstream proxy. */
+/* The dialler takes nothing else. Only address_check and address_trust_configured make one. */
 struct checked_address {
     struct address address;
 };
@@ -68,6 +68,12 @@ bool address_is_in(const struct address *address, const struct address_range *ra
 /* Fills `checked` only if the result is ADDRESS_PUBLIC, which stands for a service's own addresses too. */
 MUST_USE enum address_class address_check(const struct address *address, const struct address_rules *rules,
                                           struct checked_address *checked);
+
+/*
+ * Skips the check, for a destination that the operator configured and no client can choose: the upstream
+ * proxy, and what a published port leads to. These are usually private addresses.
+ */
+struct checked_address address_trust_configured(const struct address *address);
 
 /* The class's word in the audit log. */
 const char *address_class_word(enum address_class kind);

@@ -9,8 +9,11 @@ static int run(struct options *options)
     struct policy policy;
     struct error error = {0};
 
-    if (options->checks_health)
-        return health_check(&options->metrics) ? EXIT_SUCCESS : EXIT_FAILURE;
+    if (options->checks_health) {
+        bool is_healthy = health_check(&options->metrics, &error);
+        message_error(&error);
+        return is_healthy ? EXIT_SUCCESS : EXIT_FAILURE;
+    }
     if (!(options->has_channel ? setup_read(options, &policy, &error)
                                : options_load_policy(options, &policy, &error))) {
         message_error(&error);

@@ -2,19 +2,26 @@
 #pragma once
 
 #include "proxy/control/approvals.h"
-#include "proxy/frontends/published_ports.h"
 #include "proxy/io/meters.h"
-#include "proxy/log/audit_log.h"
-#include "proxy/log/metrics.h"
 #include "proxy/origin/dial.h"
 #include "proxy/origin/interfaces.h"
 #include "proxy/origin/resolver.h"
 
-/* Connections in the order in which they joined. */
-struct roster {
+/* Oldest first. */
+struct connection_list {
     struct link members;
     size_t count;
     size_t limit;
+};
+
+/* For the metrics. The bytes are those of the streams that have ended. */
+struct counts {
+    uint64_t by_reason[REASON_COUNT]; /* REASON_NONE counts the allowed ones */
+    uint64_t would_deny;
+    uint64_t bytes_up;
+    uint64_t bytes_down;
+    uint64_t reloads;
+    uint64_t failed_reloads;
 };
 
 struct proxy {
@@ -26,14 +33,14 @@ struct proxy {
     struct resolver resolver;
     struct interfaces interfaces;
     struct dialler dialler;
-    struct inbound inbound;
     struct approvals approvals;
     struct meters meters;
     struct counts counts;
     bool awaits_probe; /* which comes before any workload */
     bool shows_uuids;
     bool is_frozen;
-    struct roster active;
-    struct roster lingering; /* over and logged, but waiting for the client to close */
+    struct connection_list active;
+    struct connection_list lingering; /* ended and logged, but waiting for the client to close */
+    struct link streams;              /* those that have a verdict of the policy, which may yet change */
     uint64_t accepted;
 };

@@ -1,6 +1,6 @@
 #include "proxy/confinement/confinement.h"
 
-#include "program/message.h"
+#include "base/notice.h"
 #include "proxy/confinement/folder_rules.h"
 
 #include <errno.h>
@@ -13,6 +13,7 @@
 #include <sys/ioctl.h>
 #include <sys/mman.h>
 #include <sys/prctl.h>
+#include <sys/stat.h>
 #include <sys/syscall.h>
 #include <unistd.h>
 
@@ -58,7 +59,7 @@ static const int fatal[] = {
 };
 /* clang-format on */
 
-static bool add_conditional_rules(scmp_filter_ctx filter, const struct options *options)
+static bool add_conditional_rules(scmp_filter_ctx filter, const struct confinement_needs *needs)
 {
     const struct {
         bool is_needed;
@@ -68,11 +69,11 @@ static bool add_conditional_rules(scmp_filter_ctx filter, const struct options *
         {true, SCMP_SYS(socket), {IS(0, AF_INET)}},
         {true, SCMP_SYS(socket), {IS(0, AF_INET6)}},
         {true, SCMP_SYS(socket), {IS(0, AF_NETLINK), IS(2, NETLINK_ROUTE)}},
-        {options->gateway && options->gateway->is_unix, SCMP_SYS(socket), {IS(0, AF_UNIX)}},
+        {needs->gateway && needs->gateway->is_unix, SCMP_SYS(socket), {IS(0, AF_UNIX)}},
         {true, SCMP_SYS(mmap), {LACKS(2, PROT_EXEC)}},
         {true, SCMP_SYS(mmap2), {LACKS(2, PROT_EXEC)}},
         {true, SCMP_SYS(mprotect), {LACKS(2, PROT_EXEC)}},
-        {true, SCMP_SYS(openat), {LACKS(2, options->audit_path ? O_TRUNC : O_ACCMODE | O_CREAT | O_TRUNC)}},
+        {true, SCMP_SYS(openat), {LACKS(2, needs->audit_path ? O_TRUNC : O_ACCMODE | O_CREAT | O_TRUNC)}},
         {true, SCMP_SYS(ioctl), {IS(1, FIONBIO)}},
         {true, SCMP_SYS(ioctl), {IS(1, TCGETS)}},
         {true, SCMP_SYS(fcntl), {IS(1, F_GETFL)}},
@@ -101,80 +102,79 @@ static bool add_rules(scmp_filter_ctx filter, uint32_t action, const int *calls,
     return true;
 }
 
-static bool load(scmp_filter_ctx filter, bool is_whole)
+static bool load(scmp_filter_ctx filter, bool is_whole, struct error *error)
 {
-    int error = is_whole ? -seccomp_load(filter) : ENOMEM;
+    int cause = is_whole ? -seccomp_load(filter) : ENOMEM;
 
     seccomp_release(filter);
-    if (error)
-        message("cannot load the seccomp filter: %s", strerror(error));
-    return !error;
+    return !cause || error_add(error, "cannot load the seccomp filter: %s", strerror(cause));
 }
 
-bool confinement_refuse_io_uring(void)
+bool confinement_refuse_io_uring(struct error *error)
 {
     if (!is_filtered || uv_version() < 0x012d00) /* 1.45 */
         return true;
     scmp_filter_ctx filter = seccomp_init(SCMP_ACT_ALLOW);
 
-    return load(filter, add_rules(filter, SCMP_ACT_ERRNO(ENOSYS), &(int){SCMP_SYS(io_uring_setup)}, 1));
+    return load(filter, add_rules(filter, SCMP_ACT_ERRNO(ENOSYS), &(int){SCMP_SYS(io_uring_setup)}, 1),
+                error);
 }
 
 /* Any other call fails as one that the kernel lacks, so that a newer libc falls back on an older call. */
-static bool filter_system_calls(const struct options *options)
+static bool filter_system_calls(const struct confinement_needs *needs, struct error *error)
 {
     scmp_filter_ctx filter = seccomp_init(SCMP_ACT_ERRNO(ENOSYS));
+    bool is_whole = add_rules(filter, SCMP_ACT_ALLOW, always, COUNT_OF(always)) &&
+                    add_rules(filter, SCMP_ACT_KILL_PROCESS, fatal, COUNT_OF(fatal)) &&
+                    add_conditional_rules(filter, needs);
 
-    return load(filter, add_rules(filter, SCMP_ACT_ALLOW, always, COUNT_OF(always)) &&
-                            add_rules(filter, SCMP_ACT_KILL_PROCESS, fatal, COUNT_OF(fatal)) &&
-                            add_conditional_rules(filter, options));
+    return load(filter, is_whole, error);
 }
 
 /* Without exec, and with no-new-privs, the bounding set leads nowhere. */
-static bool drop_privileges(void)
+static bool drop_privileges(struct error *error)
 {
     struct __user_cap_header_struct header = {_LINUX_CAPABILITY_VERSION_3};
     struct __user_cap_data_struct none[_LINUX_CAPABILITY_U32S_3] = {0};
 
     if (prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0) == 0 && syscall(SYS_capset, &header, none) == 0)
         return true;
-    message("cannot drop the privileges: %s", strerror(errno));
-    return false;
+    return error_add(error, "cannot drop the privileges: %s", strerror(errno));
 }
 
 static void warn_if_out_of_reach(const char *path, int mode, const char *consequence)
 {
     if (path && access(path, mode) != 0 && errno == EACCES)
-        message("warning: the sidecar keeps no capabilities, and cannot use %s without them, so %s. Run it "
-                "as that file's owner",
-                path, consequence);
+        notice("warning: the sidecar keeps no capabilities, and cannot use %s without them, so %s. Run it "
+               "as that file's owner",
+               path, consequence);
 }
 
 /* Root has opened them by its capabilities, so a clean start proves nothing. */
-static void check_later_needs(const struct options *options)
+static void check_later_needs(const struct confinement_needs *needs)
 {
     char log[PATH_MAX];
     struct stat status;
-    bool log_is_file = options->audit_path && realpath(options->audit_path, log) && stat(log, &status) == 0 &&
+    bool log_is_file = needs->audit_path && realpath(needs->audit_path, log) && stat(log, &status) == 0 &&
                        S_ISREG(status.st_mode);
 
-    warn_if_out_of_reach(policy_source_path(&options->source), R_OK, "a reload will fail");
-    warn_if_out_of_reach(options->audit_path, W_OK, "the log cannot be rotated");
+    warn_if_out_of_reach(needs->policy_path, R_OK, "a reload will fail");
+    warn_if_out_of_reach(needs->audit_path, W_OK, "the log cannot be rotated");
     warn_if_out_of_reach(log_is_file ? dirname(log) : NULL, W_OK, "it cannot make a new log there");
-    warn_if_out_of_reach(options->gateway && options->gateway->is_unix ? options->gateway->path : NULL, W_OK,
+    warn_if_out_of_reach(needs->gateway && needs->gateway->is_unix ? needs->gateway->path : NULL, W_OK,
                          "nobody can be asked");
 }
 
-const char *confinement_enter(const struct options *options)
+const char *confinement_enter(const struct confinement_needs *needs, struct error *error)
 {
-    if (!drop_privileges())
+    if (!drop_privileges(error))
         return NULL;
-    check_later_needs(options);
+    check_later_needs(needs);
     if (!is_filtered)
         return "none";
     tzset(); /* which gmtime would otherwise do later */
-    enum folder_rules_result folders = folder_rules_apply(options);
-    if (folders == FOLDER_RULES_FAILED || !filter_system_calls(options))
+    enum folder_rules_result folders = folder_rules_apply(needs, error);
+    if (folders == FOLDER_RULES_FAILED || !filter_system_calls(needs, error))
         return NULL;
     return folders == FOLDER_RULES_IN_FORCE ? "seccomp,landlock" : "seccomp";
 }

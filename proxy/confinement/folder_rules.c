@@ -1,7 +1,5 @@
 #include "proxy/confinement/folder_rules.h"
 
-#include "program/message.h"
-
 #include <dirent.h>
 #include <errno.h>
 #include <fcntl.h>
@@ -27,7 +25,8 @@ struct rules {
 /* What is not there now gets no rule. */
 static void allow(struct rules *rules, const char *path, uint64_t rights)
 {
-    struct landlock_path_beneath_attr rule = {rights & rules->known, open(path, O_PATH | O_CLOEXEC)};
+    struct landlock_path_beneath_attr rule = {.allowed_access = rights & rules->known,
+                                              .parent_fd = open(path, O_PATH | O_CLOEXEC)};
 
     if (rule.parent_fd < 0)
         return;
@@ -107,26 +106,27 @@ static uint64_t rights_of_version(long version)
     return (1ULL << counts[version < (long)COUNT_OF(counts) ? (size_t)version : COUNT_OF(counts) - 1]) - 1;
 }
 
-enum folder_rules_result folder_rules_apply(const struct options *options)
+enum folder_rules_result folder_rules_apply(const struct confinement_needs *needs, struct error *error)
 {
     long version = syscall(SYS_landlock_create_ruleset, NULL, 0, LANDLOCK_CREATE_RULESET_VERSION);
 
     if (version < 1)
         return FOLDER_RULES_UNAVAILABLE;
     struct landlock_ruleset_attr handled = {.handled_access_fs = rights_of_version(version)};
-    struct rules rules = {(int)syscall(SYS_landlock_create_ruleset, &handled, sizeof handled, 0),
-                          handled.handled_access_fs};
+    struct rules rules = {.fd = (int)syscall(SYS_landlock_create_ruleset, &handled, sizeof handled, 0),
+                          .known = handled.handled_access_fs};
 
     rules.error = rules.fd < 0 ? errno : 0;
     allow_resolver_files(&rules);
-    allow_reading(&rules, options->has_channel ? NULL : policy_source_path(&options->source));
-    allow_real_folder(&rules, options->audit_path, APPEND);
-    if (options->gateway && options->gateway->has_tls)
+    allow_reading(&rules, needs->policy_path);
+    allow_real_folder(&rules, needs->audit_path, APPEND);
+    if (needs->gateway && needs->gateway->has_tls)
         allow_authorities(&rules);
     if (!rules.error && syscall(SYS_landlock_restrict_self, rules.fd, 0) != 0)
         rules.error = errno;
     close(rules.fd);
-    if (rules.error)
-        message("cannot confine the sidecar with Landlock: %s", strerror(rules.error));
-    return rules.error ? FOLDER_RULES_FAILED : FOLDER_RULES_IN_FORCE;
+    if (!rules.error)
+        return FOLDER_RULES_IN_FORCE;
+    error_add(error, "cannot confine the sidecar with Landlock: %s", strerror(rules.error));
+    return FOLDER_RULES_FAILED;
 }

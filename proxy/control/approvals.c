@@ -2,8 +2,8 @@
 
 #include "approval/client/messages.h"
 #include "base/clock.h"
-#include "program/message.h"
-#include "proxy/core/admission.h"
+#include "base/notice.h"
+#include "channel/channel.h"
 #include "proxy/log/records.h"
 
 #include <string.h>
@@ -14,9 +14,6 @@
 
 #define CATCH_UP_MS 500
 
-/* A client's FIN queues behind what it has sent, so with a longer body we could not see that it has left. */
-#define WAITING_BODY_MAX (32 * KIB)
-
 static uint64_t now(void)
 {
     return clock_ms(CLOCK_BOOTTIME);
@@ -25,7 +22,7 @@ static uint64_t now(void)
 static void on_report_due(uv_timer_t *timer)
 {
     struct approvals *approvals = CONTAINER_OF(timer, struct approvals, report);
-    struct audit_log *log = &approvals->proxy->log;
+    struct audit_log *log = approvals->log;
 
     approvals->reported_at = uv_now(timer->loop);
     if (approvals->sync.remote) {
@@ -68,111 +65,92 @@ uint64_t approvals_timeout_ms(const struct approvals *approvals)
 {
     /* Catching up has a deadline of its own, which must come first. */
     return is_catching_up(approvals) ? 2 * (uint64_t)CATCH_UP_MS
-                                     : 1000 * (uint64_t)approvals->proxy->policy->approval_wait;
+                                     : 1000 * (uint64_t)approvals->policy->approval_wait;
 }
 
-static void start_waiting(struct connection *conn)
+void approvals_stop_waiting(struct approvals *approvals, struct approval_waiter *waiter)
 {
-    list_append(&conn->proxy->approvals.waiting, &conn->in_waiting);
-    connection_enter(conn, CONNECTION_WAITING);
-    connection_advance(conn); /* the client may have closed already */
-}
-
-void approvals_stop_waiting(struct connection *conn)
-{
-    struct approvals *approvals = &conn->proxy->approvals;
-
-    if (!list_is_linked(&conn->in_waiting))
+    if (!list_is_linked(&waiter->link))
         return;
-    list_remove(&conn->in_waiting);
-    struct grant_entry *entry = grant_table_find(&approvals->grants, &conn->host, conn->port, now());
+    list_remove(&waiter->link);
+    struct grant_entry *entry = grant_table_find(&approvals->grants, waiter->host, waiter->port, now());
     if (entry && entry->waiting > 0) {
         entry->waiting--;
         report_after(approvals, NEW_COUNT_PAUSE_MS);
     }
 }
 
-static struct grant_entry *raise_request(struct approvals *approvals, const struct connection *conn)
+static struct grant_entry *raise_request(struct approvals *approvals, const struct approval_waiter *waiter)
 {
     struct random_id random = random_id();
     struct request_id id;
 
     INVARIANT(request_id_parse(slice_of(random.text), &id));
-    return grant_table_raise(&approvals->grants, &conn->host, conn->port, id, now());
+    return grant_table_raise(&approvals->grants, waiter->host, waiter->port, id, now());
 }
 
-bool approvals_has_a_say(const struct connection *conn, struct verdict verdict)
+bool approvals_must_decide(struct approvals *approvals, const struct hostname *host, uint16_t port,
+                           struct verdict verdict)
 {
-    struct approvals *approvals = &conn->proxy->approvals;
     const struct grant_entry *entry =
-        verdict.would_deny ? grant_table_find(&approvals->grants, &conn->host, conn->port, now()) : NULL;
+        verdict.would_deny ? grant_table_find(&approvals->grants, host, port, now()) : NULL;
 
     if (entry)
         return entry->decision == DECISION_DENY;
     return verdict.reason == REASON_NOT_ALLOWED && approvals->has_gateway &&
-           policy_prompts(conn->proxy->policy) && hostname_may_be_public(&conn->host);
+           policy_prompts(approvals->policy) && hostname_may_be_public(host);
 }
 
-static bool can_wait(const struct connection *conn)
+struct approval_answer approvals_ask(struct approvals *approvals, struct approval_waiter *waiter,
+                                     bool can_wait)
 {
-    return approvals_timeout_ms(&conn->proxy->approvals) > 0 &&
-           (conn->is_connect ||
-            (conn->up.body.framing == HTTP_BY_LENGTH && conn->up.body.length <= WAITING_BODY_MAX));
-}
+    static const char too_many[] =
+        "the name is not on the allowlist, and the sandbox has too many requests for another";
+    struct grant_entry *entry = grant_table_find(&approvals->grants, waiter->host, waiter->port, now());
 
-void approvals_judge(struct connection *conn)
-{
-    struct approvals *approvals = &conn->proxy->approvals;
-    struct grant_entry *entry = grant_table_find(&approvals->grants, &conn->host, conn->port, now());
-
-    conn->request = (struct request_id){0};
     if (!entry && is_catching_up(approvals)) {
-        start_waiting(conn);
-        return;
+        list_append(&approvals->waiting, &waiter->link);
+        return (struct approval_answer){.must_wait = true};
     }
-    if (!entry && !(entry = raise_request(approvals, conn))) {
-        connection_end(
-            conn,
-            refusal_of(REASON_NOT_ALLOWED,
-                       "the name is not on the allowlist, and the sandbox has too many requests for another"),
-            NULL);
-        return;
-    }
-    conn->request = entry->id;
+    if (!entry && !(entry = raise_request(approvals, waiter)))
+        return (struct approval_answer){.refusal = refusal_of(REASON_NOT_ALLOWED, too_many)};
     if (entry->decision == DECISION_NONE) {
         report_after(approvals, entry->attempts == 0 ? NEW_REQUEST_PAUSE_MS : NEW_COUNT_PAUSE_MS);
-        entry->attempts += entry->attempts < UINT32_MAX;
+        if (entry->attempts < UINT32_MAX)
+            entry->attempts++;
+        if (can_wait && approvals_timeout_ms(approvals) > 0) {
+            entry->waiting++;
+            list_append(&approvals->waiting, &waiter->link);
+            return (struct approval_answer){.must_wait = true, .request = entry->id};
+        }
     }
-
-    struct verdict verdict = decision_verdict(entry->decision, &conn->host);
-    if (!verdict.reason) {
-        conn->grant = entry->decision;
-        admission_resolve(conn, verdict.allowed);
-    } else if (entry->decision == DECISION_NONE && can_wait(conn)) {
-        entry->waiting++;
-        start_waiting(conn);
-    } else {
-        connection_end(conn, refusal_of(verdict.reason, NULL), NULL);
-    }
+    struct verdict verdict = decision_verdict(entry->decision, waiter->host);
+    return (struct approval_answer){
+        .refusal = refusal_of(verdict.reason, NULL),
+        .request = entry->id,
+        .grant = entry->decision,
+        .allowed = verdict.allowed,
+    };
 }
 
-/* Those that wait for the decision's name, or all. They are set aside first, as some may come back to wait.
- */
-static void judge_again(struct approvals *approvals, const struct decision *decision)
+/* Those that wait for the decision's name, or all. They are set aside first, as some may queue again. */
+static void wake_waiters(struct approvals *approvals, const struct decision *decision)
 {
     struct link due;
 
     list_init(&due);
     for (struct link *link = approvals->waiting.next; link != &approvals->waiting;) {
-        struct connection *conn = CONTAINER_OF(link, struct connection, in_waiting);
+        struct approval_waiter *waiter = CONTAINER_OF(link, struct approval_waiter, link);
         link = link->next;
-        if (!decision || (conn->port == decision->port && hostname_equals(&conn->host, &decision->host))) {
-            list_remove(&conn->in_waiting);
-            list_append(&due, &conn->in_waiting);
+        if (!decision || (waiter->port == decision->port && hostname_equals(waiter->host, &decision->host))) {
+            list_remove(&waiter->link);
+            list_append(&due, &waiter->link);
         }
     }
-    for (struct link *link; (link = list_pop(&due));)
-        approvals_judge(CONTAINER_OF(link, struct connection, in_waiting));
+    for (struct link *link; (link = list_pop(&due));) {
+        struct approval_waiter *waiter = CONTAINER_OF(link, struct approval_waiter, link);
+        waiter->on_change(waiter);
+    }
 }
 
 void approvals_apply(struct approvals *approvals, const struct decision *decision)
@@ -182,16 +160,16 @@ void approvals_apply(struct approvals *approvals, const struct decision *decisio
                                          : GRANT_TABLE_UNCHANGED;
 
     if (result == GRANT_TABLE_FULL)
-        message("the decision on %s is lost: a sandbox can hold %d. Revoke some", decision->host.text,
-                GRANT_TABLE_ENTRIES_MAX);
+        notice("the decision on %s is lost: a sandbox can hold %d. Revoke some", decision->host.text,
+               GRANT_TABLE_ENTRIES_MAX);
     if (result == GRANT_TABLE_APPLIED) {
-        records_approval(&approvals->proxy->log, decision);
-        judge_again(approvals, decision);
+        records_approval(approvals->log, decision);
+        wake_waiters(approvals, decision);
         report_after(approvals, NEW_COUNT_PAUSE_MS);
     }
-    /* Whatever the grant table says: a connection outlives the grant that let it through. */
+    /* Whatever the grant table says: a stream outlives the grant that let it through. */
     if (decision->kind == DECISION_REVOKE)
-        connection_close_granted(approvals->proxy, &decision->id);
+        approvals->on_revoked(approvals, &decision->id);
 }
 
 static bool on_decision(struct gateway_sync *sync, const struct decision *decision)
@@ -203,14 +181,11 @@ static bool on_decision(struct gateway_sync *sync, const struct decision *decisi
 void approvals_forget(struct approvals *approvals)
 {
     size_t before = approvals->grants.count;
-    struct audit_record record;
 
     grant_table_forget_decisions(&approvals->grants);
-    if (approvals->grants.count < before) {
-        audit_log_begin(&approvals->proxy->log, &record, "approvals_void");
-        audit_log_add(&approvals->proxy->log, &record, AUDIT_ORDINARY);
-    }
-    connection_close_granted(approvals->proxy, NULL);
+    if (approvals->grants.count < before)
+        records_event(approvals->log, "approvals_void");
+    approvals->on_revoked(approvals, NULL);
 }
 
 static bool on_disowned(struct gateway_sync *sync)
@@ -222,7 +197,7 @@ static bool on_disowned(struct gateway_sync *sync)
 static void end_catching_up(uv_timer_t *timer)
 {
     uv_timer_stop(timer);
-    judge_again(CONTAINER_OF(timer, struct approvals, catch_up), NULL);
+    wake_waiters(CONTAINER_OF(timer, struct approvals, catch_up), NULL);
 }
 
 static void on_caught_up(struct gateway_sync *sync)
@@ -235,7 +210,7 @@ static void on_caught_up(struct gateway_sync *sync)
 
 void approvals_follow_policy(struct approvals *approvals)
 {
-    const struct policy *policy = approvals->proxy->policy;
+    const struct policy *policy = approvals->policy;
     bool had_requests = approvals->grants.count > 0;
 
     approvals->grants.grant_ttl = policy->temporary_grant_ttl;
@@ -249,29 +224,26 @@ void approvals_follow_policy(struct approvals *approvals)
         report_after(approvals, NEW_REQUEST_PAUSE_MS);
 }
 
-bool approvals_start(struct approvals *approvals, struct proxy *proxy, const struct options *options,
-                     struct error *error)
+bool approvals_start(struct approvals *approvals, uv_loop_t *loop, struct gateway_endpoint *gateway,
+                     const union socket_address *dns_server, struct error *error)
 {
-    static const struct gateway_sync_hooks hooks = {on_decision, on_disowned, on_caught_up};
+    static const struct gateway_sync_hooks hooks = {
+        .on_decision = on_decision, .on_disowned = on_disowned, .on_caught_up = on_caught_up};
 
-    approvals->proxy = proxy;
-    approvals->grants = (struct grant_table){.remembers_denials = !options->forgets_denials,
-                                             .grant_ttl = proxy->policy->temporary_grant_ttl};
+    approvals->grants.grant_ttl = approvals->policy->temporary_grant_ttl;
     list_init(&approvals->waiting);
-    uv_timer_init(&proxy->loop, &approvals->report);
-    uv_timer_init(&proxy->loop, &approvals->catch_up);
-    approvals->has_gateway = options->asks || options->gateway;
-    if (!options->gateway)
+    uv_timer_init(loop, &approvals->report);
+    uv_timer_init(loop, &approvals->catch_up);
+    if (!gateway)
         return true;
-    if (!gateway_endpoint_start(options->gateway, &proxy->loop, options->has_dns ? &options->dns : NULL,
-                                error))
+    if (!gateway_endpoint_start(gateway, loop, dns_server, error))
         return false;
-    approvals->sync =
-        (struct gateway_sync){&hooks, options->gateway, gateway_sync_policy_summary(proxy->policy)};
+    approvals->sync = (struct gateway_sync){
+        .hooks = &hooks, .remote = gateway, .policy_summary = gateway_sync_policy_summary(approvals->policy)};
     gateway_sync_start(&approvals->sync);
-    if (!policy_prompts(proxy->policy))
+    if (!policy_prompts(approvals->policy))
         return true;
-    uv_update_time(&proxy->loop);
+    uv_update_time(loop);
     uv_timer_start(&approvals->catch_up, end_catching_up, CATCH_UP_MS, 0);
     gateway_sync_wake(&approvals->sync);
     return true;

@@ -1,6 +1,6 @@
 #include "proxy/control/capacity.h"
 
-#include "program/message.h"
+#include "base/notice.h"
 #include "system/process.h"
 
 /* For the standard streams, the loop, the listeners, DNS, the gateway, and the spare pipes. */
@@ -12,7 +12,7 @@ static size_t least(size_t one, size_t other)
 }
 
 /* A connection needs two descriptors, a lingering one needs one, and a pipe two. */
-void capacity_share_out(struct proxy *proxy)
+void capacity_set_limits(struct proxy *proxy)
 {
     size_t limit = process_raise_descriptor_limit();
     size_t wanted = proxy->policy->limits.connections;
@@ -24,6 +24,6 @@ void capacity_share_out(struct proxy *proxy)
     size_t reserved = FIXED_DESCRIPTORS + 2 * proxy->pool.pipe_limit + proxy->lingering.limit;
     proxy->active.limit = least(wanted, limit > reserved + 2 ? (limit - reserved) / 2 : 1);
     if (proxy->active.limit < wanted)
-        message("the limit of %zu open files leaves room for %zu connections: raise it (ulimit -n) for more",
-                limit, proxy->active.limit);
+        notice("the limit of %zu open files leaves room for %zu connections: raise it (ulimit -n) for more",
+               limit, proxy->active.limit);
 }

@@ -2,8 +2,8 @@
 
 #include "approval/client/messages.h"
 #include "base/json.h"
+#include "channel/channel.h"
 #include "config/document.h"
-#include "program/message.h"
 #include "proxy/control/reload.h"
 #include "proxy/core/connection.h"
 
@@ -12,18 +12,17 @@
 #include <string.h>
 #include <unistd.h>
 
-static bool obey(struct proxy *proxy, struct slice line)
+bool channel_commands_dispatch(struct proxy *proxy, struct slice line, struct error *error)
 {
-    json_t *order = json_loadb(line.data, line.length, 0, NULL);
-    const char *type = json_text(order, "type");
+    json_t *command = json_loadb(line.data, line.length, 0, NULL);
+    const char *type = json_text(command, "type");
     struct decision decision;
     struct policy policy;
-    struct error error = {0};
-    bool is_understood = true;
+    bool is_valid = true;
 
     if (strcmp(type, "written") == 0) {
-        audit_log_take_receipt(&proxy->log, (uint64_t)json_number_at(order, "bytes"));
-    } else if (strcmp(type, "decision") == 0 && messages_read_decision(order, &decision)) {
+        audit_log_take_receipt(&proxy->log, (uint64_t)json_number_at(command, "bytes"));
+    } else if (strcmp(type, "decision") == 0 && messages_read_decision(command, &decision)) {
         approvals_apply(&proxy->approvals, &decision);
     } else if (strcmp(type, "forget") == 0) {
         approvals_forget(&proxy->approvals);
@@ -33,31 +32,30 @@ static bool obey(struct proxy *proxy, struct slice line)
         proxy->is_frozen = false;
     } else if (strcmp(type, "ask") == 0) {
         proxy->approvals.has_gateway = true;
-    } else if (strcmp(type, "reload") == 0 && channel_read_policy(order, &policy, &error)) {
+    } else if (strcmp(type, "reload") == 0 && channel_read_policy(command, &policy, error)) {
         reload_apply(proxy, &policy);
     } else if (strcmp(type, "sync") == 0) {
         char text[64];
         struct writer answer = WRITER_OVER(text);
-        writer_format(&answer, "{\"type\":\"synced\",\"id\":%lld}\n", json_number_at(order, "id"));
+        writer_format(&answer, "{\"type\":\"synced\",\"id\":%lld}\n", json_number_at(command, "id"));
         audit_log_add_line(&proxy->log, writer_result(&answer));
     } else {
-        is_understood = false;
+        is_valid = false;
     }
-    message_error(&error);
-    json_decref(order);
-    return is_understood;
+    json_decref(command);
+    return is_valid;
 }
 
 /* Returns whether the channel is still good. */
-static bool read_orders(struct channel_commands *orders)
+static bool read_commands(struct channel_commands *commands, struct error *error)
 {
     ssize_t count;
 
-    while ((count = lines_fill(&orders->lines, endpoint_fd(orders->input))) > 0) {
-        for (struct slice line; (line = lines_peek(&orders->lines)).length > 0;) {
-            if (!obey(orders->proxy, line))
+    while ((count = lines_fill(&commands->lines, endpoint_fd(commands->input))) > 0) {
+        for (struct slice line; (line = lines_peek(&commands->lines)).length > 0;) {
+            if (!channel_commands_dispatch(commands->proxy, line, error))
                 return false;
-            lines_drop(&orders->lines, line);
+            lines_drop(&commands->lines, line);
         }
     }
     return count < 0 && errno == EAGAIN;
@@ -65,28 +63,29 @@ static bool read_orders(struct channel_commands *orders)
 
 static void on_ready(struct transport *input)
 {
-    struct channel_commands *orders = input->owner;
+    struct channel_commands *commands = input->owner;
+    struct error error = {0};
 
-    if (read_orders(orders))
+    if (read_commands(commands, &error))
         return;
-    channel_commands_stop(orders);
-    orders->on_lost(orders);
+    channel_commands_stop(commands);
+    commands->on_lost(commands, &error);
 }
 
-bool channel_commands_start(struct channel_commands *orders, struct proxy *proxy)
+bool channel_commands_start(struct channel_commands *commands, struct proxy *proxy, struct error *error)
 {
     int fd = dup(STDIN_FILENO);
 
-    orders->proxy = proxy;
-    orders->lines.limit = DOCUMENT_SIZE_MAX;
+    commands->proxy = proxy;
+    commands->lines.limit = DOCUMENT_SIZE_MAX;
     if (fd >= 0 && fcntl(fd, F_SETFL, O_NONBLOCK) == 0)
-        orders->input = endpoint_open(&proxy->poller, fd, on_ready, orders);
-    return orders->input != NULL;
+        commands->input = endpoint_open(&proxy->poller, fd, on_ready, commands);
+    return commands->input || error_add(error, "cannot use the launcher's descriptors: %s", strerror(errno));
 }
 
-void channel_commands_stop(struct channel_commands *orders)
+void channel_commands_stop(struct channel_commands *commands)
 {
-    transport_close(orders->input);
-    orders->input = NULL;
-    lines_free(&orders->lines);
+    transport_close(commands->input);
+    commands->input = NULL;
+    lines_free(&commands->lines);
 }

@@ -1,115 +1,130 @@
 #include "proxy/core/admission.h"
 
 #include "proxy/core/relay.h"
-#include "proxy/log/records.h"
 
 #include <stdio.h>
-#include <string.h>
+
+/* A client's FIN queues behind what it has sent, so with a longer body we could not see that it has left. */
+#define WAITING_BODY_MAX (32 * KIB)
 
 /* The steps stand last to first, each above the one that leads to it. */
 
-static void refuse(struct connection *conn, enum reason reason, const char *detail)
+/* False if the stream has ended. */
+static bool confirm_tunnel(struct stream *stream)
 {
-    connection_end(conn, refusal_of(reason, detail), NULL);
-}
-
-/* False if the connection has ended. */
-static bool say_established(struct connection *conn)
-{
-    struct slice established = slice_of("HTTP/1.1 200 Connection established\r\n\r\n");
-
-    conn->voice = conn->protocol == PROTOCOL_TLS    ? VOICE_TLS
-                  : conn->protocol == PROTOCOL_HTTP ? VOICE_HTTP
-                                                    : VOICE_NONE;
-    if (transport_write(conn->client, established, TRANSPORT_NOW) == (ssize_t)established.length)
+    if (stream->verdict.protocol == PROTOCOL_TLS)
+        stream->error_format = ERROR_FORMAT_TLS;
+    else if (stream->verdict.protocol == PROTOCOL_OTHER)
+        stream->error_format = ERROR_FORMAT_NONE;
+    if (stream->frontend->confirm_tunnel(stream))
         return true;
-    refuse(conn, REASON_CLIENT_CLOSED, NULL);
+    stream_refuse(stream, REASON_CLIENT_CLOSED);
     return false;
 }
 
 static void on_recorded(struct audit_waiter *waiter, bool is_written)
 {
-    struct connection *conn = CONTAINER_OF(waiter, struct connection, audit);
+    struct stream *stream = CONTAINER_OF(waiter, struct stream, wait.audit);
+    bool must_confirm = stream->target.is_tunnel && stream->verdict.protocol == PROTOCOL_OTHER;
 
     if (!is_written)
-        refuse(conn, REASON_AUDIT_UNAVAILABLE, NULL);
-    else if (conn->protocol != PROTOCOL_OTHER || say_established(conn))
-        relay_start(conn);
+        stream_refuse(stream, REASON_AUDIT_UNAVAILABLE);
+    else if (!must_confirm || confirm_tunnel(stream))
+        relay_start(stream);
 }
 
-void admission_allow(struct connection *conn)
+void admission_allow(struct stream *stream)
 {
-    struct audit_log *log = &conn->proxy->log;
+    static const struct stream_step auditing = {.state =
+                                                    STREAM_AUDITING}; /* the log has a deadline of its own */
+    struct audit_log *log = &stream->proxy->log;
 
-    if (!audit_log_is_available(log) || !records_allow(conn)) {
-        refuse(conn, REASON_AUDIT_UNAVAILABLE, NULL);
+    if (!audit_log_is_available(log) || !stream_record_allow(stream)) {
+        stream_refuse(stream, REASON_AUDIT_UNAVAILABLE);
         return;
     }
-    connection_enter(conn, CONNECTION_AUDITING);
-    conn->audit.on_done = on_recorded;
-    audit_log_wait(log, &conn->audit);
+    stream_enter(stream, &auditing);
+    stream->wait.audit.on_done = on_recorded;
+    audit_log_wait(log, &stream->wait.audit);
 }
 
-static void judge_hello(struct connection *conn)
+static void check_hello(struct stream *stream)
 {
     struct client_hello hello;
-    struct refusal refusal = client_hello_check(&conn->hello_scan, pool_bytes(&conn->up.inbox), &conn->host,
-                                                conn->proxy->policy->ech, &hello);
+    struct refusal refusal = client_hello_check(&stream->hello_scan, pool_bytes(&stream->up.inbox),
+                                                &stream->target.host, stream->proxy->policy->ech, &hello);
 
-    conn->has_ech = hello.has_ech;
+    stream->target.has_ech = hello.has_ech;
     if (refusal.reason == REASON_SNI_MISMATCH)
-        connection_end(conn, refusal, &(struct evidence){.sni = hello.name});
+        stream_end(stream, refusal, &(struct evidence){.sni = hello.name});
     else if (refusal.reason)
-        connection_end(conn, refusal, NULL);
+        stream_end(stream, refusal, NULL);
     else if (hello.is_whole)
-        admission_allow(conn);
+        admission_allow(stream);
 }
 
-/* Checks Host, and queues our own head in place of the client's. False if the connection was refused. */
-static bool stage_request(struct connection *conn, const struct http_request *request)
+/* Checks Host, and queues our own head in place of the client's. False if the stream was refused. */
+static bool stage_request(struct stream *stream, const struct http_request *request)
 {
     static char text[HTTP_HEAD_MAX + HTTP_HEAD_GROWTH_MAX];
     struct writer head = WRITER_OVER(text);
     struct evidence evidence = {0};
     struct refusal refusal =
-        http_request_check_host(request, connection_host(conn), conn->port, &evidence.http_host);
+        http_request_check_host(request, stream_host(stream), stream->target.port, &evidence.http_host);
 
     if (refusal.reason) {
-        connection_end(conn, refusal, &evidence);
+        stream_end(stream, refusal, &evidence);
         return false;
     }
-    http_request_write(request, connection_host(conn), conn->port, &head);
+    http_request_write(request, stream_host(stream), stream->target.port, &head);
     if (head.failed) {
-        refuse(conn, REASON_HEAD_TOO_LARGE, NULL);
+        stream_refuse(stream, REASON_HEAD_TOO_LARGE);
         return false;
     }
-    if (!flow_replace(&conn->up, conn->head_scan.scanned, writer_result(&head))) {
-        refuse(conn, REASON_OVERLOADED, NULL);
+    if (!flow_replace(&stream->up, stream->head_scan.scanned, writer_result(&head))) {
+        stream_refuse(stream, REASON_OVERLOADED);
         return false;
     }
-    flow_open(&conn->up, request->body);
-    if (flow_has_ended(&conn->up)) {
-        connection_end(conn, relay_flow_fault(&conn->up), NULL);
+    flow_open(&stream->up, request->body);
+    if (flow_has_ended(&stream->up)) {
+        stream_end(stream, relay_flow_fault(&stream->up), NULL);
         return false;
     }
     return true;
 }
 
-static void open_tunnel(struct connection *conn)
+static void check_inner_head(struct stream *stream)
 {
-    if (!say_established(conn))
+    struct http_request request;
+    struct slice head = stream_take_head(stream);
+
+    if (head.length == 0)
         return;
-    connection_enter(conn, conn->protocol == PROTOCOL_TLS ? CONNECTION_READING_HELLO
-                                                          : CONNECTION_READING_INNER_HEAD);
-    admission_read(conn);
+    struct refusal refusal = http_request_parse(head, &request);
+    stream->target.expectation = request.expectation;
+    if (refusal.reason)
+        stream_end(stream, refusal, NULL);
+    else if (stage_request(stream, &request))
+        admission_allow(stream);
 }
 
-static struct refusal check_addresses(struct connection *conn, struct address_list answers,
+static void open_tunnel(struct stream *stream)
+{
+    static const struct stream_step reading_hello = {.state = STREAM_INSPECTING, .on_input = check_hello};
+    static const struct stream_step reading_head = {.state = STREAM_INSPECTING, .on_input = check_inner_head};
+
+    if (!confirm_tunnel(stream))
+        return;
+    stream_enter(stream, stream->verdict.protocol == PROTOCOL_TLS ? &reading_hello : &reading_head);
+    stream_advance(stream);
+}
+
+static struct refusal check_addresses(struct stream *stream, struct address_list answers,
                                       struct checked_address *checked, struct evidence *evidence)
 {
-    struct address_rules rules = policy_address_rules(conn->proxy->policy, conn->service);
+    struct address_rules rules = policy_address_rules(stream->proxy->policy, stream->verdict.service);
 
-    if (!interfaces_list(&conn->proxy->interfaces, &rules.own))
+    if (!interfaces_list(&stream->proxy->interfaces, &rules.own))
         return refusal_of(REASON_OVERLOADED, "the proxy cannot list its own addresses");
 
     /* One bad address refuses the name, even beside good ones. */
@@ -125,240 +140,251 @@ static struct refusal check_addresses(struct connection *conn, struct address_li
 }
 
 /* A service with addresses of its own is on the near side of an upstream proxy. */
-static bool is_for_upstream(const struct connection *conn)
+static bool is_for_upstream(const struct stream *stream)
 {
-    return conn->proxy->policy->upstream_proxy.port && !(conn->service && conn->service->range_count > 0);
+    return stream->proxy->policy->upstream_proxy.port &&
+           !(stream->verdict.service && stream->verdict.service->range_count > 0);
 }
 
-struct refusal admission_check_origin(struct connection *conn)
+static bool upstream_resolves(const struct stream *stream)
 {
-    if (!conn->is_chained_by_name)
-        return check_addresses(conn, (struct address_list){&conn->address, 1}, &(struct checked_address){0},
-                               &(struct evidence){0});
-    return is_for_upstream(conn) && conn->proxy->policy->upstream_proxy.connects_by_name
-               ? NO_REFUSAL
-               : refusal_of(REASON_PRIVATE_ADDRESS,
-                            "its address is unknown, and the reloaded policy checks addresses");
+    return is_for_upstream(stream) && stream->proxy->policy->upstream_proxy.connects_by_name;
+}
+
+struct refusal admission_check_origin(struct stream *stream)
+{
+    struct address_list reached = {&stream->route.address, 1};
+
+    if (stream->route.has_address)
+        return check_addresses(stream, reached, &(struct checked_address){0}, &(struct evidence){0});
+    if (upstream_resolves(stream))
+        return NO_REFUSAL;
+    return refusal_of(REASON_PRIVATE_ADDRESS,
+                      "its address is unknown, and the reloaded policy checks addresses");
 }
 
 static void on_dialled(void *owner, const struct dial_outcome *outcome)
 {
-    struct connection *conn = owner;
+    struct stream *stream = owner;
 
-    conn->dial = NULL;
-    conn->chain = NULL;
+    stream->dial = NULL;
+    stream->upstream_dial = NULL;
     if (outcome->refusal.reason) {
-        connection_end(conn, outcome->refusal, NULL);
+        stream_end(stream, outcome->refusal, NULL);
         return;
     }
-    conn->origin = outcome->origin;
-    conn->origin->on_ready = connection_on_ready;
-    conn->origin->owner = conn;
-    conn->address = outcome->address;
+    stream_attach_origin(stream, outcome->transport);
+    stream->route.has_address = outcome->has_address;
+    stream->route.address = outcome->address;
 
-    struct refusal refusal = conn->has_outlived_a_policy ? admission_check_origin(conn) : NO_REFUSAL;
+    struct refusal refusal = stream->verdict.is_from_reload ? admission_check_origin(stream) : NO_REFUSAL;
     if (refusal.reason)
-        connection_end(conn, refusal, NULL);
-    else if (conn->is_connect && conn->protocol != PROTOCOL_OTHER)
-        open_tunnel(conn);
+        stream_end(stream, refusal, NULL);
+    else if (stream->target.is_tunnel && stream->verdict.protocol != PROTOCOL_OTHER)
+        open_tunnel(stream);
     else
-        admission_allow(conn); /* a `tcp` service has nothing to check, and may speak first */
+        admission_allow(stream); /* a `tcp` service has nothing to check, and may speak first */
 }
 
-static void dial(struct connection *conn, const struct checked_address *addresses, size_t count)
+static void dial_upstream(struct stream *stream, const struct checked_address *addresses, size_t count)
 {
-    connection_enter(conn, CONNECTION_DIALLING);
-    conn->is_chained = is_for_upstream(conn);
-    conn->is_chained_by_name = count == 0;
-    if (conn->is_chained)
-        conn->chain = chain_new(conn, addresses, count, on_dialled);
+    static const struct stream_step dialling = {
+        .state = STREAM_DIALLING,
+        .on_ready = stream_end_if_client_failed,
+        .timeout = {REASON_ORIGIN_TIMEOUT, "the upstream proxy did not connect in time"}};
+    struct upstream_request request = {
+        .dialler = &stream->proxy->dialler,
+        .resolver = &stream->proxy->resolver,
+        .host = &stream->target.host,
+        .port = stream->target.port,
+        .on_done = on_dialled,
+        .owner = stream,
+    };
+
+    stream_enter(stream, &dialling);
+    stream->route.uses_upstream = true;
+    stream->upstream_dial =
+        upstream_dial_new(&stream->proxy->policy->upstream_proxy, request, addresses, count);
+    if (stream->upstream_dial)
+        upstream_dial_start(stream->upstream_dial);
     else
-        conn->dial = dial_start(&conn->proxy->dialler, addresses, count, conn->port, on_dialled, conn);
-    if (conn->chain)
-        chain_start(conn->chain);
-    else if (!conn->dial)
-        refuse(conn, REASON_OVERLOADED, NULL);
+        stream_refuse(stream, REASON_OVERLOADED);
+}
+
+static void dial_origin(struct stream *stream, const struct checked_address *addresses, size_t count)
+{
+    static const struct stream_step dialling = {.state = STREAM_DIALLING,
+                                                .on_ready = stream_end_if_client_failed,
+                                                .timeout = {REASON_ORIGIN_TIMEOUT}};
+
+    stream_enter(stream, &dialling);
+    stream->dial =
+        dial_start(&stream->proxy->dialler, addresses, count, stream->target.port, on_dialled, stream);
+    if (!stream->dial)
+        stream_refuse(stream, REASON_OVERLOADED);
 }
 
 static void on_resolved(struct resolver_waiter *waiter, struct refusal refusal, struct address_list answers)
 {
-    struct connection *conn = CONTAINER_OF(waiter, struct connection, lookup);
+    struct stream *stream = CONTAINER_OF(waiter, struct stream, wait.lookup);
     struct checked_address checked[DNS_ADDRESSES_MAX];
     struct evidence evidence = {0};
 
     if (!refusal.reason)
-        refusal = check_addresses(conn, answers, checked, &evidence);
+        refusal = check_addresses(stream, answers, checked, &evidence);
     if (refusal.reason)
-        connection_end(conn, refusal, &evidence);
+        stream_end(stream, refusal, &evidence);
+    else if (is_for_upstream(stream))
+        dial_upstream(stream, checked, answers.count);
     else
-        dial(conn, checked, answers.count);
+        dial_origin(stream, checked, answers.count);
 }
 
 /*
  * All the names that only learning lets through share one meter, or each new name would get a new allowance.
  */
-bool admission_attach_meter(struct connection *conn)
+bool admission_attach_meter(struct stream *stream)
 {
     char subject[sizeof(struct host_text) + 16];
 
-    conn->up.limit = conn->proxy->policy->upload_limit;
-    conn->up.meter = NULL;
-    if (!conn->up.limit)
+    stream->up.limit = stream->proxy->policy->upload_limit;
+    stream->up.meter = NULL;
+    if (!stream->up.limit)
         return true;
-    if (conn->service)
-        snprintf(subject, sizeof subject, "%s:%u", conn->service->host.text, conn->port);
+    if (stream->verdict.service)
+        snprintf(subject, sizeof subject, "%s:%u", stream->verdict.service->host.text, stream->target.port);
     else
-        snprintf(subject, sizeof subject, "%s", conn->rule ? conn->rule->text : conn->request.text);
-    conn->up.meter = meters_find(&conn->proxy->meters, subject);
-    return conn->up.meter != NULL;
+        snprintf(subject, sizeof subject, "%s",
+                 stream->verdict.rule ? stream->verdict.rule->text : stream->verdict.request.text);
+    stream->up.meter = meters_find(&stream->proxy->meters, subject);
+    return stream->up.meter != NULL;
 }
 
-void admission_resolve(struct connection *conn, struct allowed_name name)
+static void resolve(struct stream *stream, struct allowed_name name)
 {
-    connection_enter(conn, CONNECTION_RESOLVING);
-    conn->lookup.on_done = on_resolved;
-    if (!admission_attach_meter(conn))
-        refuse(conn, REASON_OVERLOADED, NULL);
-    else if (conn->up.meter && conn->up.meter->sent >= conn->up.limit)
-        refuse(conn, REASON_UPLOAD_LIMIT, NULL);
-    else if (conn->service && conn->service->is_literal)
-        on_resolved(&conn->lookup, NO_REFUSAL, (struct address_list){&conn->service->ranges[0].first, 1});
-    else if (is_for_upstream(conn) && conn->proxy->policy->upstream_proxy.connects_by_name)
-        dial(conn, NULL, 0);
+    static const struct stream_step resolving = {
+        .state = STREAM_RESOLVING,
+        .on_ready = stream_end_if_client_failed,
+        .timeout = {REASON_DNS_FAILURE, "the DNS server did not answer"}};
+    const struct service *service = stream->verdict.service;
+
+    stream_enter(stream, &resolving);
+    stream_set_timeout(stream,
+                       1000 * (uint64_t)stream->proxy->policy->limits.connect_timeout); /* to dial, too */
+    stream->wait.lookup.on_done = on_resolved;
+    if (!admission_attach_meter(stream))
+        stream_refuse(stream, REASON_OVERLOADED);
+    else if (stream->up.meter && stream->up.meter->sent >= stream->up.limit)
+        stream_refuse(stream, REASON_UPLOAD_LIMIT);
+    else if (service && service->is_literal)
+        on_resolved(&stream->wait.lookup, NO_REFUSAL, (struct address_list){&service->ranges[0].first, 1});
+    else if (upstream_resolves(stream))
+        dial_upstream(stream, NULL, 0);
     else
-        resolver_resolve(&conn->proxy->resolver, name, &conn->lookup);
+        resolver_resolve(&stream->proxy->resolver, name, &stream->wait.lookup);
 }
 
-static void note_verdict(struct connection *conn, struct verdict verdict)
+/* A card must not say that a client waits when it may have gone. */
+static void end_if_client_closed(struct stream *stream)
 {
-    conn->protocol = verdict.protocol;
-    conn->rule = verdict.rule;
-    conn->service = verdict.service;
-    conn->would_deny = verdict.would_deny;
+    if (stream->client->peer_has_closed || stream->client->has_failed)
+        stream_refuse(stream, REASON_NOT_ALLOWED);
 }
 
-void admission_follow(struct connection *conn, struct verdict verdict)
+static void ask_person(struct approval_waiter *waiter)
 {
-    note_verdict(conn, verdict);
-    if (approvals_has_a_say(conn, verdict))
-        approvals_judge(conn);
-    else if (verdict.reason)
-        refuse(conn, verdict.reason, NULL);
-    else
-        admission_resolve(conn, verdict.allowed);
+    static const struct stream_step waiting = {
+        .state = STREAM_WAITING, .on_ready = end_if_client_closed, .timeout = {REASON_NOT_ALLOWED}};
+    struct stream *stream = CONTAINER_OF(waiter, struct stream, wait.approval);
+    struct approvals *approvals = &stream->proxy->approvals;
+    bool has_short_body =
+        stream->up.body.framing == HTTP_BY_LENGTH && stream->up.body.length <= WAITING_BODY_MAX;
+    struct approval_answer answer =
+        approvals_ask(approvals, waiter, stream->target.is_tunnel || has_short_body);
+
+    stream->verdict.request = answer.request;
+    if (answer.must_wait) {
+        stream_enter(stream, &waiting);
+        stream_set_timeout(stream, approvals_timeout_ms(approvals));
+        end_if_client_closed(stream);
+    } else if (answer.refusal.reason) {
+        stream_end(stream, answer.refusal, NULL);
+    } else {
+        stream->verdict.grant = answer.grant;
+        resolve(stream, answer.allowed);
+    }
 }
 
-static struct verdict decide(const struct connection *conn, const struct http_request *request)
+static bool needs_person(const struct stream *stream, struct verdict verdict)
 {
-    if (!audit_log_is_available(&conn->proxy->log))
+    return approvals_must_decide(&stream->proxy->approvals, &stream->target.host, stream->target.port,
+                                 verdict);
+}
+
+static void note_verdict(struct stream *stream, struct verdict verdict)
+{
+    stream->verdict.protocol = verdict.protocol;
+    stream->verdict.rule = verdict.rule;
+    stream->verdict.service = verdict.service;
+    stream->verdict.would_deny = verdict.would_deny;
+}
+
+void admission_follow(struct stream *stream, struct verdict verdict)
+{
+    note_verdict(stream, verdict);
+    if (needs_person(stream, verdict)) {
+        stream->wait.approval = (struct approval_waiter){
+            .host = &stream->target.host, .port = stream->target.port, .on_change = ask_person};
+        ask_person(&stream->wait.approval);
+    } else if (verdict.reason) {
+        stream_refuse(stream, verdict.reason);
+    } else {
+        resolve(stream, verdict.allowed);
+    }
+}
+
+static struct verdict decide(const struct proxy *proxy, const struct target *target, bool is_tunnel)
+{
+    if (!audit_log_is_available(&proxy->log))
         return (struct verdict){.reason = REASON_AUDIT_UNAVAILABLE};
-    if (conn->proxy->is_frozen)
+    if (proxy->is_frozen)
         return (struct verdict){.reason = REASON_FROZEN};
-    return policy_decide(conn->proxy->policy, &request->target,
-                         conn->is_connect ? PROTOCOL_TUNNEL : PROTOCOL_HTTP);
+    return policy_decide(proxy->policy, target, is_tunnel ? PROTOCOL_TUNNEL : PROTOCOL_HTTP);
 }
 
-static struct evidence note_request(struct connection *conn, const struct http_request *request)
+void admission_begin(struct stream *stream, const struct target *target, const struct http_request *request)
 {
-    const struct target *target = &request->target;
+    struct evidence evidence = stream_set_target(stream, target);
 
-    memcpy(conn->method, request->method.data, request->method.length);
-    conn->host = target->host;
-    conn->port = target->port;
-    if (target->is_literal)
-        return (struct evidence){.literal = target->written};
-    return target->host.length == 0 ? (struct evidence){.malformed = target->written} : (struct evidence){0};
-}
-
-/* The instance tells the probe that this sidecar is its own. */
-static void answer_probe(struct connection *conn)
-{
-    char text[128];
-    struct writer answer = WRITER_OVER(text);
-
-    conn->proxy->awaits_probe = false;
-    conn->is_probe = true;
-    writer_format(&answer, "HTTP/1.1 204 %s\r\n\r\n", conn->proxy->log.identity.instance.text);
-    transport_write(conn->client, writer_result(&answer), TRANSPORT_NOW);
-    connection_end(conn, NO_REFUSAL, NULL);
-}
-
-static void judge_request(struct connection *conn, const struct http_request *request, struct refusal refusal)
-{
-    struct evidence evidence = note_request(conn, request);
-
-    if (conn->proxy->awaits_probe && slice_equals(request->path, "*")) {
-        answer_probe(conn);
+    stream->target.is_tunnel = request == NULL;
+    struct verdict verdict = decide(stream->proxy, target, stream->target.is_tunnel);
+    note_verdict(stream, verdict);
+    if (verdict.reason && !needs_person(stream, verdict)) {
+        stream_end(stream, refusal_of(verdict.reason, NULL), &evidence);
         return;
     }
-    if (!refusal.reason && request->form == HTTP_FORM_ORIGIN)
-        refusal = refusal_of(REASON_BAD_REQUEST, "this is a proxy, and the request has no http:// URL");
-    if (refusal.reason) {
-        connection_end(conn, refusal, &evidence);
+    if (!request)
+        pool_consume(stream->up.pool, &stream->up.inbox, stream->head_scan.scanned);
+    else if (!stage_request(stream, request))
         return;
-    }
-    conn->is_connect = request->form == HTTP_FORM_CONNECT;
-    struct verdict verdict = decide(conn, request);
-    note_verdict(conn, verdict);
-    if (verdict.reason && !approvals_has_a_say(conn, verdict)) {
-        connection_end(conn, refusal_of(verdict.reason, NULL), &evidence);
-        return;
-    }
-    if (conn->is_connect)
-        pool_consume(conn->up.pool, &conn->up.inbox, conn->head_scan.scanned);
-    else if (!stage_request(conn, request))
-        return;
-    conn->head_scan = (struct http_scan){0};
-    admission_follow(conn, verdict);
+    stream->head_scan = (struct http_scan){0};
+    list_append(&stream->proxy->streams, &stream->in_proxy);
+    admission_follow(stream, verdict);
 }
 
-static void judge_head(struct connection *conn)
+void admission_revoke(struct approvals *approvals, const struct request_id *grant)
 {
-    struct http_request request;
-    struct slice head;
-    struct refusal refusal = http_scan_head(&conn->head_scan, pool_bytes(&conn->up.inbox), &head);
+    struct link *streams = &CONTAINER_OF(approvals, struct proxy, approvals)->streams;
 
-    if (refusal.reason)
-        connection_end(conn, refusal, NULL);
-    if (head.length == 0)
-        return;
-    if (conn->published) {
-        inbound_judge(conn, head);
-        return;
+    for (struct link *link = streams->next; link != streams;) {
+        struct stream *stream = CONTAINER_OF(link, struct stream, in_proxy);
+        struct stream_verdict *verdict = &stream->verdict;
+
+        link = link->next;
+        if (verdict->grant == DECISION_NONE || (grant && !request_id_equals(&verdict->request, grant)))
+            continue;
+        verdict->grant = DECISION_NONE;
+        if (!verdict->rule && !verdict->service) /* a reload may have brought one */
+            stream_cut(stream, refusal_of(REASON_REVOKED, NULL));
     }
-    refusal = http_request_parse(head, &request);
-    conn->expectation = request.expectation;
-    if (conn->state == CONNECTION_READING_HEAD)
-        judge_request(conn, &request, refusal);
-    else if (refusal.reason)
-        connection_end(conn, refusal, NULL);
-    else if (stage_request(conn, &request))
-        admission_allow(conn);
-}
-
-/* Returns whether there is more to judge. */
-static bool gather(struct connection *conn)
-{
-    enum flow_gathered gathered = flow_gather(&conn->up, HTTP_HEAD_MAX);
-
-    if (gathered == GATHERED_END)
-        refuse(conn, REASON_CLIENT_CLOSED, NULL);
-    else if (gathered == GATHERED_NO_ROOM)
-        refuse(conn, REASON_OVERLOADED, NULL);
-    else if (gathered == GATHERED_NOTHING && conn->origin && conn->origin->peer_has_closed)
-        refuse(conn, REASON_CONNECT_FAILURE, "the host closed the connection before it was used");
-    return gathered == GATHERED_MORE;
-}
-
-void admission_read(struct connection *conn)
-{
-    enum connection_state state = conn->state;
-
-    /* Judging comes first: a client need not wait for the 200, so the inbox may hold it all already. */
-    do {
-        if (state == CONNECTION_READING_HELLO)
-            judge_hello(conn);
-        else
-            judge_head(conn);
-    } while (conn->state == state && gather(conn));
 }

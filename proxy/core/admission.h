@@ -1,26 +1,29 @@
 /*
- * Every check that a connection must pass, in order:
+ * Every check that a stream must pass, in order:
  *
- *     head, name, policy, resolve, addresses, dial, (CONNECT: 200, then hello or inner head), record
+ *     policy, approval, resolve, addresses, dial, (a tunnel: its hello or inner head), record
  */
 #pragma once
 
-#include "proxy/core/connection.h"
+#include "proxy/core/stream.h"
 
-/* For the states that read from the client. The other steps follow from their own callbacks. */
-void admission_read(struct connection *conn);
+/*
+ * A front end calls this with the target that it has found. `request` is the plain HTTP request at the front
+ * of the inbox, or NULL for a tunnel.
+ */
+void admission_begin(struct stream *stream, const struct target *target, const struct http_request *request);
 
 /* The last step: writes the record, and then starts the relay. */
-void admission_allow(struct connection *conn);
+void admission_allow(struct stream *stream);
 
 /* Acts on the policy's verdict about a request that has been read: refuses it, asks a person, or goes on. */
-void admission_follow(struct connection *conn, struct verdict verdict);
+void admission_follow(struct stream *stream, struct verdict verdict);
 
 /* After a reload: whether the address that it has reached is still one that it may. */
-MUST_USE struct refusal admission_check_origin(struct connection *conn);
+MUST_USE struct refusal admission_check_origin(struct stream *stream);
 
 /* Has its upload counted under what let it through, if there is a limit. False when memory runs out. */
-MUST_USE bool admission_attach_meter(struct connection *conn);
+MUST_USE bool admission_attach_meter(struct stream *stream);
 
-/* Goes on with a request that a rule, a service or a grant has allowed. */
-void admission_resolve(struct connection *conn, struct allowed_name name);
+/* For `on_revoked` of a proxy's approvals: cuts the streams that only this grant allows. */
+void admission_revoke(struct approvals *approvals, const struct request_id *grant);

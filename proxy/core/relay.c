@@ -2,16 +2,45 @@
 
 #include "http/response.h"
 
-static const struct http_body whole_stream = {.framing = HTTP_UNTIL_CLOSE};
+#define KEEP_ALIVE_SECONDS 60
 
-static void end(struct connection *conn, enum party party, struct refusal refusal)
+static const struct http_body until_close = {.framing = HTTP_UNTIL_CLOSE};
+
+static void end(struct stream *stream, enum party party, struct refusal refusal)
 {
-    conn->ended_by = party;
-    connection_end(conn, refusal, NULL);
+    stream->ended_by = party;
+    stream_end(stream, refusal, NULL);
+}
+
+/*
+ * Traffic only notes the time, and the timer looks at it. A stream that lasts gets TCP keep-alives, which
+ * hold a quiet one open through NAT and find a peer that has vanished; a short one is spared the calls.
+ */
+static void check_idleness(struct stream *stream)
+{
+    uint64_t limit = 1000 * (uint64_t)stream->proxy->policy->limits.idle_timeout;
+    uint64_t idle = uv_now(&stream->proxy->loop) - stream->active_at;
+
+    if (idle >= limit) {
+        end(stream, PARTY_PROXY, refusal_of(REASON_IDLE_TIMEOUT, NULL));
+        return;
+    }
+    transport_keep_alive(stream->client, KEEP_ALIVE_SECONDS);
+    transport_keep_alive(stream->origin, KEEP_ALIVE_SECONDS);
+    stream_set_timeout(stream, limit - idle);
+}
+
+static void enter(struct stream *stream, const struct stream_step *step)
+{
+    uint64_t seconds = stream->proxy->policy->limits.idle_timeout;
+
+    stream_enter(stream, step);
+    stream_set_timeout(stream, 1000 * (seconds < KEEP_ALIVE_SECONDS ? seconds : KEEP_ALIVE_SECONDS));
+    stream_advance(stream);
 }
 
 /* Pumps a flow of a tunnel. Its end goes on as a FIN, and the other direction carries on. */
-static void pump_tunnel(struct connection *conn, struct flow *flow, const struct flow *other)
+static void pump_tunnel(struct stream *stream, struct flow *flow, const struct flow *other)
 {
     if (flow_has_ended(flow))
         return;
@@ -19,74 +48,78 @@ static void pump_tunnel(struct connection *conn, struct flow *flow, const struct
     if (!flow_has_ended(flow) || flow_has_ended(other) || relay_flow_fault(flow).reason)
         return;
     const struct transport *first = flow->state == FLOW_SINK_BROKE ? flow->sink : flow->source;
-    conn->ended_by = first == conn->client ? PARTY_CLIENT : PARTY_ORIGIN;
+    stream->ended_by = first == stream->client ? PARTY_CLIENT : PARTY_ORIGIN;
     if (flow->state == FLOW_FINISHED)
         transport_shutdown(flow->sink, TRANSPORT_FIN);
 }
 
-static void advance_tunnel(struct connection *conn)
+static void advance_tunnel(struct stream *stream)
 {
-    pump_tunnel(conn, &conn->up, &conn->down);
-    pump_tunnel(conn, &conn->down, &conn->up);
-    if (conn->down.state == FLOW_SOURCE_BROKE)
-        pump_tunnel(conn, &conn->up, &conn->down); /* its sink is gone, and no event will say so again */
-    struct refusal fault = relay_flow_fault(conn->down.state == FLOW_NO_ROOM ? &conn->down : &conn->up);
+    pump_tunnel(stream, &stream->up, &stream->down);
+    pump_tunnel(stream, &stream->down, &stream->up);
+    if (stream->down.state == FLOW_SOURCE_BROKE)
+        pump_tunnel(stream, &stream->up,
+                    &stream->down); /* its sink is gone, and no event will say so again */
+    struct refusal fault = relay_flow_fault(stream->down.state == FLOW_NO_ROOM ? &stream->down : &stream->up);
     if (fault.reason)
-        connection_cut(conn, fault);
-    else if (flow_has_ended(&conn->up) && flow_has_ended(&conn->down))
-        connection_end(conn, NO_REFUSAL, NULL);
+        stream_cut(stream, fault);
+    else if (flow_has_ended(&stream->up) && flow_has_ended(&stream->down))
+        stream_end(stream, NO_REFUSAL, NULL);
 }
 
-static void start_tunnel(struct connection *conn)
+static void start_tunnel(struct stream *stream)
 {
-    flow_open(&conn->up, whole_stream);
-    flow_open(&conn->down, whole_stream);
-    if (flow_has_ended(&conn->up) || flow_has_ended(&conn->down)) {
-        end(conn, PARTY_PROXY, refusal_of(REASON_OVERLOADED, NULL));
+    static const struct stream_step tunnelling = {
+        .state = STREAM_TUNNELLING, .on_ready = advance_tunnel, .on_timeout = check_idleness};
+
+    flow_open(&stream->up, until_close);
+    flow_open(&stream->down, until_close);
+    if (flow_has_ended(&stream->up) || flow_has_ended(&stream->down)) {
+        end(stream, PARTY_PROXY, refusal_of(REASON_OVERLOADED, NULL));
         return;
     }
-    conn->voice = VOICE_NONE;
-    connection_enter(conn, CONNECTION_TUNNELLING);
-    advance_tunnel(conn);
+    stream->error_format = ERROR_FORMAT_NONE;
+    enter(stream, &tunnelling);
 }
 
 /* Passes on one response head, if the inbox holds a whole one. */
-static struct refusal take_response_head(struct connection *conn, bool *was_whole)
+static struct refusal take_response_head(struct stream *stream, bool *was_whole)
 {
     static char text[HTTP_HEAD_MAX + HTTP_HEAD_GROWTH_MAX];
     struct writer ours = WRITER_OVER(text);
     struct http_response response;
     struct slice head;
-    struct refusal scanned = http_scan_head(&conn->head_scan, pool_bytes(&conn->down.inbox), &head);
+    struct refusal scanned = http_scan_head(&stream->head_scan, pool_bytes(&stream->down.inbox), &head);
 
     *was_whole = head.length > 0;
     if (!*was_whole)
         return scanned.reason ? refusal_of(REASON_BAD_RESPONSE, reason_cause(scanned)) : NO_REFUSAL;
-    struct refusal refusal = http_response_parse(head, conn->expectation, &response);
+    struct refusal refusal = http_response_parse(head, stream->target.expectation, &response);
     if (refusal.reason)
         return refusal;
-    http_response_write(&response, conn->expectation, &ours);
-    if (ours.failed || !flow_replace(&conn->down, conn->head_scan.scanned, writer_result(&ours)))
+    http_response_write(&response, stream->target.expectation, &ours);
+    if (ours.failed || !flow_replace(&stream->down, stream->head_scan.scanned, writer_result(&ours)))
         return refusal_of(REASON_OVERLOADED, NULL);
-    conn->head_scan = (struct http_scan){0};
+    stream->head_scan = (struct http_scan){0};
 
     if (response.kind == HTTP_WEBSOCKET) {
-        start_tunnel(conn);
+        start_tunnel(stream);
     } else if (response.kind == HTTP_FINAL) {
-        conn->origin_wants_body = response.status < 300;
-        conn->down.strips_chunks = conn->expectation.is_1_0 && response.body.framing == HTTP_CHUNKED;
-        flow_open(&conn->down, response.body);
-        if (flow_has_ended(&conn->down))
-            flow_release(&conn->down); /* none of it has been sent, so a refusal can take its place */
+        stream->origin_wants_body = response.status < 300;
+        stream->down.strips_chunks =
+            stream->target.expectation.is_1_0 && response.body.framing == HTTP_CHUNKED;
+        flow_open(&stream->down, response.body);
+        if (flow_has_ended(&stream->down))
+            flow_release(&stream->down); /* none of it has been sent, so a refusal can take its place */
         else
-            conn->voice = VOICE_NONE;
+            stream->error_format = ERROR_FORMAT_NONE;
     }
     return NO_REFUSAL;
 }
 
-static struct refusal gather_response_head(struct connection *conn, bool *has_more)
+static struct refusal gather_response_head(struct stream *stream, bool *has_more)
 {
-    enum flow_gathered gathered = flow_gather(&conn->down, HTTP_HEAD_MAX);
+    enum flow_gathered gathered = flow_gather(&stream->down, HTTP_HEAD_MAX);
 
     *has_more = gathered == GATHERED_MORE;
     if (gathered == GATHERED_END)
@@ -95,21 +128,22 @@ static struct refusal gather_response_head(struct connection *conn, bool *has_mo
 }
 
 /* One step for each call, since an origin can send interim responses without end. */
-static struct refusal await_response(struct connection *conn)
+static struct refusal await_response(struct stream *stream)
 {
     bool has_moved;
 
-    flow_pump(&conn->down);
-    if (conn->down.outbox.data || flow_has_ended(&conn->down))
+    flow_pump(&stream->down);
+    if (stream->down.outbox.data || flow_has_ended(&stream->down))
         return NO_REFUSAL;
-    struct refusal refusal = take_response_head(conn, &has_moved);
+    struct refusal refusal = take_response_head(stream, &has_moved);
     if (!refusal.reason && !has_moved) {
-        refusal = gather_response_head(conn, &has_moved);
+        refusal = gather_response_head(stream, &has_moved);
         if (has_moved)
-            refusal = take_response_head(conn, &(bool){false});
+            refusal = take_response_head(stream, &(bool){false});
     }
-    if (!refusal.reason && has_moved && conn->state == CONNECTION_EXCHANGING && conn->down.state == FLOW_HELD)
-        transport_yield(conn->origin);
+    if (!refusal.reason && has_moved && stream->step->state == STREAM_EXCHANGING &&
+        stream->down.state == FLOW_HELD)
+        transport_yield(stream->origin);
     return refusal;
 }
 
@@ -126,80 +160,75 @@ struct refusal relay_flow_fault(const struct flow *flow)
  * An origin that stops reading may have answered, so its side goes on. So does a client that gives up its
  * upload: the origin gets the FIN. A FIN after a whole request is kept back, as many servers would hang up.
  */
-static struct refusal pump_upload(struct connection *conn)
+static struct refusal pump_upload(struct stream *stream)
 {
-    if (flow_has_ended(&conn->up))
+    if (flow_has_ended(&stream->up))
         return NO_REFUSAL;
-    flow_pump(&conn->up);
-    if (conn->up.state == FLOW_SOURCE_BROKE)
-        transport_shutdown(conn->origin, TRANSPORT_FIN);
-    return relay_flow_fault(&conn->up);
+    flow_pump(&stream->up);
+    if (stream->up.state == FLOW_SOURCE_BROKE)
+        transport_shutdown(stream->origin, TRANSPORT_FIN);
+    return relay_flow_fault(&stream->up);
 }
 
-static void settle_exchange(struct connection *conn)
+static void settle_exchange(struct stream *stream)
 {
-    switch (conn->down.state) {
+    switch (stream->down.state) {
     case FLOW_HELD:
     case FLOW_OPEN:
         break;
     case FLOW_FINISHED:
         /* RFC 9112, section 9.5: only an error says that the rest of the body is not wanted. */
-        if (flow_has_ended(&conn->up) || !conn->origin_wants_body || conn->origin->peer_has_closed)
-            end(conn, PARTY_ORIGIN, NO_REFUSAL);
+        if (flow_has_ended(&stream->up) || !stream->origin_wants_body || stream->origin->peer_has_closed)
+            end(stream, PARTY_ORIGIN, NO_REFUSAL);
         break;
     case FLOW_SINK_BROKE:
-        end(conn, PARTY_CLIENT, NO_REFUSAL);
+        end(stream, PARTY_CLIENT, NO_REFUSAL);
         break;
     case FLOW_SOURCE_BROKE:
-        end(conn, PARTY_ORIGIN, refusal_of(REASON_BAD_RESPONSE, "the response was cut short"));
+        end(stream, PARTY_ORIGIN, refusal_of(REASON_BAD_RESPONSE, "the response was cut short"));
         break;
     case FLOW_MALFORMED:
-        end(conn, PARTY_PROXY, refusal_of(REASON_BAD_RESPONSE, "the chunked body is malformed"));
+        end(stream, PARTY_PROXY, refusal_of(REASON_BAD_RESPONSE, "the chunked body is malformed"));
         break;
     case FLOW_NO_ROOM:
     case FLOW_OVER_LIMIT: /* which only an upload can be */
-        end(conn, PARTY_PROXY, refusal_of(REASON_OVERLOADED, NULL));
+        end(stream, PARTY_PROXY, refusal_of(REASON_OVERLOADED, NULL));
         break;
     }
 }
 
-static void advance_exchange(struct connection *conn)
+static void advance_exchange(struct stream *stream)
 {
-    struct refusal refusal = pump_upload(conn);
+    struct refusal refusal = pump_upload(stream);
 
-    if (!refusal.reason && conn->down.state == FLOW_HELD)
-        refusal = await_response(conn);
-    if (refusal.reason == REASON_BAD_RESPONSE && conn->up.state == FLOW_SOURCE_BROKE) {
-        end(conn, PARTY_CLIENT, refusal_of(REASON_CLIENT_CLOSED, NULL));
+    if (!refusal.reason && stream->down.state == FLOW_HELD)
+        refusal = await_response(stream);
+    if (refusal.reason == REASON_BAD_RESPONSE && stream->up.state == FLOW_SOURCE_BROKE) {
+        end(stream, PARTY_CLIENT, refusal_of(REASON_CLIENT_CLOSED, NULL));
         return;
     }
     if (refusal.reason) {
-        end(conn, conn->origin->is_at_end ? PARTY_ORIGIN : PARTY_PROXY, refusal);
+        end(stream, stream->origin->is_at_end ? PARTY_ORIGIN : PARTY_PROXY, refusal);
         return;
     }
-    if (conn->state != CONNECTION_EXCHANGING)
+    if (stream->step->state != STREAM_EXCHANGING)
         return;
-    if (conn->down.state == FLOW_OPEN)
-        flow_pump(&conn->down);
-    settle_exchange(conn);
+    if (stream->down.state == FLOW_OPEN)
+        flow_pump(&stream->down);
+    settle_exchange(stream);
 }
 
-void relay_start(struct connection *conn)
+void relay_start(struct stream *stream)
 {
-    conn->up.sink = conn->down.source = conn->origin;
-    if (conn->published || conn->protocol != PROTOCOL_HTTP) {
-        start_tunnel(conn);
+    static const struct stream_step exchanging = {
+        .state = STREAM_EXCHANGING, .on_ready = advance_exchange, .on_timeout = check_idleness};
+
+    stream->up.sink = stream->origin;
+    stream->down.source = stream->origin;
+    if (stream->verdict.protocol != PROTOCOL_HTTP) {
+        start_tunnel(stream);
         return;
     }
-    conn->head_scan = (struct http_scan){0};
-    connection_enter(conn, CONNECTION_EXCHANGING);
-    advance_exchange(conn);
-}
-
-void relay_advance(struct connection *conn)
-{
-    if (conn->state == CONNECTION_TUNNELLING)
-        advance_tunnel(conn);
-    else
-        advance_exchange(conn);
+    stream->head_scan = (struct http_scan){0};
+    enter(stream, &exchanging);
 }

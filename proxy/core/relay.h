@@ -1,12 +1,10 @@
-/* Carries an allowed connection: a tunnel, or one plain request and its response. */
+/* Carries an allowed stream: a tunnel, or one plain request and its response. */
 #pragma once
 
-#include "proxy/core/connection.h"
+#include "proxy/core/stream.h"
 
 /* Joins the flows to the origin. Until this call, no byte has a way to reach it. */
-void relay_start(struct connection *conn);
+void relay_start(struct stream *stream);
 
-void relay_advance(struct connection *conn);
-
-/* The refusal that a request's body or a tunnel's stream has earned, if any. */
+/* The refusal that a request's body or a tunnel's bytes have earned, if any. */
 struct refusal relay_flow_fault(const struct flow *flow);

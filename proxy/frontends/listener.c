@@ -1,5 +1,6 @@
 #include "proxy/frontends/listener.h"
 
+#include "channel/channel.h"
 #include "net/tcp_listen.h"
 #include "proxy/core/connection.h"
 
@@ -7,6 +8,7 @@
 #include <fcntl.h>
 #include <limits.h>
 #include <netinet/tcp.h>
+#include <string.h>
 #include <unistd.h>
 
 #define ACCEPTS_PER_TURN 64
@@ -27,7 +29,7 @@ static void on_ready(struct transport *transport)
         int fd = accept4(endpoint_fd(transport), NULL, NULL, SOCK_NONBLOCK | SOCK_CLOEXEC);
 
         if (fd >= 0) {
-            connection_accept(listener->proxy, fd, listener->published);
+            connection_accept(listener->proxy, fd, listener->frontend);
         } else if (errno == EAGAIN) {
             return;
         } else if (errno != ECONNABORTED) {
@@ -40,16 +42,17 @@ static void on_ready(struct transport *transport)
 }
 
 bool listener_start(struct listener *listener, struct proxy *proxy, const union socket_address *address,
-                    const struct published_port *published)
+                    const struct frontend *frontend, struct error *error)
 {
-    *listener = (struct listener){.proxy = proxy, .published = published, .pause.data = listener};
+    *listener = (struct listener){.proxy = proxy, .frontend = frontend, .pause.data = listener};
     uv_timer_init(&proxy->loop, &listener->pause);
 
     int fd = address ? tcp_listen_bind(address) : CHANNEL_LISTENER_FD;
     if (fd < 0)
-        return false;
+        return error_add(error, "%s", strerror(errno));
 
-    /* Accepted sockets inherit these. The client is next door, and BBR's pacing would double its cost. */
+    /* Accepted sockets inherit these. The client is on this machine, and BBR's pacing would double its cost.
+     */
     setsockopt(fd, IPPROTO_TCP, TCP_CONGESTION, "reno", sizeof "reno" - 1);
     setsockopt(fd, IPPROTO_TCP, TCP_NODELAY, &(int){1}, sizeof(int));
 
@@ -57,7 +60,7 @@ bool listener_start(struct listener *listener, struct proxy *proxy, const union 
     if (fcntl(fd, F_SETFL, O_NONBLOCK) == 0 && listen(fd, INT_MAX) == 0 &&
         getsockname(fd, &listener->address.any, &(socklen_t){sizeof listener->address}) == 0)
         listener->transport = endpoint_open(&proxy->poller, fd, on_ready, listener);
-    return listener->transport != NULL;
+    return listener->transport || error_add(error, "%s", strerror(errno));
 }
 
 void listener_stop(struct listener *listener)

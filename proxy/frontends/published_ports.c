@@ -5,78 +5,95 @@
 
 #include <errno.h>
 #include <fcntl.h>
-#include <netinet/tcp.h>
 #include <string.h>
-#include <unistd.h>
 
-static void refuse(struct connection *conn, enum reason reason)
+#define CONNECT_TIMEOUT_MS 5000 /* the origin is on this machine */
+
+static const struct published_listener *listener_of(const struct stream *stream)
 {
-    connection_end(conn, refusal_of(reason, NULL), NULL);
+    return CONTAINER_OF(unconst(stream->frontend), struct published_listener, frontend);
 }
 
-static void on_connecting(struct transport *service)
+static void on_connecting(struct transport *origin)
 {
-    struct connection *conn = service->owner;
+    struct stream *stream = origin->owner;
 
-    if (service->has_failed) {
-        refuse(conn, REASON_SERVICE_DOWN);
-    } else if (service->is_writable) {
-        service->on_ready = connection_on_ready;
-        admission_allow(conn);
+    if (origin->has_failed) {
+        stream_refuse(stream, REASON_SERVICE_DOWN);
+    } else if (origin->is_writable) {
+        stream_attach_origin(stream, origin);
+        admission_allow(stream);
     }
 }
 
 /* Takes over `fd`, which is -1 if no socket could be had. */
-static void connect_to_service(struct connection *conn, int fd, const union socket_address *service)
+static void connect_origin(struct stream *stream, int fd, struct checked_address to)
 {
-    INVARIANT(socket_address_ip(&service->any, &conn->address));
     if (fd < 0) {
-        refuse(conn, REASON_OVERLOADED);
+        stream_refuse(stream, REASON_OVERLOADED);
         return;
     }
-    setsockopt(fd, IPPROTO_TCP, TCP_NODELAY, &(int){1}, sizeof(int));
-    if (connect(fd, &service->any, socket_address_size(service)) != 0 && errno != EINPROGRESS) {
-        close(fd);
-        refuse(conn, REASON_SERVICE_DOWN);
-        return;
-    }
-    conn->origin = endpoint_open(&conn->proxy->poller, fd, on_connecting, conn);
-    if (!conn->origin)
-        refuse(conn, REASON_OVERLOADED);
+    stream->origin =
+        dial_connect(&stream->proxy->poller, fd, &to, stream->target.port, on_connecting, stream);
+    if (stream->origin)
+        stream->route = (struct stream_route){.has_address = true, .address = to.address};
+    else
+        stream_refuse(stream, errno == ENOMEM ? REASON_OVERLOADED : REASON_SERVICE_DOWN);
 }
 
-static void dial_service(struct connection *conn, const union socket_address *service)
+static void dial_origin(struct stream *stream, const struct address *address)
 {
-    connect_to_service(conn, socket(service->any.sa_family, SOCK_STREAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0),
-                       service);
+    struct checked_address to = address_trust_configured(address);
+
+    connect_origin(stream, dial_socket(&to), to);
 }
 
-/* A container's service mostly listens on 0.0.0.0, so IPv4 is preferred. */
+/* A server in a container mostly listens on 0.0.0.0, so IPv4 is preferred. */
 static void on_resolved(struct resolver_waiter *waiter, struct refusal refusal, struct address_list answers)
 {
-    struct connection *conn = CONTAINER_OF(waiter, struct connection, lookup);
+    struct stream *stream = CONTAINER_OF(waiter, struct stream, wait.lookup);
     size_t chosen = 0;
 
     if (refusal.reason) {
-        refuse(conn, REASON_SERVICE_DOWN);
+        stream_refuse(stream, REASON_SERVICE_DOWN);
         return;
     }
     while (chosen + 1 < answers.count && !address_is_ipv4(&answers.items[chosen]))
         chosen++;
-    union socket_address service = socket_address_of(&answers.items[chosen], conn->port);
-    dial_service(conn, &service);
+    dial_origin(stream, &answers.items[chosen]);
 }
 
 static void hand_out_sockets(struct transport *sockets)
 {
-    struct inbound *inbound = sockets->owner;
+    struct published_ports *ports = sockets->owner;
 
-    while (!list_is_empty(&inbound->waiting)) {
+    while (!list_is_empty(&ports->waiting)) {
         int fd;
         if (packet_receive(endpoint_fd(sockets), &(char){0}, 1, &fd, 1) < 0 && errno == EAGAIN)
             return;
-        struct connection *conn = CONTAINER_OF(list_pop(&inbound->waiting), struct connection, lookup.link);
-        connect_to_service(conn, fd, &conn->published->service);
+        struct stream *stream = CONTAINER_OF(list_pop(&ports->waiting), struct stream, wait.link);
+        connect_origin(stream, fd, address_trust_configured(&listener_of(stream)->destination));
+    }
+}
+
+static void reach_origin(struct stream *stream, struct published_ports *ports)
+{
+    static const struct stream_step dialling = {
+        .state = STREAM_DIALLING, .on_ready = stream_end_if_client_failed, .timeout = {REASON_SERVICE_DOWN}};
+    const struct hostname *host = &ports->options->host;
+
+    stream->verdict.protocol = PROTOCOL_OTHER;
+    stream_enter(stream, &dialling);
+    stream_set_timeout(stream, CONNECT_TIMEOUT_MS);
+    if (ports->sockets) {
+        list_append(&ports->waiting, &stream->wait.link);
+        hand_out_sockets(ports->sockets);
+    } else if (host->length > 0) {
+        stream->wait.lookup.on_done = on_resolved;
+        resolver_forget(&stream->proxy->resolver, host); /* its container may be a new one */
+        resolver_resolve_configured(&stream->proxy->resolver, host, &stream->wait.lookup);
+    } else {
+        dial_origin(stream, &listener_of(stream)->destination);
     }
 }
 
@@ -90,49 +107,70 @@ static bool drop_line_of(struct flow *up, struct slice value)
     return flow_replace(up, end, slice_first(before, before.length - slice_tail(before, '\n').length));
 }
 
-void inbound_judge(struct connection *conn, struct slice head)
+static void check_token(struct stream *stream)
 {
-    struct inbound *inbound = &conn->proxy->inbound;
+    struct published_ports *ports = listener_of(stream)->ports;
+    struct slice head = stream_take_head(stream);
     struct http_head parsed;
-    struct slice shown;
-    struct refusal refusal = http_head_parse(head, HTTP_HEAD_OF_REQUEST, &parsed);
+    struct slice token;
 
-    if (!refusal.reason && (http_head_find(&parsed, inbound->options->header, &shown) != 1 ||
-                            !slice_equals_in_constant_time(shown, inbound->options->token)))
-        refusal.reason = REASON_BAD_TOKEN;
-    if (!refusal.reason && conn->proxy->is_frozen)
-        refusal.reason = REASON_FROZEN;
-    if (!refusal.reason && !drop_line_of(&conn->up, shown))
-        refusal.reason = REASON_OVERLOADED;
-    if (refusal.reason) {
-        connection_end(conn, refusal, NULL);
+    if (head.length == 0)
         return;
-    }
-    connection_enter(conn, CONNECTION_RESOLVING); /* for its deadline */
-    connection_enter(conn, CONNECTION_DIALLING);
-    if (inbound->sockets) {
-        list_append(&inbound->waiting, &conn->lookup.link);
-        hand_out_sockets(inbound->sockets);
-    } else if (inbound->options->host.length > 0) {
-        conn->lookup.on_done = on_resolved;
-        resolver_forget(&conn->proxy->resolver, &inbound->options->host); /* its container may be a new one */
-        resolver_resolve(&conn->proxy->resolver, (struct allowed_name){&inbound->options->host},
-                         &conn->lookup);
-    } else {
-        dial_service(conn, &conn->published->service);
-    }
+    struct refusal refusal = http_head_parse(head, HTTP_HEAD_OF_REQUEST, &parsed);
+    if (refusal.reason)
+        stream_end(stream, refusal, NULL);
+    else if (http_head_find(&parsed, ports->options->header, &token) != 1 ||
+             !slice_equals_in_constant_time(token, ports->options->token))
+        stream_refuse(stream, REASON_BAD_TOKEN);
+    else if (stream->proxy->is_frozen)
+        stream_refuse(stream, REASON_FROZEN);
+    else if (!drop_line_of(&stream->up, token))
+        stream_refuse(stream, REASON_OVERLOADED);
+    else
+        reach_origin(stream, ports);
 }
 
-bool inbound_start(struct inbound *inbound, const struct relay_options *options, struct poller *poller)
+static bool publish(struct published_listener *published, struct proxy *proxy,
+                    const struct published_port *port, struct error *error)
 {
-    inbound->options = options;
-    list_init(&inbound->waiting);
+    static const struct stream_step reading_head = {.state = STREAM_FINDING_TARGET, .on_input = check_token};
+    struct error cause = {0};
+
+    published->frontend = (struct frontend){
+        .event = "ingress", .port = ntohs(port->destination.ipv4.sin_port), .first_step = &reading_head};
+    INVARIANT(socket_address_ip(&port->destination.any, &published->destination));
+    if (listener_start(&published->listener, proxy, &port->listen, &published->frontend, &cause))
+        return true;
+    error_add(error, "cannot publish on %s: %s", socket_address_format(&port->listen).text,
+              error_cause(&cause).text);
+    error_clear(&cause);
+    return false;
+}
+
+bool published_ports_start(struct published_ports *ports, struct proxy *proxy,
+                           const struct published_options *options, struct error *error)
+{
+    ports->options = options;
+    list_init(&ports->waiting);
     if (options->gets_sockets && fcntl(CHANNEL_SOCKETS_FD, F_SETFL, O_NONBLOCK) == 0)
-        inbound->sockets = endpoint_open(poller, CHANNEL_SOCKETS_FD, hand_out_sockets, inbound);
-    return inbound->sockets || !options->gets_sockets;
+        ports->sockets = endpoint_open(&proxy->poller, CHANNEL_SOCKETS_FD, hand_out_sockets, ports);
+    if (options->gets_sockets && !ports->sockets)
+        return error_add(error, "cannot use the launcher's descriptors: %s", strerror(errno));
+    for (size_t i = 0; i < options->count; i++) {
+        ports->listeners[i].ports = ports;
+        if (!publish(&ports->listeners[i], proxy, &options->ports[i], error))
+            return false;
+    }
+    return true;
 }
 
-void inbound_stop(struct inbound *inbound)
+void published_ports_stop_listening(struct published_ports *ports)
 {
-    transport_close(inbound->sockets);
+    for (size_t i = 0; i < COUNT_OF(ports->listeners); i++)
+        listener_stop(&ports->listeners[i].listener);
+}
+
+void published_ports_stop(struct published_ports *ports)
+{
+    transport_close(ports->sockets);
 }

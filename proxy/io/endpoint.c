@@ -3,6 +3,7 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <netinet/tcp.h>
+#include <string.h>
 #include <sys/epoll.h>
 #include <unistd.h>
 
@@ -69,15 +70,13 @@ static void on_events(uv_poll_t *poll, int status, int mask)
     run_ready(poller);
 }
 
-bool endpoint_start_poller(struct poller *poller, uv_loop_t *loop)
+bool endpoint_start_poller(struct poller *poller, uv_loop_t *loop, struct error *error)
 {
     list_init(&poller->ready);
     poller->epoll_fd = epoll_create1(EPOLL_CLOEXEC);
-    if (poller->epoll_fd < 0)
-        return false;
-    errno = -uv_poll_init(loop, &poller->poll, poller->epoll_fd);
-    if (errno)
-        return false;
+    int cause = poller->epoll_fd < 0 ? errno : -uv_poll_init(loop, &poller->poll, poller->epoll_fd);
+    if (cause)
+        return error_add(error, "cannot set up epoll: %s", strerror(cause));
     uv_idle_init(loop, &poller->idle);
     poller->poll.data = poller->idle.data = poller;
     uv_poll_start(&poller->poll, UV_READABLE, on_events);

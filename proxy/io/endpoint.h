@@ -20,8 +20,7 @@ struct poller {
     struct link ready;
 };
 
-/* False with errno set. */
-MUST_USE bool endpoint_start_poller(struct poller *poller, uv_loop_t *loop);
+MUST_USE bool endpoint_start_poller(struct poller *poller, uv_loop_t *loop, struct error *error);
 
 /* Takes over a non-blocking descriptor. On failure it closes the descriptor and returns NULL. */
 struct transport *endpoint_open(struct poller *poller, int fd, transport_callback *on_ready, void *owner);

@@ -11,14 +11,14 @@ static int compare(const void *one, const void *other)
 
 struct meter *meters_find(struct meters *meters, const char *subject)
 {
-    struct meter **found = tfind(&(struct meter){subject}, &meters->tree, compare);
+    struct meter **found = tfind(&(struct meter){.subject = subject}, &meters->tree, compare);
     size_t size = strlen(subject) + 1;
 
     if (found)
         return *found;
     struct meter *meter = malloc(sizeof *meter + size);
     if (meter)
-        *meter = (struct meter){memcpy(meter + 1, subject, size)};
+        *meter = (struct meter){.subject = memcpy(meter + 1, subject, size)};
     if (meter && tsearch(meter, &meters->tree, compare))
         return meter;
     free(meter);

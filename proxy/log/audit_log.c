@@ -1,7 +1,7 @@
 #include "proxy/log/audit_log.h"
 
 #include "audit/file.h"
-#include "program/message.h"
+#include "base/notice.h"
 
 #include <errno.h>
 #include <string.h>
@@ -93,7 +93,7 @@ static int write_queue(struct audit_log *log)
     return 0;
 }
 
-static void confess_losses(struct audit_log *log)
+static void log_dropped(struct audit_log *log)
 {
     struct audit_record record;
 
@@ -117,10 +117,10 @@ static bool is_overdue(struct audit_log *log)
 static void set_error(struct audit_log *log, int error)
 {
     if (error && !log->error)
-        message("cannot write the audit log (%s): no new connection passes without its record",
-                error == EAGAIN ? "its reader has stalled" : strerror(error));
+        notice("cannot write the audit log (%s): no new connection passes without its record",
+               error == EAGAIN ? "its reader has stalled" : strerror(error));
     else if (!error && log->error)
-        message("the audit log is being written again");
+        notice("the audit log is being written again");
     log->error = error;
 }
 
@@ -158,7 +158,7 @@ void audit_log_flush(struct audit_log *log)
     do {
         error = write_queue(log);
         if (!error && log->lost > 0) {
-            confess_losses(log);
+            log_dropped(log);
             error = write_queue(log);
         }
         int delay = !error && safe_position(log) < log->written ? EAGAIN : error;
@@ -207,11 +207,14 @@ void audit_log_move_to(struct audit_log *log, int fd)
     struct stat status;
     bool is_file = fd >= 0 && fstat(fd, &status) == 0 && S_ISREG(status.st_mode);
 
-    if (!is_file)
-        message("the audit log was not reopened: records go on to the old file");
-    if (fd >= 0)
-        close(is_file ? log->fd : fd);
-    log->fd = is_file ? fd : log->fd;
+    if (is_file) {
+        close(log->fd);
+        log->fd = fd;
+    } else {
+        notice("the audit log was not reopened: records go on to the old file");
+        if (fd >= 0)
+            close(fd);
+    }
     audit_log_flush(log);
 }
 

@@ -1,9 +1,11 @@
 #include "proxy/log/metrics.h"
 
 #include "net/tcp_listen.h"
-#include "proxy/core/connection.h"
+#include "proxy/core/stream.h"
 
+#include <errno.h>
 #include <fcntl.h>
+#include <string.h>
 
 #define ANSWER_SIZE (8 * KIB)
 
@@ -22,11 +24,10 @@ static void write_traffic(const struct proxy *proxy, struct writer *page)
 {
     struct counts counts = proxy->counts;
 
-    for (const struct link *link = proxy->active.members.next; link != &proxy->active.members;
-         link = link->next) {
-        const struct connection *conn = CONTAINER_OF(unconst(link), struct connection, in_roster);
-        counts.bytes_up += conn->published ? 0 : conn->up.bytes_written;
-        counts.bytes_down += conn->published ? 0 : conn->down.bytes_written;
+    for (const struct link *link = proxy->streams.next; link != &proxy->streams; link = link->next) {
+        const struct stream *stream = CONTAINER_OF(unconst(link), struct stream, in_proxy);
+        counts.bytes_up += stream->up.bytes_written;
+        counts.bytes_down += stream->down.bytes_written;
     }
     add(page, "allowed_total", "counter", "Connections that were let through.",
         counts.by_reason[REASON_NONE]);
@@ -76,7 +77,7 @@ static const char *write_page(const struct proxy *proxy, struct slice path, stru
 }
 
 /* The answer fits a fresh socket's buffer. */
-static void answer(const struct proxy *proxy, struct transport *visitor, struct slice line)
+static void answer(const struct proxy *proxy, struct transport *client, struct slice line)
 {
     char texts[2][ANSWER_SIZE];
     struct writer page = WRITER_OVER(texts[0]);
@@ -90,29 +91,31 @@ static void answer(const struct proxy *proxy, struct transport *visitor, struct 
                   status, page.length);
     if (!omits_body)
         writer_slice(&whole, writer_result(&page));
-    transport_write(visitor, writer_result(&whole), TRANSPORT_NOW);
+    transport_write(client, writer_result(&whole), TRANSPORT_NOW);
 }
 
-static void on_visitor(struct transport *visitor)
+static void on_client(struct transport *client)
 {
-    struct metrics *metrics = visitor->owner;
+    struct metrics *metrics = client->owner;
     char bytes[ANSWER_SIZE];
     struct slice head;
-    ssize_t count = transport_read(visitor, bytes, sizeof bytes, TRANSPORT_PEEK);
+    ssize_t count = transport_read(client, bytes, sizeof bytes, TRANSPORT_PEEK);
     struct refusal refusal =
         http_scan_head(&(struct http_scan){0}, (struct slice){bytes, count > 0 ? (size_t)count : 0}, &head);
 
-    if (head.length == 0 && !refusal.reason && count != sizeof bytes && !visitor->peer_has_closed)
+    if (head.length == 0 && !refusal.reason && count != sizeof bytes && !client->peer_has_closed)
         return;
-    transport_read(visitor, NULL, sizeof bytes, TRANSPORT_DISCARD); /* or the close would be a reset */
+    transport_read(client, NULL, sizeof bytes, TRANSPORT_DISCARD); /* or the close would be a reset */
     if (head.length > 0)
-        answer(metrics->proxy, visitor, http_head_start_line(head));
-    for (size_t i = 0; i < COUNT_OF(metrics->visitors); i++)
-        metrics->visitors[i] = metrics->visitors[i] == visitor ? NULL : metrics->visitors[i];
-    transport_close(visitor);
+        answer(metrics->proxy, client, http_head_start_line(head));
+    for (size_t i = 0; i < COUNT_OF(metrics->clients); i++) {
+        if (metrics->clients[i] == client)
+            metrics->clients[i] = NULL;
+    }
+    transport_close(client);
 }
 
-/* One for each turn of the loop, so that the last ones are heard before they must give way. */
+/* One for each turn of the loop, so that the last ones are read before they are replaced. */
 static void on_listener(struct transport *listener)
 {
     struct metrics *metrics = listener->owner;
@@ -120,26 +123,28 @@ static void on_listener(struct transport *listener)
 
     if (fd < 0)
         return;
-    struct transport **place = &metrics->visitors[metrics->visits++ % COUNT_OF(metrics->visitors)];
+    struct transport **place = &metrics->clients[metrics->accepted++ % COUNT_OF(metrics->clients)];
     transport_close(*place);
-    *place = endpoint_open(&metrics->proxy->poller, fd, on_visitor, metrics);
+    *place = endpoint_open(&metrics->proxy->poller, fd, on_client, metrics);
     transport_yield(listener);
 }
 
-bool metrics_start(struct metrics *metrics, struct proxy *proxy, const union socket_address *address)
+bool metrics_start(struct metrics *metrics, struct proxy *proxy, const union socket_address *address,
+                   struct error *error)
 {
     int fd = tcp_listen_bind(address);
 
     metrics->proxy = proxy;
     if (fd >= 0 && fcntl(fd, F_SETFL, O_NONBLOCK) == 0 && listen(fd, SOMAXCONN) == 0)
         metrics->listener = endpoint_open(&proxy->poller, fd, on_listener, metrics);
-    return metrics->listener != NULL;
+    return metrics->listener || error_add(error, "cannot serve the metrics on %s: %s",
+                                          socket_address_format(address).text, strerror(errno));
 }
 
 void metrics_stop(struct metrics *metrics)
 {
     transport_close(metrics->listener);
-    for (size_t i = 0; i < COUNT_OF(metrics->visitors); i++)
-        transport_close(metrics->visitors[i]);
+    for (size_t i = 0; i < COUNT_OF(metrics->clients); i++)
+        transport_close(metrics->clients[i]);
     *metrics = (struct metrics){0};
 }

@@ -16,11 +16,6 @@ static void add_refusal(struct audit_record *record, struct refusal refusal)
         audit_record_text(record, "detail", refusal.detail);
 }
 
-static const char *direction(const struct connection *conn)
-{
-    return conn->published ? "ingress" : "egress";
-}
-
 static void begin_decision(struct audit_record *record, const struct audit_log *log, const char *event,
                            uint64_t id, struct refusal refusal)
 {
@@ -30,40 +25,36 @@ static void begin_decision(struct audit_record *record, const struct audit_log *
     add_refusal(record, refusal);
 }
 
-static void add_request(struct audit_record *record, const struct connection *conn, struct slice host)
+static void add_stream(struct audit_record *record, struct records_subject subject)
 {
-    add_if_any(record, "method", slice_of(conn->method));
-    add_if_any(record, "host", host);
-    if (conn->port)
-        audit_record_number(record, "port", conn->port);
-    add_if_any(record, "request_id", slice_of(conn->request.text));
-    if (conn->service)
-        audit_record_text(record, "service", service_protocol_words[conn->service->protocol]);
-    if (conn->would_deny)
+    add_if_any(record, "method", slice_of(subject.target->method));
+    add_if_any(record, "host", subject.host);
+    if (subject.target->port)
+        audit_record_number(record, "port", subject.target->port);
+    add_if_any(record, "request_id", slice_of(subject.verdict->request.text));
+    if (subject.verdict->service)
+        audit_record_text(record, "service", service_protocol_words[subject.verdict->service->protocol]);
+    if (subject.verdict->would_deny)
         audit_record_true(record, "would_deny");
-    if (conn->is_chained)
+    if (subject.route->uses_upstream)
         audit_record_true(record, "upstream_proxy");
-    if (conn->origin && !conn->is_chained_by_name)
-        audit_record_text(record, "address", address_format(&conn->address).text);
-    if (conn->has_ech)
+    if (subject.route->has_address)
+        audit_record_text(record, "address", address_format(&subject.route->address).text);
+    if (subject.target->has_ech)
         audit_record_true(record, "ech");
 }
 
-bool records_allow(const struct connection *conn)
+bool records_allow(struct audit_log *log, struct records_subject subject)
 {
     struct audit_record record;
 
-    begin_decision(&record, &conn->proxy->log, direction(conn), conn->id, NO_REFUSAL);
-    add_request(&record, conn, slice_of(connection_host(conn)));
-    if (conn->rule)
-        audit_record_text(&record, "rule", conn->rule->text);
-    else if (conn->grant != DECISION_NONE)
-        audit_record_text(&record, "grant", decision_kind_words[conn->grant]);
-    if (!audit_log_add(&conn->proxy->log, &record, AUDIT_ORDINARY))
-        return false;
-    conn->proxy->counts.by_reason[REASON_NONE] += !conn->published;
-    conn->proxy->counts.would_deny += conn->would_deny;
-    return true;
+    begin_decision(&record, log, subject.event, subject.connection_id, NO_REFUSAL);
+    add_stream(&record, subject);
+    if (subject.verdict->rule)
+        audit_record_text(&record, "rule", subject.verdict->rule->text);
+    else if (subject.verdict->grant != DECISION_NONE)
+        audit_record_text(&record, "grant", decision_kind_words[subject.verdict->grant]);
+    return audit_log_add(log, &record, AUDIT_ORDINARY);
 }
 
 /* As many as fit, so that the operator can write a service for the name in one go. */
@@ -77,42 +68,41 @@ static void add_answers(struct audit_record *record, struct address_list answers
     add_if_any(record, "answers", writer_result(&joined));
 }
 
-void records_deny(const struct connection *conn, struct refusal refusal, const struct evidence *evidence)
+void records_deny(struct audit_log *log, struct records_subject subject, struct refusal refusal,
+                  const struct evidence *evidence)
 {
     struct audit_record record;
 
-    begin_decision(&record, &conn->proxy->log, direction(conn), conn->id, refusal);
-    add_request(&record, conn,
-                evidence->literal.length > 0 ? evidence->literal : slice_of(connection_host(conn)));
+    begin_decision(&record, log, subject.event, subject.connection_id, refusal);
+    add_stream(&record, subject);
     if (refusal.reason == REASON_DENIED_BY_RULE)
-        audit_record_text(&record, "rule", conn->rule->text);
+        audit_record_text(&record, "rule", subject.verdict->rule->text);
     if (evidence->address) {
         audit_record_text(&record, "address", address_format(evidence->address).text);
         audit_record_text(&record, "address_class", address_class_word(evidence->address_class));
         add_answers(&record, evidence->answers);
     }
-    conn->proxy->counts.by_reason[refusal.reason] += !conn->published;
     add_if_any(&record, "target", evidence->malformed);
     add_if_any(&record, "sni", evidence->sni);
     add_if_any(&record, "http_host", evidence->http_host);
-    audit_log_add(&conn->proxy->log, &record, AUDIT_FLOODABLE);
-}
-
-void records_deny_unread(struct audit_log *log, uint64_t id, enum reason reason)
-{
-    struct audit_record record;
-
-    begin_decision(&record, log, "egress", id, refusal_of(reason, NULL));
     audit_log_add(log, &record, AUDIT_FLOODABLE);
 }
 
-void records_probe(const struct connection *conn)
+void records_deny_unread(struct audit_log *log, uint64_t connection_id, enum reason reason)
 {
     struct audit_record record;
 
-    audit_log_begin(&conn->proxy->log, &record, "probe");
-    audit_record_number(&record, "conn", conn->id);
-    audit_log_add(&conn->proxy->log, &record, AUDIT_ORDINARY);
+    begin_decision(&record, log, "egress", connection_id, refusal_of(reason, NULL));
+    audit_log_add(log, &record, AUDIT_FLOODABLE);
+}
+
+void records_probe(struct audit_log *log, uint64_t connection_id)
+{
+    struct audit_record record;
+
+    audit_log_begin(log, &record, "probe");
+    audit_record_number(&record, "conn", connection_id);
+    audit_log_add(log, &record, AUDIT_ORDINARY);
 }
 
 void records_approval(struct audit_log *log, const struct decision *decision)
@@ -130,29 +120,28 @@ void records_approval(struct audit_log *log, const struct decision *decision)
     audit_log_add(log, &record, AUDIT_ORDINARY);
 }
 
-void records_close(const struct connection *conn, struct refusal refusal)
+void records_close(struct audit_log *log, struct records_subject subject, struct refusal refusal,
+                   struct records_totals totals)
 {
     static const char *const parties[] = {
         [PARTY_PROXY] = "proxy", [PARTY_CLIENT] = "client", [PARTY_ORIGIN] = "origin"};
     struct audit_record record;
 
-    audit_log_begin(&conn->proxy->log, &record, "close");
-    audit_record_number(&record, "conn", conn->id);
-    add_if_any(&record, "host", slice_of(connection_host(conn)));
-    audit_record_number(&record, "port", conn->port);
-    audit_record_number(&record, "bytes_up", conn->up.bytes_written);
-    audit_record_number(&record, "bytes_down", conn->down.bytes_written);
-    audit_record_number(&record, "duration_ms", uv_now(&conn->proxy->loop) - conn->opened_at);
-    audit_record_text(&record, "ended_by", parties[conn->ended_by]);
-    if (conn->would_deny)
+    audit_log_begin(log, &record, "close");
+    audit_record_number(&record, "conn", subject.connection_id);
+    add_if_any(&record, "host", subject.host);
+    audit_record_number(&record, "port", subject.target->port);
+    audit_record_number(&record, "bytes_up", totals.bytes_up);
+    audit_record_number(&record, "bytes_down", totals.bytes_down);
+    audit_record_number(&record, "duration_ms", totals.duration_ms);
+    audit_record_text(&record, "ended_by", parties[totals.ended_by]);
+    if (subject.verdict->would_deny)
         audit_record_true(&record, "would_deny");
     add_refusal(&record, refusal);
-    audit_log_add(&conn->proxy->log, &record, AUDIT_ORDINARY);
-    conn->proxy->counts.bytes_up += conn->published ? 0 : conn->up.bytes_written;
-    conn->proxy->counts.bytes_down += conn->published ? 0 : conn->down.bytes_written;
+    audit_log_add(log, &record, AUDIT_ORDINARY);
 }
 
-void records_add_policy(struct audit_record *record, const struct policy *policy)
+static void add_policy(struct audit_record *record, const struct policy *policy)
 {
     struct digest digest;
 
@@ -163,11 +152,42 @@ void records_add_policy(struct audit_record *record, const struct policy *policy
         audit_record_true(record, "learning");
 }
 
-void records_reload(struct proxy *proxy)
+void records_start(struct audit_log *log, const struct policy *policy, const union socket_address *listen,
+                   const char *confinement)
 {
     struct audit_record record;
 
-    audit_log_begin(&proxy->log, &record, "reload");
-    records_add_policy(&record, proxy->policy);
-    audit_log_add(&proxy->log, &record, AUDIT_ORDINARY);
+    audit_log_begin(log, &record, "start");
+    add_policy(&record, policy);
+    audit_record_text(&record, "listen", socket_address_format(listen).text);
+    audit_record_text(&record, "version", POSTERN_VERSION);
+    audit_record_text(&record, "confinement", confinement);
+    audit_log_add(log, &record, AUDIT_ORDINARY);
+}
+
+void records_publish(struct audit_log *log, uint16_t port, const union socket_address *listen)
+{
+    struct audit_record record;
+
+    audit_log_begin(log, &record, "publish");
+    audit_record_number(&record, "port", port);
+    audit_record_text(&record, "listen", socket_address_format(listen).text);
+    audit_log_add(log, &record, AUDIT_ORDINARY);
+}
+
+void records_reload(struct audit_log *log, const struct policy *policy)
+{
+    struct audit_record record;
+
+    audit_log_begin(log, &record, "reload");
+    add_policy(&record, policy);
+    audit_log_add(log, &record, AUDIT_ORDINARY);
+}
+
+void records_event(struct audit_log *log, const char *event)
+{
+    struct audit_record record;
+
+    audit_log_begin(log, &record, event);
+    audit_log_add(log, &record, AUDIT_ORDINARY);
 }

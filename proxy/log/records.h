@@ -1,23 +1,44 @@
-/* A connection's audit records: one `egress` or `ingress`, and one `close` if that allowed it. */
+/* The sidecar's audit records. A stream has one decision, and one `close` if that allowed it. */
 #pragma once
 
-#include "proxy/core/connection.h"
+#include "net/socket_address.h"
+#include "proxy/core/facts.h"
+#include "proxy/log/audit_log.h"
+
+/* The stream that a record is about. */
+struct records_subject {
+    const char *event; /* of its decision */
+    uint64_t connection_id;
+    struct slice host;
+    const struct stream_target *target;
+    const struct stream_verdict *verdict;
+    const struct stream_route *route;
+};
+
+struct records_totals {
+    uint64_t bytes_up;
+    uint64_t bytes_down;
+    uint64_t duration_ms;
+    enum party ended_by;
+};
 
 /* False if the log had no room for it. */
-MUST_USE bool records_allow(const struct connection *conn);
+MUST_USE bool records_allow(struct audit_log *log, struct records_subject subject);
 
-void records_deny(const struct connection *conn, struct refusal refusal, const struct evidence *evidence);
+void records_deny(struct audit_log *log, struct records_subject subject, struct refusal refusal,
+                  const struct evidence *evidence);
+void records_close(struct audit_log *log, struct records_subject subject, struct refusal refusal,
+                   struct records_totals totals);
 
 /* For a socket that never became a connection. */
-void records_deny_unread(struct audit_log *log, uint64_t id, enum reason reason);
+void records_deny_unread(struct audit_log *log, uint64_t connection_id, enum reason reason);
 
-void records_probe(const struct connection *conn);
-
+void records_probe(struct audit_log *log, uint64_t connection_id);
 void records_approval(struct audit_log *log, const struct decision *decision);
+void records_start(struct audit_log *log, const struct policy *policy, const union socket_address *listen,
+                   const char *confinement);
+void records_publish(struct audit_log *log, uint16_t port, const union socket_address *listen);
+void records_reload(struct audit_log *log, const struct policy *policy);
 
-void records_close(const struct connection *conn, struct refusal refusal);
-
-/* The fields that `start` and `reload` share. */
-void records_add_policy(struct audit_record *record, const struct policy *policy);
-
-void records_reload(struct proxy *proxy);
+/* For an event that has no fields of its own. */
+void records_event(struct audit_log *log, const char *event);

@@ -59,39 +59,49 @@ static void note_failure(struct dial *dial, int error)
         dial->failure = refusal_of(REASON_ORIGIN_TIMEOUT, NULL);
 }
 
-static void on_attempt_ready(struct transport *transport);
-
-/* Returns 0, or why the attempt failed at once. */
-static int start_attempt(struct dial *dial, struct attempt *attempt)
+int dial_socket(const struct checked_address *address)
 {
-    union socket_address to = socket_address_of(&attempt->to.address, dial->port);
-    int fd = socket(to.any.sa_family, SOCK_STREAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0);
-    int on = 1;
+    int family = address_is_ipv4(&address->address) ? AF_INET : AF_INET6;
 
-    if (fd < 0)
-        return errno;
-    setsockopt(fd, IPPROTO_TCP, TCP_NODELAY, &on, sizeof on);
-    if (connect(fd, &to.any, socket_address_size(&to)) != 0 && errno != EINPROGRESS) {
-        int error = errno;
-        close(fd);
-        return error;
-    }
-    attempt->transport = endpoint_open(dial->dialler->poller, fd, on_attempt_ready, dial);
-    return attempt->transport ? 0 : ENOMEM;
+    return socket(family, SOCK_STREAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0);
 }
 
+struct transport *dial_connect(struct poller *poller, int fd, const struct checked_address *address,
+                               uint16_t port, transport_callback *on_ready, void *owner)
+{
+    union socket_address to = socket_address_of(&address->address, port);
+
+    setsockopt(fd, IPPROTO_TCP, TCP_NODELAY, &(int){1}, sizeof(int));
+    if (connect(fd, &to.any, socket_address_size(&to)) != 0 && errno != EINPROGRESS) {
+        int cause = errno;
+        close(fd);
+        errno = cause;
+        return NULL;
+    }
+    struct transport *transport = endpoint_open(poller, fd, on_ready, owner);
+    if (!transport)
+        errno = ENOMEM;
+    return transport;
+}
+
+static void on_attempt_ready(struct transport *transport);
 static void on_timer(uv_timer_t *timer);
 
 /* Starts one more attempt. The timer then starts the next, or reports that all have failed. */
 static void advance(struct dial *dial)
 {
     while (dial->started < dial->count) {
-        int error = start_attempt(dial, &dial->attempts[dial->started++]);
-        if (!error) {
+        struct attempt *attempt = &dial->attempts[dial->started++];
+        int fd = dial_socket(&attempt->to);
+
+        if (fd >= 0)
+            attempt->transport =
+                dial_connect(dial->dialler->poller, fd, &attempt->to, dial->port, on_attempt_ready, dial);
+        if (attempt->transport) {
             dial->connecting++;
             break;
         }
-        note_failure(dial, error);
+        note_failure(dial, errno);
     }
     if (dial->connecting == 0)
         uv_timer_start(&dial->timer, on_timer, 0, 0);
@@ -125,7 +135,8 @@ static void on_attempt_ready(struct transport *transport)
     if (!transport->has_failed) {
         if (dial->has_both_families)
             dial->dialler->prefers_ipv4 = address_is_ipv4(&attempt->to.address);
-        finish(dial, (struct dial_outcome){.origin = transport, .address = attempt->to.address});
+        finish(dial, (struct dial_outcome){
+                         .transport = transport, .has_address = true, .address = attempt->to.address});
         return;
     }
     getsockopt(endpoint_fd(transport), SOL_SOCKET, SO_ERROR, &error, &(socklen_t){sizeof error});
@@ -137,20 +148,21 @@ static void on_attempt_ready(struct transport *transport)
 /* The two families take turns, each in the order of the answer. */
 static void plan(struct dial *dial, const struct checked_address *addresses, size_t count)
 {
-    size_t cursors[2] = {0, 0};
-    size_t taken[2] = {0, 0};
+    size_t next_ipv4 = 0;
+    size_t next_ipv6 = 0;
 
     for (bool ipv4 = dial->dialler->prefers_ipv4; dial->count < count && dial->count < ATTEMPTS_MAX;
          ipv4 = !ipv4) {
-        size_t *cursor = &cursors[ipv4];
-        while (*cursor < count && address_is_ipv4(&addresses[*cursor].address) != ipv4)
-            ++*cursor;
-        if (*cursor < count) {
-            dial->attempts[dial->count++].to = addresses[(*cursor)++];
-            taken[ipv4]++;
-        }
+        size_t *next = ipv4 ? &next_ipv4 : &next_ipv6;
+
+        while (*next < count && address_is_ipv4(&addresses[*next].address) != ipv4)
+            ++*next;
+        if (*next == count)
+            continue;
+        dial->attempts[dial->count++].to = addresses[(*next)++];
+        if (ipv4 != address_is_ipv4(&dial->attempts[0].to.address))
+            dial->has_both_families = true;
     }
-    dial->has_both_families = taken[0] > 0 && taken[1] > 0;
 }
 
 struct dial *dial_start(struct dialler *dialler, const struct checked_address *addresses, size_t count,

@@ -13,7 +13,8 @@ struct dialler {
 
 struct dial_outcome {
     struct refusal refusal;
-    struct transport *origin; /* now the callee's, who must set its `on_ready` and `owner` */
+    struct transport *transport; /* now the callee's, who must set its `on_ready` and `owner` */
+    bool has_address;            /* not if an upstream proxy resolved the name */
     struct address address;
 };
 
@@ -25,6 +26,16 @@ struct dial;
 /* Needs at least one address. Never calls back before it returns. NULL when memory runs out. */
 struct dial *dial_start(struct dialler *dialler, const struct checked_address *addresses, size_t count,
                         uint16_t port, dial_callback *on_done, void *owner);
+
+/*
+ * One attempt, on a non-blocking socket that it takes over. The transport becomes writable when the attempt
+ * ends. NULL with errno set.
+ */
+struct transport *dial_connect(struct poller *poller, int fd, const struct checked_address *address,
+                               uint16_t port, transport_callback *on_ready, void *owner);
+
+/* A socket for dial_connect, or -1 with errno set. */
+int dial_socket(const struct checked_address *address);
 
 /* For a dial that has not called back. Safe for NULL. */
 void dial_cancel(struct dial *dial);

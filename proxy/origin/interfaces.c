@@ -5,8 +5,9 @@
 #include <errno.h>
 #include <ifaddrs.h>
 #include <linux/rtnetlink.h>
+#include <string.h>
 
-/* What changed does not matter, nor whether notices were dropped (ENOBUFS): the list is read again whole. */
+/* What changed does not matter, nor whether messages were dropped (ENOBUFS): the list is read again whole. */
 static void on_change(struct transport *transport)
 {
     struct interfaces *interfaces = transport->owner;
@@ -40,16 +41,20 @@ static bool refresh(struct interfaces *interfaces)
     return addresses != NULL;
 }
 
-bool interfaces_start(struct interfaces *interfaces, struct poller *poller, struct address_list hosts)
+bool interfaces_start(struct interfaces *interfaces, struct poller *poller, struct address_list hosts,
+                      struct error *error)
 {
     struct sockaddr_nl groups = {.nl_family = AF_NETLINK,
                                  .nl_groups = RTMGRP_IPV4_IFADDR | RTMGRP_IPV6_IFADDR};
     int fd = socket(AF_NETLINK, SOCK_RAW | SOCK_NONBLOCK | SOCK_CLOEXEC, NETLINK_ROUTE);
 
-    *interfaces = (struct interfaces){
-        .changes = fd < 0 ? NULL : endpoint_open(poller, fd, on_change, interfaces), .hosts = hosts};
-    return interfaces->changes && bind(fd, (struct sockaddr *)&groups, sizeof groups) == 0 &&
-           refresh(interfaces);
+    *interfaces = (struct interfaces){.hosts = hosts};
+    if (fd >= 0)
+        interfaces->changes = endpoint_open(poller, fd, on_change, interfaces);
+    if (interfaces->changes && bind(fd, (struct sockaddr *)&groups, sizeof groups) == 0 &&
+        refresh(interfaces))
+        return true;
+    return error_add(error, "cannot list this machine's addresses over netlink: %s", strerror(errno));
 }
 
 bool interfaces_list(struct interfaces *interfaces, struct address_list *list)

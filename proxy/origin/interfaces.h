@@ -12,9 +12,9 @@ struct interfaces {
     size_t count;
 };
 
-/* `hosts` must outlive the list. False with errno set. */
+/* `hosts` must outlive the list. */
 MUST_USE bool interfaces_start(struct interfaces *interfaces, struct poller *poller,
-                               struct address_list hosts);
+                               struct address_list hosts, struct error *error);
 
 /* The list is valid until the next call. False if it cannot be known just now. */
 MUST_USE bool interfaces_list(struct interfaces *interfaces, struct address_list *list);

@@ -101,17 +101,17 @@ static void look_up(struct resolver *resolver, const struct hostname *name, stru
     dns_client_ask(&resolver->client, name, &entry->question);
 }
 
-void resolver_resolve(struct resolver *resolver, struct allowed_name allowed, struct resolver_waiter *waiter)
+void resolver_resolve_configured(struct resolver *resolver, const struct hostname *name,
+                                 struct resolver_waiter *waiter)
 {
-    INVARIANT(allowed.name != NULL);
-    struct entry *entry = find(resolver, allowed.name);
+    struct entry *entry = find(resolver, name);
 
     if (entry && entry->addresses && clock_ms(CLOCK_BOOTTIME) >= entry->expires_at) {
         forget(entry);
         entry = NULL;
     }
     if (!entry) {
-        look_up(resolver, allowed.name, waiter);
+        look_up(resolver, name, waiter);
     } else if (!entry->addresses) {
         list_append(&entry->waiters, &waiter->link);
     } else {
@@ -119,6 +119,12 @@ void resolver_resolve(struct resolver *resolver, struct allowed_name allowed, st
         list_append(&resolver->answered, &entry->in_answered);
         waiter->on_done(waiter, NO_REFUSAL, (struct address_list){entry->addresses, entry->address_count});
     }
+}
+
+void resolver_resolve(struct resolver *resolver, struct allowed_name allowed, struct resolver_waiter *waiter)
+{
+    INVARIANT(allowed.name != NULL);
+    resolver_resolve_configured(resolver, allowed.name, waiter);
 }
 
 void resolver_forget(struct resolver *resolver, const struct hostname *name)

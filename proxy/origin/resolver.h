@@ -27,6 +27,10 @@ MUST_USE bool resolver_start(struct resolver *resolver, uv_loop_t *loop, const u
 /* on_done may run before this returns. */
 void resolver_resolve(struct resolver *resolver, struct allowed_name allowed, struct resolver_waiter *waiter);
 
+/* The same for a name that the operator configured and no client can choose, which needs no verdict. */
+void resolver_resolve_configured(struct resolver *resolver, const struct hostname *name,
+                                 struct resolver_waiter *waiter);
+
 /* Drops the kept answer, if there is one. */
 void resolver_forget(struct resolver *resolver, const struct hostname *name);
 

@@ -5,16 +5,27 @@
 #pragma once
 
 #include "proxy/origin/dial.h"
+#include "proxy/origin/resolver.h"
 
-struct chain;
-struct connection;
+/* The pointers must stay valid until the dial ends. */
+struct upstream_request {
+    struct dialler *dialler;
+    struct resolver *resolver;
+    const struct hostname *host;
+    uint16_t port;
+    dial_callback *on_done;
+    void *owner;
+};
 
-/* With no addresses it asks for the connection's host by name. NULL when memory runs out. */
-struct chain *chain_new(struct connection *conn, const struct checked_address *addresses, size_t count,
-                        dial_callback *on_done);
+struct upstream_dial;
+
+/* With no addresses it asks for the host by name. NULL when memory runs out. */
+struct upstream_dial *upstream_dial_new(const struct upstream_proxy *upstream,
+                                        struct upstream_request request,
+                                        const struct checked_address *addresses, size_t count);
 
 /* Calls back as a dial does, but perhaps before it returns. */
-void chain_start(struct chain *chain);
+void upstream_dial_start(struct upstream_dial *tunnel);
 
-/* For a chain that has not called back. Safe for NULL. */
-void chain_cancel(struct chain *chain);
+/* For one that has not called back. Safe for NULL. */
+void upstream_dial_cancel(struct upstream_dial *tunnel);

@@ -1,12 +1,10 @@
 #include "proxy/process/health.h"
 
-#include "program/message.h"
-
 #include <errno.h>
 #include <string.h>
 #include <unistd.h>
 
-bool health_check(const union socket_address *metrics)
+bool health_check(const union socket_address *metrics, struct error *error)
 {
     static const char question[] = "GET /healthz HTTP/1.0\r\n\r\n";
     struct timeval timeout = {.tv_sec = 3};
@@ -21,10 +19,11 @@ bool health_check(const union socket_address *metrics)
     bool is_healthy = slice_starts_with(slice_of(answer), "HTTP/1.1 200 ");
 
     if (!has_answered)
-        message("no sidecar answers at %s: %s", socket_address_format(metrics).text, strerror(errno));
+        error_add(error, "no sidecar answers at %s: %s", socket_address_format(metrics).text,
+                  strerror(errno));
     else if (!is_healthy)
-        message("the sidecar is not healthy: %.*s",
-                SLICE_ARGS(slice_tail(slice_trim(slice_of(answer)), '\n')));
+        error_add(error, "the sidecar is not healthy: %.*s",
+                  SLICE_ARGS(slice_tail(slice_trim(slice_of(answer)), '\n')));
     close(fd);
     return is_healthy;
 }

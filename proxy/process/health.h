@@ -3,5 +3,5 @@
 
 #include "net/socket_address.h"
 
-/* Asks /healthz there. Says what is wrong. */
-MUST_USE bool health_check(const union socket_address *metrics);
+/* Asks /healthz there. */
+MUST_USE bool health_check(const union socket_address *metrics, struct error *error);

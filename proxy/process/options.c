@@ -158,7 +158,6 @@ enum flags_result options_parse(int argc, char **argv, struct options *options)
     const char *token_file = NULL;
     const char *refuse_from = NULL;
     const struct flag flags[] = {
-
         {"listen", .value = &listen},
         {"audit", .value = &options->audit_path},
         {"sandbox-id", .value = &id},

@@ -7,20 +7,7 @@
 #include "config/policy_source.h"
 #include "net/socket_address.h"
 #include "program/flags.h"
-
-struct published_port {
-    union socket_address listen;
-    union socket_address service;
-};
-
-struct relay_options {
-    char header[64];
-    char token[129];
-    struct hostname host; /* if not empty, it gives the services' address */
-    bool gets_sockets;    /* from CHANNEL_SOCKETS_FD */
-    size_t count;
-    struct published_port ports[PUBLISHED_PORTS_MAX];
-};
+#include "proxy/frontends/published_ports.h"
 
 struct options {
     struct policy_source source;
@@ -43,7 +30,7 @@ struct options {
     bool asks;
     bool forgets_denials;
     bool shows_uuids;
-    struct relay_options relay;
+    struct published_options published;
 };
 
 /* Whatever the result, the caller frees the options. */

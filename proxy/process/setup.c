@@ -18,7 +18,7 @@ static bool read_refused(const json_t *list, struct options *options)
     return true;
 }
 
-static bool read_relay(json_t *relay, struct relay_options *options)
+static bool read_published(json_t *relay, struct published_options *options)
 {
     const char *header = RELAY_TOKEN_HEADER;
     const char *host = NULL;
@@ -40,7 +40,7 @@ static bool read_relay(json_t *relay, struct relay_options *options)
 
         if (json_unpack(json_array_get(ports, options->count), "{ss si}", "listen", &listen, "port", &port) ||
             !socket_address_parse(listen, 0, &published->listen) ||
-            !socket_address_parse(host, (uint16_t)port, &published->service))
+            !socket_address_parse(host, (uint16_t)port, &published->destination))
             return false;
     }
     return true;
@@ -70,13 +70,11 @@ static bool read_fields(json_t *setup, struct options *options)
            COPY_TEXT(options->identity.sandbox, sandbox) &&
            COPY_TEXT(options->identity.instance.text, instance) && read_refused(refuse, options) &&
            (!listen || socket_address_parse(listen, 0, &options->listen)) &&
-           (!relay || read_relay(relay, &options->relay));
+           (!relay || read_published(relay, &options->published));
 }
 
-bool setup_read(struct options *options, struct policy *policy, struct error *error)
+bool setup_parse(struct slice line, struct options *options, struct policy *policy, struct error *error)
 {
-    struct lines input = {.limit = DOCUMENT_SIZE_MAX};
-    struct slice line = lines_await(&input, STDIN_FILENO, -1);
     json_t *setup = json_loadb(line.data, line.length, 0, NULL);
     bool is_valid = read_fields(setup, options);
 
@@ -85,6 +83,14 @@ bool setup_read(struct options *options, struct policy *policy, struct error *er
                   CHANNEL_VERSION);
     is_valid = is_valid && channel_read_policy(setup, policy, error);
     json_decref(setup);
+    return is_valid;
+}
+
+bool setup_read(struct options *options, struct policy *policy, struct error *error)
+{
+    struct lines input = {.limit = DOCUMENT_SIZE_MAX};
+    bool is_valid = setup_parse(lines_await(&input, STDIN_FILENO, -1), options, policy, error);
+
     lines_free(&input);
     return is_valid;
 }

@@ -3,5 +3,7 @@
 
 #include "proxy/process/options.h"
 
-/* Reads it from standard input into `options` and a fresh policy. */
+/* Both fill in `options` and a fresh policy. The second reads the line from standard input. */
+MUST_USE bool setup_parse(struct slice line, struct options *options, struct policy *policy,
+                          struct error *error);
 MUST_USE bool setup_read(struct options *options, struct policy *policy, struct error *error);

@@ -5,14 +5,18 @@
 #include "proxy/control/capacity.h"
 #include "proxy/control/channel_commands.h"
 #include "proxy/control/reload.h"
+#include "proxy/core/admission.h"
 #include "proxy/core/connection.h"
-#include "proxy/frontends/listener.h"
+#include "proxy/frontends/http_proxy.h"
+#include "proxy/log/metrics.h"
 #include "proxy/log/records.h"
 #include "system/process.h"
 
 #include <errno.h>
 #include <fcntl.h>
+#include <stdio.h>
 #include <string.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 #define DRAIN_MS 2000     /* for open connections, after a signal */
@@ -28,8 +32,8 @@ enum phase {
 struct sidecar {
     struct proxy proxy;
     struct listener listener;
-    struct listener published[PUBLISHED_PORTS_MAX];
-    struct channel_commands orders;
+    struct published_ports published;
+    struct channel_commands commands;
     struct metrics metrics;
     const struct options *options;
     enum phase phase;
@@ -59,8 +63,7 @@ static void stop_listening(struct sidecar *sidecar)
 {
     listener_stop(&sidecar->listener);
     metrics_stop(&sidecar->metrics);
-    for (size_t i = 0; i < COUNT_OF(sidecar->published); i++)
-        listener_stop(&sidecar->published[i]);
+    published_ports_stop_listening(&sidecar->published);
 }
 
 /* A second call ends the draining at once. */
@@ -86,6 +89,39 @@ static int open_log(const char *path)
     return fd;
 }
 
+static bool can_open(const char *path)
+{
+    FILE *file = fopen(path, "re");
+
+    return file && fclose(file) == 0;
+}
+
+/* Reads the file and the flags again. If they are wrong, the policy stays. */
+static void reload_policy_file(struct proxy *proxy, const struct options *options)
+{
+    struct policy fresh;
+    struct error error = {0};
+    const char *path = policy_source_path(&options->source);
+    struct stat status;
+
+    /* Opening a pipe would stop every connection until someone wrote to it. */
+    if (path && stat(path, &status) == 0 && !S_ISREG(status.st_mode)) {
+        message("\"%s\" is not a regular file, so it cannot be read again", path);
+    } else if (options_load_policy(options, &fresh, &error)) {
+        reload_apply(proxy, &fresh);
+        message("reloaded the policy, with %zu allow and %zu deny rules", proxy->policy->allow.count,
+                proxy->policy->deny.count);
+        return;
+    }
+    message_error(&error);
+    if (path && stat(path, &status) == 0 && S_ISREG(status.st_mode) && !can_open(path))
+        message("the sidecar can read only in the folders that the file had at its start: if it has moved, "
+                "restart");
+    proxy->counts.failed_reloads++;
+    records_event(&proxy->log, "reload_failed");
+    message("the policy was not reloaded: the old one stays in force");
+}
+
 static void on_signal(uv_signal_t *handle, int number)
 {
     struct sidecar *sidecar = handle->data;
@@ -94,14 +130,15 @@ static void on_signal(uv_signal_t *handle, int number)
     if (number == SIGTERM || number == SIGINT)
         begin_stopping(sidecar, DRAIN_MS);
     else if (number == SIGHUP && !options->has_channel && sidecar->phase == PHASE_SERVING)
-        reload_from_source(&sidecar->proxy, options);
+        reload_policy_file(&sidecar->proxy, options);
     else if (number == SIGUSR1 && options->audit_path && sidecar->proxy.log.is_file)
         audit_log_move_to(&sidecar->proxy.log, open_log(options->audit_path));
 }
 
-static void on_channel_lost(struct channel_commands *orders)
+static void on_channel_lost(struct channel_commands *commands, struct error *error)
 {
-    begin_stopping(CONTAINER_OF(orders, struct sidecar, orders), 0);
+    message_error(error);
+    begin_stopping(CONTAINER_OF(commands, struct sidecar, commands), 0);
 }
 
 static void catch_signals(struct sidecar *sidecar)
@@ -117,12 +154,6 @@ static void catch_signals(struct sidecar *sidecar)
     }
 }
 
-static bool fail(const char *what, const char *cause)
-{
-    message("cannot %s: %s", what, cause);
-    return false;
-}
-
 static bool start_log(struct proxy *proxy, const struct options *options)
 {
     int fd = options->audit_path ? open_log(options->audit_path) : STDOUT_FILENO;
@@ -136,53 +167,34 @@ static bool start_log(struct proxy *proxy, const struct options *options)
     return true;
 }
 
-static bool start_listening(struct sidecar *sidecar, const struct options *options)
+static bool start_listening(struct sidecar *sidecar, const struct options *options, struct error *error)
 {
-    if (!listener_start(&sidecar->listener, &sidecar->proxy,
-                        options->inherits_listener ? NULL : &options->listen, NULL)) {
-        message("cannot listen on %s: %s. Choose another address with --listen",
-                socket_address_format(&options->listen).text, strerror(errno));
+    struct proxy *proxy = &sidecar->proxy;
+    const union socket_address *address = options->inherits_listener ? NULL : &options->listen;
+    struct error cause = {0};
+
+    if (!listener_start(&sidecar->listener, proxy, address, &http_proxy_frontend, &cause)) {
+        error_add(error, "cannot listen on %s: %s. Choose another address with --listen",
+                  socket_address_format(&options->listen).text, error_cause(&cause).text);
+        error_clear(&cause);
         return false;
     }
-    for (size_t i = 0; i < options->relay.count; i++) {
-        const struct published_port *port = &options->relay.ports[i];
-        if (!listener_start(&sidecar->published[i], &sidecar->proxy, &port->listen, port)) {
-            message("cannot publish on %s: %s", socket_address_format(&port->listen).text, strerror(errno));
-            return false;
-        }
-    }
-    if (!options->has_metrics || metrics_start(&sidecar->metrics, &sidecar->proxy, &options->metrics))
-        return true;
-    message("cannot serve the metrics on %s: %s", socket_address_format(&options->metrics).text,
-            strerror(errno));
-    return false;
-}
-
-static void record_published(struct audit_log *log, const struct listener *listener)
-{
-    struct audit_record record;
-
-    audit_log_begin(log, &record, "publish");
-    audit_record_number(&record, "port", ntohs(listener->published->service.ipv4.sin_port));
-    audit_record_text(&record, "listen", socket_address_format(&listener->address).text);
-    audit_log_add(log, &record, AUDIT_ORDINARY);
+    return published_ports_start(&sidecar->published, proxy, &options->published, error) &&
+           (!options->has_metrics || metrics_start(&sidecar->metrics, proxy, &options->metrics, error));
 }
 
 static bool record_start(struct sidecar *sidecar, const char *confinement)
 {
-    struct proxy *proxy = &sidecar->proxy;
-    struct audit_record record;
+    const struct published_options *published = &sidecar->options->published;
+    struct audit_log *log = &sidecar->proxy.log;
 
-    audit_log_begin(&proxy->log, &record, "start");
-    records_add_policy(&record, proxy->policy);
-    audit_record_text(&record, "listen", socket_address_format(&sidecar->listener.address).text);
-    audit_record_text(&record, "version", POSTERN_VERSION);
-    audit_record_text(&record, "confinement", confinement);
-    audit_log_add(&proxy->log, &record, AUDIT_ORDINARY);
-    for (size_t i = 0; i < proxy->inbound.options->count; i++)
-        record_published(&proxy->log, &sidecar->published[i]);
-    audit_log_flush(&proxy->log);
-    return audit_log_is_available(&proxy->log);
+    records_start(log, sidecar->proxy.policy, &sidecar->listener.address, confinement);
+    for (size_t i = 0; i < published->count; i++) {
+        const struct published_listener *port = &sidecar->published.listeners[i];
+        records_publish(log, port->frontend.port, &port->listener.address);
+    }
+    audit_log_flush(log);
+    return audit_log_is_available(log);
 }
 
 static void announce(const struct sidecar *sidecar)
@@ -208,36 +220,39 @@ static void announce(const struct sidecar *sidecar)
         message("this is not a loopback address: whoever can reach it can use the proxy");
 }
 
-static bool start(struct sidecar *sidecar, const struct options *options)
+static bool start(struct sidecar *sidecar, const struct options *options, struct error *error)
 {
     struct proxy *proxy = &sidecar->proxy;
+    const union socket_address *dns_server = options->has_dns ? &options->dns : NULL;
+    struct address_list refused = {options->refused, options->refused_count};
+    struct confinement_needs needs = {
+        .policy_path = options->has_channel ? NULL : policy_source_path(&options->source),
+        .audit_path = options->audit_path,
+        .gateway = options->gateway,
+    };
 
     catch_signals(sidecar);
     list_init(&proxy->active.members);
     list_init(&proxy->lingering.members);
+    list_init(&proxy->streams);
     proxy->dialler.poller = &proxy->poller;
-    capacity_share_out(proxy);
-
-    struct error error = {0};
-    if (!resolver_start(&proxy->resolver, &proxy->loop, options->has_dns ? &options->dns : NULL, &error)) {
-        message_error(&error);
+    proxy->approvals = (struct approvals){
+        .policy = proxy->policy,
+        .log = &proxy->log,
+        .on_revoked = admission_revoke,
+        .has_gateway = options->asks || options->gateway,
+        .grants.remembers_denials = !options->forgets_denials,
+    };
+    capacity_set_limits(proxy);
+    if (!resolver_start(&proxy->resolver, &proxy->loop, dns_server, error) ||
+        !endpoint_start_poller(&proxy->poller, &proxy->loop, error) ||
+        !interfaces_start(&proxy->interfaces, &proxy->poller, refused, error) ||
+        (options->has_channel && !channel_commands_start(&sidecar->commands, proxy, error)) ||
+        !start_listening(sidecar, options, error) || !start_log(proxy, options) ||
+        !approvals_start(&proxy->approvals, &proxy->loop, options->gateway, dns_server, error))
         return false;
-    }
-    if (!endpoint_start_poller(&proxy->poller, &proxy->loop))
-        return fail("set up epoll", strerror(errno));
-    if (!interfaces_start(&proxy->interfaces, &proxy->poller,
-                          (struct address_list){options->refused, options->refused_count}))
-        return fail("list this machine's addresses over netlink", strerror(errno));
-    if (!inbound_start(&proxy->inbound, &options->relay, &proxy->poller) ||
-        (options->has_channel && !channel_commands_start(&sidecar->orders, proxy)))
-        return fail("use the launcher's descriptors", strerror(errno));
-    if (!start_listening(sidecar, options) || !start_log(proxy, options) ||
-        !approvals_start(&proxy->approvals, proxy, options, &error)) {
-        message_error(&error);
-        return false;
-    }
     process_never_block_on(STDERR_FILENO);
-    const char *confinement = confinement_enter(options);
+    const char *confinement = confinement_enter(&needs, error);
     return confinement && record_start(sidecar, confinement);
 }
 
@@ -258,9 +273,9 @@ static void release(struct sidecar *sidecar)
     sigfillset(&all);
     sigprocmask(SIG_BLOCK, &all, NULL);
     stop_listening(sidecar);
-    channel_commands_stop(&sidecar->orders);
+    channel_commands_stop(&sidecar->commands);
     approvals_stop(&proxy->approvals);
-    inbound_stop(&proxy->inbound);
+    published_ports_stop(&sidecar->published);
     interfaces_stop(&proxy->interfaces);
     resolver_stop(&proxy->resolver);
     meters_free(&proxy->meters);
@@ -272,7 +287,7 @@ static void release(struct sidecar *sidecar)
 
 static bool serve(struct sidecar *sidecar)
 {
-    if (!sidecar->orders.input)
+    if (!sidecar->commands.input)
         announce(sidecar);
     uv_run(&sidecar->proxy.loop, UV_RUN_DEFAULT);
 
@@ -288,16 +303,20 @@ int sidecar_run(const struct options *options, struct policy *policy)
                               .proxy = {.policy = policy,
                                         .awaits_probe = options->awaits_probe,
                                         .shows_uuids = options->shows_uuids},
-                              .orders.on_lost = on_channel_lost};
+                              .commands.on_lost = on_channel_lost};
+    struct error error = {0};
 
-    if (!confinement_refuse_io_uring())
-        return EXIT_FAILURE;
-    int error = uv_loop_init(&sidecar.proxy.loop);
-    if (error) {
-        message("cannot set up the event loop: %s", uv_strerror(error));
+    if (!confinement_refuse_io_uring(&error)) {
+        message_error(&error);
         return EXIT_FAILURE;
     }
-    bool is_clean = start(&sidecar, options) && serve(&sidecar);
+    int status = uv_loop_init(&sidecar.proxy.loop);
+    if (status) {
+        message("cannot set up the event loop: %s", uv_strerror(status));
+        return EXIT_FAILURE;
+    }
+    bool is_clean = start(&sidecar, options, &error) && serve(&sidecar);
+    message_error(&error);
     release(&sidecar);
     return is_clean ? EXIT_SUCCESS : EXIT_FAILURE;
 }

@@ -6,6 +6,7 @@
 #include <signal.h>
 #include <stdio.h>
 #include <sys/mman.h>
+#include <sys/stat.h>
 #include <sys/syscall.h>
 #include <sys/wait.h>
 #include <unistd.h>
@@ -17,18 +18,18 @@ static char folder[] = "/tmp/confinement-XXXXXX";
 static const char *const files[] = {"policy/a.yaml", "logs/a.jsonl", "secret"};
 
 /* What a sidecar that had been taken over would get from a system call: 0, errno or KILLED. */
-static int attempt(struct options options, const long call[7], bool needs_landlock)
+static int attempt(struct confinement_needs needs, const long call[7], bool needs_landlock)
 {
     pid_t pid = fork();
     int status;
 
     if (pid == 0) {
-        const char *confinement = confinement_enter(&options);
+        const char *confinement = confinement_enter(&needs, &(struct error){0});
         if (needs_landlock && confinement && !strstr(confinement, "landlock"))
             _exit(NO_LANDLOCK);
-        _exit(!confinement                                                                   ? EINVAL
-              : syscall(call[0], call[1], call[2], call[3], call[4], call[5], call[6]) == -1 ? errno
-                                                                                             : 0);
+        if (!confinement)
+            _exit(EINVAL);
+        _exit(syscall(call[0], call[1], call[2], call[3], call[4], call[5], call[6]) == -1 ? errno : 0);
     }
     assert_int_equal(waitpid(pid, &status, 0), pid);
     return WIFSIGNALED(status) && WTERMSIG(status) == SIGSYS ? KILLED : WEXITSTATUS(status);
@@ -56,7 +57,7 @@ TEST(confined_sidecar_starts_traces_and_reaches_nothing)
     };
 
     for (size_t i = 0; i < COUNT_OF(rows); i++)
-        assert_int_equal(attempt((struct options){0}, rows[i].call, false), rows[i].wanted);
+        assert_int_equal(attempt((struct confinement_needs){0}, rows[i].call, false), rows[i].wanted);
 }
 
 TEST(confined_sidecar_opens_only_its_own_folders)
@@ -77,7 +78,7 @@ TEST(confined_sidecar_opens_only_its_own_folders)
     };
 
     for (size_t i = 0; i < COUNT_OF(rows); i++) {
-        int result = attempt((struct options){{files[0]}, .audit_path = files[1]},
+        int result = attempt((struct confinement_needs){.policy_path = files[0], .audit_path = files[1]},
                              (long[7]){SYS_openat, AT_FDCWD, (long)rows[i].path, rows[i].flags, 0600}, true);
         if (result == NO_LANDLOCK)
             skip();

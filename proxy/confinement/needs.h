@@ -1,0 +1,10 @@
+/* What a confined sidecar must still be able to reach. Each may be NULL. */
+#pragma once
+
+#include "approval/client/gateway_endpoint.h"
+
+struct confinement_needs {
+    const char *policy_path;
+    const char *audit_path;
+    const struct gateway_endpoint *gateway;
+};

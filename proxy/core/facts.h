@@ -1,0 +1,48 @@
+/* What is known about one stream: what it asked for, what allowed it, and where it went. */
+#pragma once
+
+#include "http/request.h"
+#include "policy/grant_table.h"
+
+struct stream_target {
+    char method[HTTP_METHOD_MAX + 1];
+    struct hostname host; /* empty for a service that is an address */
+    uint16_t port;
+    bool is_tunnel; /* the client asked for one */
+    bool has_ech;
+    struct http_expectation expectation;
+};
+
+/* The pointers are into the policy, and a reload renews them. */
+struct stream_verdict {
+    const struct ruleset_entry *rule;
+    const struct service *service;
+    enum protocol protocol;
+    enum decision_kind grant;
+    struct request_id request; /* the one that it raised, or whose decision it met */
+    bool would_deny;
+    bool is_from_reload;
+};
+
+struct stream_route {
+    bool uses_upstream;
+    bool has_address; /* not before there is an origin, nor if the upstream proxy resolved the name */
+    struct address address;
+};
+
+enum party {
+    PARTY_PROXY,
+    PARTY_CLIENT,
+    PARTY_ORIGIN,
+};
+
+/* What a refusal's record can show of its cause. Each part is optional. */
+struct evidence {
+    struct slice literal;   /* a target that is an IP address */
+    struct slice malformed; /* a target that is neither that nor a name */
+    struct slice sni;
+    struct slice http_host;
+    const struct address *address;
+    enum address_class address_class;
+    struct address_list answers; /* all that came with that address */
+};
