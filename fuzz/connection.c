@@ -14,9 +14,9 @@
 #define ALLOWED "\"decision\":\"allow\""
 #define ESTABLISHED "HTTP/1.1 200 Connection established\r\n\r\n"
 
-struct story {
-    struct writer upstream; /* before the origin has said anything */
-    struct writer downstream;
+struct run {
+    struct writer to_origin; /* before the origin has said anything */
+    struct writer to_client;
     struct hostname asked;
     uint16_t port;
     enum reason reason;
@@ -33,137 +33,137 @@ static bool may_be_looked_up(const struct hostname *name)
 }
 
 /* One turn at a time, to see each byte in the turn in which it goes. */
-static void watch_turns(struct fake_network *world, struct story *story)
+static void watch_turns(struct fake_network *network, struct run *run)
 {
     for (int turn = 0; turn < 5; turn++) {
-        size_t before = story->upstream.length;
-        uv_run(&world->proxy.loop, UV_RUN_NOWAIT);
-        if (world->origin >= 0)
-            scratch_receive(world->origin, &story->upstream);
-        HOLDS(before > 0 || story->upstream.length == 0 || target_contains(fake_network_log(world), ALLOWED));
+        size_t before = run->to_origin.length;
+        uv_run(&network->proxy.loop, UV_RUN_NOWAIT);
+        if (network->origin >= 0)
+            scratch_receive(network->origin, &run->to_origin);
+        HOLDS(before > 0 || run->to_origin.length == 0 ||
+              target_contains(fake_network_log(network), ALLOWED));
     }
 }
 
-static void read_log(const struct fake_network *world, struct story *story)
+static void read_log(const struct fake_network *network, struct run *run)
 {
-    struct slice rest = fake_network_log(world);
+    struct slice rest = fake_network_log(network);
     struct audit_entry entry;
 
-    story->has_bad_chunk = target_contains(rest, "the chunked body is malformed");
+    run->has_bad_chunk = target_contains(rest, "the chunked body is malformed");
     HOLDS(entry_parse(slice_cut(&rest, '\n'), &entry) == ENTRY_WHOLE &&
           entry_has(&entry, FIELD_EVENT, "egress"));
-    story->reason = reason_named(entry.fields[FIELD_REASON]);
-    HOLDS(entry_decides(&entry, story->reason ? "deny" : "allow"));
-    HOLDS(story->asked.length == 0 ||
-          (may_be_looked_up(&story->asked) && entry_has(&entry, FIELD_HOST, story->asked.text)));
-    HOLDS(story->port == 0 || (story->port == entry_number(&entry, FIELD_PORT) &&
-                               !slice_starts_with(hostname_slice(&story->asked), "private")));
-    if (!story->reason)
+    run->reason = reason_named(entry.fields[FIELD_REASON]);
+    HOLDS(entry_decides(&entry, run->reason ? "deny" : "allow"));
+    HOLDS(run->asked.length == 0 ||
+          (may_be_looked_up(&run->asked) && entry_has(&entry, FIELD_HOST, run->asked.text)));
+    HOLDS(run->port == 0 || (run->port == entry_number(&entry, FIELD_PORT) &&
+                             !slice_starts_with(hostname_slice(&run->asked), "private")));
+    if (!run->reason)
         HOLDS(entry_parse(slice_cut(&rest, '\n'), &entry) == ENTRY_WHOLE &&
               entry_has(&entry, FIELD_EVENT, "close"));
     HOLDS(rest.length == 0);
 }
 
-static struct story play(struct slice request, struct slice answer, bool splits, bool has_pipes)
+static struct run run_once(struct slice request, struct slice answer, bool splits, bool has_pipes)
 {
-    struct fake_network *world = fake_network_begin();
+    struct fake_network *network = fake_network_begin();
     uint32_t seed = slice_hash(request);
-    struct story story = {0};
+    struct run run = {0};
 
-    world->proxy.pool.pipe_limit = has_pipes;
+    network->proxy.pool.pipe_limit = has_pipes;
     while (request.length > 0) {
         struct slice piece = splits ? target_take_piece(&request, &seed) : request;
         request.length = splits ? request.length : 0;
-        send(world->client, piece.data, piece.length, MSG_NOSIGNAL);
-        watch_turns(world, &story);
+        send(network->client, piece.data, piece.length, MSG_NOSIGNAL);
+        watch_turns(network, &run);
     }
-    if (world->origin >= 0 && story.upstream.length > 0) {
-        scratch_send(&world->proxy.loop, world->origin, answer, splits);
-        shutdown(world->origin, SHUT_WR);
+    if (network->origin >= 0 && run.to_origin.length > 0) {
+        scratch_send(&network->proxy.loop, network->origin, answer, splits);
+        shutdown(network->origin, SHUT_WR);
     }
     for (size_t i = 0; i <= answer.length / 16; i++) /* each interim response takes a turn */
-        scratch_settle(&world->proxy.loop);
-    scratch_receive(world->client, &story.downstream);
-    story.asked = world->asked;
-    story.port = world->port;
-    fake_network_end(world);
-    read_log(world, &story);
-    return story;
+        scratch_settle(&network->proxy.loop);
+    scratch_receive(network->client, &run.to_client);
+    run.asked = network->asked;
+    run.port = network->port;
+    fake_network_end(network);
+    read_log(network, &run);
+    return run;
 }
 
-static void check_hello(const struct story *story)
+static void check_hello(const struct run *run)
 {
-    struct server_name name = oracle_hello(writer_result(&story->upstream));
+    struct server_name name = oracle_hello(writer_result(&run->to_origin));
     struct hostname theirs;
 
     HOLDS(!name.is_accepted ||
           (hostname_parse((struct slice){name.text, name.length}, &theirs) == HOSTNAME_VALID &&
-           hostname_equals(&theirs, &story->asked)));
+           hostname_equals(&theirs, &run->asked)));
 }
 
 /* Chunks follow the reads, so it is the bodies that must be the same. */
-static void check_requests(const struct story stories[2])
+static void check_requests(const struct run runs[2])
 {
-    struct oracle witnesses[2];
+    struct oracle oracles[2];
 
     for (size_t i = 0; i < 2; i++) {
-        struct oracle *witness = &witnesses[i];
-        *witness =
-            stories[i].reason ? (struct oracle){0} : oracle_requests(writer_result(&stories[i].upstream));
-        HOLDS(stories[i].reason || (!witness->has_failed && witness->begun == 1 && witness->heads == 1 &&
-                                    witness->host_count == 1 &&
-                                    slice_equals(writer_result(&witness->host), stories[i].asked.text)));
+        struct oracle *oracle = &oracles[i];
+        *oracle = runs[i].reason ? (struct oracle){0} : oracle_requests(writer_result(&runs[i].to_origin));
+        HOLDS(runs[i].reason ||
+              (!oracle->has_failed && oracle->begun == 1 && oracle->heads == 1 && oracle->host_count == 1 &&
+               slice_equals(writer_result(&oracle->host), runs[i].asked.text)));
     }
-    HOLDS(witnesses[0].completed == witnesses[1].completed);
-    HOLDS(stories[0].has_bad_chunk ||
-          target_is_same(writer_result(&witnesses[0].body), writer_result(&witnesses[1].body)));
-    oracle_free(&witnesses[0]);
-    oracle_free(&witnesses[1]);
+    HOLDS(oracles[0].completed == oracles[1].completed);
+    HOLDS(runs[0].has_bad_chunk ||
+          target_is_same(writer_result(&oracles[0].body), writer_result(&oracles[1].body)));
+    oracle_free(&oracles[0]);
+    oracle_free(&oracles[1]);
 }
 
 /* So it is with the responses. */
-static void check_responses(const struct story stories[2])
+static void check_responses(const struct run runs[2])
 {
-    struct oracle witnesses[2];
+    struct oracle oracles[2];
 
     for (size_t i = 0; i < 2; i++) {
-        struct slice bytes = writer_result(&stories[i].downstream);
+        struct slice bytes = writer_result(&runs[i].to_client);
         if (slice_starts_with(bytes, ESTABLISHED))
             bytes = slice_after(bytes, strlen(ESTABLISHED));
-        witnesses[i] =
-            oracle_responses(bytes, slice_starts_with(writer_result(&stories[i].upstream), "HEAD "));
+        oracles[i] = oracle_responses(bytes, slice_starts_with(writer_result(&runs[i].to_origin), "HEAD "));
     }
-    HOLDS(witnesses[0].status == witnesses[1].status && witnesses[0].completed == witnesses[1].completed);
-    HOLDS(target_is_same(writer_result(&witnesses[0].body), writer_result(&witnesses[1].body)));
-    oracle_free(&witnesses[0]);
-    oracle_free(&witnesses[1]);
+    HOLDS(oracles[0].status == oracles[1].status && oracles[0].completed == oracles[1].completed);
+    HOLDS(target_is_same(writer_result(&oracles[0].body), writer_result(&oracles[1].body)));
+    oracle_free(&oracles[0]);
+    oracle_free(&oracles[1]);
 }
 
 void target_run(struct slice input)
 {
     bool has_pipes = target_take_byte(&input) % 2 == 0;
     struct slice request = slice_first(target_take_part(&input), 80 * KIB);
-    struct story stories[] = {play(request, input, false, has_pipes), play(request, input, true, has_pipes)};
-    const struct story *whole = &stories[0];
+    struct run runs[] = {run_once(request, input, false, has_pipes),
+                         run_once(request, input, true, has_pipes)};
+    const struct run *whole = &runs[0];
 
     /* A bad chunk that comes with its head is refused sooner than one that follows it. */
-    HOLDS(whole->reason == stories[1].reason || whole->has_bad_chunk);
+    HOLDS(whole->reason == runs[1].reason || whole->has_bad_chunk);
     for (size_t i = 0; i < 2; i++)
-        HOLDS(!stories[i].reason || stories[i].upstream.length == 0);
-    if (whole->port == PORT_HTTP || stories[1].port == PORT_HTTP) {
-        check_requests(stories);
-        if (!whole->has_bad_chunk && !stories[1].has_bad_chunk)
-            check_responses(stories);
+        HOLDS(!runs[i].reason || runs[i].to_origin.length == 0);
+    if (whole->port == PORT_HTTP || runs[1].port == PORT_HTTP) {
+        check_requests(runs);
+        if (!whole->has_bad_chunk && !runs[1].has_bad_chunk)
+            check_responses(runs);
     } else if (!whole->reason) {
-        HOLDS(target_is_same(writer_result(&whole->upstream), writer_result(&stories[1].upstream)));
-        HOLDS(target_is_same(writer_result(&whole->downstream), writer_result(&stories[1].downstream)));
-        HOLDS(target_is_same(writer_result(&whole->upstream),
-                             slice_after(request, request.length - whole->upstream.length)));
+        HOLDS(target_is_same(writer_result(&whole->to_origin), writer_result(&runs[1].to_origin)));
+        HOLDS(target_is_same(writer_result(&whole->to_client), writer_result(&runs[1].to_client)));
+        HOLDS(target_is_same(writer_result(&whole->to_origin),
+                             slice_after(request, request.length - whole->to_origin.length)));
         if (whole->port == PORT_HTTPS)
             check_hello(whole);
     }
     for (size_t i = 0; i < 2; i++) {
-        free(stories[i].upstream.data);
-        free(stories[i].downstream.data);
+        free(runs[i].to_origin.data);
+        free(runs[i].to_client.data);
     }
 }

@@ -65,16 +65,16 @@ ssize_t __wrap_recv(int fd, void *into, size_t size, int flags)
                     NULL, NULL);
 }
 
-static void start(struct fake_network *world)
+static void start(struct fake_network *network)
 {
     static struct problems problems;
-    struct proxy *proxy = &world->proxy;
+    struct proxy *proxy = &network->proxy;
 
     signal(SIGPIPE, SIG_IGN);
-    keys_init_policy(&world->policy);
+    keys_init_policy(&network->policy);
     HOLDS(policy_file_parse(slice_of(policy_text), &(struct config){&problems, config_no_variables},
-                            &(struct configuration){&world->policy}));
-    proxy->policy = &world->policy;
+                            &(struct configuration){&network->policy}));
+    proxy->policy = &network->policy;
     proxy->dialler.poller = &proxy->poller;
     list_init(&proxy->active.members);
     list_init(&proxy->lingering.members);
@@ -86,42 +86,42 @@ static void start(struct fake_network *world)
           endpoint_start_poller(&proxy->poller, &proxy->loop, &(struct error){0}));
     HOLDS(resolver_start(&proxy->resolver, &proxy->loop, NULL, &(struct error){0}) &&
           approvals_start(&proxy->approvals, &proxy->loop, NULL, NULL, &(struct error){0}));
-    world->log = memfd_create("log", MFD_CLOEXEC);
-    HOLDS(fcntl(world->log, F_SETFL, O_APPEND) == 0);
-    audit_log_start(&proxy->log, &proxy->loop, world->log, (struct audit_identity){"box", {"1"}});
+    network->log = memfd_create("log", MFD_CLOEXEC);
+    HOLDS(fcntl(network->log, F_SETFL, O_APPEND) == 0);
+    audit_log_start(&proxy->log, &proxy->loop, network->log, (struct audit_identity){"box", {"1"}});
 }
 
 struct fake_network *fake_network_begin(void)
 {
-    struct fake_network *world = &the_network;
+    struct fake_network *network = &the_network;
     int ends[2];
 
-    if (!world->proxy.policy)
-        start(world);
-    HOLDS(ftruncate(world->log, 0) == 0 && socketpair(AF_UNIX, SOCK_STREAM | SOCK_NONBLOCK, 0, ends) == 0);
-    world->client = ends[0];
-    world->origin = -1;
-    world->port = 0;
-    world->asked = (struct hostname){0};
-    connection_accept(&world->proxy, ends[1], &http_proxy_frontend);
-    return world;
+    if (!network->proxy.policy)
+        start(network);
+    HOLDS(ftruncate(network->log, 0) == 0 && socketpair(AF_UNIX, SOCK_STREAM | SOCK_NONBLOCK, 0, ends) == 0);
+    network->client = ends[0];
+    network->origin = -1;
+    network->port = 0;
+    network->asked = (struct hostname){0};
+    connection_accept(&network->proxy, ends[1], &http_proxy_frontend);
+    return network;
 }
 
-struct slice fake_network_log(const struct fake_network *world)
+struct slice fake_network_log(const struct fake_network *network)
 {
     static char text[4 * AUDIT_LINE_MAX];
-    ssize_t count = pread(world->log, text, sizeof text, 0);
+    ssize_t count = pread(network->log, text, sizeof text, 0);
 
     HOLDS(count >= 0);
     return (struct slice){text, (size_t)count};
 }
 
-void fake_network_end(struct fake_network *world)
+void fake_network_end(struct fake_network *network)
 {
-    struct proxy *proxy = &world->proxy;
+    struct proxy *proxy = &network->proxy;
 
-    close(world->client);
-    close(world->origin);
+    close(network->client);
+    close(network->origin);
     for (int i = 0; i < 100 && (i == 0 || proxy->active.count + proxy->lingering.count > 0); i++)
         scratch_settle(&proxy->loop);
     HOLDS(proxy->active.count + proxy->lingering.count == 0 && proxy->pool.used == 0);

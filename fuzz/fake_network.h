@@ -26,7 +26,7 @@ struct fake_network {
 struct fake_network *fake_network_begin(void);
 
 /* The records since then. The text is valid until the next call. */
-struct slice fake_network_log(const struct fake_network *world);
+struct slice fake_network_log(const struct fake_network *network);
 
 /* Closes both ends, and checks that the proxy is left holding nothing. */
-void fake_network_end(struct fake_network *world);
+void fake_network_end(struct fake_network *network);

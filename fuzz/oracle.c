@@ -29,10 +29,10 @@ static int on_begin(llhttp_t *parser)
 
 static int on_field(llhttp_t *parser, const char *at, size_t length)
 {
-    struct oracle *witness = oracle_of(parser);
+    struct oracle *oracle = oracle_of(parser);
 
-    witness->is_in_host = slice_equals_nocase((struct slice){at, length}, "host");
-    witness->host_count += witness->is_in_host;
+    oracle->is_in_host = slice_equals_nocase((struct slice){at, length}, "host");
+    oracle->host_count += oracle->is_in_host;
     return 0;
 }
 
@@ -71,19 +71,19 @@ static struct oracle read_messages(llhttp_type_t type, struct slice front, struc
                                         .on_headers_complete = on_head,
                                         .on_body = on_body,
                                         .on_message_complete = on_complete};
-    struct oracle witness = {0};
+    struct oracle oracle = {0};
     llhttp_t parser;
 
     llhttp_init(&parser, type, &settings);
     llhttp_set_lenient_keep_alive(&parser, 1);
-    parser.data = &witness;
+    parser.data = &oracle;
     llhttp_errno_t error = llhttp_execute(&parser, front.data, front.length);
     error = error ? error : llhttp_execute(&parser, rest.data, rest.length);
-    witness.is_upgrade = error == HPE_PAUSED_UPGRADE;
-    witness.has_failed =
-        witness.is_upgrade ? type == HTTP_REQUEST && llhttp_get_error_pos(&parser) != rest.data + rest.length
-                           : error != HPE_OK;
-    return witness;
+    oracle.is_upgrade = error == HPE_PAUSED_UPGRADE;
+    oracle.has_failed = oracle.is_upgrade
+                            ? type == HTTP_REQUEST && llhttp_get_error_pos(&parser) != rest.data + rest.length
+                            : error != HPE_OK;
+    return oracle;
 }
 
 /*
@@ -110,10 +110,10 @@ struct oracle oracle_responses(struct slice bytes, bool answers_head)
     return read_messages(HTTP_RESPONSE, slice_of(""), bytes);
 }
 
-void oracle_free(struct oracle *witness)
+void oracle_free(struct oracle *oracle)
 {
-    free(witness->host.data);
-    free(witness->body.data);
+    free(oracle->host.data);
+    free(oracle->body.data);
 }
 
 /* RFC 6066, section 3: two lengths and a type stand in front of the first name. */

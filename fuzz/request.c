@@ -24,7 +24,7 @@ static void check_fixed_point(struct slice ours)
     HOLDS(refusal.reason || target_is_same(rewritten(&request, &writer), ours));
 }
 
-static void check_upstream(const struct http_request *request, struct slice stream)
+static void check_sent_to_origin(const struct http_request *request, struct slice stream)
 {
     static char text[HTTP_HEAD_MAX + HTTP_HEAD_GROWTH_MAX];
     struct writer writer = WRITER_OVER(text);
@@ -34,12 +34,12 @@ static void check_upstream(const struct http_request *request, struct slice stre
     if (ours.length == 0)
         return;
     check_fixed_point(ours);
-    struct oracle witness = oracle_requests(ours);
-    HOLDS(!witness.has_failed && witness.begun == 1 && witness.heads == 1);
-    HOLDS(witness.host_count == 1 && slice_equals(writer_result(&witness.host), HOST));
-    HOLDS((witness.completed == 1) == (request->body.framing == HTTP_BY_LENGTH && request->body.length == 0));
-    HOLDS(witness.is_upgrade == request->expectation.wants_websocket);
-    oracle_free(&witness);
+    struct oracle oracle = oracle_requests(ours);
+    HOLDS(!oracle.has_failed && oracle.begun == 1 && oracle.heads == 1);
+    HOLDS(oracle.host_count == 1 && slice_equals(writer_result(&oracle.host), HOST));
+    HOLDS((oracle.completed == 1) == (request->body.framing == HTTP_BY_LENGTH && request->body.length == 0));
+    HOLDS(oracle.is_upgrade == request->expectation.wants_websocket);
+    oracle_free(&oracle);
     if (request->body.framing == HTTP_CHUNKED)
         heads_take_chunks(stream, &data);
     free(data.data);
@@ -56,5 +56,5 @@ void target_run(struct slice input)
     struct refusal refusal = http_request_parse(head, &request);
     HOLDS(request.method.length <= HTTP_METHOD_MAX && (!refusal.reason || reason_cause(refusal)[0]));
     if (!refusal.reason && !http_request_check_host(&request, HOST, PORT_HTTP, &claimed).reason)
-        check_upstream(&request, input);
+        check_sent_to_origin(&request, input);
 }

@@ -6,7 +6,7 @@
 #include "http/scan.h"
 
 /* The client must see the body end where we do. */
-static void check_downstream(const struct http_response *response, struct http_expectation expectation)
+static void check_sent_to_client(const struct http_response *response, struct http_expectation expectation)
 {
     static char text[HTTP_HEAD_MAX + HTTP_HEAD_GROWTH_MAX];
     struct writer ours = WRITER_OVER(text);
@@ -17,13 +17,12 @@ static void check_downstream(const struct http_response *response, struct http_e
         HOLDS(ours.failed || ours.length == 0);
         return;
     }
-    struct oracle witness = oracle_responses(
+    struct oracle oracle = oracle_responses(
         writer_result(&ours), expectation.is_head || response->status == 204 || response->status == 304);
-    HOLDS(!witness.has_failed && witness.begun == 1 && witness.heads == 1 &&
-          witness.status == response->status);
-    HOLDS(response->kind != HTTP_FINAL || (witness.completed == 0) == has_body);
+    HOLDS(!oracle.has_failed && oracle.begun == 1 && oracle.heads == 1 && oracle.status == response->status);
+    HOLDS(response->kind != HTTP_FINAL || (oracle.completed == 0) == has_body);
     HOLDS(!expectation.is_1_0 || !target_contains(writer_result(&ours), "\nTransfer-Encoding:"));
-    oracle_free(&witness);
+    oracle_free(&oracle);
 }
 
 void target_run(struct slice input)
@@ -38,7 +37,7 @@ void target_run(struct slice input)
         return;
     HOLDS((response.kind == HTTP_WEBSOCKET) == (response.status == 101));
     HOLDS(response.kind != HTTP_WEBSOCKET || expectation.wants_websocket);
-    check_downstream(&response, expectation);
+    check_sent_to_client(&response, expectation);
     if (response.body.framing == HTTP_CHUNKED)
         heads_take_chunks(input, &data);
     free(data.data);
