@@ -49,13 +49,18 @@ class Pipe:
 
 
 def refuse_until_unavailable(sidecar):
+    """Returns the reason that each client was given."""
+    reasons = []
+
     def is_unavailable():
         client = sidecar.ask_for("other.test:443")
         answer = refusal(client)
         client.close()
+        reasons.append(answer[1])
         return answer == (503, "audit_unavailable")
 
     eventually(is_unavailable)
+    return reasons
 
 
 def test_allowed_tunnel_has_an_egress_and_a_close_record(start, tls_origin):
@@ -179,11 +184,14 @@ def test_reader_that_is_gone_closes_the_gate_and_fails_the_exit(start):
 def test_full_disk_tears_no_line_and_loses_none(start, tls_origin):
     sidecar = start()
     resource.prlimit(sidecar.process.pid, resource.RLIMIT_FSIZE, (1500, resource.RLIM_INFINITY))
-    refuse_until_unavailable(sidecar)
+    reasons = refuse_until_unavailable(sidecar)
     eventually(lambda: sidecar.log_path.read_bytes().endswith(b"}\n"))
+    assert len(sidecar.records("egress")) < len(reasons)
     resource.prlimit(sidecar.process.pid, resource.RLIMIT_FSIZE, (resource.RLIM_INFINITY,) * 2)
     eventually(lambda: "being written again" in sidecar.words())
     sidecar.tunnel("allowed.test", tls_origin)
+    logged = [(each["conn"], each.get("reason")) for each in sidecar.records("egress")]
+    assert logged == list(enumerate([*reasons, None], start=1)) and not sidecar.records("gap")
 
 
 @pytest.mark.parametrize("redirect, cause", [
