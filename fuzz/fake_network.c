@@ -65,15 +65,21 @@ ssize_t __wrap_recv(int fd, void *into, size_t size, int flags)
                     NULL, NULL);
 }
 
-static void start(struct fake_network *network)
+static void load_policy(struct fake_network *network)
 {
     static struct problems problems;
-    struct proxy *proxy = &network->proxy;
 
-    signal(SIGPIPE, SIG_IGN);
     keys_init_policy(&network->policy);
     HOLDS(policy_file_parse(slice_of(policy_text), &(struct config){&problems, config_no_variables},
                             &(struct configuration){&network->policy}));
+}
+
+static void start(struct fake_network *network)
+{
+    struct proxy *proxy = &network->proxy;
+
+    signal(SIGPIPE, SIG_IGN);
+    load_policy(network);
     proxy->policy = &network->policy;
     proxy->dialler.poller = &proxy->poller;
     list_init(&proxy->active.members);
@@ -125,4 +131,18 @@ void fake_network_end(struct fake_network *network)
     for (int i = 0; i < 100 && (i == 0 || proxy->active.count + proxy->lingering.count > 0); i++)
         scratch_settle(&proxy->loop);
     HOLDS(proxy->active.count + proxy->lingering.count == 0 && proxy->pool.used == 0);
+}
+
+void fake_network_reset(struct fake_network *network)
+{
+    struct proxy *proxy = &network->proxy;
+
+    keys_free_policy(&network->policy);
+    load_policy(network);
+    capacity_set_limits(proxy);
+    meters_free(&proxy->meters);
+    grant_table_free(&proxy->approvals.grants);
+    proxy->approvals.grants = (struct grant_table){.grant_ttl = network->policy.temporary_grant_ttl};
+    proxy->approvals.has_gateway = false;
+    proxy->is_frozen = false;
 }

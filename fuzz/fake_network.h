@@ -30,3 +30,6 @@ struct slice fake_network_log(const struct fake_network *network);
 
 /* Closes both ends, and checks that the proxy is left holding nothing. */
 void fake_network_end(struct fake_network *network);
+
+/* After that: undoes what channel commands have changed. */
+void fake_network_reset(struct fake_network *network);
