@@ -35,8 +35,7 @@ static void on_recorded(struct audit_waiter *waiter, bool is_written)
 
 void admission_allow(struct stream *stream)
 {
-    static const struct stream_step auditing = {.state =
-                                                    STREAM_AUDITING}; /* the log has a deadline of its own */
+    static const struct stream_step auditing = {.state = STREAM_AUDITING}; /* the log has its own deadline */
     struct audit_log *log = &stream->proxy->log;
 
     if (!audit_log_is_available(log) || !stream_record_allow(stream)) {
@@ -63,48 +62,42 @@ static void check_hello(struct stream *stream)
         admission_allow(stream);
 }
 
-/* Checks Host, and queues our own head in place of the client's. False if the stream was refused. */
-static bool stage_request(struct stream *stream, const struct http_request *request)
+/* Checks Host, and queues our own head in place of the client's. */
+static struct refusal stage_request(struct stream *stream, const struct http_request *request,
+                                    struct evidence *evidence)
 {
     static char text[HTTP_HEAD_MAX + HTTP_HEAD_GROWTH_MAX];
     struct writer head = WRITER_OVER(text);
-    struct evidence evidence = {0};
+    const char *host = stream_host(stream);
     struct refusal refusal =
-        http_request_check_host(request, stream_host(stream), stream->target.port, &evidence.http_host);
+        http_request_check_host(request, host, stream->target.port, &evidence->http_host);
 
-    if (refusal.reason) {
-        stream_end(stream, refusal, &evidence);
-        return false;
-    }
-    http_request_write(request, stream_host(stream), stream->target.port, &head);
-    if (head.failed) {
-        stream_refuse(stream, REASON_HEAD_TOO_LARGE);
-        return false;
-    }
-    if (!flow_replace(&stream->up, stream->head_scan.scanned, writer_result(&head))) {
-        stream_refuse(stream, REASON_OVERLOADED);
-        return false;
-    }
+    if (refusal.reason)
+        return refusal;
+    http_request_write(request, host, stream->target.port, &head);
+    if (head.failed)
+        return refusal_of(REASON_HEAD_TOO_LARGE, NULL);
+    if (!flow_replace(&stream->up, stream->head_scan.scanned, writer_result(&head)))
+        return refusal_of(REASON_OVERLOADED, NULL);
     flow_open(&stream->up, request->body);
-    if (flow_has_ended(&stream->up)) {
-        stream_end(stream, relay_flow_fault(&stream->up), NULL);
-        return false;
-    }
-    return true;
+    return relay_flow_fault(&stream->up);
 }
 
 static void check_inner_head(struct stream *stream)
 {
     struct http_request request;
+    struct evidence evidence = {0};
     struct slice head = stream_take_head(stream);
 
     if (head.length == 0)
         return;
     struct refusal refusal = http_request_parse(head, &request);
     stream->target.expectation = request.expectation;
+    if (!refusal.reason)
+        refusal = stage_request(stream, &request, &evidence);
     if (refusal.reason)
-        stream_end(stream, refusal, NULL);
-    else if (stage_request(stream, &request))
+        stream_end(stream, refusal, &evidence);
+    else
         admission_allow(stream);
 }
 
@@ -186,41 +179,31 @@ static void on_dialled(void *owner, const struct dial_outcome *outcome)
         admission_allow(stream); /* a `tcp` service has nothing to check, and may speak first */
 }
 
-static void dial_upstream(struct stream *stream, const struct checked_address *addresses, size_t count)
+static void on_dial_timeout(struct stream *stream)
 {
-    static const struct stream_step dialling = {
-        .state = STREAM_DIALLING,
-        .on_ready = stream_end_if_client_failed,
-        .timeout = {REASON_ORIGIN_TIMEOUT, "the upstream proxy did not connect in time"}};
-    struct upstream_request request = {
-        .dialler = &stream->proxy->dialler,
-        .resolver = &stream->proxy->resolver,
-        .host = &stream->target.host,
-        .port = stream->target.port,
-        .on_done = on_dialled,
-        .owner = stream,
-    };
+    const char *detail = stream->upstream_dial ? "the upstream proxy did not connect in time" : NULL;
 
-    stream_enter(stream, &dialling);
-    stream->route.uses_upstream = true;
-    stream->upstream_dial =
-        upstream_dial_new(&stream->proxy->policy->upstream_proxy, request, addresses, count);
-    if (stream->upstream_dial)
-        upstream_dial_start(stream->upstream_dial);
-    else
-        stream_refuse(stream, REASON_OVERLOADED);
+    stream_end(stream, refusal_of(REASON_ORIGIN_TIMEOUT, detail), NULL);
 }
 
-static void dial_origin(struct stream *stream, const struct checked_address *addresses, size_t count)
+/* It shares the deadline of resolving. With no addresses, the upstream proxy resolves the name. */
+static void dial(struct stream *stream, const struct checked_address *addresses, size_t count)
 {
-    static const struct stream_step dialling = {.state = STREAM_DIALLING,
-                                                .on_ready = stream_end_if_client_failed,
-                                                .timeout = {REASON_ORIGIN_TIMEOUT}};
+    static const struct stream_step dialling = {
+        .state = STREAM_DIALLING, .on_ready = stream_end_if_client_failed, .on_timeout = on_dial_timeout};
+    struct proxy *proxy = stream->proxy;
+    uint16_t port = stream->target.port;
 
     stream_enter(stream, &dialling);
-    stream->dial =
-        dial_start(&stream->proxy->dialler, addresses, count, stream->target.port, on_dialled, stream);
-    if (!stream->dial)
+    stream->route.uses_upstream = is_for_upstream(stream);
+    if (stream->route.uses_upstream)
+        stream->upstream_dial =
+            upstream_dial_new(proxy, &stream->target.host, addresses, count, port, on_dialled, stream);
+    else
+        stream->dial = dial_start(&proxy->dialler, addresses, count, port, on_dialled, stream);
+    if (stream->upstream_dial)
+        upstream_dial_start(stream->upstream_dial);
+    else if (!stream->dial)
         stream_refuse(stream, REASON_OVERLOADED);
 }
 
@@ -234,15 +217,11 @@ static void on_resolved(struct resolver_waiter *waiter, struct refusal refusal, 
         refusal = check_addresses(stream, answers, checked, &evidence);
     if (refusal.reason)
         stream_end(stream, refusal, &evidence);
-    else if (is_for_upstream(stream))
-        dial_upstream(stream, checked, answers.count);
     else
-        dial_origin(stream, checked, answers.count);
+        dial(stream, checked, answers.count);
 }
 
-/*
- * All the names that only learning lets through share one meter, or each new name would get a new allowance.
- */
+/* The names that only learning allows share one meter, or each new name would get a new allowance. */
 bool admission_attach_meter(struct stream *stream)
 {
     char subject[sizeof(struct host_text) + 16];
@@ -269,8 +248,7 @@ static void resolve(struct stream *stream, struct allowed_name name)
     const struct service *service = stream->verdict.service;
 
     stream_enter(stream, &resolving);
-    stream_set_timeout(stream,
-                       1000 * (uint64_t)stream->proxy->policy->limits.connect_timeout); /* to dial, too */
+    stream_set_timeout(stream, 1000 * (uint64_t)stream->proxy->policy->limits.connect_timeout);
     stream->wait.lookup.on_done = on_resolved;
     if (!admission_attach_meter(stream))
         stream_refuse(stream, REASON_OVERLOADED);
@@ -279,7 +257,7 @@ static void resolve(struct stream *stream, struct allowed_name name)
     else if (service && service->is_literal)
         on_resolved(&stream->wait.lookup, NO_REFUSAL, (struct address_list){&service->ranges[0].first, 1});
     else if (upstream_resolves(stream))
-        dial_upstream(stream, NULL, 0);
+        dial(stream, NULL, 0);
     else
         resolver_resolve(&stream->proxy->resolver, name, &stream->wait.lookup);
 }
@@ -363,10 +341,16 @@ void admission_begin(struct stream *stream, const struct target *target, const s
         stream_end(stream, refusal_of(verdict.reason, NULL), &evidence);
         return;
     }
-    if (!request)
+    if (request) {
+        evidence = (struct evidence){0};
+        struct refusal refusal = stage_request(stream, request, &evidence);
+        if (refusal.reason) {
+            stream_end(stream, refusal, &evidence);
+            return;
+        }
+    } else {
         pool_consume(stream->up.pool, &stream->up.inbox, stream->head_scan.scanned);
-    else if (!stage_request(stream, request))
-        return;
+    }
     stream->head_scan = (struct http_scan){0};
     list_append(&stream->proxy->streams, &stream->in_proxy);
     admission_follow(stream, verdict);

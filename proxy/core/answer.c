@@ -44,7 +44,7 @@ void answer_in_http(struct refusal refusal, struct answer_subject subject, struc
 /* RFC 8446, section 6: an alert record of two bytes, the first of which says "fatal". */
 void answer_in_tls(struct refusal refusal, struct writer *writer)
 {
-    const char record[] = {21, 3, 3, 0, 2, 2, (char)reason_facts(refusal.reason)->tls_alert};
+    const char alert[] = {21, 3, 3, 0, 2, 2, (char)reason_facts(refusal.reason)->tls_alert};
 
-    writer_slice(writer, (struct slice){record, sizeof record});
+    writer_slice(writer, (struct slice){alert, sizeof alert});
 }

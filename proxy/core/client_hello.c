@@ -24,31 +24,33 @@ static struct refusal malformed(void)
 }
 
 /* Gives the next record's payload, or a failed reader if it is not all there yet. False if it is not TLS. */
-static bool read_record(struct reader *stream, struct reader *payload)
+static bool read_tls_record(struct reader *input, struct reader *payload)
 {
-    uint8_t type = reader_u8(stream);
-    bool is_wrong = !stream->failed && type != RECORD_HANDSHAKE;
-    uint8_t major = reader_u8(stream);
-    is_wrong |= !stream->failed && major != RECORD_MAJOR_VERSION;
-    reader_u8(stream);
-    uint16_t length = reader_u16(stream);
-    is_wrong |= !stream->failed && (length == 0 || length > RECORD_PAYLOAD_MAX);
-
-    *payload = reader_take(stream, length);
-    return !is_wrong;
+    uint8_t type = reader_u8(input);
+    if (!input->failed && type != RECORD_HANDSHAKE)
+        return false;
+    uint8_t major = reader_u8(input);
+    if (!input->failed && major != RECORD_MAJOR_VERSION)
+        return false;
+    reader_u8(input);
+    uint16_t length = reader_u16(input);
+    if (!input->failed && (length == 0 || length > RECORD_PAYLOAD_MAX))
+        return false;
+    *payload = reader_take(input, length);
+    return true;
 }
 
-static struct refusal scan_records(struct client_hello_scan *scan, struct slice bytes, bool *is_whole)
+static struct refusal scan_tls_records(struct client_hello_scan *scan, struct slice bytes, bool *is_whole)
 {
-    struct reader stream = reader_of(slice_after(bytes, scan->scanned));
+    struct reader input = reader_of(slice_after(bytes, scan->scanned));
     struct reader payload;
 
     for (;;) {
-        if (!read_record(&stream, &payload))
+        if (!read_tls_record(&input, &payload))
             return refusal_of(REASON_NOT_TLS, NULL);
         if (payload.failed)
             return NO_REFUSAL;
-        scan->scanned = (uint32_t)(bytes.length - stream.rest.length);
+        scan->scanned = (uint32_t)(bytes.length - input.rest.length);
         for (; scan->payload < MESSAGE_HEADER_SIZE && reader_has_more(&payload); scan->payload++)
             scan->type_length = scan->type_length << 8 | reader_u8(&payload);
         scan->payload += (uint32_t)payload.rest.length;
@@ -69,14 +71,14 @@ static struct refusal scan_records(struct client_hello_scan *scan, struct slice 
     }
 }
 
-static struct slice join_records(struct slice records)
+static struct slice join_tls_records(struct slice records)
 {
     static char message[CLIENT_HELLO_MAX];
     struct writer writer = WRITER_OVER(message);
-    struct reader stream = reader_of(records);
+    struct reader input = reader_of(records);
     struct reader payload;
 
-    while (reader_has_more(&stream) && read_record(&stream, &payload))
+    while (reader_has_more(&input) && read_tls_record(&input, &payload))
         writer_slice(&writer, payload.rest);
     return writer_result(&writer);
 }
@@ -130,8 +132,8 @@ static bool read_message(struct slice bytes, const struct hostname *target, stru
     return reader_is_spent(&extensions) && reader_is_spent(&message);
 }
 
-static struct refusal judge(const struct client_hello *hello, const struct hostname *target,
-                            enum policy_ech ech)
+static struct refusal check_names(const struct client_hello *hello, const struct hostname *target,
+                                  enum policy_ech ech)
 {
     if (hello->name_count == 0 && target->length > 0)
         return refusal_of(REASON_SNI_MISSING, NULL);
@@ -151,13 +153,13 @@ struct refusal client_hello_check(struct client_hello_scan *scan, struct slice b
     *hello = (struct client_hello){.name = slice_of("")};
     bytes = slice_first(bytes, CLIENT_HELLO_MAX);
 
-    struct refusal refusal = scan_records(scan, bytes, &hello->is_whole);
+    struct refusal refusal = scan_tls_records(scan, bytes, &hello->is_whole);
     if (refusal.reason == REASON_HEAD_TOO_LARGE ||
         (!refusal.reason && !hello->is_whole && bytes.length == CLIENT_HELLO_MAX))
         return refusal_of(REASON_HEAD_TOO_LARGE, "the ClientHello is larger than 64 KiB");
     if (refusal.reason || !hello->is_whole)
         return refusal;
-    if (!read_message(join_records(slice_first(bytes, scan->scanned)), target, hello))
+    if (!read_message(join_tls_records(slice_first(bytes, scan->scanned)), target, hello))
         return malformed();
-    return judge(hello, target, ech);
+    return check_names(hello, target, ech);
 }

@@ -1,4 +1,4 @@
-/* Reads the server name from a TLS ClientHello, however it is split into reads and records. */
+/* Reads the server name from a TLS ClientHello, however it is split into reads and TLS records. */
 #pragma once
 
 #include "http/scan.h"
@@ -6,7 +6,7 @@
 
 #define CLIENT_HELLO_MAX HTTP_HEAD_MAX /* both gather in the same inbox */
 
-/* All zeros to begin with. Each record is looked at once until the hello is whole. */
+/* All zeros to begin with. Each TLS record is looked at once until the hello is whole. */
 struct client_hello_scan {
     uint32_t scanned;     /* bytes of whole records */
     uint32_t payload;     /* handshake bytes in those records */

@@ -1,6 +1,4 @@
-/*
- * What a sandbox has sent under each rule, service and grant, for `upload_limit`. A reload keeps the counts.
- */
+/* The bytes sent under each rule, service and grant, for `upload_limit`. A reload keeps the counts. */
 #pragma once
 
 #include <stdint.h>

@@ -1,6 +1,6 @@
 /*
  * Writes audit records without ever blocking: they queue, and go out together once in each turn of the loop.
- * A connection can wait until its record is written. Records that find the queue full are counted, and the
+ * A stream can wait until its record is written. Records that find the queue full are counted, and the
  * count is logged when there is room again.
  */
 #pragma once
@@ -70,9 +70,7 @@ bool audit_log_is_available(const struct audit_log *log);
 /* Writes what can be written now. The loop calls this by itself. */
 void audit_log_flush(struct audit_log *log);
 
-/*
- * Adds `stop`, once nothing can pass any more. What comes later, such as a decision on its way, is ignored.
- */
+/* Adds `stop`, once nothing can pass any more. Later records, such as a late decision's, are ignored. */
 void audit_log_end(struct audit_log *log);
 
 /* How many records have not been written, whether queued or lost. */

@@ -7,7 +7,11 @@
 #define ANSWER_HEAD_MAX (16 * KIB)
 
 struct upstream_dial {
-    struct upstream_request request;
+    struct proxy *proxy;
+    const struct hostname *host;
+    uint16_t port;
+    dial_callback *on_done;
+    void *owner;
     struct upstream_proxy upstream; /* a copy, as the policy may be reloaded meanwhile */
     struct address targets[TARGETS_MAX];
     size_t target_count;
@@ -29,10 +33,11 @@ void upstream_dial_cancel(struct upstream_dial *tunnel)
 
 static void finish(struct upstream_dial *tunnel, struct dial_outcome outcome)
 {
-    struct upstream_request request = tunnel->request;
+    dial_callback *on_done = tunnel->on_done;
+    void *owner = tunnel->owner;
 
     upstream_dial_cancel(tunnel);
-    request.on_done(request.owner, &outcome);
+    on_done(owner, &outcome);
 }
 
 static void fail(struct upstream_dial *tunnel, const char *detail)
@@ -101,7 +106,7 @@ static void on_answer(struct transport *transport)
 static void on_dialled(void *owner, const struct dial_outcome *outcome)
 {
     struct upstream_dial *tunnel = owner;
-    union socket_address address = socket_address_of(&tunnel->targets[tunnel->tried], tunnel->request.port);
+    union socket_address address = socket_address_of(&tunnel->targets[tunnel->tried], tunnel->port);
     char texts[2][2 * KIB];
     struct writer target = WRITER_OVER(texts[0]);
     struct writer request = WRITER_OVER(texts[1]);
@@ -115,7 +120,7 @@ static void on_dialled(void *owner, const struct dial_outcome *outcome)
     if (tunnel->target_count > 0)
         writer_format(&target, "%s", socket_address_format(&address).text);
     else
-        writer_format(&target, "%s:%u", tunnel->request.host->text, tunnel->request.port);
+        writer_format(&target, "%s:%u", tunnel->host->text, tunnel->port);
     writer_format(&request, "CONNECT %s HTTP/1.1\r\nHost: %s\r\n", target.data, target.data);
     if (tunnel->upstream.authorization[0])
         writer_format(&request, "Proxy-Authorization: Basic %s\r\n", tunnel->upstream.authorization);
@@ -136,7 +141,7 @@ static void on_resolved(struct resolver_waiter *waiter, struct refusal refusal, 
     for (size_t i = 0; !refusal.reason && i < addresses.count; i++)
         trusted[i] = address_trust_configured(&addresses.items[i]);
     if (!refusal.reason)
-        tunnel->dial = dial_start(tunnel->request.dialler, trusted, addresses.count, tunnel->upstream.port,
+        tunnel->dial = dial_start(&tunnel->proxy->dialler, trusted, addresses.count, tunnel->upstream.port,
                                   on_dialled, tunnel);
     if (!tunnel->dial)
         fail(tunnel, refusal.reason ? "the upstream proxy's name could not be resolved" : NULL);
@@ -144,14 +149,14 @@ static void on_resolved(struct resolver_waiter *waiter, struct refusal refusal, 
 
 void upstream_dial_start(struct upstream_dial *tunnel)
 {
-    struct target proxy;
+    struct target parent;
 
-    INVARIANT(target_parse(slice_of(tunnel->upstream.host.text), tunnel->upstream.port, &proxy).reason ==
+    INVARIANT(target_parse(slice_of(tunnel->upstream.host.text), tunnel->upstream.port, &parent).reason ==
               REASON_NONE);
-    if (proxy.is_literal)
-        on_resolved(&tunnel->lookup, NO_REFUSAL, (struct address_list){&proxy.address, 1});
+    if (parent.is_literal)
+        on_resolved(&tunnel->lookup, NO_REFUSAL, (struct address_list){&parent.address, 1});
     else
-        resolver_resolve_configured(tunnel->request.resolver, &proxy.host, &tunnel->lookup);
+        resolver_resolve_configured(&tunnel->proxy->resolver, &parent.host, &tunnel->lookup);
 }
 
 static void add_targets(struct upstream_dial *tunnel, const struct checked_address *addresses, size_t count,
@@ -163,16 +168,23 @@ static void add_targets(struct upstream_dial *tunnel, const struct checked_addre
     }
 }
 
-struct upstream_dial *upstream_dial_new(const struct upstream_proxy *upstream,
-                                        struct upstream_request request,
-                                        const struct checked_address *addresses, size_t count)
+struct upstream_dial *upstream_dial_new(struct proxy *proxy, const struct hostname *host,
+                                        const struct checked_address *addresses, size_t count, uint16_t port,
+                                        dial_callback *on_done, void *owner)
 {
     struct upstream_dial *tunnel = malloc(sizeof *tunnel);
 
     if (!tunnel)
         return NULL;
-    *tunnel =
-        (struct upstream_dial){.request = request, .upstream = *upstream, .lookup.on_done = on_resolved};
+    *tunnel = (struct upstream_dial){
+        .proxy = proxy,
+        .host = host,
+        .port = port,
+        .on_done = on_done,
+        .owner = owner,
+        .upstream = proxy->policy->upstream_proxy,
+        .lookup.on_done = on_resolved,
+    };
 
     /* IPv4 first, since we cannot see whether that proxy has IPv6. */
     add_targets(tunnel, addresses, count, true);

@@ -4,25 +4,14 @@
  */
 #pragma once
 
-#include "proxy/origin/dial.h"
-#include "proxy/origin/resolver.h"
-
-/* The pointers must stay valid until the dial ends. */
-struct upstream_request {
-    struct dialler *dialler;
-    struct resolver *resolver;
-    const struct hostname *host;
-    uint16_t port;
-    dial_callback *on_done;
-    void *owner;
-};
+#include "proxy/proxy.h"
 
 struct upstream_dial;
 
-/* With no addresses it asks for the host by name. NULL when memory runs out. */
-struct upstream_dial *upstream_dial_new(const struct upstream_proxy *upstream,
-                                        struct upstream_request request,
-                                        const struct checked_address *addresses, size_t count);
+/* With no addresses it asks for `host` by name, which must outlive the dial. NULL when memory runs out. */
+struct upstream_dial *upstream_dial_new(struct proxy *proxy, const struct hostname *host,
+                                        const struct checked_address *addresses, size_t count, uint16_t port,
+                                        dial_callback *on_done, void *owner);
 
 /* Calls back as a dial does, but perhaps before it returns. */
 void upstream_dial_start(struct upstream_dial *tunnel);

@@ -30,7 +30,7 @@ static const char help_format[] =
     "  --await-probe          expect the probe of `postern-init seal`, and log it as that\n"
     "  --gateway URL          ask a person about unlisted names, through this gateway\n"
     "  --token-file FILE      with the token that `postern token NAME` has made for this sandbox\n"
-    "  --channel              for the launcher: take the policy and orders from standard input\n"
+    "  --channel              for the launcher: take the policy and commands from standard input\n"
     "  --help, --version\n"
     "\n"
     "Examples:\n"
