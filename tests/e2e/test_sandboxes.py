@@ -129,8 +129,8 @@ def test_nothing_passes_while_the_supervisor_cannot_write_the_log(root_postern, 
     client.stdout.readline()
     resource.prlimit(sandbox["supervisor"], resource.RLIMIT_FSIZE, (1, resource.RLIM_INFINITY))
     assert "audit_unavailable" in client.communicate("\n")[1]
-    assert "without a record" in root_postern.inside("box", "true", status=125).stderr
-    assert "without a record" in root_postern("write", "box", "file", status=1).stderr
+    assert "because the audit log cannot be written" in root_postern.inside("box", "true", status=125).stderr
+    assert "because the audit log cannot be written" in root_postern("write", "box", "file", status=1).stderr
     assert site.visits == []
     resource.prlimit(sandbox["supervisor"], resource.RLIMIT_FSIZE, (resource.RLIM_INFINITY,) * 2)
     eventually(lambda: root_postern.inside("box", FETCH, status=None).stdout == "hello")
