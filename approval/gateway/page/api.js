@@ -46,10 +46,10 @@
  */
 
 const TOKEN_KEY = "postern-token";
-const SIGNATURE = "operator (page)";
-const PATIENCE_MS = 35000;
+const DECIDED_BY = "operator (page)";
+const TIMEOUT_MS = 35000;
 const RETRY_MS = 1000;
-const BREATH_MS = 50;
+const POLL_PAUSE_MS = 50;
 
 export class Refusal extends Error {
   /** @param {number} status @param {string} message */
@@ -70,7 +70,7 @@ async function call(route, body, token = localStorage.getItem(TOKEN_KEY)) {
     method: body ? "POST" : "GET",
     body: body && JSON.stringify(body),
     headers: { Authorization: `Bearer ${encodeURI(token ?? "")}`, "Content-Type": "application/json" },
-    signal: AbortSignal.timeout(PATIENCE_MS),
+    signal: AbortSignal.timeout(TIMEOUT_MS),
   });
   const answer = await response.json();
   if (!response.ok) throw new Refusal(response.status, answer.message);
@@ -78,7 +78,7 @@ async function call(route, body, token = localStorage.getItem(TOKEN_KEY)) {
 }
 
 /**
- * Only a token that works is kept, so that a stranger's link cannot sign the operator out.
+ * Only a token that works is kept, so that someone else's link cannot sign the operator out.
  * @param {string} token
  */
 export async function signIn(token) {
@@ -97,25 +97,26 @@ export const sandboxes = async () => (await call("sandboxes")).sandboxes;
 
 /** @param {Request} request @param {Decision} decision */
 export const decide = (request, decision) =>
-  call(`requests/${request.request_id}/decision`, { decision, by: SIGNATURE });
+  call(`requests/${request.request_id}/decision`, { decision, by: DECIDED_BY });
 
 /** @returns {Promise<Freeze[]>} */
 export const freezes = async () => (await call("freezes")).freezes;
 
 /** @param {Freeze} freeze @param {"resume" | "stop"} verdict */
-export const giveVerdict = (freeze, verdict) => call(`freezes/${freeze.freeze_id}/verdict`, { verdict, by: SIGNATURE });
+export const giveVerdict = (freeze, verdict) =>
+  call(`freezes/${freeze.freeze_id}/verdict`, { verdict, by: DECIDED_BY });
 
 /** @param {string} idPrefix @returns {Promise<Request>} */
 export const find = (idPrefix) => call(`requests/${encodeURIComponent(idPrefix)}`);
 
 /** @param {Request} request @returns {Promise<{ revoked: { connected: boolean }[] }>} */
 export const revoke = ({ instance, host, port }) =>
-  call("revocations", { sandbox: instance, host, port, by: SIGNATURE });
+  call("revocations", { sandbox: instance, host, port, by: DECIDED_BY });
 
 /**
  * Calls back whenever something may have changed. A browser opens only six connections to one server, so one
  * tab waits for them all, where there are locks to choose it.
- * @param {(leads: boolean) => void} onChange
+ * @param {(isLeader: boolean) => void} onChange
  */
 export function follow(onChange) {
   const tabs = new BroadcastChannel("postern");
@@ -127,7 +128,7 @@ export function follow(onChange) {
         onChange(true);
       }
       revision = latest;
-      await new Promise((resume) => setTimeout(resume, latest ? BREATH_MS : RETRY_MS));
+      await new Promise((resume) => setTimeout(resume, latest ? POLL_PAUSE_MS : RETRY_MS));
     }
   };
 

@@ -1,7 +1,7 @@
 // The undecided requests: a card for each, grouped by sandbox.
 
 import * as api from "./api.js";
-import { all, arrange, button, byId, counted, duration, hostName, make, tellFailure, toast } from "./elements.js";
+import { all, arrange, button, byId, counted, duration, hostName, make, toastFailure, toast } from "./elements.js";
 
 const CARDS_SHOWN = 10; // for each sandbox, until it is unfolded
 
@@ -109,7 +109,7 @@ class Group {
       showSelection();
     };
     const denyAll = () =>
-      api.list(`requests?sandbox=${instance}`).then(({ requests }) => decideAll(requests, "deny"), tellFailure);
+      api.list(`requests?sandbox=${instance}`).then(({ requests }) => decideAll(requests, "deny"), toastFailure);
 
     this.bulk = make("div", "", button("quiet", "Select all shown", selectAll), button("quiet", "Deny all", denyAll));
     this.head = make("div", "group-head", make("h2", "", sandbox), this.summary, this.bulk);
@@ -134,7 +134,7 @@ async function decideAll(requests, decision) {
   const failures = [];
   // All at once, so that the page is not drawn again between each and the next.
   await Promise.all(requests.map((request) => api.decide(request, decision).catch((error) => failures.push(error))));
-  if (failures.length) tellFailure(failures[0]);
+  if (failures.length) toastFailure(failures[0]);
   else toast(`${OUTCOMES[decision]}: ${requests.length === 1 ? requests[0].host : counted(requests.length, "name")}`);
 }
 

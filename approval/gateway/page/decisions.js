@@ -1,7 +1,7 @@
 // The decided requests: those in force, and the history.
 
 import * as api from "./api.js";
-import { all, arrange, button, byId, hostName, make, tellFailure, toast } from "./elements.js";
+import { all, arrange, button, byId, hostName, make, toastFailure, toast } from "./elements.js";
 
 const DECISIONS = { deny: "Denied", allow_temporary: "Allowed temporarily", allow_sandbox: "Allowed for the sandbox" };
 const STATES = { pending: "", active: "in force", expired: "expired", revoked: "revoked", ended: "sandbox ended" };
@@ -23,7 +23,7 @@ function revokeButton(request) {
   const done = request.decision === "deny" ? "will be asked about again" : "is revoked, and its connections are closed";
   const element = button("", "Revoke", () => api.revoke(request).then(({ revoked }) =>
     toast(`${request.host} ${revoked[0].connected ? done : "is revoked only once its sidecar calls again"}`),
-  tellFailure));
+  toastFailure));
 
   element.ariaLabel = `Revoke ${request.host} for ${request.sandbox}`;
   return element;

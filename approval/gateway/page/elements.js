@@ -71,5 +71,5 @@ export function toast(text) {
 }
 
 /** @param {unknown} error */
-export const tellFailure = (error) =>
+export const toastFailure = (error) =>
   toast(`Not done: ${error instanceof Error && "status" in error ? error.message : "the gateway did not answer"}`);

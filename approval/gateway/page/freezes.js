@@ -1,7 +1,7 @@
 // The frozen sandboxes: what each did, with Resume and Stop.
 
 import * as api from "./api.js";
-import { arrange, button, byId, counted, make, tellFailure, toast } from "./elements.js";
+import { arrange, button, byId, counted, make, toastFailure, toast } from "./elements.js";
 
 /** @type {Map<string, HTMLElement>} */
 let panels = new Map();
@@ -10,7 +10,8 @@ let panels = new Map();
 function panel(freeze) {
   const { sandbox, violations, trail, verdict } = freeze;
   /** @param {"resume" | "stop"} wanted @param {string} done */
-  const decide = (wanted, done) => api.giveVerdict(freeze, wanted).then(() => toast(`${done} ${sandbox}`), tellFailure);
+  const decide = (wanted, done) =>
+    api.giveVerdict(freeze, wanted).then(() => toast(`${done} ${sandbox}`), toastFailure);
   const steps = trail.map(({ time, reason, what }) => make("li", "",
     make("span", "axis", new Date(time).toLocaleTimeString()), make("span", "badge denied", reason),
     make("span", "host", what)));

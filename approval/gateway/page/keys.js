@@ -12,7 +12,7 @@ const MOVES = new Map([
 ]);
 
 /** A key that is held down does these once. @type {Map<string, () => void>} */
-const ACTS = new Map([
+const ACTIONS = new Map([
   ["d", () => cards.decideChosen("deny")],
   ["t", () => cards.decideChosen("allow_temporary")],
   ["s", () => cards.decideChosen("allow_sandbox")],
@@ -26,7 +26,7 @@ export function onKey(event) {
   if (event.ctrlKey || event.metaKey || event.altKey || isTyping) return;
   if (/^[1-9]$/.test(event.key)) all("nav button")[Number(event.key) - 1]?.click();
 
-  const act = MOVES.get(event.key) ?? (event.repeat ? undefined : ACTS.get(event.key));
+  const act = MOVES.get(event.key) ?? (event.repeat ? undefined : ACTIONS.get(event.key));
   if (act && !byId("requests").hidden) {
     event.preventDefault();
     act();

@@ -4,7 +4,7 @@ import * as activity from "./activity.js";
 import * as api from "./api.js";
 import * as cards from "./cards.js";
 import * as decisions from "./decisions.js";
-import { all, byId, counted, tellFailure, toast } from "./elements.js";
+import { all, byId, counted, toastFailure, toast } from "./elements.js";
 import * as freezes from "./freezes.js";
 import { onKey } from "./keys.js";
 
@@ -106,8 +106,8 @@ function changeView(wanted) {
 }
 
 /** @param {unknown} error */
-const tellWrongToken = (error) =>
-  error instanceof api.Refusal ? toast("That is not this gateway's token.") : tellFailure(error);
+const toastWrongToken = (error) =>
+  error instanceof api.Refusal ? toast("That is not this gateway's token.") : toastFailure(error);
 
 /** The token leaves the address bar at once, and so stays out of bookmarks and screenshots. */
 async function followLink() {
@@ -115,7 +115,7 @@ async function followLink() {
   const [token, card] = [given.get("token"), given.get("card")];
 
   history.replaceState(null, "", location.pathname);
-  if (token) await api.signIn(token.replaceAll(" ", "+")).catch(tellWrongToken);
+  if (token) await api.signIn(token.replaceAll(" ", "+")).catch(toastWrongToken);
   await changeView("requests");
   if (card && byId("sign-in").hidden) cards.focusCard(card, refresh);
 }
@@ -127,7 +127,7 @@ function offerNotifications() {
 byId("sign-in").onsubmit = (event) => {
   const input = /** @type {HTMLInputElement} */ (byId("token"));
   event.preventDefault();
-  api.signIn(input.value.trim().replace(/^.*#token=|&.*$/g, "")).then(refresh, tellWrongToken);
+  api.signIn(input.value.trim().replace(/^.*#token=|&.*$/g, "")).then(refresh, toastWrongToken);
   input.value = "";
 };
 byId("notify").onclick = () => Notification.requestPermission().then(offerNotifications);
