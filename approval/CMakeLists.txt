@@ -2,7 +2,7 @@ file(GLOB client_sources CONFIGURE_DEPENDS client/*.c)
 add_library(approval_client STATIC ${client_sources})
 target_link_libraries(approval_client PUBLIC http net system PRIVATE lib::ssl)
 
-file(GLOB gateway_sources CONFIGURE_DEPENDS gateway/*.c)
+file(GLOB_RECURSE gateway_sources CONFIGURE_DEPENDS gateway/*.c)
 add_library(gateway STATIC ${gateway_sources})
 target_link_libraries(gateway PUBLIC approval_client PRIVATE audit lib::idn2 lib::psl lib::sqlite)
 

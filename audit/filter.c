@@ -11,50 +11,49 @@ const char *const filter_list_names[FILTER_LIST_COUNT] = {"sandbox", "host", "re
 
 static bool is_reason(struct slice text)
 {
-    static const char *const not_a_connections[] = {"would_deny",  "blocked_command", "path_escape",
-                                                    "not_mounted", "read_only",       "timeout",
-                                                    "guard_lost",  "stopped"};
+    static const char *const other_reasons[] = {"would_deny", "blocked_command", "path_escape", "not_mounted",
+                                                "read_only",  "timeout",         "guard_lost",  "stopped"};
 
-    for (size_t i = 0; i < COUNT_OF(not_a_connections); i++) {
-        if (slice_equals(text, not_a_connections[i]))
+    for (size_t i = 0; i < COUNT_OF(other_reasons); i++) {
+        if (slice_equals(text, other_reasons[i]))
             return true;
     }
     return reason_named(text);
 }
 
-static const char *add(struct filter *filter, enum filter_list list, struct slice text)
+static bool add(struct filter *filter, enum filter_list list, struct slice text, struct error *error)
 {
     bool is_wildcard = list == FILTER_HOST && slice_starts_with(text, "*.");
     struct hostname name;
     struct slice port;
 
     if (filter->counts[list] == FILTER_CHOICES_MAX)
-        return "give at most 32";
+        return error_add(error, "give at most 32");
     if (list == FILTER_SANDBOX &&
         (text.length == 0 || slice_span(text, ASCII_ALPHANUMERICS "._-") < text.length))
-        return "write a sandbox's name, or the start of its instance";
+        return error_add(error, "write a sandbox's name, or the start of its instance");
     if (list == FILTER_REASON && !is_reason(text))
-        return "write a reason from the log, like not_allowed, private_address or would_deny";
+        return error_add(error,
+                         "write a reason from the log, like not_allowed, private_address or would_deny");
     if (list == FILTER_HOST) {
         enum hostname_status status = hostname_parse_unicode(slice_after(text, is_wildcard ? 2 : 0), &name);
         target_split_port(text, &port);
         if ((status != HOSTNAME_VALID && status != HOSTNAME_IP_LITERAL) || port.length > 0)
-            return "write a name, '*.name' or an address, without a scheme or a port";
+            return error_add(error, "write a name, '*.name' or an address, without a scheme or a port");
         text = status == HOSTNAME_VALID ? hostname_slice(&name) : text;
     }
     snprintf(filter->choices[list][filter->counts[list]++], sizeof filter->choices[0][0], "%s%.*s",
              is_wildcard ? "." : "", SLICE_ARGS(text));
-    return NULL;
+    return true;
 }
 
-const char *filter_add(struct filter *filter, enum filter_list list, struct slice text)
+bool filter_add(struct filter *filter, enum filter_list list, struct slice text, struct error *error)
 {
-    const char *fault;
-
-    do
-        fault = add(filter, list, slice_trim(slice_cut(&text, ',')));
-    while (!fault && text.length > 0);
-    return fault;
+    do {
+        if (!add(filter, list, slice_trim(slice_cut(&text, ',')), error))
+            return false;
+    } while (text.length > 0);
+    return true;
 }
 
 static bool matches(enum filter_list list, const char *choice, const struct audit_entry *entry)
@@ -70,8 +69,9 @@ static bool matches(enum filter_list list, const char *choice, const struct audi
                                                  : entry_has(entry, FIELD_REASON, choice);
     if (slice_starts_with(host, "[") && choice[0] != '[')
         host = slice_first(slice_after(host, 1), host.length - 2);
-    return slice_equals_nocase(
-        choice[0] == '.' && host.length > length ? slice_after(host, host.length - length) : host, choice);
+    if (choice[0] == '.' && host.length > length)
+        host = slice_after(host, host.length - length);
+    return slice_equals_nocase(host, choice);
 }
 
 bool filter_matches_list(const struct filter *filter, enum filter_list list, const struct audit_entry *entry)

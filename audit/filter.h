@@ -2,6 +2,7 @@
 #pragma once
 
 #include "audit/entry.h"
+#include "base/error.h"
 #include "policy/hostname.h"
 
 #define FILTER_CHOICES_MAX 32
@@ -23,8 +24,9 @@ struct filter {
     char choices[FILTER_LIST_COUNT][FILTER_CHOICES_MAX][HOSTNAME_MAX + 3];
 };
 
-/* `text` is choices with commas between. Returns NULL, or the cause and the cure. */
-MUST_USE const char *filter_add(struct filter *filter, enum filter_list list, struct slice text);
+/* `text` is choices with commas between. The error says what to write instead; the caller adds where. */
+MUST_USE bool filter_add(struct filter *filter, enum filter_list list, struct slice text,
+                         struct error *error);
 
 bool filter_matches(const struct filter *filter, const struct audit_entry *entry);
 bool filter_matches_list(const struct filter *filter, enum filter_list list, const struct audit_entry *entry);

@@ -21,29 +21,31 @@ bool timestamp_is_well_formed(struct slice text)
 
 struct timestamp timestamp_of(struct slice text)
 {
-    struct timestamp moment = {""};
+    struct timestamp timestamp = {""};
 
-    memcpy(moment.text, text.data, TIMESTAMP_LENGTH);
-    return moment;
+    memcpy(timestamp.text, text.data, TIMESTAMP_LENGTH);
+    return timestamp;
 }
 
-int64_t timestamp_to_ms(const struct timestamp *moment)
+int64_t timestamp_to_ms(const struct timestamp *timestamp)
 {
     struct tm utc = {0};
-    const char *fraction = strptime(moment->text, "%Y-%m-%dT%H:%M:%S.", &utc);
+    const char *fraction = strptime(timestamp->text, "%Y-%m-%dT%H:%M:%S.", &utc);
 
     return fraction ? 1000 * (int64_t)timegm(&utc) + strtol(fraction, NULL, 10) : 0;
 }
 
 struct timestamp timestamp_from_ms(int64_t ms)
 {
-    struct timestamp moment;
+    struct timestamp timestamp;
     struct tm utc;
 
     ms = ms < 0 ? 0 : ms > LAST_MS ? LAST_MS : ms;
-    size_t length = strftime(moment.text, sizeof moment.text, "%FT%T", gmtime_r(&(time_t){ms / 1000}, &utc));
-    snprintf(moment.text + length, sizeof moment.text - length, ".%03uZ", (unsigned)((uint64_t)ms % 1000));
-    return moment;
+    size_t length =
+        strftime(timestamp.text, sizeof timestamp.text, "%FT%T", gmtime_r(&(time_t){ms / 1000}, &utc));
+    snprintf(timestamp.text + length, sizeof timestamp.text - length, ".%03uZ",
+             (unsigned)((uint64_t)ms % 1000));
+    return timestamp;
 }
 
 /* As 1h30m. */
@@ -87,7 +89,7 @@ static bool parse_date(const char *text, int64_t *ms)
     return rest && !*rest && given.tm_mday == day;
 }
 
-bool timestamp_parse(struct slice text, int64_t now_ms, struct timestamp *moment)
+bool timestamp_parse(struct slice text, int64_t now_ms, struct timestamp *timestamp)
 {
     char plain[48];
     int64_t ms;
@@ -99,6 +101,6 @@ bool timestamp_parse(struct slice text, int64_t now_ms, struct timestamp *moment
         ms = now_ms - ms;
     else if (!parse_date(plain, &ms))
         return false;
-    *moment = timestamp_from_ms(ms);
+    *timestamp = timestamp_from_ms(ms);
     return true;
 }

@@ -60,7 +60,7 @@ static uint32_t read_log(struct slice bytes, const struct filter *filter)
 
     HOLDS(write(file, bytes.data, bytes.length) == (ssize_t)bytes.length);
     snprintf(path, sizeof path, "/proc/self/fd/%d", file);
-    reader = (struct log_reader){{(const char *[]){path}, 1}};
+    reader = (struct log_reader){.paths = {(const char *[]){path}, 1}};
     for (const struct audit_entry *entry; (entry = log_reader_next(&reader));) {
         check_entry(entry);
         fingerprint = 31 * fingerprint + slice_hash(entry->json) + filter_matches(filter, entry);
@@ -84,7 +84,9 @@ static uint32_t read_log(struct slice bytes, const struct filter *filter)
 static struct slice gzipped(struct slice bytes)
 {
     static unsigned char packed[128 * KIB];
-    z_stream zip = {(const unsigned char *)bytes.data, (unsigned)bytes.length, .next_out = packed,
+    z_stream zip = {.next_in = (const unsigned char *)bytes.data,
+                    .avail_in = (unsigned)bytes.length,
+                    .next_out = packed,
                     .avail_out = sizeof packed};
 
     HOLDS(deflateInit2(&zip, 1, Z_DEFLATED, 16 + 9, 1, Z_DEFAULT_STRATEGY) == Z_OK &&
@@ -111,17 +113,20 @@ void target_run(struct slice input)
 {
     static struct filter filter;
     struct slice log = slice_first(target_take_part(&input), 64 * KIB);
-    struct timestamp moment;
+    struct timestamp timestamp;
 
     memset(filter.counts, 0, sizeof filter.counts);
     filter.wants_denied = input.length % 2;
     for (enum filter_list list = 0; list < FILTER_LIST_COUNT; list++) {
-        const char *fault = filter_add(&filter, list, slice_cut(&input, '\n'));
-        HOLDS(filter.counts[list] <= FILTER_CHOICES_MAX && (fault || filter.counts[list] > 0));
+        struct error error = {0};
+        bool is_added = filter_add(&filter, list, slice_cut(&input, '\n'), &error);
+        HOLDS(filter.counts[list] <= FILTER_CHOICES_MAX && (!is_added || filter.counts[list] > 0));
+        HOLDS(is_added != error_is_set(&error));
+        error_clear(&error);
     }
-    if (timestamp_parse(slice_cut(&input, '\n'), 1767607200000, &moment))
-        HOLDS(timestamp_is_well_formed(slice_of(moment.text)) &&
-              strcmp(timestamp_from_ms(timestamp_to_ms(&moment)).text, moment.text) == 0);
+    if (timestamp_parse(slice_cut(&input, '\n'), 1767607200000, &timestamp))
+        HOLDS(timestamp_is_well_formed(slice_of(timestamp.text)) &&
+              strcmp(timestamp_from_ms(timestamp_to_ms(&timestamp)).text, timestamp.text) == 0);
     uint32_t fingerprint = read_log(log, &filter);
     HOLDS(slice_starts_with(log, "\x1f\x8b") || read_log(gzipped(log), &filter) == fingerprint);
     check_writer(log);

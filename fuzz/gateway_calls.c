@@ -3,7 +3,8 @@
  * "=" is short for a call with a body: the token's letter (O or S), then the method and the route, and on the
  * next line the body.
  */
-#include "approval/gateway/api.h"
+#include "approval/gateway/api/router.h"
+#include "base/sha256.h"
 #include "fuzz/oracle.h"
 #include "fuzz/scratch.h"
 #include "fuzz/target.h"
@@ -18,8 +19,8 @@
 #define SIDECAR_TOKEN "ssssssssssssssssssssssssssssssss"
 
 static struct database database;
-static struct gateway_plan plan = {OPERATOR_TOKEN};
-static struct gateway gateway = {.plan = &plan, .database = &database};
+static struct gateway_options options = {.token = OPERATOR_TOKEN};
+static struct gateway gateway = {.options = &options, .database = &database};
 static const char *socket_path;
 
 static void start(void)
@@ -29,11 +30,12 @@ static void start(void)
 
     signal(SIGPIPE, SIG_IGN);
     socket_path = scratch_path("gateway.sock");
-    plan.log_folder = scratch_path("logs");
-    gateway.stirred_instances = json_object();
-    HOLDS(mkdir(plan.log_folder, 0700) == 0 && bind(tcp, (struct sockaddr *)&loopback, sizeof loopback) == 0);
+    options.log_folder = scratch_path("logs");
+    gateway.instances_to_notify = json_object();
+    HOLDS(mkdir(options.log_folder, 0700) == 0 &&
+          bind(tcp, (struct sockaddr *)&loopback, sizeof loopback) == 0);
     HOLDS(database_open(&database, ":memory:", &(struct error){0}) && uv_loop_init(&gateway.loop) == 0);
-    server_start(&gateway.server, &gateway.loop, &api_hooks, tcp,
+    server_start(&gateway.server, &gateway.loop, &router_hooks, tcp,
                  unix_socket_listen(socket_path, SOCK_STREAM));
 }
 
@@ -41,7 +43,7 @@ static void empty_database(void)
 {
     json_t *values = json_pack("{ss}", "digest", sha256_of(slice_of(SIDECAR_TOKEN)).text);
 
-    database_begin(&database, OUTLASTS_A_CRASH);
+    database_begin(&database, DURABILITY_NORMAL);
     database_run(&database, "DELETE FROM requests", NULL);
     database_run(&database, "DELETE FROM freezes", NULL);
     database_run(&database, "DELETE FROM connected", NULL);
@@ -49,13 +51,12 @@ static void empty_database(void)
     database_run(&database,
                  "INSERT INTO sandboxes VALUES (printf('%.32c', '1'), 'box', :digest, 0, 0, now())", values);
     HOLDS(database_commit(&database));
-    json_decref(values);
 }
 
-/* All that only an operator may bring about. */
-static json_int_t count_powers_used(void)
+/* The changes that only an operator may make. */
+static json_int_t count_operator_changes(void)
 {
-    database_begin(&database, OUTLASTS_A_CRASH);
+    database_begin(&database, DURABILITY_NORMAL);
     json_t *row = database_row(&database,
                                "SELECT (SELECT count(decision) FROM requests) + (SELECT count(verdict) FROM "
                                "freezes) + (SELECT abs(count(token_digest) - 1) FROM sandboxes) AS count",
@@ -67,7 +68,7 @@ static json_int_t count_powers_used(void)
     return count;
 }
 
-static struct slice spelt_out(struct slice part, struct writer *call)
+static struct slice expand(struct slice part, struct writer *call)
 {
     if (!slice_starts_with(part, "="))
         return part;
@@ -84,29 +85,29 @@ static struct slice spelt_out(struct slice part, struct writer *call)
 /* A call that is unfinished, or held, has no answer. */
 static void check_answer(struct slice call, struct slice answer)
 {
-    struct oracle witness = oracle_responses(answer, false);
-    json_t *body = json_loadb(witness.body.data ? witness.body.data : "", witness.body.length, 0, NULL);
+    struct oracle oracle = oracle_responses(answer, false);
+    json_t *body = json_loadb(oracle.body.data ? oracle.body.data : "", oracle.body.length, 0, NULL);
     bool is_json = target_contains(answer, "Content-Type: application/json");
 
-    HOLDS(!witness.has_failed && witness.begun <= 1 && witness.status < 500);
-    HOLDS(!is_json || witness.body.length == 0 || json_is_object(body));
-    HOLDS(!is_json || witness.status != 200 || target_contains(call, OPERATOR_TOKEN) ||
+    HOLDS(!oracle.has_failed && oracle.begun <= 1 && oracle.status < 500);
+    HOLDS(!is_json || oracle.body.length == 0 || json_is_object(body));
+    HOLDS(!is_json || oracle.status != 200 || target_contains(call, OPERATOR_TOKEN) ||
           target_contains(call, SIDECAR_TOKEN));
     json_decref(body);
-    oracle_free(&witness);
+    oracle_free(&oracle);
 }
 
 /* Returns whether it had the operator's token. */
 static bool make_call(struct slice part)
 {
     struct writer texts[2] = {0};
-    struct slice call = spelt_out(part, &texts[0]);
+    struct slice call = expand(part, &texts[0]);
     bool is_operators = target_contains(call, OPERATOR_TOKEN);
     int fd = unix_socket_connect(socket_path, SOCK_STREAM);
 
     scratch_settle(&gateway.loop);
     scratch_send(&gateway.loop, fd, call, part.length % 4 == 0);
-    while (gateway.survey)
+    while (gateway.activity_job)
         uv_run(&gateway.loop, UV_RUN_ONCE);
     scratch_receive(fd, &texts[1]);
     close(fd);
@@ -127,6 +128,6 @@ void target_run(struct slice input)
     empty_database();
     for (int i = 0; i < CALLS_MAX && input.length > 0; i++) {
         operator_has_called |= make_call(target_take_part(&input));
-        HOLDS(operator_has_called || count_powers_used() == 0);
+        HOLDS(operator_has_called || count_operator_changes() == 0);
     }
 }

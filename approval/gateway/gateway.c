@@ -1,19 +1,45 @@
 #include "approval/gateway/gateway.h"
 
-#include "approval/gateway/activity.h"
-#include "approval/gateway/api.h"
+#include "approval/gateway/api/activity.h"
+#include "approval/gateway/api/router.h"
 #include "approval/gateway/host_facts.h"
-#include "approval/gateway/sandboxes.h"
+#include "approval/gateway/store/request_table.h"
+#include "approval/gateway/store/sandbox_table.h"
 
-#define HOUSEKEEPING_MS 1000
+#define CLEANUP_INTERVAL_MS 1000
+#define GRACE_AT_START_MS 8000 /* longer than a sidecar's longest back-off */
+#define HISTORY_KEPT_MS (30 * DAY_MS)
+#define SILENCE_MAX_MS (90 * DAY_MS)
 
-static void keep_house(uv_timer_t *timer)
+static void clean_up(struct gateway *gateway)
 {
-    struct gateway *gateway = CONTAINER_OF(timer, struct gateway, housekeeping);
+    struct database *database = gateway->database;
 
-    database_begin(gateway->database, OUTLASTS_A_CRASH);
-    sandboxes_sweep(gateway);
-    api_commit(gateway);
+    gateway->has_changed |= sandbox_table_disconnect_expired(database);
+    json_t *absent = sandbox_table_list_absent(database, SILENCE_MAX_MS);
+    for (size_t i = 0; i < json_array_size(absent); i++) {
+        const json_t *sandbox = json_array_get(absent, i);
+        const char *instance = json_text(sandbox, "instance");
+        bool is_gone = json_number_at(sandbox, "is_silent") || !gateway->options->is_alive(instance);
+
+        if (is_gone && sandbox_table_end(database, instance))
+            gateway_state_notify(gateway, instance);
+    }
+    json_decref(absent);
+    if (database->now - gateway->pruned_at > HOUR_MS) {
+        gateway->pruned_at = database->now;
+        gateway->has_changed |= request_table_prune(database, HISTORY_KEPT_MS);
+        sandbox_table_prune(database, HISTORY_KEPT_MS);
+    }
+}
+
+static void on_cleanup_due(uv_timer_t *timer)
+{
+    struct gateway *gateway = CONTAINER_OF(timer, struct gateway, cleanup_timer);
+
+    database_begin(gateway->database, DURABILITY_NORMAL);
+    clean_up(gateway);
+    router_commit(gateway);
 }
 
 static void on_signal(uv_signal_t *handle, int number)
@@ -37,31 +63,31 @@ static void catch_signals(struct gateway *gateway, sigset_t *caught)
     sigprocmask(SIG_UNBLOCK, caught, NULL);
 }
 
-void gateway_run(const struct gateway_plan *plan, struct database *database)
+void gateway_run(const struct gateway_options *options, struct database *database)
 {
-    struct gateway gateway = {.plan = plan, .database = database, .stirred_instances = json_object()};
+    struct gateway gateway = {.options = options, .database = database, .instances_to_notify = json_object()};
     sigset_t caught;
 
-    INVARIANT(gateway.stirred_instances && uv_loop_init(&gateway.loop) == 0);
+    INVARIANT(gateway.instances_to_notify && uv_loop_init(&gateway.loop) == 0);
     catch_signals(&gateway, &caught);
-    server_start(&gateway.server, &gateway.loop, &api_hooks, plan->tcp_fd, plan->unix_fd);
-    database_begin(database, OUTLASTS_A_CRASH);
+    server_start(&gateway.server, &gateway.loop, &router_hooks, options->tcp_fd, options->unix_fd);
+    database_begin(database, DURABILITY_NORMAL);
     gateway.revision = database->now; /* unlike any that an earlier run gave out */
-    sandboxes_expect_all(&gateway);
-    sandboxes_sweep(&gateway);
-    api_commit(&gateway);
-    uv_timer_init(&gateway.loop, &gateway.housekeeping);
-    uv_timer_start(&gateway.housekeeping, keep_house, HOUSEKEEPING_MS, HOUSEKEEPING_MS);
+    sandbox_table_connect_all(database, GRACE_AT_START_MS);
+    clean_up(&gateway);
+    router_commit(&gateway);
+    uv_timer_init(&gateway.loop, &gateway.cleanup_timer);
+    uv_timer_start(&gateway.cleanup_timer, on_cleanup_due, CLEANUP_INTERVAL_MS, CLEANUP_INTERVAL_MS);
     uv_run(&gateway.loop, UV_RUN_DEFAULT);
 
     sigprocmask(SIG_BLOCK, &caught, NULL); /* closing their handles restores the default */
     activity_cancel(&gateway);
     server_stop(&gateway.server);
-    uv_close((uv_handle_t *)&gateway.housekeeping, NULL);
+    uv_close((uv_handle_t *)&gateway.cleanup_timer, NULL);
     for (size_t i = 0; i < COUNT_OF(gateway.signals); i++)
         uv_close((uv_handle_t *)&gateway.signals[i], NULL);
     uv_run(&gateway.loop, UV_RUN_DEFAULT);
     uv_loop_close(&gateway.loop);
-    json_decref(gateway.stirred_instances);
+    json_decref(gateway.instances_to_notify);
     host_facts_release();
 }

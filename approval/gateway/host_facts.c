@@ -1,13 +1,13 @@
 #include "approval/gateway/host_facts.h"
 
+#include "base/json.h"
 #include "base/spelling.h"
-#include "system/lines.h"
 
 #include <idn2.h>
 #include <libpsl.h>
 #include <string.h>
 
-/* Below this length, two edits make any domain of another. */
+/* Shorter domains are often two edits apart by chance. */
 #define DISTINCTIVE_LENGTH 8
 
 static psl_ctx_t *suffixes;
@@ -27,10 +27,10 @@ static json_t *unicode_form(const char *host)
 {
     char *decoded = NULL;
     struct hostname again;
-    bool is_sound = idn2_to_unicode_8z8z(host, &decoded, 0) == IDN2_OK && strcmp(decoded, host) != 0 &&
+    bool is_valid = idn2_to_unicode_8z8z(host, &decoded, 0) == IDN2_OK && strcmp(decoded, host) != 0 &&
                     hostname_parse_unicode(slice_of(decoded), &again) == HOSTNAME_VALID &&
                     strcmp(again.text, host) == 0;
-    json_t *form = is_sound ? json_string(decoded) : json_null();
+    json_t *form = is_valid ? json_string(decoded) : json_null();
 
     idn2_free(decoded);
     return form;
@@ -50,7 +50,7 @@ static bool is_within(const char *one, const char *other, size_t edits)
 {
     size_t lengths[] = {strlen(one), strlen(other)};
 
-    /* The distance looks at a name's front only, so two long names are left alone. */
+    /* spelling_distance compares only the start of a name, so long names are not compared. */
     return lengths[0] <= 64 && lengths[0] <= lengths[1] + edits && lengths[1] <= lengths[0] + edits &&
            spelling_distance(slice_of(one), other) <= edits;
 }
@@ -61,7 +61,7 @@ static bool is_separator(char character)
 }
 
 /* As pypi.org.example.com and pypi-org.com do. */
-static bool spells_out(const char *host, const char *domain)
+static bool contains_domain(const char *host, const char *domain)
 {
     for (const char *word = host; *word; word++) {
         size_t i = 0;
@@ -83,7 +83,7 @@ static bool resembles(const char *host, const char *domain, const char *allowed)
 
     if (strcmp(domain, theirs) == 0)
         return strcmp(host, allowed) != 0 && is_within(host, allowed, 1);
-    return strncmp(domain, theirs, label) == 0 || spells_out(host, theirs) ||
+    return strncmp(domain, theirs, label) == 0 || contains_domain(host, theirs) ||
            is_within(domain, theirs, strlen(theirs) < DISTINCTIVE_LENGTH ? 1 : 2);
 }
 

@@ -15,7 +15,7 @@ static bool is_named(const struct target *target, struct string_list names)
 }
 
 /* Any address will do: DNS rebinding needs a name. */
-const char *origin_check_host(const struct http_head *head, struct string_list names)
+struct refusal origin_check_host(const struct http_head *head, struct string_list names)
 {
     struct slice host;
     struct target target;
@@ -23,8 +23,9 @@ const char *origin_check_host(const struct http_head *head, struct string_list n
     if (http_head_find(head, "host", &host) == 1 && !target_parse(host, PORT_HTTP, &target).reason &&
         (target.is_literal || slice_equals(hostname_slice(&target.host), "localhost") ||
          is_named(&target, names)))
-        return NULL;
-    return "the gateway does not go by the name in the Host header: start it with --host NAME";
+        return NO_REFUSAL;
+    return refusal_of(REASON_HOST_MISMATCH,
+                      "the gateway does not go by the name in the Host header: start it with --host NAME");
 }
 
 static bool is_own_origin(struct slice origin, struct slice host, struct string_list names)
@@ -41,7 +42,7 @@ static bool is_own_origin(struct slice origin, struct slice host, struct string_
             is_named(&target, names));
 }
 
-const char *origin_check_site(const struct http_head *head, struct string_list names)
+struct refusal origin_check_site(const struct http_head *head, struct string_list names)
 {
     struct slice host = slice_of("");
     struct slice origin;
@@ -52,6 +53,6 @@ const char *origin_check_site(const struct http_head *head, struct string_list n
     http_head_find(head, "sec-fetch-site", &site);
     if ((origins == 0 || (origins == 1 && is_own_origin(origin, host, names))) &&
         (slice_equals_nocase(site, "none") || slice_equals_nocase(site, "same-origin")))
-        return NULL;
-    return "the request comes from another site";
+        return NO_REFUSAL;
+    return refusal_of(REASON_HOST_MISMATCH, "the request comes from another site");
 }

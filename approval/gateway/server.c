@@ -4,10 +4,8 @@
 
 #define TIMEOUT_MS 10000 /* for a request to arrive, and again for its answer to leave */
 
-/*
- * Past this, the oldest gives way, so that those without a token cannot keep others out or fill the memory.
- */
-#define STRANGERS_MAX 512
+/* Past this the oldest is closed, so that clients without a token cannot use up connections or memory. */
+#define ANONYMOUS_MAX 512
 
 static const char common_fields[] =
     "Connection: close\r\n"
@@ -21,7 +19,7 @@ static const char common_fields[] =
     "X-Content-Type-Options: nosniff\r\n"
     "X-Frame-Options: DENY\r\n";
 
-static const char *phrase_of(unsigned status)
+static const char *reason_phrase(unsigned status)
 {
     static const struct {
         unsigned status;
@@ -45,7 +43,7 @@ static void on_closed(uv_handle_t *handle)
         return;
     http_message_free(&exchange->message);
     free(exchange->answer.data);
-    free(exchange->errand);
+    free(exchange->data);
     free(exchange);
 }
 
@@ -54,7 +52,8 @@ static void close_exchange(struct exchange *exchange)
     if (exchange->state == EXCHANGE_CLOSED)
         return;
     exchange->state = EXCHANGE_CLOSED;
-    exchange->server->stranger_count -= !exchange->is_let_in;
+    if (!exchange->is_authorised)
+        exchange->server->anonymous_count--;
     list_remove(&exchange->link);
     uv_close(&exchange->socket.handle, on_closed);
     uv_close((uv_handle_t *)&exchange->timer, on_closed);
@@ -71,7 +70,7 @@ static void on_deadline(uv_timer_t *timer)
     struct exchange *exchange = timer->data;
 
     if (exchange->state == EXCHANGE_HELD)
-        exchange->server->hooks->on_hold_over(exchange);
+        exchange->server->hooks->on_hold_timeout(exchange);
     else
         close_exchange(exchange);
 }
@@ -92,14 +91,14 @@ void server_answer(struct exchange *exchange, unsigned status, const char *conte
 
     INVARIANT(exchange->state < EXCHANGE_ANSWERED);
     exchange->state = EXCHANGE_ANSWERED;
-    if (exchange->is_let_in)
+    if (exchange->is_authorised)
         move_to(&exchange->server->busy, exchange);
     if (!writer_grow(answer, sizeof common_fields + 256 + body.length)) {
         close_exchange(exchange);
         return;
     }
     writer_format(answer, "HTTP/1.1 %u %s\r\nContent-Type: %s\r\nContent-Length: %zu\r\n%s%s\r\n", status,
-                  phrase_of(status), content_type, body.length, common_fields,
+                  reason_phrase(status), content_type, body.length, common_fields,
                   status == 401 ? "WWW-Authenticate: Bearer\r\n" : "");
     if (!exchange->omits_body)
         writer_slice(answer, body);
@@ -143,8 +142,8 @@ static void take_head(struct exchange *exchange)
         exchange->server->hooks->on_head(exchange, &request);
     if (exchange->state != EXCHANGE_READING)
         return;
-    exchange->is_let_in = true;
-    exchange->server->stranger_count--;
+    exchange->is_authorised = true;
+    exchange->server->anonymous_count--;
     move_to(&exchange->server->busy, exchange);
     http_message_expect(&exchange->message, request.body);
 }
@@ -164,7 +163,7 @@ static void take_bytes(struct exchange *exchange, struct slice bytes)
         server_refuse(exchange, 413, "too_large", "a request can have 16 KiB of head and 512 KiB of body");
 }
 
-static void lend_buffer(uv_handle_t *handle, size_t wanted, uv_buf_t *buffer)
+static void on_alloc(uv_handle_t *handle, size_t wanted, uv_buf_t *buffer)
 {
     static char bytes[HTTP_MESSAGE_HEAD_MAX];
 
@@ -203,16 +202,16 @@ static void on_connection(uv_stream_t *listener, int status)
         return;
     struct exchange *exchange = malloc(sizeof *exchange);
     INVARIANT(exchange != NULL); /* libuv stops listening for good if a connection is left unaccepted */
-    if (server->stranger_count++ == STRANGERS_MAX)
-        close_exchange(CONTAINER_OF(server->strangers.next, struct exchange, link));
+    if (server->anonymous_count++ == ANONYMOUS_MAX)
+        close_exchange(CONTAINER_OF(server->anonymous.next, struct exchange, link));
     *exchange = (struct exchange){.open_handles = 2, .server = server, .message.body_limit = SERVER_BODY_MAX};
-    list_append(&server->strangers, &exchange->link);
+    list_append(&server->anonymous, &exchange->link);
     open_socket(listener->loop, listener->type, &exchange->socket, exchange);
     uv_timer_init(listener->loop, &exchange->timer);
     exchange->timer.data = exchange;
     uv_timer_start(&exchange->timer, on_deadline, TIMEOUT_MS, 0);
     if (uv_accept(listener, &exchange->socket.stream) ||
-        uv_read_start(&exchange->socket.stream, lend_buffer, on_read))
+        uv_read_start(&exchange->socket.stream, on_alloc, on_read))
         close_exchange(exchange);
 }
 
@@ -220,7 +219,7 @@ void server_start(struct server *server, uv_loop_t *loop, const struct server_ho
                   int unix_fd)
 {
     *server = (struct server){.hooks = hooks};
-    list_init(&server->strangers);
+    list_init(&server->anonymous);
     list_init(&server->busy);
     list_init(&server->held);
     open_socket(loop, UV_TCP, &server->listeners[0], server);
@@ -233,7 +232,7 @@ void server_start(struct server *server, uv_loop_t *loop, const struct server_ho
 
 void server_stop(struct server *server)
 {
-    struct link *lists[] = {&server->strangers, &server->busy, &server->held};
+    struct link *lists[] = {&server->anonymous, &server->busy, &server->held};
 
     for (size_t i = 0; i < COUNT_OF(server->listeners); i++)
         uv_close(&server->listeners[i].handle, NULL);

@@ -1,4 +1,4 @@
-/* The gateway's HTTP server: one small request on each connection, whose answer may be put off. */
+/* The gateway's HTTP server: one small request on each connection, whose answer may be held back. */
 #pragma once
 
 #include "base/list.h"
@@ -32,28 +32,28 @@ struct exchange {
     struct server *server;
     struct link link;
     enum exchange_state state;
-    bool is_let_in;      /* its head has passed */
+    bool is_authorised;  /* on_head has accepted it */
     bool is_sent;        /* all of its answer */
     bool client_is_done; /* it has shut its side */
     bool omits_body;
     struct http_message message;
     struct writer answer;
-    void *errand; /* the hooks' own; it is freed with the exchange */
+    void *data; /* for the hooks; it is freed with the exchange */
 };
 
-/* Each but the first and the last must answer, or hold. */
+/* on_body and on_hold_timeout must answer the request, or hold it. */
 struct server_hooks {
     void (*on_head)(struct exchange *exchange, const struct http_request *request); /* may answer early */
     void (*on_body)(struct exchange *exchange, struct slice body);
-    void (*on_hold_over)(struct exchange *exchange);
+    void (*on_hold_timeout)(struct exchange *exchange);
     void (*on_abandoned)(struct exchange *exchange); /* while it was held */
 };
 
 struct server {
     const struct server_hooks *hooks;
     union server_socket listeners[2];
-    struct link strangers; /* those that are not let in, oldest first */
-    size_t stranger_count;
+    struct link anonymous; /* not yet authorised, oldest first */
+    size_t anonymous_count;
     struct link busy;
     struct link held;
 };
@@ -70,5 +70,5 @@ void server_answer(struct exchange *exchange, unsigned status, const char *conte
 /* `error` is a word for programs, and `text` a sentence for people. */
 void server_refuse(struct exchange *exchange, unsigned status, const char *error, const char *text);
 
-/* Puts it among the held. The request's bytes are released. */
+/* Keeps it open without an answer, for long polling. The request's bytes are freed. */
 void server_hold(struct exchange *exchange, unsigned seconds);

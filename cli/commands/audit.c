@@ -51,47 +51,47 @@ struct arguments {
     bool suggests;
 };
 
-static bool read_time(const char *flag, const char *text, struct timestamp *moment)
+static bool read_time(const char *flag, const char *text, struct timestamp *timestamp, struct error *error)
 {
-    if (!text || timestamp_parse(slice_of(text), (int64_t)clock_ms(CLOCK_REALTIME), moment))
+    if (!text || timestamp_parse(slice_of(text), (int64_t)clock_ms(CLOCK_REALTIME), timestamp))
         return true;
-    message("%s cannot be \"%s\": " TIMESTAMP_CURE, flag, text);
+    return error_add(error, "%s cannot be \"%s\": " TIMESTAMP_HINT, flag, text);
+}
+
+static bool read_filter(struct filter *filter, enum filter_list list, const char *text, struct error *error)
+{
+    struct error cause = {0};
+
+    if (filter_add(filter, list, slice_of(text), &cause))
+        return true;
+    error_add(error, "--%s cannot be \"%s\": %s", filter_list_names[list], text, error_cause(&cause).text);
+    error_clear(&cause);
     return false;
 }
 
-static const char *find_clash(const struct arguments *arguments, const struct query *query)
+static bool read_arguments(const struct arguments *arguments, struct query *query, struct error *error)
 {
-    const struct log_reader *reader = &query->reader;
+    struct log_reader *reader = &query->reader;
 
-    if (arguments->as_json + arguments->as_csv + arguments->suggests > 1 ||
-        (arguments->suggests && arguments->summarises))
-        return "choose one of --json, --csv and --suggest, which takes no --summary";
-    if (reader->follows && (arguments->suggests || arguments->summarises || arguments->until))
-        return "--follow never ends, so it takes no --summary, --suggest or --until";
-    if (arguments->until && strcmp(reader->since.text, reader->until.text) >= 0)
-        return "--since must be earlier than --until";
-    return NULL;
-}
-
-static bool read_arguments(const struct arguments *arguments, struct query *query)
-{
     for (enum filter_list list = 0; list < FILTER_LIST_COUNT; list++) {
         for (size_t i = 0; i < arguments->lists[list].count; i++) {
-            const char *fault = filter_add(&query->filter, list, slice_of(arguments->lists[list].items[i]));
-            if (fault) {
-                message("--%s cannot be \"%s\": %s", filter_list_names[list], arguments->lists[list].items[i],
-                        fault);
+            if (!read_filter(&query->filter, list, arguments->lists[list].items[i], error))
                 return false;
-            }
         }
     }
-    query->format = arguments->as_json ? FORMAT_JSON : arguments->as_csv ? FORMAT_CSV : FORMAT_TABLE;
-    if (!read_time("--since", arguments->since, &query->reader.since) ||
-        !read_time("--until", arguments->until, &query->reader.until))
+    if (!read_time("--since", arguments->since, &reader->since, error) ||
+        !read_time("--until", arguments->until, &reader->until, error))
         return false;
-    if (find_clash(arguments, query))
-        message("%s", find_clash(arguments, query));
-    return !find_clash(arguments, query);
+    if ((arguments->as_json && arguments->as_csv) ||
+        (arguments->suggests && (arguments->as_json || arguments->as_csv || arguments->summarises)))
+        return error_add(error, "choose one of --json, --csv and --suggest, which takes no --summary");
+    if (reader->follows && (arguments->suggests || arguments->summarises || arguments->until))
+        return error_add(error, "--follow never ends, so it takes no --summary, --suggest or --until");
+    if (arguments->until && strcmp(reader->since.text, reader->until.text) >= 0)
+        return error_add(error, "--since must be earlier than --until");
+    if (arguments->as_json || arguments->as_csv)
+        query->format = arguments->as_json ? FORMAT_JSON : FORMAT_CSV;
+    return true;
 }
 
 /* For `docker logs NAME | postern audit`. A pipe that ends without a byte is only a script's idle input. */
@@ -112,17 +112,17 @@ static const char *default_path(struct error *error)
     return state_folder_open(error) ? log_store_folder() : NULL;
 }
 
-static bool answer(const struct arguments *arguments, struct query *query)
+static bool print_view(const struct arguments *arguments, struct query *query)
 {
-    bool is_whole = true;
+    bool is_complete = true;
 
     if (arguments->suggests)
-        is_whole = suggestion_print(query);
+        is_complete = suggestion_print(query);
     else if (arguments->summarises)
         hosts_print(query);
     else
         records_print(query);
-    return query_finish(query) && is_whole;
+    return query_finish(query) && is_complete;
 }
 
 int command_audit(int argc, char **argv, struct error *error)
@@ -146,10 +146,10 @@ int command_audit(int argc, char **argv, struct error *error)
     enum flags_result parsed = flags_parse(argc, argv, flags, help, &paths);
     int status = flags_exit_status(parsed);
 
-    if (parsed == FLAGS_RUN && read_arguments(&arguments, query)) {
+    if (parsed == FLAGS_RUN && read_arguments(&arguments, query, error)) {
         const char *path = paths.count > 0 ? paths.items[0] : default_path(error);
         query->reader.paths = paths.count > 0 ? paths : (struct string_list){&path, 1};
-        status = path && answer(&arguments, query) ? EXIT_SUCCESS : EXIT_FAILURE;
+        status = path && print_view(&arguments, query) ? EXIT_SUCCESS : EXIT_FAILURE;
     }
     return status;
 }

@@ -58,7 +58,7 @@ static int listen_at(union socket_address *address)
 }
 
 /* The usual port may be another user's gateway's. */
-static int open_port(struct arguments *arguments)
+static int open_port(struct arguments *arguments, struct error *error)
 {
     int fd = listen_at(&arguments->address);
 
@@ -67,7 +67,8 @@ static int open_port(struct arguments *arguments)
         fd = listen_at(&arguments->address);
     }
     if (fd < 0)
-        message("cannot listen on %s: %s", socket_address_format(&arguments->address).text, strerror(errno));
+        error_add(error, "cannot listen on %s: %s", socket_address_format(&arguments->address).text,
+                  strerror(errno));
     else if (!socket_address_is_loopback(&arguments->address))
         message("warning: it speaks plain HTTP, so tokens cross the network in the clear unless a proxy adds "
                 "TLS");
@@ -94,65 +95,62 @@ static struct string_list flags_of(const struct arguments *arguments)
 
 static bool serve(struct arguments *arguments, struct error *error)
 {
-    struct gateway_plan plan = {
+    struct gateway_options options = {
         .names = arguments->names, .log_folder = log_store_folder(), .is_alive = locks_is_alive};
     struct database database;
     struct gateway_endpoint own;
-    sigset_t endings;
+    sigset_t signals;
 
-    /* They wait for the loop, which ends tidily. */
-    sigemptyset(&endings);
-    sigaddset(&endings, SIGTERM);
-    sigaddset(&endings, SIGINT);
-    sigprocmask(SIG_BLOCK, &endings, NULL);
+    /* Blocked until the loop runs, which then shuts down cleanly. */
+    sigemptyset(&signals);
+    sigaddset(&signals, SIGTERM);
+    sigaddset(&signals, SIGINT);
+    sigprocmask(SIG_BLOCK, &signals, NULL);
     umask(077);
     process_raise_descriptor_limit();
     if (!process_prepare() || chdir("/") != 0 || !local_gateway_claim(&own, error) ||
         !database_open(&database, local_gateway_file("gateway.db"), error))
         return false;
-    plan.token = own.token.text;
-    plan.tcp_fd = open_port(arguments);
-    plan.unix_fd =
-        plan.tcp_fd >= 0 ? local_gateway_listen(url_of(&arguments->address), flags_of(arguments), error) : -1;
-    if (plan.unix_fd >= 0) {
+    options.token = own.token.text;
+    options.tcp_fd = open_port(arguments, error);
+    options.unix_fd = options.tcp_fd >= 0
+                          ? local_gateway_listen(url_of(&arguments->address), flags_of(arguments), error)
+                          : -1;
+    if (options.unix_fd >= 0) {
         gateway_setup_announce();
         if (isatty(STDERR_FILENO))
             message("its page is at %s", local_gateway_link(&own));
         else
             message("listening at %s. `postern gateway --detach` prints the link with the token",
                     url_of(&arguments->address));
-        gateway_run(&plan, &database);
+        gateway_run(&options, &database);
         local_gateway_leave();
     }
     database_close(&database);
-    return plan.unix_fd >= 0;
+    return options.unix_fd >= 0;
 }
 
 static bool detach(const struct arguments *arguments, struct error *error)
 {
     struct string_list flags = flags_of(arguments);
-    struct gateway_endpoint remote;
+    struct gateway_endpoint gateway;
 
     if (flags.count > 0 && local_gateway_runs())
         message("warning: one runs already, and stays as it is: to change it, use --stop first");
-    return local_gateway_start(flags, &remote, error) && puts(local_gateway_link(&remote)) >= 0;
+    return local_gateway_start(flags, &gateway, error) && puts(local_gateway_link(&gateway)) >= 0;
 }
 
 static bool check(struct arguments *arguments, struct error *error)
 {
     struct hostname name;
 
-    if (arguments->stops && (arguments->detaches || arguments->listen || arguments->names.count)) {
-        message("--stop takes no other flag");
-        return false;
-    }
+    if (arguments->stops && (arguments->detaches || arguments->listen || arguments->names.count))
+        return error_add(error, "--stop takes no other flag");
     for (size_t i = 0; i < arguments->names.count; i++) {
         enum hostname_status status = hostname_parse_unicode(slice_of(arguments->names.items[i]), &name);
-        if (status != HOSTNAME_VALID) {
-            message("--host cannot be \"%s\", as %s: write a name without a port", arguments->names.items[i],
-                    hostname_explain(status));
-            return false;
-        }
+        if (status != HOSTNAME_VALID)
+            return error_add(error, "--host cannot be \"%s\", as %s: write a name without a port",
+                             arguments->names.items[i], hostname_explain(status));
     }
     return tcp_listen_parse("--listen", arguments->listen, DEFAULT_PORT, &arguments->address, error);
 }

@@ -66,9 +66,10 @@ TEST(time_is_an_age_or_a_date)
     int64_t now = timestamp_to_ms(&(struct timestamp){"2026-01-05T10:00:00.000Z"});
 
     for (size_t i = 0; i < COUNT_OF(rows); i++) {
-        struct timestamp moment;
-        bool is_read = timestamp_parse(slice_of(rows[i][0]), now, &moment);
-        CHECK(rows[i][1] ? is_read && strcmp(moment.text, rows[i][1]) == 0 : !is_read, slice_of(rows[i][0]));
+        struct timestamp timestamp;
+        bool is_read = timestamp_parse(slice_of(rows[i][0]), now, &timestamp);
+        CHECK(rows[i][1] ? is_read && strcmp(timestamp.text, rows[i][1]) == 0 : !is_read,
+              slice_of(rows[i][0]));
     }
 }
 

@@ -27,7 +27,7 @@ static const char *const schema_migrations[] = {
     "    expires_at INTEGER,"
     "    revoked_by TEXT,"
     "    revoked_at INTEGER,"
-    "    revision INTEGER" /* its sandbox's, when the sidecar last had to hear of it */
+    "    revision INTEGER" /* its sandbox's, when it was last queued for the sidecar */
     ") STRICT;"
     "CREATE INDEX requests_by_name ON requests (instance, host, port);"
     "CREATE INDEX requests_by_revision ON requests (instance, revision);"
@@ -46,8 +46,8 @@ static const char *const schema_migrations[] = {
 /* What lasts only as long as the process. */
 static const char schema_temporary[] =
     "CREATE TEMP TABLE connected (instance TEXT PRIMARY KEY, until INTEGER NOT NULL,"
-    "    has_called INTEGER NOT NULL) WITHOUT ROWID;" /* or it is only expected back, after a restart */
-    "CREATE TEMP VIEW stories AS SELECT requests.*, requests.rowid AS serial, name AS sandbox,"
+    "    has_called INTEGER NOT NULL) WITHOUT ROWID;" /* false if only expected after a restart */
+    "CREATE TEMP VIEW request_status AS SELECT requests.*, requests.rowid AS serial, name AS sandbox,"
     "    CASE WHEN decision IS NULL THEN 'pending'"
     "         WHEN revoked_at IS NOT NULL THEN 'revoked'"
     "         WHEN expires_at <= now() THEN 'expired'"

@@ -1,6 +1,6 @@
-#include "approval/gateway/database.h"
+#include "approval/gateway/store/database.h"
 
-#include "approval/gateway/schema.h"
+#include "approval/gateway/store/schema.h"
 #include "base/clock.h"
 
 #include <sqlite3.h>
@@ -46,9 +46,10 @@ static void bind(struct database *database, sqlite3_stmt *statement, const json_
     for (int i = 1; i <= sqlite3_bind_parameter_count(statement); i++) {
         const json_t *value = json_object_get(values, sqlite3_bind_parameter_name(statement, i) + 1);
 
-        if (json_is_integer(value) || json_is_boolean(value))
-            check(database,
-                  sqlite3_bind_int64(statement, i, json_integer_value(value) + json_is_true(value)));
+        if (json_is_integer(value))
+            check(database, sqlite3_bind_int64(statement, i, json_integer_value(value)));
+        else if (json_is_boolean(value))
+            check(database, sqlite3_bind_int(statement, i, json_is_true(value)));
         else
             check(database, sqlite3_bind_text(statement, i, json_string_value(value), -1, SQLITE_STATIC));
     }
@@ -60,24 +61,28 @@ static json_t *read_row(struct database *database, sqlite3_stmt *statement)
 
     for (int i = 0; i < sqlite3_column_count(statement); i++) {
         int type = sqlite3_column_type(statement, i);
-        json_t *value = type == SQLITE_NULL ? json_null()
-                        : type == SQLITE_INTEGER
-                            ? json_integer(sqlite3_column_int64(statement, i))
-                            : json_string((const char *)sqlite3_column_text(statement, i));
+        json_t *value = json_null();
+
+        if (type == SQLITE_INTEGER)
+            value = json_integer(sqlite3_column_int64(statement, i));
+        else if (type != SQLITE_NULL)
+            value = json_string((const char *)sqlite3_column_text(statement, i));
         if (json_object_set_new_nocheck(row, sqlite3_column_name(statement, i), value) != 0)
             fail(database, "out of memory");
     }
     return row;
 }
 
-json_t *database_rows(struct database *database, const char *sql, const json_t *values)
+json_t *database_rows(struct database *database, const char *sql, json_t *values)
 {
     sqlite3_stmt *statement = database->failure[0] ? NULL : prepare(database, sql);
     json_t *rows = json_array();
     int result = SQLITE_OK;
 
-    if (!statement)
+    if (!statement) {
+        json_decref(values);
         return rows;
+    }
     bind(database, statement, values);
     while (!database->failure[0] && (result = sqlite3_step(statement)) == SQLITE_ROW) {
         if (json_array_append_new(rows, read_row(database, statement)) != 0)
@@ -86,10 +91,11 @@ json_t *database_rows(struct database *database, const char *sql, const json_t *
     check(database, result);
     sqlite3_reset(statement);
     sqlite3_clear_bindings(statement);
+    json_decref(values);
     return rows;
 }
 
-json_t *database_row(struct database *database, const char *sql, const json_t *values)
+json_t *database_row(struct database *database, const char *sql, json_t *values)
 {
     json_t *rows = database_rows(database, sql, values);
     json_t *first = json_incref(json_array_get(rows, 0));
@@ -98,10 +104,39 @@ json_t *database_row(struct database *database, const char *sql, const json_t *v
     return first;
 }
 
-int database_run(struct database *database, const char *sql, const json_t *values)
+bool database_run(struct database *database, const char *sql, json_t *values)
 {
     json_decref(database_rows(database, sql, values));
-    return database->failure[0] ? 0 : sqlite3_changes(database->handle);
+    return !database->failure[0] && sqlite3_changes(database->handle) > 0;
+}
+
+json_int_t database_number(struct database *database, const char *sql, json_t *values)
+{
+    json_t *row = database_row(database, sql, values);
+    json_int_t number = json_integer_value(json_object_iter_value(json_object_iter(row)));
+
+    json_decref(row);
+    return number;
+}
+
+struct request_id database_id(struct database *database, const char *sql, json_t *values)
+{
+    json_t *row = database_row(database, sql, values);
+    const char *text = json_string_value(json_object_iter_value(json_object_iter(row)));
+    struct request_id id;
+
+    snprintf(id.text, sizeof id.text, "%s", text ? text : "");
+    json_decref(row);
+    return id;
+}
+
+json_t *database_with_boolean(json_t *rows, const char *column)
+{
+    for (size_t i = 0; i < json_array_size(rows); i++) {
+        json_t *row = json_array_get(rows, i);
+        json_object_set_new(row, column, json_boolean(json_number_at(row, column)));
+    }
+    return rows;
 }
 
 void database_begin(struct database *database, enum durability durability)
@@ -109,8 +144,8 @@ void database_begin(struct database *database, enum durability durability)
     database->failure[0] = '\0';
     uint64_t now = database->clock_offset + clock_ms(CLOCK_BOOTTIME);
     database->now = (json_int_t)now;
-    execute(database, durability == OUTLASTS_A_POWER_CUT ? "PRAGMA synchronous = FULL; BEGIN"
-                                                         : "PRAGMA synchronous = NORMAL; BEGIN");
+    execute(database, durability == DURABILITY_FULL ? "PRAGMA synchronous = FULL; BEGIN"
+                                                    : "PRAGMA synchronous = NORMAL; BEGIN");
 }
 
 bool database_commit(struct database *database)
@@ -121,7 +156,7 @@ bool database_commit(struct database *database)
     return !database->failure[0];
 }
 
-static void give_now(sqlite3_context *context, int count, sqlite3_value **arguments)
+static void sql_now(sqlite3_context *context, int count, sqlite3_value **arguments)
 {
     (void)count;
     (void)arguments;
@@ -129,28 +164,24 @@ static void give_now(sqlite3_context *context, int count, sqlite3_value **argume
 }
 
 /* Returns the format's version, which is 0 for a new file. */
-static json_int_t examine(struct database *database)
+static json_int_t check_file(struct database *database)
 {
     json_t *facts = database_row(database,
                                  "SELECT application_id AS id, user_version AS version,"
                                  "    (SELECT count(*) FROM sqlite_schema) AS tables,"
-                                 "    (SELECT quick_check = 'ok' FROM pragma_quick_check) AS whole"
+                                 "    (SELECT quick_check = 'ok' FROM pragma_quick_check) AS intact"
                                  "    FROM pragma_application_id, pragma_user_version",
                                  NULL);
-    json_int_t id = 0;
-    json_int_t version = 0;
-    json_int_t tables = 0;
-    json_int_t is_whole = 0;
+    json_int_t version = json_number_at(facts, "version");
+    bool is_new = version == 0 && json_number_at(facts, "tables") == 0;
 
-    json_unpack(facts, "{sI sI sI sI}", "id", &id, "version", &version, "tables", &tables, "whole",
-                &is_whole);
-    json_decref(facts);
-    if (!is_whole)
+    if (!json_number_at(facts, "intact"))
         fail(database, "it is damaged");
-    else if (version < 0 || (id != APPLICATION_ID && (tables > 0 || version > 0)))
+    else if (version < 0 || (!is_new && json_number_at(facts, "id") != APPLICATION_ID))
         fail(database, "it is another program's");
     else if (version > DATABASE_FORMAT_VERSION)
         fail(database, "it is of a newer version of Postern");
+    json_decref(facts);
     return version;
 }
 
@@ -160,7 +191,7 @@ static bool migrate(struct database *database, json_int_t version)
 
     snprintf(stamp, sizeof stamp, "PRAGMA application_id = %d; PRAGMA user_version = %d", APPLICATION_ID,
              DATABASE_FORMAT_VERSION);
-    database_begin(database, OUTLASTS_A_POWER_CUT);
+    database_begin(database, DURABILITY_FULL);
     for (json_int_t step = version; step < DATABASE_FORMAT_VERSION; step++)
         execute(database, schema_migrations[step]);
     if (version < DATABASE_FORMAT_VERSION)
@@ -176,9 +207,9 @@ bool database_open(struct database *database, const char *path, struct error *er
     check(database, sqlite3_open(path, &database->handle));
     check(database, sqlite3_busy_timeout(database->handle, BUSY_TIMEOUT_MS));
     check(database,
-          sqlite3_create_function(database->handle, "now", 0, SQLITE_UTF8, database, give_now, NULL, NULL));
+          sqlite3_create_function(database->handle, "now", 0, SQLITE_UTF8, database, sql_now, NULL, NULL));
 
-    json_int_t version = examine(database);
+    json_int_t version = check_file(database);
     execute(database, "PRAGMA journal_mode = WAL; PRAGMA foreign_keys = ON; PRAGMA temp_store = MEMORY");
     if (!database->failure[0] && migrate(database, version))
         return true;

@@ -1,0 +1,101 @@
+#include "approval/gateway/api/reports.h"
+
+#include "approval/client/messages.h"
+#include "approval/gateway/host_facts.h"
+#include "approval/gateway/store/freeze_table.h"
+#include "approval/gateway/store/request_table.h"
+
+#define TRAIL_TEXT_MAX 1024
+
+static bool is_valid_violation(const json_t *violation)
+{
+    static const char *const keys[] = {"time", "reason", "what"};
+
+    for (size_t i = 0; i < COUNT_OF(keys); i++) {
+        size_t length = strlen(json_text(violation, keys[i]));
+        if (length == 0 || length > TRAIL_TEXT_MAX)
+            return false;
+    }
+    return json_object_size(violation) == COUNT_OF(keys);
+}
+
+static bool is_valid_freeze(const json_t *frozen)
+{
+    const json_t *trail = json_object_get(frozen, "trail");
+    struct request_id id;
+    bool is_valid = request_id_parse(slice_of(json_text(frozen, "freeze_id")), &id) &&
+                    json_number_at(frozen, "violations") > 0 && json_is_array(trail) &&
+                    json_array_size(trail) <= MESSAGES_TRAIL_MAX;
+
+    for (size_t i = 0; is_valid && i < json_array_size(trail); i++)
+        is_valid = is_valid_violation(json_array_get(trail, i));
+    return is_valid;
+}
+
+static struct refusal check_report(const json_t *body)
+{
+    const json_t *requests = json_object_get(body, "requests");
+    const json_t *rules = json_object_get(body, "allow_domains");
+    const json_t *frozen = json_object_get(body, "frozen");
+    json_int_t ttl = json_number_at(body, "temporary_grant_ttl");
+    struct grant_entry request;
+
+    if (ttl < POLICY_GRANT_TTL_MIN || ttl > POLICY_GRANT_TTL_MAX)
+        return refusal_of(REASON_BAD_REQUEST, "temporary_grant_ttl must be 30 to 3600");
+    if (rules && (!json_is_array(rules) || json_array_size(rules) > MESSAGES_RULES_MAX))
+        return refusal_of(REASON_BAD_REQUEST, "allow_domains must be a list of at most 1,000");
+    if (!json_is_array(requests) || json_array_size(requests) > GRANT_TABLE_UNDECIDED_MAX)
+        return refusal_of(REASON_BAD_REQUEST, "requests must be a list of at most 256");
+    for (size_t i = 0; i < json_array_size(requests); i++) {
+        if (!messages_read_request(json_array_get(requests, i), &request) ||
+            !hostname_may_be_public(&request.host))
+            return refusal_of(
+                REASON_BAD_REQUEST,
+                "each request needs request_id, a public host name, port, attempts and waiting");
+    }
+    if (frozen && !is_valid_freeze(frozen))
+        return refusal_of(REASON_BAD_REQUEST, "frozen needs freeze_id, violations, and a trail of at most "
+                                              "20, each with just time, reason and what");
+    return NO_REFUSAL;
+}
+
+static void store_request(struct api_request *call, const struct grant_entry *request)
+{
+    struct gateway *gateway = call->gateway;
+    const char *instance = call->instance.text;
+
+    if (request_table_has(gateway->database, request->id.text)) {
+        gateway->has_changed |= request_table_update_counts(gateway->database, instance, request);
+    } else if (request_table_resend_decision(gateway->database, instance, request)) {
+        gateway_state_notify(gateway, instance); /* the sidecar has restarted, and lost that decision */
+    } else {
+        request_table_add(
+            gateway->database, instance, request, json_number_at(call->body, "temporary_grant_ttl"),
+            host_facts_resembled_rule(&request->host, json_object_get(call->body, "allow_domains")));
+        gateway->has_changed = true;
+    }
+}
+
+struct reply reports_put(struct api_request *call)
+{
+    struct gateway *gateway = call->gateway;
+    const json_t *requests = json_object_get(call->body, "requests");
+    bool withdraws = json_is_true(json_object_get(call->body, "withdraw_others"));
+    struct refusal refusal = check_report(call->body);
+    struct grant_entry request;
+
+    if (refusal.reason)
+        return api_request_invalid(refusal.detail);
+    json_t *ids = json_array();
+    for (size_t i = 0; i < json_array_size(requests); i++) {
+        INVARIANT(messages_read_request(json_array_get(requests, i), &request));
+        store_request(call, &request);
+        json_array_append_new(ids, json_string(request.id.text));
+    }
+    gateway->has_changed |=
+        request_table_retire_others(gateway->database, call->instance.text, ids, withdraws);
+    gateway->has_changed |=
+        freeze_table_replace(gateway->database, call->instance.text, json_object_get(call->body, "frozen"));
+    json_decref(ids);
+    return api_request_answer(json_object());
+}

@@ -1,0 +1,9 @@
+/* Checks a call's origin and token, runs its handler in a transaction, and answers or holds it. */
+#pragma once
+
+#include "approval/gateway/gateway_state.h"
+
+extern const struct server_hooks router_hooks;
+
+/* Ends a transaction outside any call, and answers the held calls that it concerns. */
+void router_commit(struct gateway *gateway);

@@ -1,0 +1,203 @@
+#include "approval/gateway/store/request_table.h"
+
+#include "approval/gateway/store/sandbox_table.h"
+
+/* A sidecar rounds a grant's time down, so it asks again shortly before the grant expires here. */
+#define EXPIRY_MARGIN_MS 2000
+
+#define TIME(column) "strftime('%Y-%m-%dT%H:%M:%fZ', " column " / 1000.0, 'unixepoch') AS " column
+
+/* clang-format off */
+#define SELECT_REQUESTS \
+    "SELECT request_id, sandbox, instance, connected, host, port, resembles, attempts, waiting, " \
+    TIME("created_at") ", max(0, now() - created_at) / 1000 AS age_seconds, temporary_grant_ttl, status, " \
+    "decision, decided_by, " TIME("decided_at") ", revoked_by, " TIME("revoked_at") ", " \
+    "iif(status = 'active', (expires_at - now() + 999) / 1000, NULL) AS seconds_left FROM request_status "
+
+static const char *const list_queries[] = {
+    /* Each sandbox's first comes before any sandbox's second, so that none can crowd the others out. */
+    [REQUEST_LIST_PENDING] = SELECT_REQUESTS
+        "JOIN (SELECT requests.rowid AS serial,"
+        "    row_number() OVER (PARTITION BY instance ORDER BY requests.rowid) AS place"
+        "    FROM connected CROSS JOIN sandboxes USING (instance) CROSS JOIN requests USING (instance)"
+        "    WHERE requests.revision IS NULL AND :sandbox IN ('', name, instance)) USING (serial)"
+        "    WHERE place <= :per_sandbox ORDER BY place, serial LIMIT :limit",
+    [REQUEST_LIST_ACTIVE] = SELECT_REQUESTS
+        "WHERE request_status.decided_at > 0 AND status = 'active' AND :sandbox IN ('', sandbox, instance)"
+        "    ORDER BY decision = 'deny', request_status.decided_at DESC LIMIT :limit",
+    [REQUEST_LIST_DECIDED] = SELECT_REQUESTS
+        "WHERE request_status.decided_at > 0 AND :sandbox IN ('', sandbox, instance)"
+        "    ORDER BY request_status.decided_at DESC LIMIT :limit",
+};
+/* clang-format on */
+
+json_t *request_table_list(struct database *database, enum request_list list, struct slice sandbox,
+                           uint64_t limit, uint64_t per_sandbox)
+{
+    json_t *values = json_pack("{ss% sI sI}", "sandbox", sandbox.data, sandbox.length, "limit",
+                               (json_int_t)limit, "per_sandbox", (json_int_t)per_sandbox);
+
+    return database_with_boolean(database_rows(database, list_queries[list], values), "connected");
+}
+
+json_t *request_table_find(struct database *database, const char *prefix)
+{
+    json_t *matches =
+        database_rows(database, SELECT_REQUESTS "WHERE request_id BETWEEN :prefix AND :prefix || 'g' LIMIT 2",
+                      json_pack("{ss}", "prefix", prefix));
+
+    return database_with_boolean(matches, "connected");
+}
+
+static void queue_for_sidecar(struct database *database, const char *instance, const char *id)
+{
+    sandbox_table_raise_revision(database, instance);
+    database_run(database,
+                 "UPDATE requests SET revision = (SELECT revision FROM sandboxes WHERE instance = :instance)"
+                 "    WHERE request_id = :id",
+                 json_pack("{ss ss}", "instance", instance, "id", id));
+}
+
+void request_table_decide(struct database *database, const char *instance, const char *id,
+                          const char *decision, const char *by)
+{
+    database_run(
+        database,
+        "UPDATE requests SET decision = :decision, decided_by = :by, decided_at = now(), waiting = 0,"
+        "    expires_at = iif(:decision = 'allow_temporary', now() + 1000 * temporary_grant_ttl, NULL)"
+        "    WHERE request_id = :id",
+        json_pack("{ss ss ss}", "id", id, "decision", decision, "by", by));
+    queue_for_sidecar(database, instance, id);
+}
+
+/* Expired grants count too, as connections may have outlived them. */
+json_t *request_table_revoke(struct database *database, const char *sandbox, const char *host, json_t *port,
+                             const char *by)
+{
+    json_t *revoked =
+        database_rows(database,
+                      "UPDATE requests SET revoked_at = now(), revoked_by = :by"
+                      "    WHERE host = :host AND port = coalesce(:port, port) AND decision IS NOT NULL"
+                      "    AND revoked_at IS NULL AND instance IN (SELECT instance FROM sandboxes"
+                      "        WHERE :sandbox IN (name, instance) AND token_digest IS NOT NULL)"
+                      "    RETURNING request_id, instance, host, port, decision,"
+                      "        instance IN (SELECT instance FROM connected WHERE has_called) AS connected",
+                      json_pack("{ss ss sO? ss}", "sandbox", sandbox, "host", host, "port", port, "by", by));
+
+    for (size_t i = 0; i < json_array_size(revoked); i++) {
+        const json_t *request = json_array_get(revoked, i);
+        queue_for_sidecar(database, json_text(request, "instance"), json_text(request, "request_id"));
+    }
+    return database_with_boolean(revoked, "connected");
+}
+
+json_t *request_table_decisions(struct database *database, const char *instance, json_int_t after,
+                                json_int_t through)
+{
+    return database_rows(
+        database,
+        "SELECT request_id, host, port, iif(revoked_at IS NULL, decision, 'revoke') AS decision,"
+        "    min(temporary_grant_ttl, max(0, expires_at - now()) / 1000) AS seconds_left,"
+        "    coalesce(revoked_by, decided_by) AS decided_by FROM requests"
+        "    WHERE instance = :instance AND revision > :after AND revision <= :through ORDER BY revision",
+        json_pack("{ss sI sI}", "instance", instance, "after", after, "through", through));
+}
+
+static json_t *with_request(const char *instance, const struct grant_entry *request)
+{
+    return json_pack("{ss ss ss si sI sI}", "instance", instance, "id", request->id.text, "host",
+                     request->host.text, "port", request->port, "attempts", (json_int_t)request->attempts,
+                     "waiting", (json_int_t)request->waiting);
+}
+
+bool request_table_has(struct database *database, const char *id)
+{
+    return database_number(database, "SELECT 1 FROM requests WHERE request_id = :id",
+                           json_pack("{ss}", "id", id)) == 1;
+}
+
+bool request_table_update_counts(struct database *database, const char *instance,
+                                 const struct grant_entry *request)
+{
+    return database_run(database,
+                        "UPDATE requests SET attempts = :attempts, waiting = :waiting"
+                        "    WHERE request_id = :id AND instance = :instance AND decision IS NULL"
+                        "    AND (attempts, waiting) != (:attempts, :waiting)",
+                        with_request(instance, request));
+}
+
+bool request_table_resend_decision(struct database *database, const char *instance,
+                                   const struct grant_entry *request)
+{
+    json_t *values = with_request(instance, request);
+
+    json_object_set_new(values, "margin", json_integer(EXPIRY_MARGIN_MS));
+    database_run(
+        database,
+        "UPDATE requests SET expires_at = now() WHERE instance = :instance AND host = :host AND port = :port"
+        "    AND expires_at BETWEEN now() AND now() + :margin",
+        json_incref(values));
+    struct request_id decided = database_id(database,
+                                            "SELECT request_id FROM request_status WHERE instance = :instance"
+                                            "    AND host = :host AND port = :port AND status = 'active'",
+                                            values);
+    if (decided.text[0])
+        queue_for_sidecar(database, instance, decided.text);
+    return decided.text[0] != '\0';
+}
+
+void request_table_add(struct database *database, const char *instance, const struct grant_entry *request,
+                       json_int_t grant_ttl, const char *resembles)
+{
+    json_t *values = with_request(instance, request);
+
+    json_object_update_new(values, json_pack("{sI ss?}", "ttl", grant_ttl, "resembles", resembles));
+    database_run(database,
+                 "DELETE FROM requests WHERE instance = :instance AND host = :host AND port = :port"
+                 "    AND decision IS NULL",
+                 json_incref(values));
+    database_run(database,
+                 "INSERT INTO requests (request_id, instance, host, port, resembles, attempts, waiting,"
+                 "    temporary_grant_ttl, created_at)"
+                 "    VALUES (:id, :instance, :host, :port, :resembles, :attempts, :waiting, :ttl, now())",
+                 values);
+}
+
+bool request_table_retire_others(struct database *database, const char *instance, const json_t *ids,
+                                 bool withdraws)
+{
+    char *listed = json_dumps(ids, JSON_COMPACT);
+    json_t *values =
+        json_pack("{ss ss si}", "instance", instance, "listed", listed, "most", GRANT_TABLE_UNDECIDED_MAX);
+    bool has_changed = database_run(
+        database,
+        "UPDATE requests SET waiting = 0 WHERE instance = :instance AND revision IS NULL AND waiting > 0"
+        "    AND request_id NOT IN (SELECT value FROM json_each(:listed))",
+        json_incref(values));
+
+    if (withdraws)
+        has_changed |= database_run(database,
+                                    "DELETE FROM requests WHERE instance = :instance AND revision IS NULL"
+                                    "    AND request_id NOT IN (SELECT value FROM json_each(:listed))",
+                                    json_incref(values));
+    database_run(database,
+                 "DELETE FROM requests WHERE rowid IN (SELECT rowid FROM requests"
+                 "    WHERE instance = :instance AND revision IS NULL"
+                 "    ORDER BY request_id IN (SELECT value FROM json_each(:listed)) DESC, rowid DESC"
+                 "    LIMIT -1 OFFSET :most)",
+                 values);
+    free(listed);
+    return has_changed;
+}
+
+/* A revocation stays until its sidecar has called again, and so has fetched it. */
+bool request_table_prune(struct database *database, json_int_t age_ms)
+{
+    return database_run(
+        database,
+        "DELETE FROM requests WHERE rowid IN (SELECT serial FROM request_status JOIN sandboxes USING "
+        "(instance)"
+        "    WHERE status NOT IN ('pending', 'active') AND coalesce(revoked_at, decided_at) < :old"
+        "    AND (token_digest IS NULL OR seen_at > coalesce(revoked_at + :day, 0)))",
+        json_pack("{sI sI}", "old", database->now - age_ms, "day", DAY_MS));
+}

@@ -1,0 +1,52 @@
+/* The queries on `requests`: what sandboxes have asked for, and the decision on each. */
+#pragma once
+
+#include "approval/gateway/store/database.h"
+
+enum request_list {
+    REQUEST_LIST_PENDING,
+    REQUEST_LIST_ACTIVE,
+    REQUEST_LIST_DECIDED,
+};
+
+/* `sandbox` is a name or an instance, or empty for all. `per_sandbox` limits only the pending list. */
+json_t *request_table_list(struct database *database, enum request_list list, struct slice sandbox,
+                           uint64_t limit, uint64_t per_sandbox);
+
+/* Up to two whose ids start with this. */
+json_t *request_table_find(struct database *database, const char *prefix);
+
+/* Both also queue the change for the sidecar. The second returns the revoked; a NULL `port` means any. */
+void request_table_decide(struct database *database, const char *instance, const char *id,
+                          const char *decision, const char *by);
+json_t *request_table_revoke(struct database *database, const char *sandbox, const char *host, json_t *port,
+                             const char *by);
+
+/* The decisions and revocations that were queued for a sidecar in this range of revisions. */
+json_t *request_table_decisions(struct database *database, const char *instance, json_int_t after,
+                                json_int_t through);
+
+bool request_table_has(struct database *database, const char *id);
+
+/* Returns whether the counts have changed. An id keeps the sandbox and the host that it first had. */
+bool request_table_update_counts(struct database *database, const char *instance,
+                                 const struct grant_entry *request);
+
+/* If a decision on this host and port is in force, queues it for the sidecar again and returns true. */
+bool request_table_resend_decision(struct database *database, const char *instance,
+                                   const struct grant_entry *request);
+
+/* Replaces an undecided one for the same host and port. `resembles` may be NULL. */
+void request_table_add(struct database *database, const char *instance, const struct grant_entry *request,
+                       json_int_t grant_ttl, const char *resembles);
+
+/*
+ * For the undecided requests that are not among `ids`, such as those from before a sidecar's restart. They
+ * are deleted if `withdraws`, or if the sandbox has too many. The rest can still be decided, but nothing
+ * waits for them. Returns whether the operators must be told.
+ */
+bool request_table_retire_others(struct database *database, const char *instance, const json_t *ids,
+                                 bool withdraws);
+
+/* Deletes decisions that are older than `age_ms` and no longer in force. Returns whether there were any. */
+bool request_table_prune(struct database *database, json_int_t age_ms);
