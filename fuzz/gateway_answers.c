@@ -1,4 +1,4 @@
-/* What a gateway answers to a sidecar's poll, as bytes on a socket to the real courier. */
+/* What a gateway answers to a sidecar's poll, as bytes on a socket to the real gateway_sync. */
 #include "approval/client/gateway_sync.h"
 #include "fuzz/scratch.h"
 #include "fuzz/target.h"
@@ -9,14 +9,14 @@
 #include <unistd.h>
 
 static uv_loop_t loop;
-static struct gateway_endpoint remote = {.is_unix = true, .authority = "localhost", .token = {"token"}};
+static struct gateway_endpoint endpoint = {.is_unix = true, .authority = "localhost", .token = {"token"}};
 static int listener = -1;
 
-static struct heard {
+static struct received {
     uint32_t decisions;
     uint32_t fingerprint;
-    uint32_t disownments;
-} heard;
+    uint32_t token_refusals;
+} received;
 
 static bool on_decision(struct gateway_sync *sync, const struct decision *decision)
 {
@@ -28,27 +28,27 @@ static bool on_decision(struct gateway_sync *sync, const struct decision *decisi
           hostname_equals(&host, &decision->host));
     HOLDS(decision->port > 0 && decision->kind < DECISION_NONE && strlen(decision->id.text) == 32 && by);
     json_decref(by);
-    heard.decisions++;
-    heard.fingerprint =
-        31 * heard.fingerprint + slice_hash(hostname_slice(&host)) + decision->kind + decision->seconds_left;
+    received.decisions++;
+    received.fingerprint = 31 * received.fingerprint + slice_hash(hostname_slice(&host)) + decision->kind +
+                           decision->seconds_left;
     return true;
 }
 
 static bool on_disowned(struct gateway_sync *sync)
 {
     (void)sync;
-    heard.disownments++;
+    received.token_refusals++;
     return true;
 }
 
-static struct heard answer_with(struct slice answer, bool splits)
+static struct received answer_with(struct slice answer, bool splits)
 {
-    static const struct gateway_sync_hooks hooks = {on_decision, on_disowned};
-    struct gateway_sync sync = {&hooks, &remote, json_object()};
+    static const struct gateway_sync_hooks hooks = {.on_decision = on_decision, .on_disowned = on_disowned};
+    struct gateway_sync sync = {.hooks = &hooks, .remote = &endpoint, .policy_summary = json_object()};
     struct writer request = {0};
 
-    heard = (struct heard){0};
-    HOLDS(gateway_endpoint_start(&remote, &loop, NULL, &(struct error){0}));
+    received = (struct received){0};
+    HOLDS(gateway_endpoint_start(&endpoint, &loop, NULL, &(struct error){0}));
     gateway_sync_start(&sync);
     gateway_sync_wake(&sync);
     scratch_settle(&loop);
@@ -64,7 +64,7 @@ static struct heard answer_with(struct slice answer, bool splits)
     while ((fd = accept4(listener, NULL, NULL, SOCK_CLOEXEC)) >= 0)
         close(fd); /* its next poll */
     free(request.data);
-    return heard;
+    return received;
 }
 
 void target_run(struct slice input)
@@ -72,13 +72,13 @@ void target_run(struct slice input)
     struct slice status = slice_first(slice_after(input, slice_span(input, "\r\n") + strlen("HTTP/1.1 ")), 3);
 
     if (listener < 0) {
-        snprintf(remote.path, sizeof remote.path, "%s", scratch_path("gateway.sock"));
-        listener = unix_socket_listen(remote.path, SOCK_STREAM | SOCK_NONBLOCK);
+        snprintf(endpoint.path, sizeof endpoint.path, "%s", scratch_path("gateway.sock"));
+        listener = unix_socket_listen(endpoint.path, SOCK_STREAM | SOCK_NONBLOCK);
         HOLDS(listener >= 0 && uv_loop_init(&loop) == 0);
     }
-    struct heard whole = answer_with(input, false);
-    struct heard split = answer_with(input, true);
+    struct received whole = answer_with(input, false);
+    struct received split = answer_with(input, true);
     HOLDS(memcmp(&whole, &split, sizeof whole) == 0);
     HOLDS(whole.decisions == 0 || slice_starts_with(status, "2"));
-    HOLDS(whole.disownments == 0 || slice_equals(status, "401"));
+    HOLDS(whole.token_refusals == 0 || slice_equals(status, "401"));
 }

@@ -1,14 +1,14 @@
-/* A folder for a target's sockets and files, and the two ends of a conversation over them. */
+/* A folder for a target's sockets and files, and a way to send and receive on those sockets. */
 #pragma once
 
 #include "base/writer.h"
 
 #include <uv.h>
 
-/* A path in the folder, valid for good. The folder goes when the process exits. */
+/* A path in the folder, valid until the end. The folder is removed when the process exits. */
 const char *scratch_path(const char *name);
 
-/* Turns the loop often enough for all that is ready now, and all that follows from it at once. */
+/* Runs the loop often enough for all that is ready now, and all that follows from it at once. */
 void scratch_settle(uv_loop_t *loop);
 
 /* Sends it whole or in pieces, and lets the loop act on each. It stops where the other end takes no more. */

@@ -19,7 +19,7 @@ struct gateway_call {
     uv_timer_t timer;
     struct dns_question question;
     unsigned references; /* the timer's, and that of a lookup, which cannot be cancelled */
-    struct gateway_endpoint *remote;
+    struct gateway_endpoint *endpoint;
     gateway_call_callback *on_done; /* NULL once it has ended */
     void *owner;
     unsigned held_seconds;
@@ -28,7 +28,7 @@ struct gateway_call {
     size_t address_count;
     size_t tried;
     const char *failure; /* of the last address */
-    struct gateway_socket *wire;
+    struct gateway_socket *socket;
 
     struct writer request;
     size_t sent;
@@ -55,7 +55,7 @@ void gateway_call_cancel(struct gateway_call *call)
     if (!call)
         return;
     call->on_done = NULL;
-    gateway_socket_close(call->wire);
+    gateway_socket_close(call->socket);
     uv_close((uv_handle_t *)&call->timer, on_timer_closed);
 }
 
@@ -78,8 +78,8 @@ static void fail(struct gateway_call *call, const char *cause)
 static void deliver(struct gateway_call *call)
 {
     struct slice text = writer_result(&call->answer.body);
-    struct gateway_call_result result = {call->status,
-                                         json_loadb(text.data, text.length, JSON_REJECT_DUPLICATES, NULL)};
+    struct gateway_call_result result = {
+        .status = call->status, .body = json_loadb(text.data, text.length, JSON_REJECT_DUPLICATES, NULL)};
     bool is_success = call->status >= 200 && call->status < 300;
 
     if (!is_success && json_text(result.body, "message")[0])
@@ -111,9 +111,9 @@ static void receive(struct gateway_call *call)
     char bytes[16 * KIB];
 
     for (int i = 0; i < READS_PER_TURN && answer->state < HTTP_MESSAGE_WHOLE; i++) {
-        ssize_t count = gateway_socket_receive(call->wire, bytes, sizeof bytes);
+        ssize_t count = gateway_socket_receive(call->socket, bytes, sizeof bytes);
         if (count == GATEWAY_SOCKET_FAILED || (count == 0 && answer->front.length == 0)) {
-            fail(call, count == 0 ? "it closed the connection" : call->wire->failure);
+            fail(call, count == 0 ? "it closed the connection" : call->socket->failure);
             return;
         }
         if (count == GATEWAY_SOCKET_WAIT)
@@ -128,10 +128,10 @@ static void receive(struct gateway_call *call)
         fail(call,
              answer->state == HTTP_MESSAGE_TOO_LARGE ? "its answer is too large" : "its answer is garbled");
     else
-        uv_poll_start(&call->wire->poll, UV_READABLE, call->wire->on_ready);
+        uv_poll_start(&call->socket->poll, UV_READABLE, call->socket->on_ready);
 }
 
-static void on_overdue(uv_timer_t *timer)
+static void on_timeout(uv_timer_t *timer)
 {
     fail(CONTAINER_OF(timer, struct gateway_call, timer), "it did not answer in time");
 }
@@ -146,16 +146,16 @@ static void on_ready(uv_poll_t *poll, int status, int events)
     (void)events;
     while (call->sent < call->request.length) {
         ssize_t count =
-            gateway_socket_send(call->wire, slice_after(writer_result(&call->request), call->sent));
+            gateway_socket_send(call->socket, slice_after(writer_result(&call->request), call->sent));
         if (count == GATEWAY_SOCKET_WAIT)
             return;
         if (count <= 0) {
-            call->failure = count == 0 ? "it closed the connection" : call->wire->failure;
+            call->failure = count == 0 ? "it closed the connection" : call->socket->failure;
             try_next_address(&call->timer);
             return;
         }
         call->sent += (size_t)count;
-        uv_timer_start(&call->timer, on_overdue, TIMEOUT_MS + 1000 * (uint64_t)call->held_seconds, 0);
+        uv_timer_start(&call->timer, on_timeout, TIMEOUT_MS + 1000 * (uint64_t)call->held_seconds, 0);
     }
     receive(call);
 }
@@ -164,21 +164,21 @@ static void try_next_address(uv_timer_t *timer)
 {
     struct gateway_call *call = CONTAINER_OF(timer, struct gateway_call, timer);
 
-    gateway_socket_close(call->wire);
-    call->wire = NULL;
+    gateway_socket_close(call->socket);
+    call->socket = NULL;
     call->sent = 0;
-    while (!call->wire && call->tried < call->address_count) {
+    while (!call->socket && call->tried < call->address_count) {
         const union socket_address *address = &call->addresses[call->tried++];
-        call->wire =
-            gateway_socket_open(call->remote, call->remote->is_unix ? NULL : address, on_ready, call);
-        call->failure = call->wire ? "it did not answer in time" : strerror(errno);
+        call->socket =
+            gateway_socket_open(call->endpoint, call->endpoint->is_unix ? NULL : address, on_ready, call);
+        call->failure = call->socket ? "it did not answer in time" : strerror(errno);
     }
-    if (!call->wire) {
+    if (!call->socket) {
         fail(call, call->failure);
         return;
     }
     uv_timer_start(timer, try_next_address, CONNECT_TIMEOUT_MS, 0);
-    uv_poll_start(&call->wire->poll, UV_WRITABLE, on_ready);
+    uv_poll_start(&call->socket->poll, UV_WRITABLE, on_ready);
 }
 
 static void on_resolved(struct dns_question *question, const struct dns_answer *answer)
@@ -188,34 +188,34 @@ static void on_resolved(struct dns_question *question, const struct dns_answer *
     call->failure = answer->failure;
     for (size_t i = 0; i < answer->addresses.count && i < ADDRESSES_MAX; i++)
         call->addresses[call->address_count++] =
-            socket_address_of(&answer->addresses.items[i], call->remote->port);
+            socket_address_of(&answer->addresses.items[i], call->endpoint->port);
     if (call->on_done)
         uv_timer_start(&call->timer, try_next_address, 0, 0);
     release(call);
 }
 
-static bool write_request(struct writer *request, const struct gateway_endpoint *remote,
+static bool write_request(struct writer *request, const struct gateway_endpoint *endpoint,
                           struct gateway_call_plan plan)
 {
     size_t size = plan.body ? json_dumpb(plan.body, NULL, 0, JSON_COMPACT) : 0;
 
-    if (!writer_grow(request, size + strlen(plan.route) + strlen(remote->path) + 2 * KIB))
+    if (!writer_grow(request, size + strlen(plan.route) + strlen(endpoint->path) + 2 * KIB))
         return false;
     writer_format(request,
                   "%s %s%s HTTP/1.1\r\nHost: %s\r\nAuthorization: Bearer %s\r\nConnection: close\r\n"
                   "Content-Type: application/json\r\nContent-Length: %zu\r\n\r\n",
-                  plan.method, remote->is_unix ? "" : remote->path, plan.route, remote->authority,
-                  plan.token ? plan.token : remote->token.text, size);
+                  plan.method, endpoint->is_unix ? "" : endpoint->path, plan.route, endpoint->authority,
+                  plan.token ? plan.token : endpoint->token.text, size);
     if (plan.body)
         request->length += json_dumpb(plan.body, request->data + request->length, size, JSON_COMPACT);
     return !request->failed;
 }
 
-struct gateway_call *gateway_call_start(struct gateway_endpoint *remote, struct gateway_call_plan plan,
+struct gateway_call *gateway_call_start(struct gateway_endpoint *endpoint, struct gateway_call_plan plan,
                                         gateway_call_callback *on_done, void *owner)
 {
     struct writer request = {0};
-    struct gateway_call *call = write_request(&request, remote, plan) ? malloc(sizeof *call) : NULL;
+    struct gateway_call *call = write_request(&request, endpoint, plan) ? malloc(sizeof *call) : NULL;
 
     json_decref(plan.body);
     if (!call) {
@@ -224,57 +224,58 @@ struct gateway_call *gateway_call_start(struct gateway_endpoint *remote, struct 
     }
     *call = (struct gateway_call){.question = {on_resolved},
                                   .references = 1,
-                                  .remote = remote,
+                                  .endpoint = endpoint,
                                   .on_done = on_done,
                                   .owner = owner,
                                   .held_seconds = plan.held_seconds,
                                   .request = request,
                                   .answer.body_limit = ANSWER_MAX};
-    uv_timer_init(remote->loop, &call->timer);
-    if (remote->is_unix || remote->has_address) {
-        call->addresses[call->address_count++] = remote->address;
+    uv_timer_init(endpoint->loop, &call->timer);
+    if (endpoint->is_unix || endpoint->has_address) {
+        call->addresses[call->address_count++] = endpoint->address;
         uv_timer_start(&call->timer, try_next_address, 0, 0);
     } else {
         call->references++;
-        uv_timer_start(&call->timer, on_overdue, TIMEOUT_MS, 0);
-        dns_client_ask(&remote->dns, &remote->name, &call->question);
+        uv_timer_start(&call->timer, on_timeout, TIMEOUT_MS, 0);
+        dns_client_ask(&endpoint->dns, &endpoint->name, &call->question);
     }
     return call;
 }
 
-struct awaited {
+struct blocking_call {
     uv_loop_t loop;
     struct gateway_call_result result;
 };
 
-static void keep_result(void *owner, const struct gateway_call_result *result)
+static void on_result(void *owner, const struct gateway_call_result *result)
 {
-    struct awaited *awaited = owner;
+    struct blocking_call *blocking_call = owner;
 
-    awaited->result = *result;
+    blocking_call->result = *result;
     json_incref(result->body);
-    uv_stop(&awaited->loop);
+    uv_stop(&blocking_call->loop);
 }
 
-struct gateway_call_result gateway_call_and_wait(const struct gateway_endpoint *remote,
+struct gateway_call_result gateway_call_and_wait(const struct gateway_endpoint *endpoint,
                                                  struct gateway_call_plan plan)
 {
-    struct awaited awaited = {.result.failure = "the call could not be made"};
-    struct gateway_endpoint started = *remote;
+    struct blocking_call blocking_call = {.result.failure = "the call could not be made"};
+    struct gateway_endpoint started = *endpoint;
     struct error error = {0};
     sighandler_t on_broken_pipe = signal(SIGPIPE, SIG_IGN); /* OpenSSL writes without MSG_NOSIGNAL */
 
-    INVARIANT(uv_loop_init(&awaited.loop) == 0);
-    if (!gateway_endpoint_start(&started, &awaited.loop, NULL, &error)) {
-        snprintf(awaited.result.failure, sizeof awaited.result.failure, "%.300s", error_cause(&error).text);
+    INVARIANT(uv_loop_init(&blocking_call.loop) == 0);
+    if (!gateway_endpoint_start(&started, &blocking_call.loop, NULL, &error)) {
+        snprintf(blocking_call.result.failure, sizeof blocking_call.result.failure, "%.300s",
+                 error_cause(&error).text);
         error_clear(&error);
         json_decref(plan.body);
-    } else if (gateway_call_start(&started, plan, keep_result, &awaited)) {
-        uv_run(&awaited.loop, UV_RUN_DEFAULT);
+    } else if (gateway_call_start(&started, plan, on_result, &blocking_call)) {
+        uv_run(&blocking_call.loop, UV_RUN_DEFAULT);
     }
     gateway_endpoint_stop(&started);
-    uv_run(&awaited.loop, UV_RUN_DEFAULT);
-    uv_loop_close(&awaited.loop);
+    uv_run(&blocking_call.loop, UV_RUN_DEFAULT);
+    uv_loop_close(&blocking_call.loop);
     signal(SIGPIPE, on_broken_pipe);
-    return awaited.result;
+    return blocking_call.result;
 }

@@ -9,8 +9,8 @@ struct gateway_call_plan {
     const char *method;
     const char *route;
     json_t *body;          /* taken over; may be NULL */
-    const char *token;     /* NULL for the remote's own */
-    unsigned held_seconds; /* how long the gateway may sit on it, beyond the usual timeout */
+    const char *token;     /* NULL for the endpoint's own */
+    unsigned held_seconds; /* how long the gateway may hold it, beyond the usual timeout */
 };
 
 struct gateway_call_result {
@@ -25,12 +25,12 @@ typedef void gateway_call_callback(void *owner, const struct gateway_call_result
 struct gateway_call;
 
 /* Never calls back before it returns. NULL when memory runs out. */
-struct gateway_call *gateway_call_start(struct gateway_endpoint *remote, struct gateway_call_plan plan,
+struct gateway_call *gateway_call_start(struct gateway_endpoint *endpoint, struct gateway_call_plan plan,
                                         gateway_call_callback *on_done, void *owner);
 
 /* For a call that has not called back. Safe for NULL. */
 void gateway_call_cancel(struct gateway_call *call);
 
-/* On a loop of its own, with a remote that is not started. The caller releases the body. */
-struct gateway_call_result gateway_call_and_wait(const struct gateway_endpoint *remote,
+/* On a loop of its own, with an endpoint that is not started. The caller releases the body. */
+struct gateway_call_result gateway_call_and_wait(const struct gateway_endpoint *endpoint,
                                                  struct gateway_call_plan plan);

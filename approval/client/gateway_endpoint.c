@@ -5,93 +5,97 @@
 #include <stdio.h>
 #include <string.h>
 
-static const char *parse_network_url(struct gateway_endpoint *remote, struct slice text)
+/* The URL is not quoted, as it may hold a secret. */
+static bool bad_url(struct error *error, const char *cause)
+{
+    return error_add(error, "--gateway is not a gateway's URL: %s", cause);
+}
+
+static bool parse_network_url(struct gateway_endpoint *endpoint, struct slice text, struct error *error)
 {
     struct url url;
     struct target target;
 
     if (!target_split_url(text, &url) ||
         !(slice_equals_nocase(url.scheme, "http") || slice_equals_nocase(url.scheme, "https")))
-        return "write it like http://127.0.0.1:7070, https://gateway.example or unix:/path/to/socket";
-    remote->has_tls = slice_equals_nocase(url.scheme, "https");
+        return bad_url(
+            error, "write it like http://127.0.0.1:7070, https://gateway.example or unix:/path/to/socket");
+    endpoint->has_tls = slice_equals_nocase(url.scheme, "https");
 
-    const char *fault = target_parse(url.authority, remote->has_tls ? PORT_HTTPS : PORT_HTTP, &target).detail;
-    if (fault)
-        return fault;
+    struct refusal refusal = target_parse(url.authority, endpoint->has_tls ? PORT_HTTPS : PORT_HTTP, &target);
+    if (refusal.reason)
+        return bad_url(error, reason_cause(refusal));
     if (slice_span(url.rest, ASCII_ALPHANUMERICS "/._~%-") < url.rest.length)
-        return "leave out what follows the path, from the # or the ? on";
+        return bad_url(error, "leave out what follows the path, from the # or the ? on");
     while (url.rest.length > 0 && url.rest.data[url.rest.length - 1] == '/')
         url.rest.length--;
-    snprintf(remote->path, sizeof remote->path, "%.*s", SLICE_ARGS(url.rest));
-    snprintf(remote->authority, sizeof remote->authority, "%.*s", SLICE_ARGS(url.authority));
-    remote->name = target.host;
-    remote->port = target.port;
-    remote->has_address = socket_address_parse(remote->authority, target.port, &remote->address);
-    return target.is_literal && !remote->has_address ? "the IP address is malformed" : NULL;
+    snprintf(endpoint->path, sizeof endpoint->path, "%.*s", SLICE_ARGS(url.rest));
+    snprintf(endpoint->authority, sizeof endpoint->authority, "%.*s", SLICE_ARGS(url.authority));
+    endpoint->name = target.host;
+    endpoint->port = target.port;
+    endpoint->has_address = socket_address_parse(endpoint->authority, target.port, &endpoint->address);
+    return !target.is_literal || endpoint->has_address || bad_url(error, "the IP address is malformed");
 }
 
-static const char *parse_url(struct gateway_endpoint *remote, const char *url)
+static bool parse_url(struct gateway_endpoint *endpoint, const char *url, struct error *error)
 {
     struct slice text = slice_of(url);
 
-    if (text.length >= sizeof remote->url)
-        return "it is too long";
-    memcpy(remote->url, url, text.length);
-    remote->is_unix = slice_starts_with(text, "unix:");
-    if (!remote->is_unix)
-        return parse_network_url(remote, text);
-    snprintf(remote->path, sizeof remote->path, "%s", url + strlen("unix:"));
-    snprintf(remote->authority, sizeof remote->authority, "localhost");
-    return remote->path[0] == '/' ? NULL : "the socket's path must be absolute, like unix:/path/to/socket";
+    if (text.length >= sizeof endpoint->url)
+        return bad_url(error, "it is too long");
+    memcpy(endpoint->url, url, text.length);
+    endpoint->is_unix = slice_starts_with(text, "unix:");
+    if (!endpoint->is_unix)
+        return parse_network_url(endpoint, text, error);
+    snprintf(endpoint->path, sizeof endpoint->path, "%s", url + strlen("unix:"));
+    snprintf(endpoint->authority, sizeof endpoint->authority, "localhost");
+    return endpoint->path[0] == '/' ||
+           bad_url(error, "the socket's path must be absolute, like unix:/path/to/socket");
 }
 
-static const char *read_token(const char *path, struct gateway_token *token)
+static bool bad_token_file(struct error *error, const char *path, const char *cause)
+{
+    return error_add(error, "cannot use the token file \"%s\": %s", path, cause);
+}
+
+static bool read_token(const char *path, struct gateway_token *token, struct error *error)
 {
     char bytes[2 * GATEWAY_TOKEN_MAX];
     FILE *file = fopen(path, "re");
 
     if (!file)
-        return strerror(errno);
+        return bad_token_file(error, path, strerror(errno));
     struct slice text = {bytes, fread(bytes, 1, sizeof bytes, file)};
-    int error = ferror(file) ? errno : 0;
+    int cause = ferror(file) ? errno : 0;
     fclose(file);
-    if (error)
-        return strerror(error);
+    if (cause)
+        return bad_token_file(error, path, strerror(cause));
 
     text = slice_trim(slice_without_bom(text));
     if (text.length == 0)
-        return "it is empty";
+        return bad_token_file(error, path, "it is empty");
     if (text.length > GATEWAY_TOKEN_MAX || slice_span(text, GATEWAY_TOKEN_ALPHABET) < text.length)
-        return "it must hold only the token, in ASCII: one word of at most 512 characters";
+        return bad_token_file(error, path,
+                              "it must hold only the token, in ASCII: one word of at most 512 characters");
     snprintf(token->text, sizeof token->text, "%.*s", SLICE_ARGS(text));
-    return NULL;
+    return true;
 }
 
-bool gateway_endpoint_parse(struct gateway_endpoint *remote, const char *url, const char *token_file,
+bool gateway_endpoint_parse(struct gateway_endpoint *endpoint, const char *url, const char *token_file,
                             struct error *error)
 {
-    *remote = (struct gateway_endpoint){0};
+    *endpoint = (struct gateway_endpoint){0};
     if (!url || !token_file)
         return error_add(error, "--gateway and --token-file go together: give %s too",
                          url ? "--token-file" : "--gateway");
-
-    const char *fault = parse_url(remote, url);
-    if (fault) {
-        error_add(error, "--gateway is not a gateway's URL: %s",
-                  fault); /* not quoted, as it may hold a secret */
-        return false;
-    }
-    fault = read_token(token_file, &remote->token);
-    if (fault)
-        error_add(error, "cannot use the token file \"%s\": %s", token_file, fault);
-    return !fault;
+    return parse_url(endpoint, url, error) && read_token(token_file, &endpoint->token, error);
 }
 
-bool gateway_endpoint_shield(const struct gateway_endpoint *remote, struct policy *policy,
+bool gateway_endpoint_shield(const struct gateway_endpoint *endpoint, struct policy *policy,
                              struct error *error)
 {
-    if (remote->name.length == 0 || service_usual_protocol(remote->port) == PROTOCOL_OTHER ||
-        ruleset_add(&policy->deny, &(struct rule){.name = remote->name}, 0))
+    if (endpoint->name.length == 0 || service_usual_protocol(endpoint->port) == PROTOCOL_OTHER ||
+        ruleset_add(&policy->deny, &(struct rule){.name = endpoint->name}, 0))
         return true;
     return error_add(error, "out of memory");
 }
@@ -112,20 +116,21 @@ static SSL_CTX *new_tls_context(void)
     return context;
 }
 
-bool gateway_endpoint_start(struct gateway_endpoint *remote, uv_loop_t *loop,
+bool gateway_endpoint_start(struct gateway_endpoint *endpoint, uv_loop_t *loop,
                             const union socket_address *dns_server, struct error *error)
 {
-    remote->loop = loop;
-    if (remote->has_tls && !(remote->tls = new_tls_context()))
+    endpoint->loop = loop;
+    if (endpoint->has_tls && !(endpoint->tls = new_tls_context()))
         return error_add(error, "cannot set up TLS to call the gateway");
-    return remote->is_unix || remote->has_address || dns_client_start(&remote->dns, loop, dns_server, error);
+    return endpoint->is_unix || endpoint->has_address ||
+           dns_client_start(&endpoint->dns, loop, dns_server, error);
 }
 
-void gateway_endpoint_stop(struct gateway_endpoint *remote)
+void gateway_endpoint_stop(struct gateway_endpoint *endpoint)
 {
-    dns_client_stop(&remote->dns);
-    if (remote->dns.timer.loop)
-        uv_close((uv_handle_t *)&remote->dns.timer, NULL);
-    SSL_CTX_free(remote->tls);
-    remote->tls = NULL;
+    dns_client_stop(&endpoint->dns);
+    if (endpoint->dns.timer.loop)
+        uv_close((uv_handle_t *)&endpoint->dns.timer, NULL);
+    SSL_CTX_free(endpoint->tls);
+    endpoint->tls = NULL;
 }

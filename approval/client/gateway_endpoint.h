@@ -33,16 +33,16 @@ struct gateway_endpoint {
 };
 
 /* Takes http://HOST[:PORT][/PATH], the same with https, or unix:PATH. */
-MUST_USE bool gateway_endpoint_parse(struct gateway_endpoint *remote, const char *url, const char *token_file,
-                                     struct error *error);
+MUST_USE bool gateway_endpoint_parse(struct gateway_endpoint *endpoint, const char *url,
+                                     const char *token_file, struct error *error);
 
 /* A gateway on one of the two open ports must not be reachable by way of a rule or a grant. */
-MUST_USE bool gateway_endpoint_shield(const struct gateway_endpoint *remote, struct policy *policy,
+MUST_USE bool gateway_endpoint_shield(const struct gateway_endpoint *endpoint, struct policy *policy,
                                       struct error *error);
 
 /* `dns_server` is as for dns_client_start. */
-MUST_USE bool gateway_endpoint_start(struct gateway_endpoint *remote, uv_loop_t *loop,
+MUST_USE bool gateway_endpoint_start(struct gateway_endpoint *endpoint, uv_loop_t *loop,
                                      const union socket_address *dns_server, struct error *error);
 
 /* Once its calls have ended or been cancelled. The loop must then run, to close its handles. */
-void gateway_endpoint_stop(struct gateway_endpoint *remote);
+void gateway_endpoint_stop(struct gateway_endpoint *endpoint);

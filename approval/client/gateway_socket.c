@@ -25,109 +25,109 @@ static int connect_by_tcp(const union socket_address *address)
     return -1;
 }
 
-static bool start_tls(struct gateway_socket *wire, const struct gateway_endpoint *remote)
+static bool start_tls(struct gateway_socket *conn, const struct gateway_endpoint *endpoint)
 {
     struct address ip;
 
-    wire->tls = SSL_new(remote->tls);
-    if (!wire->tls || !SSL_set_fd(wire->tls, wire->fd))
+    conn->tls = SSL_new(endpoint->tls);
+    if (!conn->tls || !SSL_set_fd(conn->tls, conn->fd))
         return false;
-    SSL_set_connect_state(wire->tls);
-    SSL_set_hostflags(wire->tls, X509_CHECK_FLAG_NO_PARTIAL_WILDCARDS);
-    if (remote->name.length > 0)
-        return SSL_set1_host(wire->tls, remote->name.text) &&
-               SSL_set_tlsext_host_name(wire->tls, unconst(remote->name.text));
-    return socket_address_ip(&remote->address.any, &ip) &&
-           X509_VERIFY_PARAM_set1_ip_asc(SSL_get0_param(wire->tls), address_format(&ip).text);
+    SSL_set_connect_state(conn->tls);
+    SSL_set_hostflags(conn->tls, X509_CHECK_FLAG_NO_PARTIAL_WILDCARDS);
+    if (endpoint->name.length > 0)
+        return SSL_set1_host(conn->tls, endpoint->name.text) &&
+               SSL_set_tlsext_host_name(conn->tls, unconst(endpoint->name.text));
+    return socket_address_ip(&endpoint->address.any, &ip) &&
+           X509_VERIFY_PARAM_set1_ip_asc(SSL_get0_param(conn->tls), address_format(&ip).text);
 }
 
-struct gateway_socket *gateway_socket_open(const struct gateway_endpoint *remote,
+struct gateway_socket *gateway_socket_open(const struct gateway_endpoint *endpoint,
                                            const union socket_address *address, uv_poll_cb on_ready,
                                            void *owner)
 {
     int fd =
-        address ? connect_by_tcp(address) : unix_socket_connect(remote->path, SOCK_STREAM | SOCK_NONBLOCK);
+        address ? connect_by_tcp(address) : unix_socket_connect(endpoint->path, SOCK_STREAM | SOCK_NONBLOCK);
 
     if (fd < 0)
         return NULL;
-    struct gateway_socket *wire = calloc(1, sizeof *wire);
-    if (!wire || uv_poll_init(remote->loop, &wire->poll, fd) != 0) {
-        free(wire);
+    struct gateway_socket *conn = calloc(1, sizeof *conn);
+    if (!conn || uv_poll_init(endpoint->loop, &conn->poll, fd) != 0) {
+        free(conn);
         close(fd);
         errno = ENOMEM;
         return NULL;
     }
-    wire->fd = fd;
-    wire->on_ready = on_ready;
-    wire->poll.data = owner;
-    if (!remote->has_tls || start_tls(wire, remote))
-        return wire;
-    gateway_socket_close(wire);
+    conn->fd = fd;
+    conn->on_ready = on_ready;
+    conn->poll.data = owner;
+    if (!endpoint->has_tls || start_tls(conn, endpoint))
+        return conn;
+    gateway_socket_close(conn);
     errno = ENOMEM;
     return NULL;
 }
 
-static ssize_t await(struct gateway_socket *wire, int events)
+static ssize_t await(struct gateway_socket *conn, int events)
 {
-    uv_poll_start(&wire->poll, events, wire->on_ready);
+    uv_poll_start(&conn->poll, events, conn->on_ready);
     return GATEWAY_SOCKET_WAIT;
 }
 
-static ssize_t after_plain(struct gateway_socket *wire, ssize_t result, int events)
+static ssize_t after_plain(struct gateway_socket *conn, ssize_t result, int events)
 {
     if (result >= 0)
         return result;
     if (errno == EAGAIN)
-        return await(wire, events);
-    wire->failure = strerror(errno);
+        return await(conn, events);
+    conn->failure = strerror(errno);
     return GATEWAY_SOCKET_FAILED;
 }
 
-static ssize_t after_tls(struct gateway_socket *wire, int result)
+static ssize_t after_tls(struct gateway_socket *conn, int result)
 {
-    int error = SSL_get_error(wire->tls, result);
-    long verdict = SSL_get_verify_result(wire->tls);
+    int error = SSL_get_error(conn->tls, result);
+    long verified = SSL_get_verify_result(conn->tls);
 
     if (error == SSL_ERROR_NONE || error == SSL_ERROR_ZERO_RETURN)
         return result > 0 ? result : 0;
     if (error == SSL_ERROR_WANT_READ || error == SSL_ERROR_WANT_WRITE)
-        return await(wire, error == SSL_ERROR_WANT_READ ? UV_READABLE : UV_WRITABLE);
-    if (verdict == X509_V_ERR_HOSTNAME_MISMATCH || verdict == X509_V_ERR_IP_ADDRESS_MISMATCH)
-        wire->failure = "its certificate is for another name";
-    else if (verdict == X509_V_ERR_CERT_HAS_EXPIRED)
-        wire->failure = "its certificate has expired";
-    else if (verdict != X509_V_OK)
-        wire->failure = "its certificate is not trusted (SSL_CERT_FILE can name its authority)";
+        return await(conn, error == SSL_ERROR_WANT_READ ? UV_READABLE : UV_WRITABLE);
+    if (verified == X509_V_ERR_HOSTNAME_MISMATCH || verified == X509_V_ERR_IP_ADDRESS_MISMATCH)
+        conn->failure = "its certificate is for another name";
+    else if (verified == X509_V_ERR_CERT_HAS_EXPIRED)
+        conn->failure = "its certificate has expired";
+    else if (verified != X509_V_OK)
+        conn->failure = "its certificate is not trusted (SSL_CERT_FILE can name its authority)";
     else
-        wire->failure = error == SSL_ERROR_SYSCALL && errno ? strerror(errno) : "TLS failed";
+        conn->failure = error == SSL_ERROR_SYSCALL && errno ? strerror(errno) : "TLS failed";
     ERR_clear_error();
     return GATEWAY_SOCKET_FAILED;
 }
 
-ssize_t gateway_socket_send(struct gateway_socket *wire, struct slice bytes)
+ssize_t gateway_socket_send(struct gateway_socket *conn, struct slice bytes)
 {
-    if (wire->tls)
-        return after_tls(wire, SSL_write(wire->tls, bytes.data, (int)bytes.length));
-    return after_plain(wire, send(wire->fd, bytes.data, bytes.length, MSG_NOSIGNAL), UV_WRITABLE);
+    if (conn->tls)
+        return after_tls(conn, SSL_write(conn->tls, bytes.data, (int)bytes.length));
+    return after_plain(conn, send(conn->fd, bytes.data, bytes.length, MSG_NOSIGNAL), UV_WRITABLE);
 }
 
-ssize_t gateway_socket_receive(struct gateway_socket *wire, char *into, size_t size)
+ssize_t gateway_socket_receive(struct gateway_socket *conn, char *into, size_t size)
 {
-    if (wire->tls)
-        return after_tls(wire, SSL_read(wire->tls, into, (int)size));
-    return after_plain(wire, recv(wire->fd, into, size, 0), UV_READABLE);
+    if (conn->tls)
+        return after_tls(conn, SSL_read(conn->tls, into, (int)size));
+    return after_plain(conn, recv(conn->fd, into, size, 0), UV_READABLE);
 }
 
-static void free_wire(uv_handle_t *poll)
+static void on_closed(uv_handle_t *poll)
 {
     free(CONTAINER_OF(poll, struct gateway_socket, poll));
 }
 
-void gateway_socket_close(struct gateway_socket *wire)
+void gateway_socket_close(struct gateway_socket *conn)
 {
-    if (!wire)
+    if (!conn)
         return;
-    uv_close((uv_handle_t *)&wire->poll, free_wire);
-    SSL_free(wire->tls);
-    close(wire->fd);
+    uv_close((uv_handle_t *)&conn->poll, on_closed);
+    SSL_free(conn->tls);
+    close(conn->fd);
 }

@@ -18,13 +18,13 @@ enum {
 };
 
 /* `address` is NULL for a Unix socket. `owner` becomes the poll's data. NULL with errno set. */
-struct gateway_socket *gateway_socket_open(const struct gateway_endpoint *remote,
+struct gateway_socket *gateway_socket_open(const struct gateway_endpoint *endpoint,
                                            const union socket_address *address, uv_poll_cb on_ready,
                                            void *owner);
 
 /* After GATEWAY_SOCKET_WAIT, send the same bytes again. */
-ssize_t gateway_socket_send(struct gateway_socket *wire, struct slice bytes);
-ssize_t gateway_socket_receive(struct gateway_socket *wire, char *into, size_t size);
+ssize_t gateway_socket_send(struct gateway_socket *conn, struct slice bytes);
+ssize_t gateway_socket_receive(struct gateway_socket *conn, char *into, size_t size);
 
 /* Safe for NULL. */
-void gateway_socket_close(struct gateway_socket *wire);
+void gateway_socket_close(struct gateway_socket *conn);

@@ -1,17 +1,16 @@
 #include "approval/client/gateway_sync.h"
 
 #include "approval/client/messages.h"
+#include "base/json.h"
 #include "base/notice.h"
 #include "base/random_id.h"
-#include "system/lines.h"
 
 #include <stdio.h>
-#include <string.h>
 
 #define BACK_OFF_FIRST_MS 100
 #define BACK_OFF_MAX_MS 5000
 #define IDLE_POLL_MS 1000 /* between polls that bring nothing, for a gateway that does not hold them */
-#define FAREWELL_MS 1000
+#define END_TIMEOUT_MS 1000
 #define UNAUTHORIZED 401
 
 json_t *gateway_sync_policy_summary(const struct policy *policy)
@@ -44,24 +43,24 @@ static void on_pause_over(uv_timer_t *timer)
     gateway_sync_wake(CONTAINER_OF(timer, struct gateway_sync, pause));
 }
 
-/* The random part keeps the sidecars of a gateway that restarts from all coming back at once. */
+/* The jitter keeps the sidecars of a gateway that restarts from all coming back at once. */
 static void back_off(struct gateway_sync *sync, const char *failure)
 {
     uint64_t wait = sync->back_off_ms ? sync->back_off_ms : BACK_OFF_FIRST_MS;
 
-    if (strcmp(failure, sync->complaint) != 0)
+    if (strcmp(failure, sync->last_failure) != 0)
         notice("the gateway at %s fails: %s. Requests wait for it, and nothing new is granted",
                sync->remote->url, failure);
-    snprintf(sync->complaint, sizeof sync->complaint, "%s", failure);
+    snprintf(sync->last_failure, sizeof sync->last_failure, "%s", failure);
     cancel_calls(sync);
-    sync->is_in_step = false;
+    sync->is_synced = false;
     sync->must_report = sync->requests != NULL;
     sync->back_off_ms = 2 * wait < BACK_OFF_MAX_MS ? 2 * wait : BACK_OFF_MAX_MS;
     uv_timer_start(&sync->pause, on_pause_over, wait - uv_hrtime() / 1000 % (wait / 2), 0);
 }
 
 /* Returns whether the call went well. */
-static bool check(struct gateway_sync *sync, const struct gateway_call_result *result)
+static bool check_result(struct gateway_sync *sync, const struct gateway_call_result *result)
 {
     if (result->status == UNAUTHORIZED && sync->hooks->on_disowned(sync)) {
         sync->revision = 0;
@@ -72,8 +71,8 @@ static bool check(struct gateway_sync *sync, const struct gateway_call_result *r
     return !result->failure[0];
 }
 
-static void place(struct gateway_sync *sync, struct gateway_call **call, struct gateway_call_plan plan,
-                  gateway_call_callback *on_done)
+static void start_call(struct gateway_sync *sync, struct gateway_call **call, struct gateway_call_plan plan,
+                       gateway_call_callback *on_done)
 {
     *call = gateway_call_start(sync->remote, plan, on_done, sync);
     if (!*call)
@@ -85,12 +84,12 @@ static void on_reported(void *owner, const struct gateway_call_result *result);
 /* Reports follow the first poll, so that they ask nothing that has been decided meanwhile. */
 static void send_report(struct gateway_sync *sync)
 {
-    if (!sync->is_in_step || sync->report)
+    if (!sync->is_synced || sync->report)
         return;
     if (!sync->must_report) {
-        if (sync->complaint[0])
+        if (sync->last_failure[0])
             notice("the gateway at %s answers again", sync->remote->url);
-        sync->complaint[0] = '\0';
+        sync->last_failure[0] = '\0';
         sync->back_off_ms = 0;
         return;
     }
@@ -100,8 +99,10 @@ static void send_report(struct gateway_sync *sync)
     if (sync->freeze)
         json_object_set(body, "frozen", sync->freeze);
     sync->must_report = false;
-    place(sync, &sync->report,
-          (struct gateway_call_plan){"PUT", "/v1/sidecar/requests", body, own_token(sync)}, on_reported);
+    start_call(
+        sync, &sync->report,
+        (struct gateway_call_plan){"PUT", "/v1/sidecar/requests", .body = body, .token = own_token(sync)},
+        on_reported);
 }
 
 static void on_reported(void *owner, const struct gateway_call_result *result)
@@ -109,48 +110,48 @@ static void on_reported(void *owner, const struct gateway_call_result *result)
     struct gateway_sync *sync = owner;
 
     sync->report = NULL;
-    if (check(sync, result))
+    if (check_result(sync, result))
         send_report(sync);
 }
 
-/* One garbled decision spoils them all. Returns the fault, or NULL. */
-static const char *take_decisions(struct gateway_sync *sync, json_t *answer)
+/* If one decision is malformed, none is applied. */
+static struct refusal apply_decisions(struct gateway_sync *sync, json_t *answer)
 {
     json_t *decisions = json_object_get(answer, "decisions");
     json_t *revision = json_object_get(answer, "revision");
     struct decision decision;
-    bool is_sound =
+    bool is_valid =
         json_is_array(decisions) && json_is_integer(revision) && json_integer_value(revision) >= 0;
 
-    for (size_t i = 0; is_sound && i < json_array_size(decisions); i++)
-        is_sound = messages_read_decision(json_array_get(decisions, i), &decision);
-    if (!is_sound)
-        return "its decisions are garbled";
+    for (size_t i = 0; is_valid && i < json_array_size(decisions); i++)
+        is_valid = messages_read_decision(json_array_get(decisions, i), &decision);
+    if (!is_valid)
+        return refusal_of(REASON_BAD_RESPONSE, "its decisions are garbled");
 
     for (size_t i = 0; i < json_array_size(decisions); i++) {
         if (!messages_read_decision(json_array_get(decisions, i), &decision) ||
             !sync->hooks->on_decision(sync, &decision))
-            return "its decisions come faster than the sidecar takes them";
+            return refusal_of(REASON_OVERLOADED, "its decisions come faster than the sidecar takes them");
     }
     sync->revision = json_integer_value(revision);
-    return NULL;
+    return NO_REFUSAL;
 }
 
 static void on_polled(void *owner, const struct gateway_call_result *result)
 {
     struct gateway_sync *sync = owner;
     json_int_t before = sync->revision;
-    bool was_held = sync->is_in_step;
+    bool was_held = sync->is_synced;
     uint64_t took = uv_now(sync->remote->loop) - sync->polled_at;
 
     sync->poll = NULL;
-    if (check(sync, result)) {
-        const char *fault = take_decisions(sync, result->body);
+    if (check_result(sync, result)) {
+        struct refusal refusal = apply_decisions(sync, result->body);
         bool is_idle = was_held && sync->revision == before && took < IDLE_POLL_MS;
-        sync->is_in_step = true;
+        sync->is_synced = true;
         uv_timer_start(&sync->pause, on_pause_over, is_idle ? IDLE_POLL_MS - took : 0, 0);
-        if (fault)
-            back_off(sync, fault);
+        if (refusal.reason)
+            back_off(sync, refusal.detail);
         else if (sync->hooks->on_verdict && json_is_object(json_object_get(result->body, "verdict")))
             sync->hooks->on_verdict(sync, json_object_get(result->body, "verdict"));
         send_report(sync);
@@ -164,29 +165,30 @@ static void on_enrolled(void *owner, const struct gateway_call_result *result)
     struct gateway_sync *sync = owner;
 
     sync->poll = NULL;
-    sync->is_enrolled = check(sync, result);
+    sync->is_enrolled = check_result(sync, result);
     if (sync->is_enrolled)
         gateway_sync_wake(sync);
 }
 
 void gateway_sync_wake(struct gateway_sync *sync)
 {
-    unsigned wait = sync->is_in_step ? MESSAGES_WAIT_MAX : 0;
+    unsigned wait = sync->is_synced ? MESSAGES_WAIT_MAX : 0;
     char route[96];
 
     uv_timer_stop(&sync->pause);
     if (sync->poll)
         return;
     if (sync->enrolment && !sync->is_enrolled) {
-        place(sync, &sync->poll,
-              (struct gateway_call_plan){"PUT", sync->sandbox_route, json_incref(sync->enrolment)},
-              on_enrolled);
+        start_call(sync, &sync->poll,
+                   (struct gateway_call_plan){"PUT", sync->sandbox_route, json_incref(sync->enrolment)},
+                   on_enrolled);
         return;
     }
     snprintf(route, sizeof route, "/v1/sidecar/decisions?after=%lld&wait=%u", sync->revision, wait);
     sync->polled_at = uv_now(sync->remote->loop);
-    place(sync, &sync->poll, (struct gateway_call_plan){"GET", route, NULL, own_token(sync), wait},
-          on_polled);
+    start_call(sync, &sync->poll,
+               (struct gateway_call_plan){"GET", route, .token = own_token(sync), .held_seconds = wait},
+               on_polled);
 }
 
 void gateway_sync_start(struct gateway_sync *sync)
@@ -197,7 +199,7 @@ void gateway_sync_start(struct gateway_sync *sync)
 void gateway_sync_enrol(struct gateway_sync *sync, const char *name, const char *instance, bool is_local)
 {
     sync->enrolment = json_pack("{ss ss sb}", "name", name, "token", random_id().text, "local", is_local);
-    INVARIANT(sync->enrolment != NULL); /* or it would speak with the operator's token */
+    INVARIANT(sync->enrolment != NULL); /* or it would call with the operator's token */
     snprintf(sync->sandbox_route, sizeof sync->sandbox_route, "/v1/sandboxes/%s", instance);
 }
 
@@ -218,25 +220,25 @@ void gateway_sync_report_freeze(struct gateway_sync *sync, json_t *freeze)
     gateway_sync_report(sync, sync->requests ? json_incref(sync->requests) : json_array());
 }
 
-static void part(struct gateway_sync *sync)
+static void close_handles(struct gateway_sync *sync)
 {
     cancel_calls(sync);
     uv_close((uv_handle_t *)&sync->pause, NULL);
     gateway_endpoint_stop(sync->remote);
 }
 
-static void on_farewell(void *owner, const struct gateway_call_result *result)
+static void on_ended(void *owner, const struct gateway_call_result *result)
 {
     struct gateway_sync *sync = owner;
 
     (void)result;
     sync->poll = NULL;
-    part(sync);
+    close_handles(sync);
 }
 
-static void on_farewell_overdue(uv_timer_t *timer)
+static void on_end_timeout(uv_timer_t *timer)
 {
-    part(CONTAINER_OF(timer, struct gateway_sync, pause));
+    close_handles(CONTAINER_OF(timer, struct gateway_sync, pause));
 }
 
 void gateway_sync_stop(struct gateway_sync *sync)
@@ -244,11 +246,11 @@ void gateway_sync_stop(struct gateway_sync *sync)
     cancel_calls(sync);
     if (sync->is_enrolled)
         sync->poll = gateway_call_start(
-            sync->remote, (struct gateway_call_plan){"DELETE", sync->sandbox_route}, on_farewell, sync);
+            sync->remote, (struct gateway_call_plan){"DELETE", sync->sandbox_route}, on_ended, sync);
     if (sync->poll)
-        uv_timer_start(&sync->pause, on_farewell_overdue, FAREWELL_MS, 0);
+        uv_timer_start(&sync->pause, on_end_timeout, END_TIMEOUT_MS, 0);
     else
-        part(sync);
+        close_handles(sync);
     json_decref(sync->policy_summary);
     json_decref(sync->enrolment);
     json_decref(sync->freeze);

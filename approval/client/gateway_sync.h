@@ -1,7 +1,7 @@
 /*
- * Carries one sandbox's undecided requests to a gateway, and brings its decisions back. It only calls out,
- * and tries again with back-off for as long as it runs. A report is always the whole list, so only the latest
- * is kept, and sending one twice does no harm.
+ * Sends one sandbox's undecided requests to a gateway, and polls for its decisions. It only calls out, and
+ * retries with back-off for as long as it runs. A report is always the whole list, so only the latest is
+ * kept, and sending one twice does no harm.
  */
 #pragma once
 
@@ -10,14 +10,12 @@
 
 struct gateway_sync;
 
-/* The first two return false if they cannot do it now; they are then called again later. */
+/* The first two return false if they cannot act now, and are called again later. The others may be NULL. */
 struct gateway_sync_hooks {
     bool (*on_decision)(struct gateway_sync *sync, const struct decision *decision);
-    bool (*on_disowned)(
-        struct gateway_sync *sync); /* the gateway refuses the token: its decisions are void */
-    void (*on_caught_up)(struct gateway_sync *sync); /* a poll has ended, well or not; may be NULL */
-    void (*on_verdict)(struct gateway_sync *sync,
-                       const json_t *verdict); /* on a freeze, perhaps again; may be NULL */
+    bool (*on_disowned)(struct gateway_sync *sync);  /* the token is refused, so its decisions are void */
+    void (*on_caught_up)(struct gateway_sync *sync); /* a poll has ended, well or not */
+    void (*on_verdict)(struct gateway_sync *sync, const json_t *verdict); /* on a freeze; may repeat */
 };
 
 /* Set the first three, and leave the rest zero. */
@@ -26,7 +24,7 @@ struct gateway_sync {
     struct gateway_endpoint *remote; /* started; gateway_sync_stop stops it */
     json_t *policy_summary;          /* from gateway_sync_policy_summary; taken over */
 
-    /* For a launcher, whose remote has the operator's token. */
+    /* For a launcher, whose endpoint has the operator's token. */
     json_t *enrolment;
     char sandbox_route[64];
     bool is_enrolled;
@@ -34,14 +32,14 @@ struct gateway_sync {
     json_t *requests;
     json_t *freeze;
     bool must_report;
-    bool is_in_step; /* no call has failed since the last poll */
+    bool is_synced; /* no call has failed since the last poll */
     json_int_t revision;
     struct gateway_call *poll;
     struct gateway_call *report;
     uint64_t polled_at;
     uv_timer_t pause;
     uint64_t back_off_ms;
-    char complaint[sizeof((struct gateway_call_result *)0)->failure];
+    char last_failure[sizeof((struct gateway_call_result *)0)->failure];
 };
 
 /* What the gateway needs to know of the policy. NULL when memory runs out. */
@@ -53,10 +51,10 @@ void gateway_sync_follow_policy(struct gateway_sync *sync, const struct policy *
 /* Makes no call yet. */
 void gateway_sync_start(struct gateway_sync *sync);
 
-/* Has it enrol the sandbox under a fresh token, and speak with that. `is_local` is the API's `local`. */
+/* Has it enrol the sandbox under a fresh token, and use that token. `is_local` is the API's `local`. */
 void gateway_sync_enrol(struct gateway_sync *sync, const char *name, const char *instance, bool is_local);
 
-/* Takes over the list from messages_undecided, and wakes the courier unless it is backing off. */
+/* Takes over the list from messages_undecided, and sends it unless it is backing off. */
 void gateway_sync_report(struct gateway_sync *sync, json_t *requests);
 
 /* The same for the API's `frozen`, which it does not take over. NULL withdraws it. */

@@ -24,27 +24,27 @@ const char *local_gateway_file(const char *name)
     return arena_format("%s/gateway/%s", state_folder(), name);
 }
 
-static json_t *load_record(void)
+static json_t *load_last_run(void)
 {
     return json_load_file(local_gateway_file("gateway.json"), 0, NULL);
 }
 
-static const char *recorded_url(void)
+static const char *last_url(void)
 {
-    json_t *record = load_record();
-    const char *url = arena_copy(slice_of(json_text(record, "url")));
+    json_t *run = load_last_run();
+    const char *url = arena_copy(slice_of(json_text(run, "url")));
 
-    json_decref(record);
+    json_decref(run);
     return url;
 }
 
 /* Sidecars that run alone, and open pages, expect it where it last was. */
-static struct string_list recorded_flags(void)
+static struct string_list last_flags(void)
 {
-    json_t *record = load_record();
-    struct string_list flags = json_to_strings(json_object_get(record, "flags"));
+    json_t *run = load_last_run();
+    struct string_list flags = json_to_strings(json_object_get(run, "flags"));
 
-    json_decref(record);
+    json_decref(run);
     return flags;
 }
 
@@ -72,17 +72,17 @@ bool local_gateway_runs(void)
     return running_process() != 0;
 }
 
-bool local_gateway_find(struct gateway_endpoint *remote, struct error *error)
+bool local_gateway_find(struct gateway_endpoint *endpoint, struct error *error)
 {
     if (!local_gateway_runs())
         return error_add(error, "no gateway runs, so nobody is asked: `postern gateway --detach` starts one");
-    return gateway_endpoint_parse(remote, arena_format("unix:%s", own_socket()), local_gateway_file("token"),
-                                  error);
+    return gateway_endpoint_parse(endpoint, arena_format("unix:%s", own_socket()),
+                                  local_gateway_file("token"), error);
 }
 
 const char *local_gateway_link(const struct gateway_endpoint *found)
 {
-    return arena_format("%s/#token=%s", recorded_url(), found->token.text);
+    return arena_format("%s/#token=%s", last_url(), found->token.text);
 }
 
 static int open_file(const char *name, int flags, struct error *error)
@@ -113,35 +113,35 @@ static struct child spawn(struct string_list flags, int log)
     return child_start(&(struct child_plan){argv, environment.items, fds, COUNT_OF(fds)});
 }
 
-static bool start(struct string_list flags, struct gateway_endpoint *remote, struct error *error)
+static bool start(struct string_list flags, struct gateway_endpoint *endpoint, struct error *error)
 {
     int log = open_file("gateway.log", O_RDWR | O_TRUNC | O_APPEND, error);
-    char words[1024] = "";
+    char output[1024] = "";
 
     if (log < 0)
         return false;
-    struct child child = spawn(flags.count > 0 ? flags : recorded_flags(), log);
+    struct child child = spawn(flags.count > 0 ? flags : last_flags(), log);
     for (int i = 0; i < START_POLLS && !running_process() && !child_has_ended(&child); i++)
         usleep(POLL_US);
     bool runs = local_gateway_runs();
 
     if (!runs) {
-        bool has_spoken = pread(log, words, sizeof words - 1, 0) > 0;
+        bool has_output = pread(log, output, sizeof output - 1, 0) > 0;
 
         error_add(error, "the gateway did not start: %.*s",
-                  SLICE_ARGS(slice_trim(slice_of(has_spoken ? words : "it is stuck"))));
+                  SLICE_ARGS(slice_trim(slice_of(has_output ? output : "it is stuck"))));
     }
     close(log);
-    return runs && local_gateway_find(remote, error);
+    return runs && local_gateway_find(endpoint, error);
 }
 
-bool local_gateway_start(struct string_list flags, struct gateway_endpoint *remote, struct error *error)
+bool local_gateway_start(struct string_list flags, struct gateway_endpoint *endpoint, struct error *error)
 {
-    int turn = open_file("start.lock", O_RDWR, error);
-    bool runs = turn >= 0 && flock(turn, LOCK_EX) == 0 &&
-                (running_process() ? local_gateway_find(remote, error) : start(flags, remote, error));
+    int lock = open_file("start.lock", O_RDWR, error);
+    bool runs = lock >= 0 && flock(lock, LOCK_EX) == 0 &&
+                (running_process() ? local_gateway_find(endpoint, error) : start(flags, endpoint, error));
 
-    close(turn);
+    close(lock);
     return runs;
 }
 
@@ -161,10 +161,10 @@ bool local_gateway_stop(struct error *error)
 
 static bool replace_file(const char *name, const char *text, struct error *error)
 {
-    const char *draft = arena_format("%s.new", name);
-    int fd = open_file(draft, O_WRONLY | O_TRUNC, error);
+    const char *temporary = arena_format("%s.new", name);
+    int fd = open_file(temporary, O_WRONLY | O_TRUNC, error);
     bool is_done = fd >= 0 && dprintf(fd, "%s\n", text) > 0 && fsync(fd) == 0 &&
-                   rename(local_gateway_file(draft), local_gateway_file(name)) == 0;
+                   rename(local_gateway_file(temporary), local_gateway_file(name)) == 0;
 
     if (fd >= 0 && !is_done)
         error_add(error, "cannot write %s: %s", local_gateway_file(name), strerror(errno));
@@ -181,7 +181,7 @@ bool local_gateway_claim(struct gateway_endpoint *own, struct error *error)
             return error_add(
                 error,
                 "one runs already, at %s: `postern gateway --detach` prints its link, and --stop ends it",
-                recorded_url());
+                last_url());
         usleep(POLL_US);
     }
     return lock >= 0 &&
@@ -193,14 +193,14 @@ bool local_gateway_claim(struct gateway_endpoint *own, struct error *error)
 
 int local_gateway_listen(const char *url, struct string_list flags, struct error *error)
 {
-    json_t *record = json_pack("{si ss so}", "v", LOCAL_GATEWAY_FORMAT_VERSION, "url", url, "flags",
-                               json_from_strings(flags));
-    char *text = json_dumps(record, JSON_INDENT(2));
-    bool is_recorded = text && replace_file("gateway.json", text, error);
+    json_t *run = json_pack("{si ss so}", "v", LOCAL_GATEWAY_FORMAT_VERSION, "url", url, "flags",
+                            json_from_strings(flags));
+    char *text = json_dumps(run, JSON_INDENT(2));
+    bool is_saved = text && replace_file("gateway.json", text, error);
 
     free(text);
-    json_decref(record);
-    if (!is_recorded)
+    json_decref(run);
+    if (!is_saved)
         return -1;
     unlink(own_socket());
     int fd = unix_socket_listen(own_socket(), SOCK_STREAM);

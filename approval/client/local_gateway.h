@@ -11,14 +11,14 @@ const char *local_gateway_file(const char *name);
 
 bool local_gateway_runs(void);
 
-/* For its clients. Fills `remote` to call it as the operator. */
-MUST_USE bool local_gateway_find(struct gateway_endpoint *remote, struct error *error);
+/* For its clients. Fills `endpoint` to call it as the operator. */
+MUST_USE bool local_gateway_find(struct gateway_endpoint *endpoint, struct error *error);
 
 /* Its page, with the token in the fragment, which a browser sends nowhere. */
 const char *local_gateway_link(const struct gateway_endpoint *found);
 
 /* Starts one in the background unless it runs, with these flags or else the last ones. */
-MUST_USE bool local_gateway_start(struct string_list flags, struct gateway_endpoint *remote,
+MUST_USE bool local_gateway_start(struct string_list flags, struct gateway_endpoint *endpoint,
                                   struct error *error);
 
 /* For one that runs. */

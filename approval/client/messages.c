@@ -1,7 +1,7 @@
 #include "approval/client/messages.h"
 
+#include "base/json.h"
 #include "policy/policy.h"
-#include "system/lines.h"
 
 #include <stdio.h>
 
@@ -34,7 +34,8 @@ static bool read_count(const json_t *object, const char *key, uint32_t *count)
     return json_is_integer(value) && number >= 0 && number <= UINT32_MAX;
 }
 
-static bool read_subject(const json_t *object, struct request_id *id, struct hostname *host, uint16_t *port)
+static bool read_id_and_target(const json_t *object, struct request_id *id, struct hostname *host,
+                               uint16_t *port)
 {
     uint32_t number;
 
@@ -48,7 +49,7 @@ static bool read_subject(const json_t *object, struct request_id *id, struct hos
 bool messages_read_request(json_t *object, struct grant_entry *request)
 {
     *request = (struct grant_entry){.decision = DECISION_NONE};
-    return read_subject(object, &request->id, &request->host, &request->port) &&
+    return read_id_and_target(object, &request->id, &request->host, &request->port) &&
            read_count(object, "attempts", &request->attempts) &&
            read_count(object, "waiting", &request->waiting);
 }
@@ -62,7 +63,7 @@ bool messages_read_decision(json_t *object, struct decision *decision)
     while (length < by.length && ((uint8_t)by.data[length] & 0xc0) == 0x80)
         length--; /* not in the middle of a character */
     snprintf(decision->by, sizeof decision->by, "%.*s", (int)length, by.data);
-    return read_subject(object, &decision->id, &decision->host, &decision->port) &&
+    return read_id_and_target(object, &decision->id, &decision->host, &decision->port) &&
            decision->kind != DECISION_NONE &&
            (decision->kind != DECISION_ALLOW_TEMPORARY ||
             read_count(object, "seconds_left", &decision->seconds_left));

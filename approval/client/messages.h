@@ -5,11 +5,11 @@
 
 #include <jansson.h>
 
-/* The most that a gateway holds a call, and that a sidecar tells it of its rules. */
+/* The most seconds that a gateway holds a call, and the most rules that a sidecar reports. */
 #define MESSAGES_WAIT_MAX 25
 #define MESSAGES_RULES_MAX 1000
 
-/* Of a frozen sandbox's violations, the last so many are shown. */
+/* How many of a frozen sandbox's latest violations are shown. */
 #define MESSAGES_TRAIL_MAX 20
 
 /* Both make an array, or NULL when memory runs out. */

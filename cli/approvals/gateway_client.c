@@ -2,39 +2,37 @@
 
 #include "approval/client/local_gateway.h"
 #include "base/exit_status.h"
-#include "program/message.h"
 #include "system/state_folder.h"
 
 #include <pwd.h>
-#include <signal.h>
 #include <unistd.h>
 
-int gateway_client_open(const struct gateway_choice *choice, struct gateway_endpoint *remote,
+int gateway_client_open(const struct gateway_choice *choice, struct gateway_endpoint *gateway,
                         struct error *error)
 {
     if (choice->url || choice->token_file)
-        return gateway_endpoint_parse(remote, choice->url, choice->token_file, error) ? EXIT_SUCCESS
-                                                                                      : EXIT_USAGE;
-    return state_folder_open(error) && local_gateway_find(remote, error) ? EXIT_SUCCESS : EXIT_FAILURE;
+        return gateway_endpoint_parse(gateway, choice->url, choice->token_file, error) ? EXIT_SUCCESS
+                                                                                       : EXIT_USAGE;
+    return state_folder_open(error) && local_gateway_find(gateway, error) ? EXIT_SUCCESS : EXIT_FAILURE;
 }
 
-json_t *gateway_client_call(const struct gateway_endpoint *remote, const char *method, const char *route,
-                            json_t *body)
+json_t *gateway_client_call(const struct gateway_endpoint *gateway, const char *method, const char *route,
+                            json_t *body, struct error *error)
 {
     struct gateway_call_result result =
-        gateway_call_and_wait(remote, (struct gateway_call_plan){method, route, body});
+        gateway_call_and_wait(gateway, (struct gateway_call_plan){method, route, body});
 
     if (!result.failure[0])
         return result.body;
     if (result.status == 404 || result.status == 409)
-        message("%s", result.failure);
+        error_add(error, "%s", result.failure);
     else
-        message("the gateway at %s fails: %s", remote->url, result.failure);
+        error_add(error, "the gateway at %s fails: %s", gateway->url, result.failure);
     json_decref(result.body);
     return NULL;
 }
 
-const char *gateway_client_signature(void)
+const char *gateway_client_user(void)
 {
     const struct passwd *account = getpwuid(getuid());
     struct slice name = slice_of(account ? account->pw_name : "");

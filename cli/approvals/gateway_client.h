@@ -19,13 +19,13 @@ struct gateway_choice {
     "  --token-file FILE      which has its operator's token\n"
 /* clang-format on */
 
-/* Returns 0 with `remote` filled, or else the exit status. */
-MUST_USE int gateway_client_open(const struct gateway_choice *choice, struct gateway_endpoint *remote,
+/* Returns 0 with `gateway` filled, or else the exit status. */
+MUST_USE int gateway_client_open(const struct gateway_choice *choice, struct gateway_endpoint *gateway,
                                  struct error *error);
 
-/* The answer, which is the caller's. NULL, and says why, on failure. */
-json_t *gateway_client_call(const struct gateway_endpoint *remote, const char *method, const char *route,
-                            json_t *body);
+/* The answer, which is the caller's. NULL on failure. */
+json_t *gateway_client_call(const struct gateway_endpoint *gateway, const char *method, const char *route,
+                            json_t *body, struct error *error);
 
 /* Who decides, for the history and the audit log. */
-const char *gateway_client_signature(void);
+const char *gateway_client_user(void);

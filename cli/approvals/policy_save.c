@@ -38,7 +38,7 @@ static bool prepare(struct open_policy *file, const char *path, const struct hos
 
 /*
  * In place: running sandboxes have this very file mounted read-only, and a new one under its name would end
- * them. The room is taken first, so that a full disk leaves the file as it was.
+ * them. The space is allocated first, so that a full disk leaves the file as it was.
  */
 static bool write_back(struct open_policy *file, struct error *error)
 {
@@ -58,32 +58,32 @@ static bool write_back(struct open_policy *file, struct error *error)
     return true;
 }
 
-static bool edit(const char *path, const struct hostname *name, bool writes)
+static bool edit(const char *path, const struct hostname *name, bool writes, struct error *error)
 {
     struct open_policy file = {0};
-    struct error error = {0};
-    bool is_done = prepare(&file, path, name, &error);
+    struct error cause = {0};
+    bool is_done = prepare(&file, path, name, &cause);
 
     if (is_done && writes && file.insertion.text[0])
-        is_done = write_back(&file, &error);
+        is_done = write_back(&file, &cause);
     if (!is_done)
-        message("cannot add %s to \"%s\": %s", name->text, path, error_cause(&error).text);
+        error_add(error, "cannot add %s to \"%s\": %s", name->text, path, error_cause(&cause).text);
     else if (writes && file.insertion.text[0])
         message("%s now allows %s, for the sandboxes that start from now on", path, name->text);
     else if (writes)
         message("%s allows %s already", path, name->text);
-    error_clear(&error);
+    error_clear(&cause);
     close(file.fd);
     free(file.bytes);
     return is_done;
 }
 
-bool policy_save_check(const char *path, const struct hostname *name)
+bool policy_save_check(const char *path, const struct hostname *name, struct error *error)
 {
-    return edit(path, name, false);
+    return edit(path, name, false, error);
 }
 
-bool policy_save(const char *path, const struct hostname *name)
+bool policy_save(const char *path, const struct hostname *name, struct error *error)
 {
-    return edit(path, name, true);
+    return edit(path, name, true, error);
 }

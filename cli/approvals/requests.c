@@ -1,11 +1,8 @@
 #include "cli/approvals/requests.h"
 
 #include "audit/record.h"
-#include "base/exit_status.h"
 #include "cli/output.h"
 #include "program/message.h"
-
-#include <string.h>
 
 #define ID_MIN 4
 
@@ -38,7 +35,7 @@ const char *requests_warnings(const json_t *request)
     return string_list_join(warnings, "; ");
 }
 
-const char *requests_route(const char *list, const struct requests_view *view)
+const char *requests_route(const char *list, const struct requests_view *view, struct error *error)
 {
     if (!view->sandbox)
         return arena_format("/v1/%s", list);
@@ -46,24 +43,24 @@ const char *requests_route(const char *list, const struct requests_view *view)
     if (name.length > 0 && name.length <= SANDBOX_ID_MAX &&
         slice_span(name, ASCII_ALPHANUMERICS "._-") == name.length)
         return arena_format("/v1/%s?sandbox=%s", list, view->sandbox);
-    message("--sandbox cannot be \"%.*s\": write a sandbox's name", EXCERPT(name));
+    error_add(error, "--sandbox cannot be \"%.*s\": write a sandbox's name", EXCERPT(name));
     return NULL;
 }
 
 int requests_list(const char *list, const struct requests_view *view, void (*print)(const json_t *requests),
                   const char *if_empty, struct error *error)
 {
-    const char *route = requests_route(list, view);
-    struct gateway_endpoint remote;
-    int status = route ? gateway_client_open(&view->gateway, &remote, error) : EXIT_USAGE;
+    const char *route = requests_route(list, view, error);
+    struct gateway_endpoint gateway;
+    int status = route ? gateway_client_open(&view->gateway, &gateway, error) : EXIT_USAGE;
 
     if (status != EXIT_SUCCESS)
         return status;
-    json_t *answer = gateway_client_call(&remote, "GET", route, NULL);
+    json_t *answer = gateway_client_call(&gateway, "GET", route, NULL, error);
     const json_t *requests = json_object_get(answer, "requests");
     status = json_is_array(requests) ? EXIT_SUCCESS : EXIT_FAILURE;
     if (answer && status != EXIT_SUCCESS)
-        message("the gateway at %s has answered without a list", remote.url);
+        error_add(error, "the gateway at %s has answered without a list", gateway.url);
     else if (answer && view->as_json)
         output_json(requests);
     else if (json_array_size(requests) > 0)
@@ -76,28 +73,32 @@ int requests_list(const char *list, const struct requests_view *view, void (*pri
     return status;
 }
 
-bool requests_check_ids(struct string_list ids)
+int requests_open(const struct gateway_choice *choice, struct string_list ids,
+                  struct gateway_endpoint *gateway, struct error *error)
 {
-    if (ids.count == 0)
-        message("the request's id is missing: `postern approvals` lists them");
     for (size_t i = 0; i < ids.count; i++) {
         struct slice id = slice_of(ids.items[i]);
         if (id.length < ID_MIN || id.length >= sizeof(struct request_id) ||
             slice_span(id, "0123456789abcdef") < id.length) {
-            message("\"%.*s\" is not a request's id, or the first %d or more of its digits: `postern "
-                    "approvals` lists them",
-                    EXCERPT(id), ID_MIN);
-            return false;
+            error_add(error,
+                      "\"%.*s\" is not a request's id, or the first %d or more of its digits: "
+                      "`postern approvals` lists them",
+                      EXCERPT(id), ID_MIN);
+            return EXIT_USAGE;
         }
     }
-    return ids.count > 0;
+    if (ids.count > 0)
+        return gateway_client_open(choice, gateway, error);
+    error_add(error, "the request's id is missing: `postern approvals` lists them");
+    return EXIT_USAGE;
 }
 
-bool requests_decide(const struct gateway_endpoint *remote, const char *id, enum decision_kind kind)
+bool requests_decide(const struct gateway_endpoint *gateway, const char *id, enum decision_kind kind,
+                     struct error *error)
 {
-    json_t *request = gateway_client_call(
-        remote, "POST", arena_format("/v1/requests/%s/decision", id),
-        json_pack("{ss ss}", "decision", decision_kind_words[kind], "by", gateway_client_signature()));
+    json_t *body = json_pack("{ss ss}", "decision", decision_kind_words[kind], "by", gateway_client_user());
+    json_t *request =
+        gateway_client_call(gateway, "POST", arena_format("/v1/requests/%s/decision", id), body, error);
     const char *sandbox = json_text(request, "sandbox");
     const char *target = requests_target(request);
     bool is_in_force = strcmp(json_text(request, "status"), "active") == 0;
@@ -109,8 +110,9 @@ bool requests_decide(const struct gateway_endpoint *remote, const char *id, enum
     else if (is_in_force)
         message("%s may reach %s for %s", sandbox, target, requests_duration(request, "seconds_left"));
     else if (request)
-        message("that decision on %s was made before, and has %s. A new attempt raises a new request", target,
-                json_text(request, "status"));
+        error_add(error,
+                  "that decision on %s was made before, and has %s. A new attempt raises a new request",
+                  target, json_text(request, "status"));
     json_decref(request);
     return is_in_force;
 }

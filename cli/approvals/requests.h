@@ -27,15 +27,17 @@ const char *requests_target(const json_t *request);
 const char *requests_duration(const json_t *request, const char *key);
 const char *requests_warnings(const json_t *request);
 
-/* The route of a list, for all sandboxes or the view's. NULL, and says why, for a name that is none. */
-const char *requests_route(const char *list, const struct requests_view *view);
+/* The route of a list, for all sandboxes or the view's. NULL for an invalid name. */
+const char *requests_route(const char *list, const struct requests_view *view, struct error *error);
 
 /* Prints a list as JSON, or with `print`, or says `if_empty`. Returns the exit status. */
 int requests_list(const char *list, const struct requests_view *view, void (*print)(const json_t *requests),
                   const char *if_empty, struct error *error);
 
-/* Says what is wrong unless there is an id, and each is one. */
-MUST_USE bool requests_check_ids(struct string_list ids);
+/* Checks that there are ids and that each is well formed. Then as gateway_client_open. */
+MUST_USE int requests_open(const struct gateway_choice *choice, struct string_list ids,
+                           struct gateway_endpoint *gateway, struct error *error);
 
-/* Says what it has done, or why not. Returns whether the decision is in force. */
-bool requests_decide(const struct gateway_endpoint *remote, const char *id, enum decision_kind kind);
+/* Returns whether the decision is in force, and if so tells the operator. */
+bool requests_decide(const struct gateway_endpoint *gateway, const char *id, enum decision_kind kind,
+                     struct error *error);

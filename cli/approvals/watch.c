@@ -6,37 +6,36 @@
 #include <poll.h>
 #include <signal.h>
 #include <stdio.h>
-#include <string.h>
 #include <termios.h>
 #include <unistd.h>
 
-#define GLANCE_MS 250
+#define REFRESH_MS 250
 
 struct watch {
-    const struct gateway_endpoint *remote;
+    const struct gateway_endpoint *gateway;
     const char *route;
     json_int_t revision;
     json_t *requests;
     json_t *skipped; /* ids, as keys */
     char asked[sizeof(struct request_id)];
-    bool has_complained;
+    bool is_failing;
 };
 
 static json_t *fetch(struct watch *watch, const char *route)
 {
     struct gateway_call_result result =
-        gateway_call_and_wait(watch->remote, (struct gateway_call_plan){"GET", route});
+        gateway_call_and_wait(watch->gateway, (struct gateway_call_plan){"GET", route});
 
-    if (result.failure[0] && !watch->has_complained)
-        message("the gateway at %s fails: %s. Still trying", watch->remote->url, result.failure);
-    watch->has_complained = result.failure[0];
+    if (result.failure[0] && !watch->is_failing)
+        message("the gateway at %s fails: %s. Still trying", watch->gateway->url, result.failure);
+    watch->is_failing = result.failure[0] != '\0';
     if (!result.failure[0])
         return result.body;
     json_decref(result.body);
     return NULL;
 }
 
-/* It does not have its calls held, as it must listen to the person too. */
+/* No long polling, as the keyboard must be read too. */
 static void refresh(struct watch *watch)
 {
     json_t *changes = fetch(watch, "/v1/changes");
@@ -84,6 +83,7 @@ static bool take_answer(struct watch *watch)
     static const char letters[] = {
         [DECISION_DENY] = 'd', [DECISION_ALLOW_TEMPORARY] = 't', [DECISION_ALLOW_SANDBOX] = 's'};
     char line[256];
+    struct error error = {0};
     ssize_t count = read(STDIN_FILENO, line, sizeof line);
     struct slice answer = slice_trim((struct slice){line, count > 0 ? (size_t)count : 0});
     const char *letter =
@@ -92,24 +92,25 @@ static bool take_answer(struct watch *watch)
     if (count <= 0 || slice_equals_nocase(answer, "q"))
         return false;
     if (letter && watch->asked[0])
-        requests_decide(watch->remote, watch->asked, (enum decision_kind)(letter - letters));
+        requests_decide(watch->gateway, watch->asked, (enum decision_kind)(letter - letters), &error);
     else if (slice_equals_nocase(answer, "l"))
         json_object_set_new(watch->skipped, watch->asked, json_true());
     else if (watch->asked[0])
         message("type one of the letters, and Enter");
+    message_error(&error);
     watch->asked[0] = '\0';
     return true;
 }
 
-int watch_run(const struct gateway_endpoint *remote, const char *route)
+int watch_run(const struct gateway_endpoint *gateway, const char *route)
 {
-    struct watch watch = {remote, route, .revision = -1, .skipped = json_object()};
+    struct watch watch = {.gateway = gateway, .route = route, .revision = -1, .skipped = json_object()};
 
     signal(SIGPIPE, SIG_IGN);
     message("waiting for requests; q and Enter quits");
     do {
         refresh(&watch);
-        /* A pause follows, or an answer that is being typed would fall on the next question. */
+        /* A pause follows, or an answer that is being typed would answer the next question. */
         if (watch.asked[0] && !find(&watch, watch.asked)) {
             fputs("\n  That one was decided elsewhere, or its sandbox has ended.\n", stderr);
             watch.asked[0] = '\0';
@@ -117,7 +118,7 @@ int watch_run(const struct gateway_endpoint *remote, const char *route)
         } else if (!watch.asked[0] && find(&watch, NULL)) {
             ask(&watch, find(&watch, NULL));
         }
-    } while (poll(&(struct pollfd){STDIN_FILENO, POLLIN}, 1, GLANCE_MS) <= 0 || take_answer(&watch));
+    } while (poll(&(struct pollfd){STDIN_FILENO, POLLIN}, 1, REFRESH_MS) <= 0 || take_answer(&watch));
     json_decref(watch.requests);
     json_decref(watch.skipped);
     return EXIT_SUCCESS;

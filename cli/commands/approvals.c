@@ -41,19 +41,19 @@ static void print_table(const json_t *requests)
 
 static int watch(const struct requests_view *view, struct error *error)
 {
-    const char *route = requests_route("requests", view);
-    struct gateway_endpoint remote;
+    const char *route = requests_route("requests", view, error);
+    struct gateway_endpoint gateway;
 
     if (view->as_json || !isatty(STDIN_FILENO))
-        message("--watch asks a person, so it needs a terminal and no --json. A program uses `postern "
-                "approvals --json`");
-    if (view->as_json || !isatty(STDIN_FILENO) || !route)
+        error_add(error, "--watch asks a person, so it needs a terminal and no --json. "
+                         "A program uses `postern approvals --json`");
+    if (error_is_set(error))
         return EXIT_USAGE;
     if (!view->gateway.url &&
-        !(state_folder_open(error) && local_gateway_start((struct string_list){0}, &remote, error)))
+        !(state_folder_open(error) && local_gateway_start((struct string_list){0}, &gateway, error)))
         return EXIT_FAILURE;
-    int status = gateway_client_open(&view->gateway, &remote, error);
-    return status == EXIT_SUCCESS ? watch_run(&remote, route) : status;
+    int status = gateway_client_open(&view->gateway, &gateway, error);
+    return status == EXIT_SUCCESS ? watch_run(&gateway, route) : status;
 }
 
 int command_approvals(int argc, char **argv, struct error *error)

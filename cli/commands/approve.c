@@ -26,21 +26,21 @@ struct arguments {
     const char *save_path;
 };
 
-/* A file that cannot take the name is found out first, so that the command does both or neither. */
-static bool approve_and_save(const struct gateway_endpoint *remote, const char *id, enum decision_kind kind,
-                             const char *path)
+/* The file is checked first, so that the command does both or neither. */
+static bool approve_and_save(const struct gateway_endpoint *gateway, const char *id, enum decision_kind kind,
+                             const char *path, struct error *error)
 {
-    json_t *request = gateway_client_call(remote, "GET", arena_format("/v1/requests/%s", id), NULL);
+    json_t *request = gateway_client_call(gateway, "GET", arena_format("/v1/requests/%s", id), NULL, error);
     struct hostname name;
     bool has_name = hostname_parse(slice_of(json_text(request, "host")), &name) == HOSTNAME_VALID;
 
     if (request && !has_name)
-        message("the gateway at %s has answered without a name", remote->url);
+        error_add(error, "the gateway at %s has answered without a name", gateway->url);
     json_decref(request);
-    if (has_name && policy_save_check(path, &name))
-        return requests_decide(remote, id, kind) && policy_save(path, &name);
+    if (has_name && policy_save_check(path, &name, error))
+        return requests_decide(gateway, id, kind, error) && policy_save(path, &name, error);
     if (has_name)
-        message("%s is left as it was: approve it without --save, and edit the file by hand", id);
+        error_add(error, "%s is left as it was: approve it without --save, and edit the file by hand", id);
     return false;
 }
 
@@ -48,21 +48,23 @@ static int approve(const struct arguments *arguments, struct string_list ids, st
 {
     enum decision_kind kind = decision_parse_kind(
         arena_format("allow_%s", arguments->duration ? arguments->duration : "temporary"));
-    struct gateway_endpoint remote;
+    struct gateway_endpoint gateway;
     bool are_allowed = true;
 
     if (kind == DECISION_NONE) {
-        message("--for cannot be \"%s\": write temporary or sandbox", arguments->duration);
+        error_add(error, "--for cannot be \"%s\": write temporary or sandbox", arguments->duration);
         return EXIT_USAGE;
     }
-    int status =
-        requests_check_ids(ids) ? gateway_client_open(&arguments->gateway, &remote, error) : EXIT_USAGE;
+    int status = requests_open(&arguments->gateway, ids, &gateway, error);
     if (status != EXIT_SUCCESS)
         return status;
-    for (size_t i = 0; i < ids.count; i++)
-        are_allowed &= arguments->save_path
-                           ? approve_and_save(&remote, ids.items[i], kind, arguments->save_path)
-                           : requests_decide(&remote, ids.items[i], kind);
+    for (size_t i = 0; i < ids.count; i++) {
+        if (arguments->save_path)
+            are_allowed &= approve_and_save(&gateway, ids.items[i], kind, arguments->save_path, error);
+        else
+            are_allowed &= requests_decide(&gateway, ids.items[i], kind, error);
+        message_error(error); /* before the next one's outcome */
+    }
     return are_allowed ? EXIT_SUCCESS : EXIT_FAILURE;
 }
 

@@ -1,5 +1,6 @@
 #include "cli/approvals/requests.h"
 #include "cli/commands.h"
+#include "program/message.h"
 
 static const char help[] =
     "ID... [OPTIONS]\n"
@@ -15,14 +16,16 @@ static const char help[] =
 
 static int deny(const struct gateway_choice *choice, struct string_list ids, struct error *error)
 {
-    struct gateway_endpoint remote;
-    int status = requests_check_ids(ids) ? gateway_client_open(choice, &remote, error) : EXIT_USAGE;
+    struct gateway_endpoint gateway;
+    int status = requests_open(choice, ids, &gateway, error);
     bool are_denied = true;
 
     if (status != EXIT_SUCCESS)
         return status;
-    for (size_t i = 0; i < ids.count; i++)
-        are_denied &= requests_decide(&remote, ids.items[i], DECISION_DENY);
+    for (size_t i = 0; i < ids.count; i++) {
+        are_denied &= requests_decide(&gateway, ids.items[i], DECISION_DENY, error);
+        message_error(error); /* before the next one's outcome */
+    }
     return are_denied ? EXIT_SUCCESS : EXIT_FAILURE;
 }
 

@@ -14,45 +14,45 @@ static const char help[] =
     "\n"
     "Exit status: 0 it is revoked, 1 there was nothing to revoke or no gateway answers, 2 a mistake.\n";
 
-static json_t *read_operands(struct string_list operands)
+static json_t *read_operands(struct string_list operands, struct error *error)
 {
     struct target target;
     struct slice port;
 
     if (operands.count != 2) {
-        message("write postern revoke SANDBOX NAME: `postern grants` lists both");
+        error_add(error, "write postern revoke SANDBOX NAME: `postern grants` lists both");
         return NULL;
     }
-    const char *fault = target_parse_unicode(slice_of(operands.items[1]), PORT_HTTPS, &target).detail;
-    if (fault || target.is_literal) {
-        message("\"%s\" is not a host's name: %s", operands.items[1],
-                fault ? fault : "an address is never granted");
+    struct refusal refusal = target_parse_unicode(slice_of(operands.items[1]), PORT_HTTPS, &target);
+    if (refusal.reason || target.is_literal) {
+        error_add(error, "\"%s\" is not a host's name: %s", operands.items[1],
+                  refusal.reason ? reason_cause(refusal) : "an address is never granted");
         return NULL;
     }
     target_split_port(slice_of(operands.items[1]), &port);
     return json_pack("{ss ss so* ss}", "sandbox", arena_printable(operands.items[0]), "host",
                      target.host.text, "port", port.length ? json_integer(target.port) : NULL, "by",
-                     gateway_client_signature());
+                     gateway_client_user());
 }
 
 static int revoke_decisions(const struct gateway_choice *choice, json_t *wanted, struct error *error)
 {
-    struct gateway_endpoint remote;
-    int status = wanted ? gateway_client_open(choice, &remote, error) : EXIT_USAGE;
+    struct gateway_endpoint gateway;
+    int status = wanted ? gateway_client_open(choice, &gateway, error) : EXIT_USAGE;
 
     if (status != EXIT_SUCCESS)
         return status;
-    json_t *answer = gateway_client_call(&remote, "POST", "/v1/revocations", json_incref(wanted));
+    json_t *answer = gateway_client_call(&gateway, "POST", "/v1/revocations", json_incref(wanted), error);
     if (!answer)
         return EXIT_FAILURE;
     message("%s has no grant or denial for %s any more, and its next attempt raises a request",
             json_text(wanted, "sandbox"),
             json_object_get(wanted, "port") ? requests_target(wanted) : json_text(wanted, "host"));
     const json_t *revoked = json_object_get(answer, "revoked");
-    bool is_heard = true;
+    bool is_connected = true;
     for (size_t i = 0; i < json_array_size(revoked); i++)
-        is_heard &= !json_is_false(json_object_get(json_array_get(revoked, i), "connected"));
-    if (!is_heard)
+        is_connected &= !json_is_false(json_object_get(json_array_get(revoked, i), "connected"));
+    if (!is_connected)
         message(
             "warning: its sidecar is not connected, and goes on as before until it calls the gateway again");
     json_decref(answer);
@@ -65,7 +65,7 @@ int command_revoke(int argc, char **argv, struct error *error)
     struct string_list operands = {0};
     const struct flag flags[] = {GATEWAY_CHOICE_FLAGS(&choice), {0}};
     enum flags_result parsed = flags_parse(argc, argv, flags, help, &operands);
-    json_t *wanted = parsed == FLAGS_RUN ? read_operands(operands) : NULL;
+    json_t *wanted = parsed == FLAGS_RUN ? read_operands(operands, error) : NULL;
     int status = parsed == FLAGS_RUN ? revoke_decisions(&choice, wanted, error) : flags_exit_status(parsed);
 
     json_decref(wanted);

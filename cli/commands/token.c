@@ -31,17 +31,18 @@ static const char help[] =
     "\n"
     "Exit status: 0 done, 1 failed, 2 a mistake.\n";
 
-static bool call_about(const struct gateway_endpoint *remote, const char *method, const char *instance,
-                       json_t *body)
+static bool call_sandbox_route(const struct gateway_endpoint *gateway, const char *method,
+                               const char *instance, json_t *body, struct error *error)
 {
-    json_t *answer = gateway_client_call(remote, method, arena_format("/v1/sandboxes/%s", instance), body);
+    json_t *answer =
+        gateway_client_call(gateway, method, arena_format("/v1/sandboxes/%s", instance), body, error);
     bool is_done = answer != NULL;
 
     json_decref(answer);
     return is_done;
 }
 
-static bool deliver(const char *token, const char *path)
+static bool write_token(const char *token, const char *path, struct error *error)
 {
     if (!path)
         return puts(token) >= 0;
@@ -50,23 +51,24 @@ static bool deliver(const char *token, const char *path)
         fd >= 0 && ftruncate(fd, 0) == 0 && fchmod(fd, 0600) == 0 && dprintf(fd, "%s\n", token) > 0;
 
     if (!is_written)
-        message("cannot write %s: %s", path, strerror(errno));
+        error_add(error, "cannot write %s: %s", path, strerror(errno));
     close(fd);
     return is_written;
 }
 
-static bool enrol(const struct gateway_endpoint *remote, const char *name, const char *output)
+static bool enrol(const struct gateway_endpoint *gateway, const char *name, const char *output,
+                  struct error *error)
 {
     struct random_id token = random_id();
 
-    return call_about(remote, "PUT", random_id().text,
-                      json_pack("{ss ss}", "name", name, "token", token.text)) &&
-           deliver(token.text, output);
+    return call_sandbox_route(gateway, "PUT", random_id().text,
+                              json_pack("{ss ss}", "name", name, "token", token.text), error) &&
+           write_token(token.text, output, error);
 }
 
-static bool end(const struct gateway_endpoint *remote, const char *name)
+static bool end(const struct gateway_endpoint *gateway, const char *name, struct error *error)
 {
-    json_t *answer = gateway_client_call(remote, "GET", "/v1/sandboxes", NULL);
+    json_t *answer = gateway_client_call(gateway, "GET", "/v1/sandboxes", NULL, error);
     const json_t *sandboxes = json_object_get(answer, "sandboxes");
     struct request_id instance;
     size_t found = 0;
@@ -78,11 +80,13 @@ static bool end(const struct gateway_endpoint *remote, const char *name)
             !json_is_true(json_object_get(sandbox, "local")) &&
             request_id_parse(slice_of(json_text(sandbox, "instance")), &instance)) {
             found++;
-            ended += call_about(remote, "DELETE", instance.text, NULL);
+            if (call_sandbox_route(gateway, "DELETE", instance.text, NULL, error))
+                ended++;
         }
     }
+    message_error(error); /* before the count */
     if (answer && found == 0)
-        message("the gateway has no token for %s", name);
+        error_add(error, "the gateway has no token for %s", name);
     else if (answer)
         message("%zu token%s of %s ended", ended, ended == 1 ? "" : "s", name);
     json_decref(answer);
@@ -104,22 +108,23 @@ int command_token(int argc, char **argv, struct error *error)
                                  {0}};
     enum flags_result parsed = flags_parse(argc, argv, flags, help, &names);
     const char *name = names.count == 1 ? names.items[0] : NULL;
-    struct gateway_endpoint remote;
+    struct gateway_endpoint gateway;
 
     if (parsed != FLAGS_RUN)
         return flags_exit_status(parsed);
     if ((keeps && !output) || (ends && output)) {
-        message("--keep needs --output, and --end takes neither");
+        error_add(error, "--keep needs --output, and --end takes neither");
         return EXIT_USAGE;
     }
     if (name && keeps && stat(output, &present) == 0 && present.st_size > 0)
         return EXIT_SUCCESS;
     if (!name)
-        message("give one sandbox's name: see postern token --help");
+        error_add(error, "give one sandbox's name: see postern token --help");
     int status = name && state_check_name(name, "a sandbox's name", error)
-                     ? gateway_client_open(&choice, &remote, error)
+                     ? gateway_client_open(&choice, &gateway, error)
                      : EXIT_USAGE;
     if (status != EXIT_SUCCESS)
         return status;
-    return (ends ? end(&remote, name) : enrol(&remote, name, output)) ? EXIT_SUCCESS : EXIT_FAILURE;
+    bool is_done = ends ? end(&gateway, name, error) : enrol(&gateway, name, output, error);
+    return is_done ? EXIT_SUCCESS : EXIT_FAILURE;
 }
