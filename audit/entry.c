@@ -125,7 +125,7 @@ static bool read_object(struct slice text, struct audit_entry *entry)
     return take(&cursor, '}') && cursor.at == cursor.end;
 }
 
-static struct slice from_on(struct slice text, const char *start)
+static struct slice skip_to(struct slice text, const char *start)
 {
     const char *found = memmem(text.data, text.length, start, strlen(start));
 
@@ -135,12 +135,12 @@ static struct slice from_on(struct slice text, const char *start)
 /* No value can hold RECORD_START, whose quotes would be escaped there. */
 enum entry_status entry_parse(struct slice line, struct audit_entry *entry)
 {
-    struct slice rest = from_on(slice_trim(line), "{");
+    struct slice text = slice_trim(line);
+    struct slice rest = skip_to(text, "{");
     bool is_torn = false;
 
     /* The array of `audit --json` has its brackets on lines of their own, and a comma after a record. */
-    if (slice_equals(slice_trim(line), "[") || slice_equals(slice_trim(line), "]") ||
-        slice_equals(slice_trim(line), "[]"))
+    if (slice_equals(text, "[") || slice_equals(text, "]") || slice_equals(text, "[]"))
         return ENTRY_BLANK;
     if (rest.length > 0 && rest.data[rest.length - 1] == ',')
         rest.length--;
@@ -152,12 +152,12 @@ enum entry_status entry_parse(struct slice line, struct audit_entry *entry)
                 break;
             if (version > AUDIT_FORMAT_VERSION)
                 return ENTRY_NEWER;
-            return !timestamp_is_well_formed(entry->fields[FIELD_TIME]) ? ENTRY_TORN
-                   : is_torn                                            ? ENTRY_AFTER_A_TORN_ONE
-                                                                        : ENTRY_WHOLE;
+            if (!timestamp_is_well_formed(entry->fields[FIELD_TIME]))
+                return ENTRY_TORN;
+            return is_torn ? ENTRY_AFTER_A_TORN_ONE : ENTRY_WHOLE;
         }
         is_torn |= slice_starts_with(rest, RECORD_START);
-        rest = from_on(slice_after(rest, 1), RECORD_START);
+        rest = skip_to(slice_after(rest, 1), RECORD_START);
     }
     return is_torn ? ENTRY_TORN : ENTRY_FOREIGN;
 }
@@ -187,7 +187,7 @@ void entry_write_text(const struct audit_entry *entry, enum field field, struct 
         writer_slice(writer, slice_first(rest, (size_t)(escape - rest.data)));
         rest = slice_after(rest, (size_t)(escape - rest.data));
         bool is_undone = slice_starts_with(rest, "\\\"") || slice_starts_with(rest, "\\\\");
-        writer_slice(writer, slice_after(slice_first(rest, 2), is_undone));
+        writer_slice(writer, slice_after(slice_first(rest, 2), is_undone ? 1 : 0));
         rest = slice_after(rest, 2);
     }
     writer_slice(writer, rest);
@@ -198,7 +198,7 @@ bool entry_decides(const struct audit_entry *entry, const char *decision)
     return entry_has(entry, FIELD_DECISION, decision) && !entry_has(entry, FIELD_EVENT, "approval");
 }
 
-static bool has_the_policys_reason(const struct audit_entry *entry)
+static bool has_policy_reason(const struct audit_entry *entry)
 {
     enum reason reason =
         entry->fields[FIELD_REASON].length > 0 ? reason_named(entry->fields[FIELD_REASON]) : REASON_NONE;
@@ -208,11 +208,11 @@ static bool has_the_policys_reason(const struct audit_entry *entry)
 
 bool entry_is_cut(const struct audit_entry *entry)
 {
-    return has_the_policys_reason(entry) && entry_has(entry, FIELD_EVENT, "close");
+    return has_policy_reason(entry) && entry_has(entry, FIELD_EVENT, "close");
 }
 
 bool entry_is_denied(const struct audit_entry *entry)
 {
     return entry_decides(entry, "deny") || entry_has(entry, FIELD_WOULD_DENY, "true") ||
-           has_the_policys_reason(entry) || entry_has(entry, FIELD_EVENT, "freeze");
+           has_policy_reason(entry) || entry_has(entry, FIELD_EVENT, "freeze");
 }

@@ -9,7 +9,7 @@ struct slice audit_file_whole_lines(struct slice bytes)
 }
 
 /* Returns how much of `done` stays in the file. */
-static size_t take_back_torn_line(int fd, struct slice done)
+static size_t remove_torn_line(int fd, struct slice done)
 {
     size_t whole = audit_file_whole_lines(done).length;
     off_t end = lseek(fd, 0, SEEK_CUR) - (off_t)(done.length - whole);
@@ -22,7 +22,7 @@ ssize_t audit_file_append(int fd, struct slice lines)
     ssize_t count = write(fd, lines.data, lines.length);
 
     if (count >= 0 && (size_t)count < lines.length)
-        count = (ssize_t)take_back_torn_line(fd, slice_first(lines, (size_t)count));
+        count = (ssize_t)remove_torn_line(fd, slice_first(lines, (size_t)count));
     if (count == 0)
         errno = ENOSPC;
     return count == 0 ? -1 : count;

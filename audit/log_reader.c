@@ -21,12 +21,12 @@ struct log {
     ino_t inode;
     char *path;
     struct source source;
-    struct audit_entry *next; /* NULL while it rests */
+    struct audit_entry *next; /* NULL while it is suspended */
     struct timestamp next_time;
     uint64_t size;
     unsigned seen_in_scan;
     bool keeps_descriptor; /* a stream, or a followed file that may be renamed */
-    bool has_stopped;      /* for good */
+    bool has_stopped;      /* and is not read again */
 };
 
 static int compare_inodes(const void *one, const void *other)
@@ -35,7 +35,9 @@ static int compare_inodes(const void *one, const void *other)
 
     if (logs[0]->device != logs[1]->device)
         return logs[0]->device < logs[1]->device ? -1 : 1;
-    return (logs[0]->inode > logs[1]->inode) - (logs[0]->inode < logs[1]->inode);
+    if (logs[0]->inode != logs[1]->inode)
+        return logs[0]->inode < logs[1]->inode ? -1 : 1;
+    return 0;
 }
 
 static void fail(struct log_reader *reader, const char *path, const char *cause)
@@ -44,14 +46,15 @@ static void fail(struct log_reader *reader, const char *path, const char *cause)
     notice("cannot read all of \"%s\": %s", path, cause);
 }
 
-static void rest(struct log *log)
+static void suspend(struct log *log)
 {
-    source_rest(&log->source);
+    source_suspend(&log->source);
     free(log->next);
     log->next = NULL;
-    if (!log->keeps_descriptor && log->source.fd >= 0)
+    if (!log->keeps_descriptor && log->source.fd >= 0) {
         close(log->source.fd);
-    log->source.fd = log->keeps_descriptor ? log->source.fd : -1;
+        log->source.fd = -1;
+    }
 }
 
 static void count_line(struct reading *reading, const struct log *log, enum entry_status status)
@@ -61,8 +64,10 @@ static void count_line(struct reading *reading, const struct log *log, enum entr
     if (is_torn && reading->torn++ == 0)
         snprintf(reading->first_torn, sizeof reading->first_torn, "%s:%llu", log->path,
                  (unsigned long long)log->source.line_number);
-    reading->foreign += status == ENTRY_FOREIGN;
-    reading->newer += status == ENTRY_NEWER;
+    if (status == ENTRY_FOREIGN)
+        reading->foreign++;
+    if (status == ENTRY_NEWER)
+        reading->newer++;
 }
 
 static bool pause_if_due(struct log_reader *reader, const struct source *source)
@@ -87,7 +92,7 @@ static int open_if_same(int folder, const char *path, const struct log *log)
     return -1;
 }
 
-/* While it rested, rotation may have given it another name in its folder. -1 with errno set. */
+/* While it was suspended, rotation may have given it another name in its folder. -1 with errno set. */
 static int reopen(const struct log *log)
 {
     int fd = open_if_same(AT_FDCWD, log->path, log);
@@ -119,9 +124,9 @@ static bool advance(struct log_reader *reader, struct log *log, struct reading *
         source->failure = "memory has run out";
     while (source->fd >= 0 && log->next && pause_if_due(reader, source)) {
         uint64_t before = source->offset;
-        enum source_result result = source_next(source, &line);
+        bool has_line = source_next(source, &line);
         reading->bytes += source->offset - before;
-        if (result == SOURCE_END)
+        if (!has_line)
             break;
         enum entry_status status = slice_trim(line).length > 0 ? entry_parse(line, log->next) : ENTRY_BLANK;
         count_line(reading, log, status);
@@ -155,7 +160,8 @@ static void replace_first(struct log_reader *reader, struct log *log)
     size_t at = 0;
 
     for (size_t child; (child = 2 * at + 1) < reader->queue_length; at = child) {
-        child += child + 1 < reader->queue_length && comes_first(queue[child + 1], queue[child]);
+        if (child + 1 < reader->queue_length && comes_first(queue[child + 1], queue[child]))
+            child++;
         if (!comes_first(queue[child], log))
             break;
         queue[at] = queue[child];
@@ -174,11 +180,11 @@ static void advance_first(struct log_reader *reader)
     if (log->source.failure)
         fail(reader, log->path, log->source.failure);
     log->has_stopped = log->source.failure || log->source.is_stream || log->source.is_gzipped;
-    rest(log);
+    suspend(log);
     replace_first(reader, reader->queue[--reader->queue_length]);
 }
 
-/* A file is looked at, to learn when it starts, and then rests until the others have got that far. */
+/* A file's first record gives its start. It is then suspended until the merge reaches that time. */
 static void schedule(struct log_reader *reader, struct log *log)
 {
     struct source before = log->source;
@@ -187,7 +193,7 @@ static void schedule(struct log_reader *reader, struct log *log)
     if (!before.is_stream && reader->log_count > 1 && reader->scans == 1) {
         static _Thread_local struct reading ignored;
         advance(reader, log, &ignored);
-        rest(log);
+        suspend(log);
         before.fd = log->source.fd;
         log->source = before;
     }
@@ -203,7 +209,8 @@ static struct log *add_log(struct log_reader *reader, const struct stat *status)
         reader->queue = reallocarray(reader->queue, 2 * reader->log_count + 1, sizeof(struct log *));
     }
     INVARIANT(log && reader->logs && reader->queue);
-    *log = (struct log){status->st_dev, status->st_ino, .source = {-1, !S_ISREG(status->st_mode)}};
+    *log = (struct log){.device = status->st_dev, .inode = status->st_ino};
+    log->source = (struct source){.fd = -1, .is_stream = !S_ISREG(status->st_mode)};
     log->source.may_grow = reader->follows && !log->source.is_stream;
     INVARIANT(tsearch(log, &reader->logs_by_inode, compare_inodes) != NULL);
     reader->reading.files++;
@@ -212,10 +219,10 @@ static struct log *add_log(struct log_reader *reader, const struct stat *status)
 }
 
 /* A file is known by its inode, so one that is named twice, or has been rotated, is read once. */
-static struct log *note_file(struct log_reader *reader, const char *path, const struct stat *status)
+static struct log *find_or_add_log(struct log_reader *reader, const char *path, const struct stat *status)
 {
-    struct log **found =
-        tfind(&(struct log){status->st_dev, status->st_ino}, &reader->logs_by_inode, compare_inodes);
+    struct log key = {.device = status->st_dev, .inode = status->st_ino};
+    struct log **found = tfind(&key, &reader->logs_by_inode, compare_inodes);
     struct log *log = found ? *found : add_log(reader, status);
 
     /* What logrotate has compressed meanwhile has been read already. */
@@ -241,7 +248,7 @@ static void scan_folder(struct log_reader *reader, const char *path)
         char file[PATH_MAX];
         snprintf(file, sizeof file, "%s/%s", path, entry->d_name);
         if (stat(file, &status) == 0 && S_ISREG(status.st_mode) && status.st_mtime + 1 >= since)
-            note_file(reader, file, &status);
+            find_or_add_log(reader, file, &status);
     }
     closedir(folder);
 }
@@ -257,10 +264,10 @@ static void scan_path(struct log_reader *reader, const char *path)
     } else if (S_ISDIR(status.st_mode) && !is_input) {
         scan_folder(reader, path);
     } else {
-        struct log *log = note_file(reader, is_input ? "standard input" : path, &status);
+        struct log *log = find_or_add_log(reader, is_input ? "standard input" : path, &status);
         log->keeps_descriptor = is_input || reader->follows || log->source.is_stream;
         if (is_input && log->source.fd < 0)
-            log->source = (struct source){dup(STDIN_FILENO), .is_stream = true};
+            log->source = (struct source){.fd = dup(STDIN_FILENO), .is_stream = true};
     }
 }
 
@@ -268,7 +275,7 @@ static void free_log(struct log_reader *reader, struct log *log)
 {
     tdelete(log, &reader->logs_by_inode, compare_inodes);
     log->keeps_descriptor = false;
-    rest(log);
+    suspend(log);
     free(log->path);
     free(log);
 }
@@ -285,7 +292,7 @@ static bool scan(struct log_reader *reader)
     for (size_t i = 0; i < reader->log_count; i++) {
         struct log *log = reader->logs[i];
         struct stat status;
-        bool is_there = log->source.fd >= 0 ? fstat(log->source.fd, &status) == 0 : false;
+        bool is_there = log->source.fd >= 0 && fstat(log->source.fd, &status) == 0;
 
         log->size = is_there ? (uint64_t)status.st_size : log->size;
         if (log->seen_in_scan != reader->scans &&
@@ -335,11 +342,11 @@ const struct audit_entry *log_reader_next(struct log_reader *reader)
         reader->may_grow = scan(reader);
     while (!reader->is_stopped && (reader->queue_length > 0 || await_more(reader))) {
         const struct log *first = reader->queue_length > 0 ? reader->queue[0] : NULL;
-        if (first && (reader->has_given || !first->next)) {
-            reader->has_given = false;
+        if (first && (reader->has_returned_first || !first->next)) {
+            reader->has_returned_first = false;
             advance_first(reader);
         } else if (first) {
-            reader->has_given = true;
+            reader->has_returned_first = true;
             if (is_in_period(reader, &first->next_time))
                 return first->next;
         }

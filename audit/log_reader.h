@@ -10,7 +10,7 @@
 /* What has been read so far. */
 struct reading {
     uint64_t files;
-    uint64_t failures; /* files that could not be read to their end; each has had its message */
+    uint64_t failures; /* files that could not be read to their end; each has had a notice */
     uint64_t records;  /* within the period */
     uint64_t outside;  /* the period */
     uint64_t torn;
@@ -27,7 +27,7 @@ struct reading {
 struct log_reader {
     struct string_list paths; /* files, folders of them, or "-" */
     struct timestamp since;
-    struct timestamp until; /* the first moment that is left out */
+    struct timestamp until; /* exclusive */
     bool follows;
     bool (*on_pause)(struct log_reader *reader, bool may_wait); /* now and then; false ends the reading */
 
@@ -38,7 +38,7 @@ struct log_reader {
     size_t queue_length;
     void *logs_by_inode;
     unsigned scans;
-    bool has_given;
+    bool has_returned_first;
     bool may_grow;
     bool is_stopped;
 };

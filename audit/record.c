@@ -9,29 +9,29 @@ static void add_key(struct audit_record *record, const char *key)
     writer_text(&record->writer, "\":");
 }
 
-/* Records come in bursts, so the latest millisecond's opening is kept. */
-static const char *opening_at(struct timespec time)
+/* Records come in bursts, so the latest millisecond's prefix is kept. */
+static const char *prefix_at(struct timespec time)
 {
-    static char opening[128];
+    static char prefix[128];
     static int64_t made_for = -1;
     int64_t millisecond = (int64_t)time.tv_sec * 1000 + time.tv_nsec / 1000000;
     struct tm utc = {0};
 
     if (millisecond == made_for)
-        return opening;
+        return prefix;
     made_for = millisecond;
     gmtime_r(&time.tv_sec, &utc);
-    snprintf(opening, sizeof opening, "{\"v\":%d,\"time\":\"%04d-%02d-%02dT%02d:%02d:%02d.%03ldZ\"",
+    snprintf(prefix, sizeof prefix, "{\"v\":%d,\"time\":\"%04d-%02d-%02dT%02d:%02d:%02d.%03ldZ\"",
              AUDIT_FORMAT_VERSION, utc.tm_year + 1900, utc.tm_mon + 1, utc.tm_mday, utc.tm_hour, utc.tm_min,
              utc.tm_sec, time.tv_nsec / 1000000);
-    return opening;
+    return prefix;
 }
 
 void audit_record_begin(struct audit_record *record, const struct audit_identity *identity,
                         struct timespec time, const char *event)
 {
     record->writer = WRITER_OVER(record->line);
-    writer_text(&record->writer, opening_at(time));
+    writer_text(&record->writer, prefix_at(time));
     audit_record_text(record, "event", event);
     audit_record_text(record, "sandbox", identity->sandbox);
     audit_record_text(record, "instance", identity->instance.text);

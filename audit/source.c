@@ -29,7 +29,7 @@ static size_t read_raw(struct source *source, void *into, size_t size)
     return count > 0 ? (size_t)count : 0;
 }
 
-static size_t read_packed(struct source *source, char *into, size_t size)
+static size_t read_gzip(struct source *source, char *into, size_t size)
 {
     struct source_buffers *buffers = source->buffers;
     z_stream *zip = &buffers->zip;
@@ -60,7 +60,7 @@ static size_t read_text(struct source *source, char *into, size_t size)
     struct source_buffers *buffers = source->buffers;
 
     if (source->is_gzipped)
-        return read_packed(source, into, size);
+        return read_gzip(source, into, size);
     if (source->offset > 0)
         return read_raw(source, into, size);
     size_t count = read_raw(source, into, PACKED_SIZE);
@@ -70,17 +70,17 @@ static size_t read_text(struct source *source, char *into, size_t size)
     buffers->zip = (z_stream){.next_in = memcpy(buffers->packed, into, count), .avail_in = (unsigned)count};
     if (inflateInit2(&buffers->zip, 16 + MAX_WBITS) != Z_OK)
         source->failure = "memory has run out";
-    return read_packed(source, into, size);
+    return read_gzip(source, into, size);
 }
 
-static struct slice held(const struct source_buffers *buffers)
+static struct slice buffered(const struct source_buffers *buffers)
 {
     return (struct slice){buffers->text + buffers->start, buffers->end - buffers->start};
 }
 
 bool source_is_drained(const struct source *source)
 {
-    return !source->buffers || !slice_has(held(source->buffers), '\n');
+    return !source->buffers || !slice_has(buffered(source->buffers), '\n');
 }
 
 /* Returns whether there is more than before. */
@@ -97,37 +97,38 @@ static bool fill(struct source *source)
     return count > 0;
 }
 
-enum source_result source_next(struct source *source, struct slice *line)
+bool source_next(struct source *source, struct slice *line)
 {
     if (!source->buffers && !(source->buffers = calloc(1, sizeof *source->buffers))) {
         source->failure = "memory has run out";
-        return SOURCE_END;
+        return false;
     }
     for (struct source_buffers *buffers = source->buffers;;) {
-        *line = held(buffers);
+        *line = buffered(buffers);
         const char *end = memchr(line->data, '\n', line->length);
         if (!end && line->length < TEXT_SIZE && fill(source))
             continue;
-        *line = slice_first(held(buffers), end ? (size_t)(end - line->data) + 1 : TEXT_SIZE);
+        *line = slice_first(buffered(buffers), end ? (size_t)(end - line->data) + 1 : TEXT_SIZE);
         if (line->length == 0 ||
             (!end && line->length < TEXT_SIZE && source->may_grow && !source->is_gzipped))
-            return SOURCE_END;
+            return false;
 
-        bool is_a_rest = buffers->is_in_long_line;
+        bool is_continuation = buffers->is_in_long_line;
         buffers->start += line->length;
         buffers->is_in_long_line = !end;
-        source->line_number += !is_a_rest;
-        if (!is_a_rest)
-            return SOURCE_LINE;
+        if (!is_continuation) {
+            source->line_number++;
+            return true;
+        }
     }
 }
 
-void source_rest(struct source *source)
+void source_suspend(struct source *source)
 {
     if (source->buffers && source->is_gzipped)
         inflateEnd(&source->buffers->zip);
     else if (source->buffers)
-        source->offset -= held(source->buffers).length;
+        source->offset -= buffered(source->buffers).length;
     free(source->buffers);
     source->buffers = NULL;
 }

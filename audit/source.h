@@ -18,17 +18,11 @@ struct source {
     struct source_buffers *buffers;
 };
 
-enum source_result {
-    SOURCE_LINE, /* valid until the next call. A line that is far too long for a record comes cut. */
-    SOURCE_END,  /* see `failure` */
-};
-
-enum source_result source_next(struct source *source, struct slice *line);
+/* False at the end, or with `failure` set. `line` is valid until the next call; one far too long is cut. */
+bool source_next(struct source *source, struct slice *line);
 
 /* Whether source_next would have to read. */
 bool source_is_drained(const struct source *source);
 
-/*
- * Frees the buffers, and leaves `offset` at the first byte that has not been given out. The descriptor stays.
- */
-void source_rest(struct source *source);
+/* Frees the buffers, and moves `offset` back to the first unread line. The descriptor stays open. */
+void source_suspend(struct source *source);

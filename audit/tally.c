@@ -17,7 +17,9 @@ int tally_by_key(const struct tally_row *one, const struct tally_row *other)
 static int by_count(uint64_t first, uint64_t second, const struct tally_row *one,
                     const struct tally_row *other)
 {
-    return first == second ? tally_by_key(one, other) : first > second ? -1 : 1;
+    if (first == second)
+        return tally_by_key(one, other);
+    return first > second ? -1 : 1;
 }
 
 int tally_by_connections(const struct tally_row *one, const struct tally_row *other)
@@ -46,14 +48,14 @@ static struct tally_row *find_row(struct tally *tally, struct slice key, bool is
 
     key = slice_first(key, KEY_MAX);
     *(char *)mempcpy(text, key.data, key.length) = '\0';
-    struct tally_row **found = tfind(&(struct tally_row){text}, &tally->tree, compare_keys);
+    struct tally_row **found = tfind(&(struct tally_row){.key = text}, &tally->tree, compare_keys);
     if (found)
         return *found;
 
     size_t size = sizeof(struct tally_row) + key.length + 1;
     struct tally_row *row = tally->bytes[is_allowed] < shares[is_allowed] ? malloc(size) : NULL;
     if (row)
-        *row = (struct tally_row){memcpy(row + 1, text, key.length + 1)};
+        *row = (struct tally_row){.key = memcpy(row + 1, text, key.length + 1)};
     if (!row || !tsearch(row, &tally->tree, compare_keys)) {
         free(row);
         tally->rest.key = "(all others)";
@@ -79,11 +81,16 @@ struct tally_row *tally_add(struct tally *tally, struct slice key, const struct 
     struct timestamp time = timestamp_of(entry->fields[FIELD_TIME]);
     enum reason reason = is_denied || is_cut ? reason_named(entry->fields[FIELD_REASON]) : REASON_NONE;
 
-    row->denied += is_denied;
-    row->allowed += is_allowed;
-    row->cut += is_cut;
-    row->would_deny += is_allowed && entry_has(entry, FIELD_WOULD_DENY, "true");
-    row->temporary += is_allowed && entry_has(entry, FIELD_GRANT, "allow_temporary");
+    if (is_denied)
+        row->denied++;
+    if (is_cut)
+        row->cut++;
+    if (is_allowed)
+        row->allowed++;
+    if (is_allowed && entry_has(entry, FIELD_WOULD_DENY, "true"))
+        row->would_deny++;
+    if (is_allowed && entry_has(entry, FIELD_GRANT, "allow_temporary"))
+        row->temporary++;
     row->bytes_up += entry_number(entry, FIELD_BYTES_UP);
     row->bytes_down += entry_number(entry, FIELD_BYTES_DOWN);
     row->has_other_reasons |= reason && row->remark && row->remark != reason_facts(reason)->word;

@@ -2,7 +2,7 @@
 
 #include <ctype.h>
 #include <stdio.h>
-#include <string.h>
+#include <sys/param.h>
 #include <time.h>
 
 #define LAST_MS 253402300799999 /* in the year 9999 */
@@ -40,7 +40,7 @@ struct timestamp timestamp_from_ms(int64_t ms)
     struct timestamp timestamp;
     struct tm utc;
 
-    ms = ms < 0 ? 0 : ms > LAST_MS ? LAST_MS : ms;
+    ms = MAX(0, MIN(ms, LAST_MS));
     size_t length =
         strftime(timestamp.text, sizeof timestamp.text, "%FT%T", gmtime_r(&(time_t){ms / 1000}, &utc));
     snprintf(timestamp.text + length, sizeof timestamp.text - length, ".%03uZ",

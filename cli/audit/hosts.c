@@ -4,7 +4,6 @@
 
 #include <inttypes.h>
 #include <stdio.h>
-#include <string.h>
 
 #define HOST_WIDTH_MAX 48
 
@@ -21,7 +20,7 @@ static struct size_text size_of(uint64_t bytes)
 
     for (; amount >= 1000; unit++)
         amount /= 1024;
-    snprintf(result.text, sizeof result.text, "%.*f %s", unit > 0, amount, units[unit]);
+    snprintf(result.text, sizeof result.text, "%.*f %s", unit > 0 ? 1 : 0, amount, units[unit]);
     return result;
 }
 
@@ -60,32 +59,35 @@ void hosts_print(struct query *query)
     size_t width = strlen("(all others)");
 
     for (const struct audit_entry *entry; (entry = query_next(query));) {
+        struct slice host = entry->fields[FIELD_HOST];
         if (tally_takes(entry))
-            tally_add(&tally,
-                      entry->fields[FIELD_HOST].length > 0 ? entry->fields[FIELD_HOST]
-                                                           : slice_of("(no name)"),
-                      entry);
+            tally_add(&tally, host.length > 0 ? host : slice_of("(no name)"), entry);
     }
     const struct tally_row **rows = tally_sorted(&tally, tally_by_connections);
-    query->matches = tally.count + (tally.rest.key != NULL);
-    rows[tally.count] = &tally.rest;
-    for (size_t i = 0; i < tally.count; i++)
-        width = strlen(rows[i]->key) > width && strlen(rows[i]->key) <= HOST_WIDTH_MAX ? strlen(rows[i]->key)
-                                                                                       : width;
+    query->matches = tally.count;
+    if (tally.rest.key)
+        rows[query->matches++] = &tally.rest;
+    for (size_t i = 0; i < tally.count; i++) {
+        size_t length = strlen(rows[i]->key);
+        if (length > width && length <= HOST_WIDTH_MAX)
+            width = length;
+    }
 
-    if (format == FORMAT_TABLE && query->matches > 0)
+    if (format == FORMAT_JSON)
+        putchar('[');
+    else if (format == FORMAT_CSV)
+        fputs("host,allowed,denied,would_deny,cut,bytes_up,bytes_down,first,last\r\n", stdout);
+    else if (query->matches > 0)
         printf("%-*s  ALLOWED  DENIED  WOULD_DENY   CUT       SENT   RECEIVED  FIRST (UTC)          LAST "
                "(UTC)\n",
                (int)width, "HOST");
-    fputs(format == FORMAT_CSV    ? "host,allowed,denied,would_deny,cut,bytes_up,bytes_down,first,last\r\n"
-          : format == FORMAT_JSON ? "["
-                                  : "",
-          stdout);
     for (size_t i = 0; i < query->matches; i++) {
-        fputs(format != FORMAT_JSON ? "" : i > 0 ? ",\n" : "\n", stdout);
+        if (format == FORMAT_JSON)
+            fputs(i > 0 ? ",\n" : "\n", stdout);
         print_row(rows[i], format, (int)width);
     }
-    fputs(format != FORMAT_JSON ? "" : query->matches ? "\n]\n" : "]\n", stdout);
+    if (format == FORMAT_JSON)
+        puts(query->matches > 0 ? "\n]" : "]");
     if (tally.rest.key)
         message("there are too many names to list each: narrow it down with --sandbox, --host or --since");
     free(rows);

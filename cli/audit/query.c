@@ -66,7 +66,7 @@ const struct audit_entry *query_next(struct query *query)
         query->reader.on_pause = on_pause;
         query->bar_due_at = clock_ms(CLOCK_MONOTONIC) + BAR_DELAY_MS;
         process_raise_descriptor_limit();
-        if (query->reader.follows) /* Ctrl-C is how that ends, and the closing words are still due */
+        if (query->reader.follows) /* Ctrl-C is how that ends, and the totals must still be printed */
             sigaction(
                 SIGINT,
                 &(struct sigaction){.sa_handler = interrupt, .sa_flags = (int)SA_RESETHAND | SA_RESTART},
@@ -77,7 +77,8 @@ const struct audit_entry *query_next(struct query *query)
         if ((is_pruned || entry->fields[FIELD_LOST].length > 0) &&
             filter_matches_list(&query->filter, FILTER_SANDBOX, entry)) {
             query->lost += entry_number(entry, FIELD_LOST);
-            query->pruned += is_pruned;
+            if (is_pruned)
+                query->pruned++;
         }
         if (filter_matches(&query->filter, entry))
             return entry;
@@ -86,7 +87,7 @@ const struct audit_entry *query_next(struct query *query)
     return NULL;
 }
 
-static void tell_count(uint64_t count, const char *one, const char *several, const char *more)
+static void print_count(uint64_t count, const char *one, const char *several, const char *more)
 {
     if (count > 0)
         message("%llu %s%s", (unsigned long long)count, count == 1 ? one : several, more);
@@ -107,15 +108,16 @@ bool query_finish(struct query *query)
     else if (reading->failures == 0)
         message("there is no record%s",
                 query->reader.since.text[0] || query->reader.until.text[0] ? " in that period" : "");
-    tell_count(reading->torn, "torn line was skipped, at ", "torn lines were skipped, the first at ",
-               reading->first_torn);
-    tell_count(reading->foreign, "line that is no record was", "lines that are no records were",
-               has_a_record ? " skipped" : " skipped. An audit log is JSON Lines in ASCII, plain or gzipped");
-    tell_count(reading->newer, "record of a newer format was", "records of a newer format were",
-               " skipped: upgrade Postern");
-    tell_count(query->lost, "record is", "records are", " missing, as the log's `gap` records say");
-    tell_count(query->pruned, "part of a log was", "parts of logs were",
-               " removed for the size cap, as the `pruned` records say");
+    print_count(reading->torn, "torn line was skipped, at ", "torn lines were skipped, the first at ",
+                reading->first_torn);
+    print_count(reading->foreign, "line that is no record was", "lines that are no records were",
+                has_a_record ? " skipped"
+                             : " skipped. An audit log is JSON Lines in ASCII, plain or gzipped");
+    print_count(reading->newer, "record of a newer format was", "records of a newer format were",
+                " skipped: upgrade Postern");
+    print_count(query->lost, "record is", "records are", " missing, as the log's `gap` records say");
+    print_count(query->pruned, "part of a log was", "parts of logs were",
+                " removed for the size cap, as the `pruned` records say");
     log_reader_close(&query->reader);
     return reading->failures == 0 && reading->newer == 0 &&
            (has_a_record || reading->foreign + reading->torn == 0);

@@ -52,18 +52,20 @@ static void pad(struct writer *line, size_t start, size_t width)
                                    used < width ? width - used + 2 : 2));
 }
 
+static const char *colour_of(const struct audit_entry *entry)
+{
+    if (entry_decides(entry, "allow"))
+        return entry_has(entry, FIELD_WOULD_DENY, "true") ? "\033[33m" : "\033[32m"; /* yellow, green */
+    return entry_is_denied(entry) ? "\033[31m" : "\033[1m";                          /* red, bold */
+}
+
 static void write_outcome(const struct audit_entry *entry, struct writer *line, bool has_colour)
 {
     bool is_allowed = entry_decides(entry, "allow");
-    bool is_learned = is_allowed && entry_has(entry, FIELD_WOULD_DENY, "true");
-    const char *colour = is_learned               ? "\033[33m"
-                         : is_allowed             ? "\033[32m"
-                         : entry_is_denied(entry) ? "\033[31m"
-                                                  : "\033[1m";
 
-    writer_text(line, has_colour ? colour : "");
+    writer_text(line, has_colour ? colour_of(entry) : "");
     size_t start = line->length;
-    if (is_learned)
+    if (is_allowed && entry_has(entry, FIELD_WOULD_DENY, "true"))
         writer_text(line, "would_deny");
     else if (entry_has(entry, FIELD_EVENT, "close") && entry->fields[FIELD_REASON].length > 0)
         writer_text(line, "cut");
@@ -155,12 +157,15 @@ void records_print(struct query *query)
             write_row(entry, &line, has_colour);
         } else if (query->format == FORMAT_CSV) {
             write_csv(entry, &line);
-        } else {
-            writer_text(&line, !is_array ? "" : query->matches > 1 ? ",\n" : "\n");
+        } else if (is_array) {
+            writer_text(&line, query->matches > 1 ? ",\n" : "\n");
             writer_slice(&line, entry->json);
-            writer_text(&line, is_array ? "" : "\n");
+        } else {
+            writer_slice(&line, entry->json);
+            writer_char(&line, '\n');
         }
         fwrite(line.data, 1, line.length, stdout);
     }
-    fputs(!is_array ? "" : query->matches ? "\n]\n" : "]\n", stdout);
+    if (is_array)
+        puts(query->matches > 0 ? "\n]" : "]");
 }

@@ -4,8 +4,13 @@
 #include <inttypes.h>
 #include <stdio.h>
 
+enum change {
+    NEWLY_ALLOWED,
+    NEWLY_DENIED,
+};
+
 /* Any other failure came after the policy had agreed, and says nothing about it. */
-static bool was_the_policys(enum reason reason)
+static bool is_policy_reason(enum reason reason)
 {
     return reason == REASON_NOT_ALLOWED || reason == REASON_DENIED_BY_RULE ||
            reason == REASON_DENIED_BY_USER || reason == REASON_ISOLATED || reason == REASON_IP_LITERAL ||
@@ -37,8 +42,18 @@ static struct verdict decide(const struct policy *policy, const struct target *t
     return verdict;
 }
 
-/* A grant is not the file's doing: a name that would be asked about again has not changed. */
-static void note(struct tally changes[2], const struct policy *policy, const struct audit_entry *entry)
+static const char *cause_of(const struct verdict *verdict)
+{
+    if (verdict->reason)
+        return reason_facts(verdict->reason)->word;
+    if (verdict->rule)
+        return verdict->rule->text;
+    return verdict->service ? "(a service)" : "(not enforced)";
+}
+
+/* Grants do not come from the policy file, so a name that would be asked about again has not changed. */
+static void count_change(struct tally changes[2], const struct policy *policy,
+                         const struct audit_entry *entry)
 {
     bool was_allowed = entry_decides(entry, "allow");
     char key[sizeof(struct host_text) + 32];
@@ -47,7 +62,7 @@ static void note(struct tally changes[2], const struct policy *policy, const str
     snprintf(key, sizeof key, "%.*s:%" PRIu64, SLICE_ARGS(entry->fields[FIELD_HOST]),
              entry_number(entry, FIELD_PORT));
     if (!entry_has(entry, FIELD_EVENT, "egress") ||
-        (!was_allowed && !was_the_policys(reason_named(entry->fields[FIELD_REASON]))) ||
+        (!was_allowed && !is_policy_reason(reason_named(entry->fields[FIELD_REASON]))) ||
         target_parse(slice_of(key), 0, &target).reason || slice_has(slice_of(key), '\\'))
         return;
 
@@ -57,11 +72,8 @@ static void note(struct tally changes[2], const struct policy *policy, const str
     bool is_asked = verdict.reason == REASON_NOT_ALLOWED && policy_prompts(policy);
     if (was_granted ? is_asked : was_allowed == !verdict.reason)
         return;
-    tally_add(&changes[verdict.reason != REASON_NONE], slice_of(key), entry)->remark =
-        verdict.reason    ? reason_facts(verdict.reason)->word
-        : verdict.rule    ? verdict.rule->text
-        : verdict.service ? "(a service)"
-                          : "(not enforced)";
+    tally_add(&changes[verdict.reason ? NEWLY_DENIED : NEWLY_ALLOWED], slice_of(key), entry)->remark =
+        cause_of(&verdict);
 }
 
 static void print_change(struct query *query, const struct tally_row *row, bool is_denied)
@@ -88,17 +100,17 @@ bool replay_print(struct query *query, const struct policy *policy)
     struct tally changes[2] = {0};
 
     for (const struct audit_entry *entry; (entry = query_next(query));)
-        note(changes, policy, entry);
-    bool denies = changes[true].count > 0;
+        count_change(changes, policy, entry);
+    bool denies = changes[NEWLY_DENIED].count > 0;
     fputs(query->format == FORMAT_JSON ? "[" : "", stdout);
-    for (size_t is_denied = 0; is_denied < COUNT_OF(changes); is_denied++) {
-        const struct tally_row **rows = tally_sorted(&changes[is_denied], tally_by_key);
+    for (enum change change = NEWLY_ALLOWED; change <= NEWLY_DENIED; change++) {
+        const struct tally_row **rows = tally_sorted(&changes[change], tally_by_key);
         for (const struct tally_row **row = rows; *row; row++)
-            print_change(query, *row, is_denied);
-        if (changes[is_denied].rest.key)
-            print_change(query, &changes[is_denied].rest, is_denied);
+            print_change(query, *row, change == NEWLY_DENIED);
+        if (changes[change].rest.key)
+            print_change(query, &changes[change].rest, change == NEWLY_DENIED);
         free(rows);
-        tally_free(&changes[is_denied]);
+        tally_free(&changes[change]);
     }
     if (query->format == FORMAT_JSON)
         puts(query->matches ? "\n]" : "]");

@@ -32,7 +32,7 @@ static bool is_all_public(const struct service *service)
 }
 
 /* The addresses that were seen, and no wider range: only the operator knows that. */
-static void note_service(struct findings *findings, const struct audit_entry *entry)
+static void add_service(struct findings *findings, const struct audit_entry *entry)
 {
     struct slice address = entry->fields[FIELD_ADDRESS];
     char text[KIB];
@@ -132,13 +132,13 @@ bool suggestion_print(struct query *query)
                                        address_parse(entry->fields[FIELD_ADDRESS], &address) &&
                                        !is_public(&address, false) && is_public(&address, true);
         if (is_service && entry_decides(entry, "allow"))
-            note_service(findings, entry);
+            add_service(findings, entry);
         else if (!is_service && entry_has(entry, FIELD_EVENT, "egress") &&
                  hostname_parse(entry->fields[FIELD_HOST], &name) == HOSTNAME_VALID)
             tally_add(&findings->names, hostname_slice(&name), entry);
     }
     query->matches = findings->names.count + findings->uses.count;
-    bool is_whole = findings->names.rest.allowed == 0 && findings->problems.count == 0;
+    bool is_complete = findings->names.rest.allowed == 0 && findings->problems.count == 0;
     puts("# What the audit log shows getting through, with the count of connections. A sandbox chose these\n"
          "# names, so read each before you use this.\n"
          "version: 1\n"
@@ -148,11 +148,11 @@ bool suggestion_print(struct query *query)
     print_services(findings);
     if (findings->has_synthetic_dns)
         puts("  synthetic_dns: true  # some answers were in 198.18.0.0/15");
-    if (!is_whole)
+    if (!is_complete)
         message("the policy does not cover all that got through: %s",
                 findings->problems.count ? findings->problems.kept[0].text : "there are too many names");
     tally_free(&findings->names);
     tally_free(&findings->uses);
     free(findings->services.items);
-    return is_whole;
+    return is_complete;
 }

@@ -43,7 +43,5 @@ bool suggestion_print(struct query *query);
 /* Returns whether the policy denies something that got through. */
 bool replay_print(struct query *query, const struct policy *policy);
 
-/*
- * A cell that a spreadsheet takes for text, in quotes, with a comma in front unless it is the line's first.
- */
+/* Writes a quoted cell that a spreadsheet reads as text, after a comma unless it is the first. */
 void csv_write_text(struct writer *line, struct slice text);
