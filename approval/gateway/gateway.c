@@ -1,6 +1,6 @@
 #include "approval/gateway/gateway.h"
 
-#include "approval/gateway/api/activity.h"
+#include "approval/gateway/api/handlers.h"
 #include "approval/gateway/api/router.h"
 #include "approval/gateway/host_facts.h"
 #include "approval/gateway/store/request_table.h"

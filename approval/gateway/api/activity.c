@@ -1,6 +1,5 @@
-#include "approval/gateway/api/activity.h"
-
 #include "approval/client/messages.h"
+#include "approval/gateway/api/handlers.h"
 #include "audit/filter.h"
 #include "audit/log_reader.h"
 #include "audit/record.h"

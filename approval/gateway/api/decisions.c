@@ -1,6 +1,4 @@
-#include "approval/gateway/api/decisions.h"
-
-#include "approval/gateway/api/listings.h"
+#include "approval/gateway/api/handlers.h"
 #include "approval/gateway/store/freeze_table.h"
 #include "approval/gateway/store/request_table.h"
 #include "approval/gateway/store/sandbox_table.h"

@@ -1,5 +1,4 @@
-#include "approval/gateway/api/freezes.h"
-
+#include "approval/gateway/api/handlers.h"
 #include "approval/gateway/store/freeze_table.h"
 
 struct reply freezes_list(struct api_request *call)

@@ -1,5 +1,4 @@
-#include "approval/gateway/api/listings.h"
-
+#include "approval/gateway/api/handlers.h"
 #include "approval/gateway/host_facts.h"
 #include "approval/gateway/store/request_table.h"
 #include "approval/gateway/store/sandbox_table.h"

@@ -1,6 +1,5 @@
-#include "approval/gateway/api/reports.h"
-
 #include "approval/client/messages.h"
+#include "approval/gateway/api/handlers.h"
 #include "approval/gateway/host_facts.h"
 #include "approval/gateway/store/freeze_table.h"
 #include "approval/gateway/store/request_table.h"

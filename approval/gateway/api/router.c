@@ -1,12 +1,7 @@
 #include "approval/gateway/api/router.h"
 
 #include "approval/client/messages.h"
-#include "approval/gateway/api/activity.h"
-#include "approval/gateway/api/decisions.h"
-#include "approval/gateway/api/freezes.h"
-#include "approval/gateway/api/listings.h"
-#include "approval/gateway/api/reports.h"
-#include "approval/gateway/api/sandboxes.h"
+#include "approval/gateway/api/handlers.h"
 #include "approval/gateway/origin.h"
 #include "approval/gateway/page.h"
 #include "approval/gateway/store/sandbox_table.h"

@@ -1,6 +1,5 @@
-#include "approval/gateway/api/sandboxes.h"
-
 #include "approval/client/gateway_endpoint.h"
+#include "approval/gateway/api/handlers.h"
 #include "approval/gateway/store/sandbox_table.h"
 #include "audit/record.h"
 

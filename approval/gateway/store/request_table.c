@@ -195,8 +195,8 @@ bool request_table_prune(struct database *database, json_int_t age_ms)
 {
     return database_run(
         database,
-        "DELETE FROM requests WHERE rowid IN (SELECT serial FROM request_status JOIN sandboxes USING "
-        "(instance)"
+        "DELETE FROM requests WHERE rowid IN (SELECT serial FROM request_status"
+        "    JOIN sandboxes USING (instance)"
         "    WHERE status NOT IN ('pending', 'active') AND coalesce(revoked_at, decided_at) < :old"
         "    AND (token_digest IS NULL OR seen_at > coalesce(revoked_at + :day, 0)))",
         json_pack("{sI sI}", "old", database->now - age_ms, "day", DAY_MS));
