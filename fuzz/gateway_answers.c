@@ -34,7 +34,7 @@ static bool on_decision(struct gateway_sync *sync, const struct decision *decisi
     return true;
 }
 
-static bool on_disowned(struct gateway_sync *sync)
+static bool on_token_refused(struct gateway_sync *sync)
 {
     (void)sync;
     received.token_refusals++;
@@ -43,7 +43,8 @@ static bool on_disowned(struct gateway_sync *sync)
 
 static struct received answer_with(struct slice answer, bool splits)
 {
-    static const struct gateway_sync_hooks hooks = {.on_decision = on_decision, .on_disowned = on_disowned};
+    static const struct gateway_sync_hooks hooks = {.on_decision = on_decision,
+                                                    .on_token_refused = on_token_refused};
     struct gateway_sync sync = {.hooks = &hooks, .remote = &endpoint, .policy_summary = json_object()};
     struct writer request = {0};
 

@@ -20,7 +20,7 @@ struct oracle {
 /* `answers_head` is for a response. */
 struct oracle oracle_requests(struct slice bytes);
 struct oracle oracle_responses(struct slice bytes, bool answers_head);
-void oracle_free(struct oracle *witness);
+void oracle_free(struct oracle *oracle);
 
 struct server_name {
     bool is_accepted; /* OpenSSL has got as far as its ClientHello callback */

@@ -14,13 +14,13 @@
 static const char help[] =
     "Usage: postern connect HOST PORT\n"
     "\n"
-    "Joins standard input and output to a `tcp` service, through the sidecar that $http_proxy names. Every\n"
-    "sandbox has this one command of Postern's on its PATH.\n"
+    "Connects standard input and output to a `tcp` service, through the sidecar in $http_proxy. This is\n"
+    "the only Postern command that exists inside a sandbox.\n"
     "\n"
     "Examples:\n"
     "  ssh -o ProxyCommand='postern connect %h %p' git@git.corp.example\n"
     "\n"
-    "Exit status: 0 the host has closed the connection, 1 it was refused or cut, 2 a mistake.\n";
+    "Exit status: 0 the host has closed the connection, 1 it was refused or cut, 2 a wrong argument.\n";
 
 static int fail(const char *what, const char *cause)
 {

@@ -62,7 +62,7 @@ static void back_off(struct gateway_sync *sync, const char *failure)
 /* Returns whether the call went well. */
 static bool check_result(struct gateway_sync *sync, const struct gateway_call_result *result)
 {
-    if (result->status == UNAUTHORIZED && sync->hooks->on_disowned(sync)) {
+    if (result->status == UNAUTHORIZED && sync->hooks->on_token_refused(sync)) {
         sync->revision = 0;
         sync->is_enrolled = false;
     }

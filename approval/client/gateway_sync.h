@@ -13,8 +13,8 @@ struct gateway_sync;
 /* The first two return false if they cannot act now, and are called again later. The others may be NULL. */
 struct gateway_sync_hooks {
     bool (*on_decision)(struct gateway_sync *sync, const struct decision *decision);
-    bool (*on_disowned)(struct gateway_sync *sync);  /* the token is refused, so its decisions are void */
-    void (*on_caught_up)(struct gateway_sync *sync); /* a poll has ended, well or not */
+    bool (*on_token_refused)(struct gateway_sync *sync); /* the token is refused, so its decisions are void */
+    void (*on_caught_up)(struct gateway_sync *sync);     /* a poll has ended, well or not */
     void (*on_verdict)(struct gateway_sync *sync, const json_t *verdict); /* on a freeze; may repeat */
 };
 

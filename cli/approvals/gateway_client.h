@@ -16,7 +16,7 @@ struct gateway_choice {
 
 #define GATEWAY_CHOICE_HELP \
     "  --gateway URL          use this gateway, and not your own\n" \
-    "  --token-file FILE      which has its operator's token\n"
+    "  --token-file FILE      the file that holds that gateway's operator token\n"
 /* clang-format on */
 
 /* Returns 0 with `gateway` filled, or else the exit status. */

@@ -6,8 +6,8 @@
 #include "program/flags.h"
 
 #define REQUESTS_LIST_HELP \
-    "  --sandbox NAME         only this sandbox's\n" \
-    "  --json                 print one array of objects\n" GATEWAY_CHOICE_HELP
+    "  --sandbox NAME         only this sandbox\n" \
+    "  --json                 print a JSON array\n" GATEWAY_CHOICE_HELP
 
 struct requests_view {
     struct gateway_choice gateway;

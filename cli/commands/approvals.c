@@ -11,16 +11,17 @@
 static const char help[] =
     "[--watch] [OPTIONS]\n"
     "\n"
-    "Lists the names that sandboxes have asked for, and that wait for `postern approve` or `postern deny`.\n"
+    "Lists the pending requests: names that sandboxes have tried to reach, and that wait for\n"
+    "`postern approve` or `postern deny`.\n"
     "\n"
-    "  --watch                ask about each on this terminal as it comes; starts a gateway if none "
+    "  --watch                ask about each new request on this terminal; starts a gateway if none "
     "runs\n" REQUESTS_LIST_HELP "  --help, --version\n"
     "\n"
     "Examples:\n"
     "  postern approvals\n"
     "  postern approvals --watch --sandbox job-7\n"
     "\n"
-    "Exit status: 0 done, 1 no gateway answers, 2 a mistake.\n";
+    "Exit status: 0 done, 1 no gateway answers, 2 a mistake in the arguments.\n";
 
 static void print_table(const json_t *requests)
 {

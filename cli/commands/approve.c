@@ -6,19 +6,20 @@
 static const char help[] =
     "ID... [--for temporary|sandbox] [--save FILE] [OPTIONS]\n"
     "\n"
-    "Lets a request's sandbox reach that name and port. Connections that wait for it go on. ID is from\n"
-    "`postern approvals`, or from the refusal; its first digits will do.\n"
+    "Allows a pending request: its sandbox may then reach that name and port, and connections that wait\n"
+    "for the decision continue. ID is from `postern approvals` or from the refusal. Its first digits are\n"
+    "enough.\n"
     "\n"
-    "  --for temporary        for the policy's temporary_grant_ttl (the default)\n"
-    "  --for sandbox          for as long as that sandbox runs\n"
-    "  --save FILE            also add the name to this policy file, whose comments and layout "
-    "stay\n" GATEWAY_CHOICE_HELP "  --help, --version\n"
+    "  --for temporary        allow it for the policy's temporary_grant_ttl (the default)\n"
+    "  --for sandbox          allow it for as long as that sandbox runs\n"
+    "  --save FILE            also add the name to this policy file, keeping its comments and "
+    "layout\n" GATEWAY_CHOICE_HELP "  --help, --version\n"
     "\n"
     "Examples:\n"
     "  postern approve 3f9c1a7e\n"
     "  postern approve 3f9c1a7e --for sandbox --save postern.yaml\n"
     "\n"
-    "Exit status: 0 it is allowed, 1 it is not or cannot be saved, 2 a mistake.\n";
+    "Exit status: 0 done, 1 the request could not be allowed or saved, 2 a mistake in the arguments.\n";
 
 struct arguments {
     struct gateway_choice gateway;

@@ -5,14 +5,14 @@
 static const char help[] =
     "ID... [OPTIONS]\n"
     "\n"
-    "Denies a request. That sandbox is then refused the name without a question, until `postern revoke`.\n"
+    "Denies a pending request. That sandbox cannot ask for the name again until you run `postern revoke`.\n"
     "\n" GATEWAY_CHOICE_HELP "  --help, --version\n"
     "\n"
     "Examples:\n"
     "  postern deny 3f9c1a7e\n"
     "\n"
-    "Exit status: 0 it is denied, 1 it is unknown or decided otherwise, or no gateway answers, 2 a "
-    "mistake.\n";
+    "Exit status: 0 done, 1 the request is unknown or was allowed, or no gateway answers, 2 a mistake in\n"
+    "the arguments.\n";
 
 static int deny(const struct gateway_choice *choice, struct string_list ids, struct error *error)
 {

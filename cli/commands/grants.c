@@ -5,13 +5,13 @@
 static const char help[] =
     "[OPTIONS]\n"
     "\n"
-    "Lists the decisions that are in force: grants, and then denials. `postern revoke` takes one back.\n"
+    "Lists the grants that apply now, and then the denials. `postern revoke` ends a grant or a denial.\n"
     "\n" REQUESTS_LIST_HELP "  --help, --version\n"
     "\n"
     "Examples:\n"
     "  postern grants --sandbox job-7\n"
     "\n"
-    "Exit status: 0 done, 1 no gateway answers, 2 a mistake.\n";
+    "Exit status: 0 done, 1 no gateway answers, 2 a mistake in the arguments.\n";
 
 static void print_table(const json_t *requests)
 {

@@ -25,18 +25,10 @@ struct listing {
     size_t count;
 };
 
-static void print_text(const char *text)
-{
-    char line[4 * PATH_MAX];
-    struct writer writer = WRITER_OVER(line);
-
-    writer_printable(&writer, slice_of(text));
-    fwrite(line, 1, writer.length, stdout);
-}
-
 static void print_entry(const struct file_entry *entry, void *context)
 {
     struct listing *listing = context;
+    struct arena_mark mark = arena_mark();
     json_t *object = file_entries_json(entry);
 
     if (listing->as_json) {
@@ -45,15 +37,13 @@ static void print_entry(const struct file_entry *entry, void *context)
     } else {
         if (listing->count == 0)
             printf("%-9s  %12s  %-20s  NAME\n", "TYPE", "BYTES", "MODIFIED");
-        printf("%-9s  %12lld  %-20s  ", entry->type, json_number_at(object, "size"),
-               entry->modified ? json_text(object, "modified") : "");
-        print_text(entry->name);
-        fputs(entry->link[0] ? " -> " : "", stdout);
-        print_text(entry->link);
-        putchar('\n');
+        printf("%-9s  %12lld  %-20s  %s%s%s\n", entry->type, json_number_at(object, "size"),
+               entry->modified ? json_text(object, "modified") : "", arena_printable(entry->name),
+               entry->link[0] ? " -> " : "", arena_printable(entry->link));
     }
     listing->count++;
     json_decref(object);
+    arena_release(mark);
 }
 
 int command_list(int argc, char **argv, struct error *error)

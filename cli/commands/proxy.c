@@ -1,42 +1,26 @@
-#include "cli/commands.h"
-#include "proxy/process/options.h"
-
 #include <errno.h>
-#include <limits.h>
-#include <stdio.h>
 #include <string.h>
 #include <unistd.h>
 
-/* Beside this program and never from PATH, so that the two are of one version. */
-static bool find_sidecar(char path[PATH_MAX])
+#include "cli/commands.h"
+#include "proxy/process/options.h"
+#include "system/programs.h"
+
+/*
+ * Only the small program handles untrusted bytes, so this one becomes it, and returns only on failure. Unlike
+ * that program, this command also runs without a policy.
+ */
+static void become_sidecar(char **argv, bool has_policy, struct error *error)
 {
-    char own[PATH_MAX];
+    const char *program = programs_find("postern-proxy", error);
+    struct string_list arguments = {0};
 
-    if (!realpath("/proc/self/exe", own))
-        return false;
-    *strrchr(own, '/') = '\0';
-    errno = ENAMETOOLONG;
-    return snprintf(path, PATH_MAX, "%s/postern-proxy", own) < PATH_MAX;
-}
-
-/* Hostile bytes are for the small program alone, so this one becomes it. */
-static void become_sidecar(int argc, char **argv, bool has_policy, struct error *error)
-{
-    static char empty_allowlist[] = "--mode=allowlist";
-    char path[PATH_MAX] = "postern-proxy";
-    char **arguments = calloc((size_t)argc + 2, sizeof *arguments);
-
-    if (arguments && find_sidecar(path)) {
-        size_t count = 0;
-        arguments[count++] = path;
-        if (!has_policy)
-            arguments[count++] = empty_allowlist;
-        for (int i = 1; i < argc; i++)
-            arguments[count++] = argv[i];
-        execv(path, arguments);
-    }
-    error_add(error, "cannot run %s: %s. It must be installed beside postern", path, strerror(errno));
-    free(arguments);
+    if (!program)
+        return;
+    STRING_LIST_ADD(&arguments, program, has_policy ? NULL : "--mode=allowlist");
+    string_list_add_all(&arguments, (const char *const *)argv + 1);
+    execv(program, unconst(arguments.items));
+    error_add(error, "cannot run %s: %s", program, strerror(errno));
 }
 
 int command_proxy(int argc, char **argv, struct error *error)
@@ -45,7 +29,7 @@ int command_proxy(int argc, char **argv, struct error *error)
     enum flags_result parsed = options_parse(argc, argv, &options);
 
     if (parsed == FLAGS_RUN)
-        become_sidecar(argc, argv, options.has_channel || !policy_source_is_empty(&options.source), error);
+        become_sidecar(argv, options.has_channel || !policy_source_is_empty(&options.source), error);
     options_free(&options);
     return parsed == FLAGS_RUN ? EXIT_FAILURE : flags_exit_status(parsed);
 }

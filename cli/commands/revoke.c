@@ -5,14 +5,15 @@
 static const char help[] =
     "SANDBOX NAME[:PORT] [OPTIONS]\n"
     "\n"
-    "Takes back a grant, and closes the connections that it let through; or lifts a denial. The sandbox's\n"
-    "next attempt raises a new request. Without a port, it is for both.\n"
+    "Revokes a grant or a denial. Connections that the grant allowed are closed. The sandbox's next\n"
+    "attempt makes a new request. Without a port, it applies to ports 443 and 80.\n"
     "\n" GATEWAY_CHOICE_HELP "  --help, --version\n"
     "\n"
     "Examples:\n"
     "  postern revoke job-7 example.org\n"
     "\n"
-    "Exit status: 0 it is revoked, 1 there was nothing to revoke or no gateway answers, 2 a mistake.\n";
+    "Exit status: 0 done, 1 there was nothing to revoke or no gateway answers, 2 a mistake in the\n"
+    "arguments.\n";
 
 static json_t *read_operands(struct string_list operands, struct error *error)
 {

@@ -16,20 +16,20 @@
 static const char help[] =
     "NAME [--output FILE [--keep] | --end] [OPTIONS]\n"
     "\n"
-    "For a sidecar that runs without the launcher: tells the gateway of a new sandbox, and prints the token\n"
-    "with which that sidecar speaks for it. The token cannot decide. Grants belong to it, and not to the "
-    "name.\n"
+    "For a sidecar that runs without the launcher. Registers a new sandbox at the gateway, and prints a\n"
+    "token for its sidecar. With the token, the sidecar can report requests and fetch decisions, but it\n"
+    "cannot make decisions. Grants belong to the token, not to the sandbox's name.\n"
     "\n"
-    "  --output FILE          write it to FILE, which only you can read\n"
+    "  --output FILE          write the token to FILE, which only you can read\n"
     "  --keep                 do nothing if FILE has a token already\n"
-    "  --end                  instead, end the sandboxes of this name: their tokens, cards and "
-    "grants\n" GATEWAY_CHOICE_HELP "  --help, --version\n"
+    "  --end                  instead, end the tokens, requests and grants of all sandboxes called "
+    "NAME\n" GATEWAY_CHOICE_HELP "  --help, --version\n"
     "\n"
     "Examples:\n"
     "  postern token job-7 --output job-7.token\n"
     "  postern proxy --allow pypi.org --gateway http://127.0.0.1:7070 --token-file job-7.token\n"
     "\n"
-    "Exit status: 0 done, 1 failed, 2 a mistake.\n";
+    "Exit status: 0 done, 1 failed, 2 a mistake in the arguments.\n";
 
 static bool call_sandbox_route(const struct gateway_endpoint *gateway, const char *method,
                                const char *instance, json_t *body, struct error *error)

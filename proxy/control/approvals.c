@@ -188,7 +188,7 @@ void approvals_forget(struct approvals *approvals)
     approvals->on_revoked(approvals, NULL);
 }
 
-static bool on_disowned(struct gateway_sync *sync)
+static bool on_token_refused(struct gateway_sync *sync)
 {
     approvals_forget(CONTAINER_OF(sync, struct approvals, sync));
     return true;
@@ -228,7 +228,7 @@ bool approvals_start(struct approvals *approvals, uv_loop_t *loop, struct gatewa
                      const union socket_address *dns_server, struct error *error)
 {
     static const struct gateway_sync_hooks hooks = {
-        .on_decision = on_decision, .on_disowned = on_disowned, .on_caught_up = on_caught_up};
+        .on_decision = on_decision, .on_token_refused = on_token_refused, .on_caught_up = on_caught_up};
 
     approvals->grants.grant_ttl = approvals->policy->temporary_grant_ttl;
     list_init(&approvals->waiting);

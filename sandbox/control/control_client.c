@@ -31,14 +31,11 @@ static struct control_message exchange(const struct sandbox_state *state, enum c
     struct control_message answer = {.fd = -1};
     int socket = control_client_connect(state, error);
 
-    if (socket < 0) {
-        json_decref(fields);
-        return answer;
-    }
-    if (control_send(socket, type, fields, fd))
+    if (socket >= 0 && control_send(socket, type, json_incref(fields), fd))
         answer = control_receive(socket, CONTROL_ANSWER_TIMEOUT_MS);
-    if (answer.type != CONTROL_DONE)
+    if (socket >= 0 && answer.type != CONTROL_DONE)
         control_read_error(&answer, error);
+    json_decref(fields);
     close(socket);
     return answer;
 }

@@ -13,7 +13,7 @@ static bool on_decision(struct gateway_sync *sync, const struct decision *decisi
     return sidecar_link_decide(sidecar_of(sync), decision);
 }
 
-static bool on_disowned(struct gateway_sync *sync)
+static bool on_token_refused(struct gateway_sync *sync)
 {
     return sidecar_link_forget(sidecar_of(sync));
 }
@@ -29,7 +29,7 @@ static void on_verdict(struct gateway_sync *sync, const json_t *verdict)
 /* The gateway hears of a sandbox with its first request, so one that is refused nothing costs nothing. */
 static void begin(struct gateway_link *link)
 {
-    static const struct gateway_sync_hooks hooks = {on_decision, on_disowned, .on_verdict = on_verdict};
+    static const struct gateway_sync_hooks hooks = {on_decision, on_token_refused, .on_verdict = on_verdict};
     const struct spec *spec = link->sandbox->spec;
 
     link->sync = (struct gateway_sync){&hooks, &link->remote, gateway_sync_policy_summary(&spec->policy)};

@@ -31,9 +31,9 @@ void wait_notice_tell(const struct wait_notice *notice, const struct spec *spec,
     message("%s:%u is not on the allowlist, and waits up to %u s for your decision", request->host.text,
             request->port, spec->policy.approval_wait);
     if (notice->page[0] && isatty(STDERR_FILENO))
-        message_from("  its card", "%s&card=%.8s", notice->page, id);
+        message_from("  decide at", "%s&card=%.8s", notice->page, id);
     else if (spec->gateway && !spec->gateway->is_unix)
-        message_from("  its card", "%s#card=%.8s", spec->gateway->url, id);
+        message_from("  decide at", "%s#card=%.8s", spec->gateway->url, id);
     message_from("  to allow it", "postern approve %.8s%s", id,
                  spec->gateway ? " --gateway URL --token-file FILE" : "");
     if (notice->told_in_minute == NOTICES_IN_A_MINUTE)

@@ -50,7 +50,7 @@ class Page:
         return self.read(requests)["requests"]
 
 
-def visit(port, host):
+def connect(port, host):
     return Peer(socket.create_connection(("127.0.0.1",
                                           port))).send(f"GET http://{host}/ HTTP/1.1\r\nHost: {host}\r\n\r\n")
 
@@ -59,7 +59,7 @@ def one_round(page, origin, port, host):
     """Returns the milliseconds from the denial to the card, and from the click to the origin's answer."""
     change = page.await_change()
     denied = time.perf_counter()
-    client = visit(port, host)
+    client = connect(port, host)
     page.read(change)
     while not (found := [each for each in page.cards() if each["host"] == host]):
         assert time.perf_counter() < denied + 30
@@ -94,7 +94,7 @@ def measure(programs, count, has_standing_cards):
             stack.callback(sidecar.kill)
         eventually(lambda: all(each["connected"] for each in page.read(page.send("sandboxes"))["sandboxes"]))
         for port in ports if has_standing_cards else []:
-            stack.callback(visit(port, "undecided.test").close)
+            stack.callback(connect(port, "undecided.test").close)
 
         samples = []
         chooser = random.Random(1)

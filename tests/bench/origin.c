@@ -83,7 +83,7 @@ static ssize_t receive(struct visitor *visitor)
     return count;
 }
 
-/* Returns whether the visit goes on. */
+/* Returns whether the exchange goes on. */
 static bool serve(struct visitor *visitor)
 {
     ssize_t count;

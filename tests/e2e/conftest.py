@@ -228,7 +228,7 @@ def asking(start, gateway, tmp_path):
         token_file = tmp_path / f"{name}.token"
         if not token_file.exists():
             token_file.write_text(gateway.operator("token", name).stdout)
-        if url == gateway.socket_url:  # the sidecar is not the gateway's user, and keeps none of root's powers
+        if url == gateway.socket_url:  # the sidecar is not the gateway's user, and keeps none of root's privileges
             for path in gateway.operator.folder, gateway.operator.state, gateway.folder, url.removeprefix("unix:"):
                 pathlib.Path(path).chmod(0o777)
             for path in list(gateway.operator.state.parents)[:2]:

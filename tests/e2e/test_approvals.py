@@ -55,7 +55,7 @@ def test_run_on_a_terminal_starts_a_gateway_and_waits_for_the_decision(postern):
     terminal = Terminal(postern, "run", "--", "sh", "-c", FETCH)
     link = terminal.expect(r"decide on unlisted names at (http://127.0.0.1:7070/#token=\w+)\r\n")[1]
     terminal.expect(r"other.test:80 is not on the allowlist, and waits up to 60 s for your decision\r\n")
-    short_id = terminal.expect(rf"its card: {re.escape(link)}&card=(\w+)\r\n")[1]
+    short_id = terminal.expect(rf"decide at: {re.escape(link)}&card=(\w+)\r\n")[1]
     eventually(lambda: cards(postern))
     postern("approve", short_id, "--for", "sandbox")
     terminal.expect("fetched")

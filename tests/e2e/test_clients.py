@@ -39,7 +39,7 @@ def other_was_refused(sidecar, dns, site):
         # A refusal is answered before its record is written, and a client can be gone by then.
         reasons = eventually(lambda: {record.get("reason") for record in sidecar.records("egress")
                                       if record.get("host") == "other.test"})
-        hosts = {visit.host for visit in site.visits}
+        hosts = {request.host for request in site.requests}
         return reasons == {"not_allowed"} and "other.test" not in hosts | dns.names_asked()
 
     return check
@@ -58,7 +58,7 @@ def test_curl_downloads_and_uploads(run, site, tmp_path, other_was_refused, sche
 def test_curl_cannot_reach_another_name_through_an_allowed_one(run, site, sidecar):
     words = run("curl", "-sS", "--connect-to", "other.test:443:allowed.test:443", "https://other.test/",
                 succeeds=False)
-    assert "access denied" in words and site.visits == []
+    assert "access denied" in words and site.requests == []
     assert sidecar.record("egress")["sni"] == "other.test"
 
 
@@ -118,7 +118,7 @@ def test_busybox_wget_gets_http_and_is_told_why_not_https(run, site):
     site.put("page", "plain")
     assert run("busybox", "wget", "-qO-", "http://allowed.test/page") == "plain"
     assert "needs CONNECT" in run("busybox", "wget", "-qO-", "https://allowed.test/page", succeeds=False)
-    assert len(site.visits) == 1
+    assert len(site.requests) == 1
 
 
 @pytest.mark.heavy

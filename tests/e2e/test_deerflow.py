@@ -67,7 +67,7 @@ def test_denial_each_decision_and_the_retry(start_flow, engine, site, dns, opera
     denied = raise_and_show(flow, "other.test")  # the grant is for one port
     flow.call("decide", denied, "deny", "--ttl", "300")
     again = raise_and_show(flow, "other.test")
-    assert again != denied and {visit.host for visit in site.visits} == {"allowed.test"}
+    assert again != denied and {request.host for request in site.requests} == {"allowed.test"}
     flow.call("decide", again, "allow_temporary", "--ttl", "3600")
     assert " 200 " in get(flow, "other.test")
 
@@ -103,8 +103,8 @@ def test_unshown_requests_are_dropped_or_denied_and_unknown_calls_refused(start_
 
 def test_relay_needs_exactly_one_token_and_finds_the_sandbox_anew(start_flow, engine):
     def status(*tokens):
-        with contextlib.closing(flow.visit(*tokens)) as visitor:
-            return visitor.read_head().status
+        with contextlib.closing(flow.connect(*tokens)) as client:
+            return client.read_head().status
 
     flow = start_flow()
     assert status(deerflow.TOKEN) == 502
@@ -120,8 +120,8 @@ def test_other_mode_is_isolated_and_an_empty_secret_admits_nobody(start_flow, en
     flow = start_flow(DEERFLOW_NETWORK_MODE="open", DEERFLOW_RELAY_TOKEN="")
     flow.start_sandbox(IMAGE, "sleep", "600")
     assert "Sandbox network policy denied allowed.test:80 (isolated)" in get(flow, "allowed.test")
-    with contextlib.closing(flow.visit("")) as visitor:
-        assert visitor.read_head().status == 403 and flow.call("pending") == []
+    with contextlib.closing(flow.connect("")) as client:
+        assert client.read_head().status == 403 and flow.call("pending") == []
 
 
 @pytest.mark.parametrize("flags", [[], ["--ech", "outer", "--tag", "browser:1"]])

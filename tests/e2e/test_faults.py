@@ -141,7 +141,7 @@ def test_without_descriptors_it_sleeps_relays_without_pipes_and_recovers(sidecar
     sidecar.tunnel("allowed.test", tls_origin)
 
 
-def visit(sidecar, origin, request, last_bytes, answer):
+def exchange(sidecar, origin, request, last_bytes, answer):
     """Returns what the client gets. The origin may never be dialled, or be dropped, but gets nothing unrecorded."""
     allowed = sum(each["decision"] == "allow" for each in sidecar.records("egress"))
     client = sidecar.connect()
@@ -174,11 +174,11 @@ def test_each_allocation_of_a_connection_may_fail(start, asking, faults, dns, li
         sidecar = (asking if kind == "asked" else start)(
             **faults.options, upload_limit="1 MB", upstream_proxy="11.0.0.1:3129" if kind == "chained" else None)
         faults.allocations_left = count
-        visit(sidecar, origin, request, last_bytes, answer)
+        exchange(sidecar, origin, request, last_bytes, answer)
         has_failed, faults.allocations_left = faults.allocations_left == 0, 0
         while origin.has_visitor():
             origin.accept().close()
-        assert wanted in visit(sidecar, origin, request, last_bytes, answer), (count, sidecar.records())
+        assert wanted in exchange(sidecar, origin, request, last_bytes, answer), (count, sidecar.records())
         assert sidecar.stop() == 0, sidecar.words()
         assert len(sidecar.records("egress")) + sum(each["lost"] for each in sidecar.records("gap")) >= 2
         if not has_failed:

@@ -14,10 +14,10 @@ from lab.peers import Peer, eventually
 DAY_MS = 86400000
 
 
-def raised(gateway, *hosts, name="job", **terms):
+def raised(gateway, *hosts, name="job", **fields):
     """Returns the sandbox's token, and its cards."""
     instance, token = gateway.enrol(name)
-    gateway.report(token, *map(new_request, hosts), **terms)
+    gateway.report(token, *map(new_request, hosts), **fields)
     return token, gateway.listed("requests", f"sandbox={instance}")
 
 
@@ -30,8 +30,8 @@ def test_each_documented_operation_takes_its_own_kind_of_token_and_no_other(gate
     for method, path, operation in OPERATIONS:
         call = method, path.format(instance="b" * 32, id=card["request_id"]), bodies.get(operation["operationId"])
         right, wrong = (token, gateway.token) if "security" in operation else (gateway.token, token)
-        for stranger in "", "0" * 32, right[:-1], right + "0":
-            assert gateway(*call, token=stranger, status=401)["error"] == "bad_token"
+        for wrong in "", "0" * 32, right[:-1], right + "0":
+            assert gateway(*call, token=wrong, status=401)["error"] == "bad_token"
         assert gateway(*call, token=wrong, status=403)["error"] == "wrong_token"
         assert gateway(*call, token=right, status=403, headers={"Origin": "http://evil.test"})["error"] == "cross_site"
         gateway(*call, token=right)

@@ -19,8 +19,8 @@ def anyone(request, postern, root_postern):
 def test_sandbox_has_its_own_namespaces_and_no_power(anyone):
     inside = anyone.sh(f"readlink {NAMESPACES}").stdout.split()
     assert len(inside) == 5 and set(inside).isdisjoint(subprocess.getoutput(f"readlink {NAMESPACES}").split())
-    powers = anyone.sh("id -u; grep -E '^(CapEff|CapBnd|NoNewPrivs|Seccomp):' /proc/self/status | cut -f2")
-    assert powers.stdout.split() == [str(anyone.uid), "0" * 16, "0" * 16, "1", "2"]
+    privileges = anyone.sh("id -u; grep -E '^(CapEff|CapBnd|NoNewPrivs|Seccomp):' /proc/self/status | cut -f2")
+    assert privileges.stdout.split() == [str(anyone.uid), "0" * 16, "0" * 16, "1", "2"]
 
 
 def test_system_is_read_only_and_the_rest_is_fresh(anyone):

@@ -27,15 +27,15 @@ def address_of(published):
 
 
 @pytest.fixture
-def visit(cleanup):
-    def connect(published, fields):
+def connect(cleanup):
+    def connect_one(published, fields):
         peer = Peer(cleanup.enter_context(socket.create_connection(address_of(published))))
         return peer.send(f"GET /ws HTTP/1.1\r\nHost: a\r\n{fields}Upgrade: websocket\r\n\r\n")
 
-    return connect
+    return connect_one
 
 
-def test_only_the_token_opens_a_two_way_stream(postern, visit):
+def test_only_the_token_opens_a_two_way_stream(postern, connect):
     sandbox = postern.up("box", "--publish", "8000", "--publish", "8001", "--", "/usr/bin/python3", "-c", ECHO)
     echo, silent = sandbox["published"]
     right = f"x-postern-token: {sandbox['token']}\r\n"
@@ -43,10 +43,10 @@ def test_only_the_token_opens_a_two_way_stream(postern, visit):
 
     assert address_of(echo)[0] == "127.0.0.1"
     for fields in "", "X-Postern-Token:\r\n", right.replace("\r", "0\r"), f"X-Postern-Token: {'0' * 32}\r\n", right * 2:
-        assert refusal(visit(echo, fields)) == (403, "bad_token")
-    assert refusal(visit(silent, right)) == (502, "service_down")
+        assert refusal(connect(echo, fields)) == (403, "bad_token")
+    assert refusal(connect(silent, right)) == (502, "service_down")
 
-    peers = [visit(echo, right) for _ in range(50)]
+    peers = [connect(echo, right) for _ in range(50)]
     for peer in peers:
         assert peer.read_through(b"\r\n\r\n") == b"GET /ws HTTP/1.1\r\nHost: a\r\nUpgrade: websocket\r\n\r\n"
         assert peer.send("frame").read(5) == b"frame"
@@ -55,7 +55,7 @@ def test_only_the_token_opens_a_two_way_stream(postern, visit):
     assert [record["decision"] for record in postern.records("ingress")] == ["deny"] * 6 + ["allow"] * 50
 
 
-def test_sandbox_cannot_use_the_relay_even_with_the_token(postern, engine, dns, visit):
+def test_sandbox_cannot_use_the_relay_even_with_the_token(postern, engine, dns, connect):
     dns.add("allowed.test", "11.0.0.1")
     sandbox = postern.up("box", "--publish", "9000:8000", "--publish-address", "11.0.0.1", "--allow", "allowed.test")
     assert sandbox["published"] == [{"port": 8000, "url": "http://11.0.0.1:9000"}]
@@ -64,4 +64,4 @@ def test_sandbox_cannot_use_the_relay_even_with_the_token(postern, engine, dns, 
     postern.inside("box", f"for to in 11.0.0.1:9000 allowed.test:9000 {listening} ${{PROXY_SERVER%:*}}:20000; do "
                           f"{wget} http://$to/ & http_proxy= {wget} http://$to/ & done; wait")
     assert postern.records("ingress") == []
-    assert refusal(visit(sandbox["published"][0], "")) == (403, "bad_token")
+    assert refusal(connect(sandbox["published"][0], "")) == (403, "bad_token")

@@ -14,7 +14,7 @@ import pytest
 
 from lab.gateway import new_request
 from lab.operator import Operator
-from lab.peers import PATIENCE, Peer, eventually
+from lab.peers import TIMEOUT, Peer, eventually
 from lab.release import AnyGateway, lost_fields, without_additions
 
 pytestmark = pytest.mark.once
@@ -199,7 +199,7 @@ def test_every_command_and_flag_is_still_accepted(release, programs, tmp_path):
     def help_after(folder, command, *flags):
         result = subprocess.run([folder / command[0], *command[1:], *flags, "--help"], env={"HOME": str(tmp_path)},
                                 cwd=tmp_path, stdin=subprocess.DEVNULL, capture_output=True, text=True,
-                                timeout=PATIENCE)
+                                timeout=TIMEOUT)
         return result.stdout if result.returncode == 0 else None
 
     def accepts(folder, command, flag):
@@ -310,7 +310,7 @@ def test_mcp_tools_keep_their_arguments_and_results(compare, web):
         for number, (tool, arguments) in enumerate(calls):
             answers[f"{tool} {number}"] = ask("tools/call", name=tool, arguments=arguments)
         answers["entries"] = json.loads(answers["list_directory 3"]["result"]["content"][0]["text"])
-        server.communicate("", timeout=PATIENCE)
+        server.communicate("", timeout=TIMEOUT)
         return answers
 
     old, new = compare(converse)

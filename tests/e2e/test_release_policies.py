@@ -9,7 +9,7 @@ import pytest
 import yaml
 
 from lab.operator import SYSTEM_PATH
-from lab.peers import PATIENCE
+from lab.peers import TIMEOUT
 from lab.release import AnySidecar, without_additions
 
 pytestmark = pytest.mark.once
@@ -124,7 +124,7 @@ def keys(release):
 def call(tmp_path):
     def run(programs, *arguments):
         return subprocess.run([programs / "postern", *arguments], cwd=tmp_path, capture_output=True, text=True,
-                              env={"HOME": str(tmp_path), "PATH": SYSTEM_PATH, **VARIABLES}, timeout=PATIENCE)
+                              env={"HOME": str(tmp_path), "PATH": SYSTEM_PATH, **VARIABLES}, timeout=TIMEOUT)
 
     return run
 

@@ -11,7 +11,7 @@ import urllib.request
 import pytest
 
 from lab.gateway import new_request
-from lab.peers import PATIENCE, eventually, is_readable
+from lab.peers import TIMEOUT, eventually, is_readable
 from lab.release import AnyGateway, AnySidecar, without_additions
 from lab.sidecar import check_log, parse_log, refusal
 
@@ -175,7 +175,7 @@ def test_running_sandboxes_are_listed_whole_and_down_ends_them(postern, upgrade,
     request = urllib.request.Request(web["published"][0]["url"] + "/page", headers={"X-Postern-Token": web["token"]})
 
     def served():
-        with contextlib.suppress(OSError), urllib.request.urlopen(request, timeout=PATIENCE) as response:
+        with contextlib.suppress(OSError), urllib.request.urlopen(request, timeout=TIMEOUT) as response:
             return response.read()
 
     assert eventually(served) == b"served"
@@ -249,9 +249,9 @@ def test_mcp_attaches_to_a_running_sandbox_or_says_to_replace_it(postern, upgrad
     with contextlib.suppress(BrokenPipeError):
         print(json.dumps({"jsonrpc": "2.0", "id": 1, "method": "tools/call", "params": {
             "name": "read_file", "arguments": {"path": "file"}}}), file=server.stdin, flush=True)
-    assert is_readable(server.stdout, PATIENCE)
+    assert is_readable(server.stdout, TIMEOUT)
     answer = server.stdout.readline()
-    errors = server.communicate("", timeout=PATIENCE)[1]
+    errors = server.communicate("", timeout=TIMEOUT)[1]
 
     assert [(each["instance"], each["status"]) for each in listing(postern)] == [(old["instance"], "running")]
     if answer and not json.loads(answer)["result"]["isError"]:

@@ -12,14 +12,14 @@ import termios
 import pytest
 
 from lab import registries
-from lab.peers import PATIENCE, eventually, is_readable
+from lab.peers import TIMEOUT, eventually, is_readable
 from lab.sidecar import check_log, parse_log
 
 
 def read_until(terminal, wanted):
     seen = b""
     while wanted not in seen:
-        assert is_readable(terminal, PATIENCE), seen
+        assert is_readable(terminal, TIMEOUT), seen
         seen += os.read(terminal, 4096)
     return seen
 
@@ -32,7 +32,7 @@ def test_pip_downloads_through_the_sidecar_and_is_refused_elsewhere(postern, sit
                         "--allow", "allowed.test", status=1)
     assert (postern.project / "sample-1.0-py3-none-any.whl").stat().st_uid == postern.project.stat().st_uid
     assert "other.test:443: not_allowed; to allow it: --allow other.test" in result.stderr
-    assert {visit.host for visit in site.visits} == {"allowed.test"}
+    assert {request.host for request in site.requests} == {"allowed.test"}
     [log] = (postern.state / "logs").iterdir()
     check_log(parse_log(log.read_bytes()))
 
@@ -73,7 +73,7 @@ def test_signals_reach_the_command(postern, command):
     process.send_signal(signal.SIGUSR1)
     assert process.stdout.readline() == "usr1\n"
     process.terminate()
-    assert process.wait(PATIENCE) == 9
+    assert process.wait(TIMEOUT) == 9
 
 
 def test_terminal_has_its_size_and_keys_but_is_not_the_callers(postern):
@@ -94,7 +94,7 @@ def test_terminal_has_its_size_and_keys_but_is_not_the_callers(postern):
     fcntl.ioctl(terminal, termios.TIOCSWINSZ, struct.pack("4H", 40, 120, 0, 0))
     read_until(terminal, b"resized")
     os.write(terminal, b"\x03")
-    assert process.wait(PATIENCE) == 130
+    assert process.wait(TIMEOUT) == 130
     assert termios.tcgetattr(device) == settings
     os.close(terminal)
     os.close(device)
@@ -142,7 +142,7 @@ def test_summary_lists_each_name_once_and_only_for_its_own_command(postern, dns)
 def test_empty_allowlist_and_isolated_mode_let_nothing_out(postern, dns, site, flags, reason):
     postern.sh("busybox wget -q http://allowed.test/", *flags, status=1)
     assert [record["reason"] for record in postern.records("egress")] == [reason]
-    assert site.visits == [] and "allowed.test" not in dns.names_asked()
+    assert site.requests == [] and "allowed.test" not in dns.names_asked()
 
 
 def test_run_ends_what_its_command_left_running(postern):

@@ -103,7 +103,7 @@ def test_killed_sidecar_leaves_the_sandbox_cut_off(postern, engine, site):
     eventually(lambda: postern.statuses() == {"box": "cut off"})
 
     result = postern.inside("box", f"timeout 2 {FETCH} || http_proxy= timeout 2 busybox wget -q 11.0.0.1 || echo none")
-    assert result.stdout == "none\n" and "cut off" in result.stderr and site.visits == []
+    assert result.stdout == "none\n" and "cut off" in result.stderr and site.requests == []
     assert "--replace" in postern("up", "box", "--allow", "allowed.test", status=1).stderr
     postern.up("box", "--allow", "allowed.test", "--replace")
     assert postern.inside("box", FETCH).stdout == "hello"
@@ -131,7 +131,7 @@ def test_nothing_passes_while_the_supervisor_cannot_write_the_log(root_postern, 
     assert "audit_unavailable" in client.communicate("\n")[1]
     assert "because the audit log cannot be written" in root_postern.inside("box", "true", status=125).stderr
     assert "because the audit log cannot be written" in root_postern("write", "box", "file", status=1).stderr
-    assert site.visits == []
+    assert site.requests == []
     resource.prlimit(sandbox["supervisor"], resource.RLIMIT_FSIZE, (resource.RLIM_INFINITY,) * 2)
     eventually(lambda: root_postern.inside("box", FETCH, status=None).stdout == "hello")
 

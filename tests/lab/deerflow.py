@@ -48,6 +48,6 @@ class DeerFlow:
         assert result.returncode == status, result
         return json.loads(result.stdout) if result.stdout else None
 
-    def visit(self, *tokens):
+    def connect(self, *tokens):
         fields = "".join(f"x-deerflow-relay-token: {token}\r\n" for token in tokens)
         return Peer(socket.create_connection(RELAY)).send(f"GET /busybox HTTP/1.1\r\nHost: sandbox\r\n{fields}\r\n")

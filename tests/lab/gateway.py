@@ -12,7 +12,7 @@ import subprocess
 import jsonschema
 import yaml
 
-from lab.peers import PATIENCE, eventually
+from lab.peers import TIMEOUT, eventually
 
 API = yaml.safe_load((pathlib.Path(__file__).parents[2] / "docs/gateway-api.yaml").read_text())
 OPERATIONS = [(method.upper(), path, operation) for path, item in API["paths"].items()
@@ -66,14 +66,14 @@ class Gateway:
     def stop(self, how=signal.SIGTERM):
         if self.process.returncode is None:
             self.process.send_signal(how)
-            words = self.process.communicate(timeout=PATIENCE)[1]
+            words = self.process.communicate(timeout=TIMEOUT)[1]
             assert self.process.returncode == (0 if how == signal.SIGTERM else -how), words
             assert "Sanitizer" not in words and "runtime error" not in words, words
 
     close = stop
 
     def fetch(self, method, route, data=None, headers={}):
-        connection = http.client.HTTPConnection("127.0.0.1", self.port, timeout=PATIENCE)
+        connection = http.client.HTTPConnection("127.0.0.1", self.port, timeout=TIMEOUT)
         connection.request(method, route, data, headers)
         response = connection.getresponse()
         response.body = response.read()
@@ -96,8 +96,8 @@ class Gateway:
         self("PUT", f"/v1/sandboxes/{instance}", {"name": name, "token": token})
         return instance, token
 
-    def report(self, token, *requests, status=200, **terms):
-        body = {"temporary_grant_ttl": 300, "requests": list(requests), **terms}
+    def report(self, token, *requests, status=200, **fields):
+        body = {"temporary_grant_ttl": 300, "requests": list(requests), **fields}
         return self("PUT", "/v1/sidecar/requests", body, token=token, status=status)
 
     def listed(self, what, query=""):

@@ -9,12 +9,12 @@ import threading
 import time
 
 # How long anything may take before it counts as hung. Nothing waits this long when all is well.
-PATIENCE = 30
+TIMEOUT = 30
 
 
 def eventually(condition):
     """Waits for a true result, and returns it."""
-    deadline = time.monotonic() + PATIENCE
+    deadline = time.monotonic() + TIMEOUT
     while not (result := condition()):
         assert time.monotonic() < deadline, "the condition never came true"
         time.sleep(0.005)
@@ -48,7 +48,7 @@ class Peer:
     def __init__(self, sock):
         self.socket = sock
         self._unread = bytearray()
-        sock.settimeout(PATIENCE)
+        sock.settimeout(TIMEOUT)
         sock.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
 
     def send(self, data):
@@ -72,7 +72,7 @@ class Peer:
         with contextlib.suppress(socket.timeout):
             while sent < 1 << 30:
                 sent += self.socket.send(bytes(1 << 16))
-        self.socket.settimeout(PATIENCE)
+        self.socket.settimeout(TIMEOUT)
         return sent
 
     def _fill(self):
@@ -130,7 +130,7 @@ class Origin:
         family = socket.AF_INET6 if ":" in address else socket.AF_INET
         self.address = address
         self.listener = socket.create_server((address, port), family=family, backlog=backlog)
-        self.listener.settimeout(PATIENCE)
+        self.listener.settimeout(TIMEOUT)
         self._peers = []
 
     def accept(self):

@@ -10,7 +10,7 @@ import socket
 import subprocess
 
 from lab import hello
-from lab.peers import PATIENCE, Peer, eventually
+from lab.peers import TIMEOUT, Peer, eventually
 
 
 def parse_log(data):
@@ -22,12 +22,12 @@ def check_log(records):
     """What holds for every complete log."""
     assert [records[0]["event"], records[-1]["event"]] == ["start", "stop"]
     assert {(record["v"], record["instance"]) for record in records} == {(1, records[0]["instance"])}
-    stories = collections.defaultdict(list)
+    events = collections.defaultdict(list)
     for record in records[1:-1]:
         if "conn" in record:
-            stories[record["conn"]].append(record.get("decision", record["event"]))
-    assert sorted(stories) == list(range(1, len(stories) + 1))
-    assert [story for story in stories.values() if story not in (["probe"], ["deny"], ["allow", "close"])] == []
+            events[record["conn"]].append(record.get("decision", record["event"]))
+    assert sorted(events) == list(range(1, len(events) + 1))
+    assert [sequence for sequence in events.values() if sequence not in (["probe"], ["deny"], ["allow", "close"])] == []
 
 
 class Sidecar:
@@ -99,7 +99,7 @@ class Sidecar:
 
     def wait(self):
         try:
-            return self.process.wait(PATIENCE)
+            return self.process.wait(TIMEOUT)
         finally:
             self.process.kill()
 

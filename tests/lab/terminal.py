@@ -6,7 +6,7 @@ import pty
 import re
 import termios
 
-from lab.peers import PATIENCE, is_readable
+from lab.peers import TIMEOUT, is_readable
 
 
 class Terminal:
@@ -25,7 +25,7 @@ class Terminal:
     def expect(self, pattern):
         """Waits for a match after the last one."""
         while not (match := re.compile(pattern).search(self.seen, self._unread)):
-            assert is_readable(self.fd, PATIENCE), self.seen
+            assert is_readable(self.fd, TIMEOUT), self.seen
             self.glance()
         self._unread = match.end()
         return match
@@ -35,7 +35,7 @@ class Terminal:
 
     def finish(self):
         try:
-            return self.process.wait(PATIENCE)
+            return self.process.wait(TIMEOUT)
         finally:
             os.close(self.fd)
             os.close(self._device)

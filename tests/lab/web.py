@@ -7,7 +7,7 @@ import ssl
 import subprocess
 import threading
 
-Visit = collections.namedtuple("Visit", "host path")
+Request = collections.namedtuple("Request", "host path")
 
 
 class Authority:
@@ -33,7 +33,7 @@ class Handler(http.server.SimpleHTTPRequestHandler):
     disable_nagle_algorithm = True
 
     def send_head(self):
-        self.server.site.visits.append(Visit(self.headers["Host"], self.path))
+        self.server.site.requests.append(Request(self.headers["Host"], self.path))
         return super().send_head()
 
     def do_PUT(self):
@@ -65,7 +65,7 @@ class Server(socketserver.ThreadingTCPServer):
 class Site:
     def __init__(self, folder, address, authority):
         self.folder = folder
-        self.visits = []
+        self.requests = []
         self.uploads = {}
         self._servers = [Server(self, (address, 80), None), Server(self, (address, 443), authority.context)]
 
