@@ -2,6 +2,8 @@ add_folder_library(proxy confinement control core frontends io log origin proces
 target_link_libraries(proxy PUBLIC approval_client channel program PRIVATE lib::crypto lib::seccomp)
 
 add_executable(postern-proxy main.c)
-target_link_libraries(postern-proxy PRIVATE proxy)
+# What runs at every start comes first. It then lies together, apart from OpenSSL, and fewer pages are resident.
+target_link_libraries(postern-proxy PRIVATE proxy channel approval_client program config audit http net system policy base
+    lib::uv lib::cares lib::jansson lib::yaml lib::seccomp lib::idn2)
 link_statically_if_possible(postern-proxy)
 move_symbols_aside(postern-proxy)
