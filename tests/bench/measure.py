@@ -86,7 +86,7 @@ def parse_options():
     parser.add_argument("--beside", action="append", choices=["floor", "HAProxy", "Squid", "tinyproxy"],
                         help="measure this peer")
     parser.add_argument("--baseline", type=pathlib.Path, metavar="FOLDER",
-                        help="also measure the sidecar of another build, whose programs are in this folder")
+                        help="compare with the sidecar in this folder, and with no peer that is not named")
     parser.add_argument("--runs", type=int, default=5, help="the median of how many runs (default: 5)")
     parser.add_argument("--chart", type=pathlib.Path, help="also draw the figures, in this SVG file")
     return parser.parse_args()
@@ -99,7 +99,8 @@ def main():
     os.sched_setaffinity(0, {LOAD_CORE})
     wanted = [row for row in rows.ROWS if not options.only or row.key in options.only]
     ours, *peers = all_contenders(options.programs, options.peers)
-    peers = [peer for peer in peers if not options.beside or peer.name in options.beside]
+    if options.beside or options.baseline:
+        peers = [peer for peer in peers if peer.name in (options.beside or ())]
     if options.baseline:
         peers.insert(0, postern(options.baseline, "baseline", PORTS["baseline"]))
 
