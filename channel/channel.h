@@ -3,8 +3,8 @@
  *
  * To the sidecar, by `type`:
  *     setup     first: `v`, `name`, `instance`, `refuse`, a policy, and perhaps `asks`, `listen`, `metrics`
- *               and `relay` (`token`, `ports`, and perhaps `host` and `header`). For another platform's
- *               manners: `forgets_denials`, `shows_uuids` (in refusals) and `unprobed`.
+ *               and `relay` (`token`, `ports`, and perhaps `host` and `header`). For DeerFlow's
+ *               adapter: `forgets_denials`, `shows_uuids` (in refusals) and `unprobed`.
  *     reload    a policy: `network`, and `authorization` for its upstream proxy
  *     written   `bytes` of the sidecar's output are in the log, so the connections that wait for them may go
  *     sync      asks for `synced` with the same `id`

@@ -1,7 +1,7 @@
 /*
  * Which audit records a sidecar may write. It faces hostile bytes, so whoever keeps its log does not trust
- * it. It may report on its own connections. It may confirm an order that it was given, once. It may not speak
- * for the supervisor, for a person, or for another sandbox.
+ * it. It may report on its own connections. It may confirm a command that it was given, once. It may not
+ * speak for the supervisor, for a person, or for another sandbox.
  */
 #pragma once
 
@@ -9,7 +9,7 @@
 #include "base/json.h"
 #include "policy/grant_table.h"
 
-/* Set `identity`, and leave the rest zero. Add to a count for each order that calls for such a record. */
+/* Set `identity`, and leave the rest zero. Add to a count for each command that calls for such a record. */
 struct record_filter {
     struct audit_identity identity;
     bool has_started;

@@ -13,7 +13,7 @@
 
 #define START_TIMEOUT_MS 120000
 #define END_TIMEOUT_MS 30000
-#define ORDER_TIMEOUT_MS 1000
+#define SEND_TIMEOUT_MS 1000
 
 struct sidecar_link sidecar_link_of(sidecar_link_writer *write_record, void *owner)
 {
@@ -84,7 +84,7 @@ enum sidecar_link_state sidecar_link_advance(struct sidecar_link *link)
         link->taken += line.length;
         lines_drop(&link->input, line);
     }
-    /* A receipt that finds no room is made good by the next. */
+    /* If the socket is full, this receipt is dropped: the next one covers it. */
     if (link->taken > before)
         lines_send_json(link->fd, json_pack("{ss sI}", "type", "written", "bytes", (json_int_t)link->taken),
                         MSG_DONTWAIT);
@@ -130,16 +130,16 @@ bool sidecar_link_ask_sync(struct sidecar_link *link, uint64_t id)
                            MSG_DONTWAIT);
 }
 
-bool sidecar_link_order(struct sidecar_link *link, const char *type, json_t *fields)
+bool sidecar_link_send(struct sidecar_link *link, const char *type, json_t *fields)
 {
     json_object_set_new(fields, "type", json_string(type));
-    poll(&(struct pollfd){link->fd, POLLOUT}, 1, ORDER_TIMEOUT_MS);
+    poll(&(struct pollfd){link->fd, POLLOUT}, 1, SEND_TIMEOUT_MS);
     return lines_send_json(link->fd, fields, MSG_DONTWAIT);
 }
 
 bool sidecar_link_decide(struct sidecar_link *link, const struct decision *decision)
 {
-    if (!sidecar_link_order(link, "decision", messages_decision(decision)))
+    if (!sidecar_link_send(link, "decision", messages_decision(decision)))
         return false;
     record_filter_expect_approval(&link->filter, decision);
     return true;
@@ -147,7 +147,7 @@ bool sidecar_link_decide(struct sidecar_link *link, const struct decision *decis
 
 bool sidecar_link_forget(struct sidecar_link *link)
 {
-    if (!sidecar_link_order(link, "forget", json_object()))
+    if (!sidecar_link_send(link, "forget", json_object()))
         return false;
     link->filter.voids_due++;
     return true;
@@ -155,12 +155,12 @@ bool sidecar_link_forget(struct sidecar_link *link)
 
 bool sidecar_link_reload(struct sidecar_link *link, const struct policy *policy)
 {
-    json_t *order = channel_write_policy(policy);
+    json_t *command = channel_write_policy(policy);
 
-    json_object_set_new(order, "type", json_string("reload"));
+    json_object_set_new(command, "type", json_string("reload"));
     int flags = fcntl(link->fd, F_GETFL);
     fcntl(link->fd, F_SETFL, flags & ~O_NONBLOCK);
-    bool is_sent = lines_send_json(link->fd, order, 0);
+    bool is_sent = lines_send_json(link->fd, command, 0);
     fcntl(link->fd, F_SETFL, flags);
     if (is_sent)
         link->filter.reloads_due++;

@@ -42,9 +42,9 @@ enum sidecar_link_state sidecar_link_advance(struct sidecar_link *link);
 /* It does not wait for room. */
 bool sidecar_link_ask_sync(struct sidecar_link *link, uint64_t id);
 
-/* These three are false if the sidecar does not take the order within a second. The first takes over
+/* These three are false if the sidecar does not take the command within a second. The first takes over
  * `fields`. */
-bool sidecar_link_order(struct sidecar_link *link, const char *type, json_t *fields);
+bool sidecar_link_send(struct sidecar_link *link, const char *type, json_t *fields);
 bool sidecar_link_decide(struct sidecar_link *link, const struct decision *decision);
 bool sidecar_link_forget(struct sidecar_link *link);
 

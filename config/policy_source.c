@@ -123,7 +123,7 @@ static bool apply_flags(const struct policy_source *source, struct problems *pro
     bool is_valid = true;
 
     for (size_t i = 0; i < key_count; i++) {
-        if (source->arguments[i].count > 0)
+        if (source->arguments[i].count > 0 && keys_value(&keys[i], configuration))
             is_valid &= apply_flag(&keys[i], source->arguments[i], problems, configuration, error);
     }
     return is_valid;

@@ -1,4 +1,4 @@
-/* What a sidecar that was taken over could send to its supervisor. The supervisor has given it no order. */
+/* What a sidecar that was taken over could send to its supervisor. The supervisor has given it no command. */
 
 #include <string.h>
 #include <sys/socket.h>

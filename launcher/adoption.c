@@ -30,7 +30,7 @@ static bool can_adopt(const struct sandbox_state *present, const struct sandbox_
     if (strcmp(present->digest, wanted->digest) != 0)
         spec_digest_report_differences(present->name, present->parts, wanted->parts, error);
     else if (present->status != SANDBOX_RUNNING && !rules.adopts_impaired)
-        error_add(error, "%s is there, but %s", present->name, state_status_word(present->status));
+        error_add(error, "%s exists, but is %s", present->name, state_status_word(present->status));
     else
         return true;
     return error_add(error, "`postern up --replace` takes it down and starts a new one");

@@ -184,7 +184,8 @@ static enum control_type take_report(struct launch *launch, int timeout_ms)
     return type;
 }
 
-/* `idle` is sent as the time runs out: so either it is here by the answer, or the wait has begun anew. */
+/* If the idle timer ran out before `keep_alive` arrived, `idle` was sent before the answer, and is here now.
+ */
 bool launcher_keep_alive(struct launch *launch)
 {
     control_client_ask(launch->state, CONTROL_KEEP_ALIVE);

@@ -147,7 +147,7 @@ void spec_digest_report_differences(const char *name, struct string_list present
             STRING_LIST_ADD(&differing,
                             arena_copy((struct slice){both.items[i], strcspn(both.items[i], "=")}));
     }
-    error_add(error, "%s is running, and differs in: %s", name, string_list_join(differing, ", "));
+    error_add(error, "%s exists, and differs in: %s", name, string_list_join(differing, ", "));
     for (size_t i = 0; i < differing.count; i++) {
         const char *part = differing.items[i];
 

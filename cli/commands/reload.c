@@ -109,7 +109,7 @@ static bool reload(const struct sandbox_state *state, const struct policy *polic
     enum sandbox_status status = state_status(state);
 
     if (status != SANDBOX_RUNNING && status != SANDBOX_FROZEN)
-        return error_add(error, "%s is %s, and takes no policy", state->name, state_status_word(status));
+        return error_add(error, "%s is %s, and cannot be reloaded", state->name, state_status_word(status));
     json_t *request = request_for(policy, path, error);
     json_t *answer = request ? control_client_call(state, CONTROL_RELOAD, request, -1, error) : NULL;
     if (!answer)

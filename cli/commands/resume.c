@@ -28,9 +28,9 @@ static bool resume(const struct sandbox_state *state, struct error *error)
     }
     json_t *answer = control_client_call(state, CONTROL_RESUME, NULL, -1, error);
     if (!answer)
-        return error_add(error, "%s was not resumed: `postern ls` shows its status", state->name);
+        return false;
     json_decref(answer);
-    message("%s goes on", state->name);
+    message("%s is resumed", state->name);
     return true;
 }
 

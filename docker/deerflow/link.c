@@ -37,7 +37,7 @@ bool link_start(struct channel_link *link, json_t *setup, struct error *error)
 bool link_sync(struct channel_link *link)
 {
     uint64_t id = link->sidecar.synced + 1;
-    bool is_open = sidecar_link_order(&link->sidecar, "sync", json_pack("{sI}", "id", (json_int_t)id));
+    bool is_open = sidecar_link_send(&link->sidecar, "sync", json_pack("{sI}", "id", (json_int_t)id));
 
     while (is_open && link->sidecar.synced < id)
         is_open = sidecar_link_advance(&link->sidecar) == SIDECAR_LINK_OPEN;

@@ -29,7 +29,7 @@ static void read_and_close(FILE *file, log_tail_handler *take, void *context)
 }
 
 /*
- * NAME.jsonl is put aside as NAME.1.jsonl, and so on. If the known part is gone, all that are left are later.
+ * NAME.jsonl is rotated to NAME.1.jsonl, and so on. If the known part is gone, all that are left are later.
  */
 static void read_later_parts(const char *latest, ino_t known, log_tail_handler *take, void *context)
 {

@@ -1,7 +1,4 @@
-/*
- * The records that a sandbox's log has gained since a moment, through the parts that were put aside
- * meanwhile.
- */
+/* Reads the records that a sandbox's log gains from now on, even if it is rotated meanwhile. */
 #pragma once
 
 #include <stdio.h>

@@ -25,7 +25,7 @@ struct log_writer {
     const char *path;
     const struct spec *spec;
     uint64_t size;  /* of the part that is being written */
-    unsigned parts; /* that have been put aside */
+    unsigned parts; /* that have been rotated */
     struct allowance allowances[LOG_FREE];
 };
 

@@ -29,6 +29,9 @@ struct supervisor {
     struct link clients;
     uint64_t syncs;
 
+    /* reload.c */
+    struct arena_mark before_reloads;
+
     /* operations.c */
     uint64_t commands;
 

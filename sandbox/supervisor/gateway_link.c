@@ -36,7 +36,7 @@ static void begin(struct gateway_link *link)
     gateway_sync_start(&link->sync);
     gateway_sync_enrol(&link->sync, spec->identity.sandbox, spec->identity.instance.text, !spec->gateway);
     if (!spec->asks)
-        sidecar_link_order(&link->sandbox->sidecar, "ask", json_object());
+        sidecar_link_send(&link->sandbox->sidecar, "ask", json_object());
     if (link->freeze)
         gateway_sync_report_freeze(&link->sync, link->freeze);
 }

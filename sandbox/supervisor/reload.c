@@ -37,6 +37,7 @@ static json_t *swap_policy(struct supervisor *supervisor, struct policy *fresh)
 
     spec->policy = *fresh;
     *fresh = old;
+    arena_release(supervisor->before_reloads); /* frees the last reload's digest */
     backend_note_policy(supervisor->sandbox);
     context_set_status(supervisor, state->status);
     gateway_link_follow_policy(&supervisor->gateway);
@@ -61,7 +62,7 @@ json_t *reload_serve(struct supervisor *supervisor, const json_t *request, struc
             find_obstacle(supervisor, &fresh, json_to_bytes(json_object_get(request, "path")));
 
         if (!obstacle && !sidecar_link_reload(&sandbox->sidecar, &fresh))
-            obstacle = "the sidecar does not listen, so the sandbox is cut off";
+            obstacle = "the sidecar does not answer, so the sandbox is cut off";
         if (obstacle)
             error_add(error, "nothing is reloaded: %s", obstacle);
         else

@@ -154,6 +154,7 @@ static void serve(struct supervisor *supervisor, int signals)
     gateway_link_connect(&supervisor->gateway);
     log_store_prune_if_due(sandbox->spec->log_retention);
     idle_timer_reset(supervisor);
+    supervisor->before_reloads = arena_mark();
     uv_run(&supervisor->loop, UV_RUN_DEFAULT);
 
     on_guard_check(&supervisor->guard_check);

@@ -55,7 +55,7 @@ static void freeze(struct supervisor *supervisor)
 
     supervisor->freeze = json_pack("{ss sI sO}", "freeze_id", random_id().text, "violations",
                                    (json_int_t)supervisor->violations, "trail", supervisor->trail);
-    if (!sidecar_link_order(&sandbox->sidecar, "freeze", json_object()))
+    if (!sidecar_link_send(&sandbox->sidecar, "freeze", json_object()))
         sidecar_link_hang_up(&sandbox->sidecar);
     log_event(supervisor, "freeze", NULL);
     if (!sandbox->backend->freeze(sandbox, true, &error))
@@ -95,7 +95,7 @@ bool tripwire_resume(struct supervisor *supervisor, const char *by, struct error
     if (!supervisor->freeze)
         return error_add(error, "%s is not frozen", sandbox->state.name);
     log_event(supervisor, "resume", by);
-    if (!sidecar_link_order(&sandbox->sidecar, "thaw", json_object()))
+    if (!sidecar_link_send(&sandbox->sidecar, "thaw", json_object()))
         sidecar_link_hang_up(&sandbox->sidecar);
     if (!sandbox->backend->freeze(sandbox, false, error)) {
         context_end_sandbox(supervisor, "frozen", "it was frozen, and could not be resumed");

@@ -140,7 +140,7 @@ def test_name_attaches_only_if_the_digest_matches(postern):
     postern.inside("box", "echo shared >/tmp/state")
     same, other = Client(postern, "box", "--allow", "allowed.test"), Client(postern, "box")
     assert same.run("cat /tmp/state")["stdout"] == "shared\n"
-    assert other.call("list_directory", fails=True) == ["box is running, and differs in: allow_domains"]
+    assert other.call("list_directory", fails=True) == ["box exists, and differs in: allow_domains"]
     assert "has allowed.test" in other.leave()
     same.leave()
     assert postern.statuses() == {"box": "running"} and len(list(postern.state.glob("workspaces/*"))) == 1

@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import signal
 
 import pytest
@@ -180,3 +181,16 @@ def test_learned_run_suggests_the_policy_that_repeats_it(postern, site):
     assert "would_deny  other.test:80" in postern("audit", "--denied").stdout
     result = postern.sh(f"{job}; busybox wget -q http://allowed.test/", "--config", "learned.yaml", status=1)
     assert result.stdout == "fetched"
+
+
+@pytest.mark.backends("local")
+def test_reload_applies_each_flag_that_its_help_lists(postern):
+    flags = {"--config": ([postern.write(postern.home / "a.yaml", "network: {ech: deny}")], "ech: deny"),
+             "--mode": (["isolated"], "mode: isolated"), "--allow": (["b.test"], "allow_domains: b.test"),
+             "--non-interactive": ([], "approval: deny"), "--wait": (["5"], "approval_wait: 5"),
+             "--learn": ([], "enforce: false"), "--service": (["db.test:5432"], "services: "),
+             "--preset": (["rust"], "allow_domains: crates.io")}
+    assert {*re.findall(r"(?m)^  (--[a-z-]+) ", postern("reload", "--help").stdout)} == set(flags)
+    postern.up("box")
+    for flag, (arguments, change) in flags.items():
+        assert f"+ {change}" in postern("reload", "box", "--allow", "a.test", flag, *arguments).stdout
