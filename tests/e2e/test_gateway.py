@@ -30,8 +30,8 @@ def test_each_documented_operation_takes_its_own_kind_of_token_and_no_other(gate
     for method, path, operation in OPERATIONS:
         call = method, path.format(instance="b" * 32, id=card["request_id"]), bodies.get(operation["operationId"])
         right, wrong = (token, gateway.token) if "security" in operation else (gateway.token, token)
-        for wrong in "", "0" * 32, right[:-1], right + "0":
-            assert gateway(*call, token=wrong, status=401)["error"] == "bad_token"
+        for unknown in "", "0" * 32, right[:-1], right + "0":
+            assert gateway(*call, token=unknown, status=401)["error"] == "bad_token"
         assert gateway(*call, token=wrong, status=403)["error"] == "wrong_token"
         assert gateway(*call, token=right, status=403, headers={"Origin": "http://evil.test"})["error"] == "cross_site"
         gateway(*call, token=right)

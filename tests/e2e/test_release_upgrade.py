@@ -44,7 +44,7 @@ def fetched(postern):
     """What FETCHER gets now."""
     result = postern.project / "got"
     result.unlink(missing_ok=True)
-    postern.write("go", "")
+    os.close(os.open(postern.project / "go", os.O_CREAT))  # in one step: the sandbox removes it at once
     eventually(result.exists)
     return result.read_text()
 
