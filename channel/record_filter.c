@@ -90,6 +90,8 @@ void record_filter_count(struct record_filter *filter, const json_t *record)
 {
     if (is_event(record, "start"))
         filter->has_started = true;
+    else if (is_event(record, "stop"))
+        filter->has_stopped = true;
     else if (is_event(record, "publish"))
         filter->publishes_due--;
     else if (is_event(record, "reload"))

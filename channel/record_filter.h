@@ -13,6 +13,7 @@
 struct record_filter {
     struct audit_identity identity;
     bool has_started;
+    bool has_stopped; /* so the sidecar has sent all of its records */
     size_t publishes_due;
     size_t reloads_due;
     size_t voids_due;

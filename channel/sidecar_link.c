@@ -12,7 +12,8 @@
 #include <unistd.h>
 
 #define START_TIMEOUT_MS 120000
-#define END_TIMEOUT_MS 30000
+#define END_TIMEOUT_MS 10000
+#define RELOAD_TIMEOUT_SECONDS 10
 #define SEND_TIMEOUT_MS 1000
 
 struct sidecar_link sidecar_link_of(sidecar_link_writer *write_record, void *owner)
@@ -93,7 +94,7 @@ enum sidecar_link_state sidecar_link_advance(struct sidecar_link *link)
 
 static enum sidecar_link_state await_more(struct sidecar_link *link, int timeout_ms)
 {
-    if (lines_peek(&link->input).length == 0 && poll(&(struct pollfd){link->fd, POLLIN}, 1, timeout_ms) <= 0)
+    if (lines_peek(&link->input).length == 0 && !child_await_input(&link->child, link->fd, timeout_ms))
         return SIDECAR_LINK_ENDED;
     return sidecar_link_advance(link);
 }
@@ -159,6 +160,8 @@ bool sidecar_link_reload(struct sidecar_link *link, const struct policy *policy)
 
     json_object_set_new(command, "type", json_string("reload"));
     int flags = fcntl(link->fd, F_GETFL);
+    setsockopt(link->fd, SOL_SOCKET, SO_SNDTIMEO, &(struct timeval){.tv_sec = RELOAD_TIMEOUT_SECONDS},
+               sizeof(struct timeval));
     fcntl(link->fd, F_SETFL, flags & ~O_NONBLOCK);
     bool is_sent = lines_send_json(link->fd, command, 0);
     fcntl(link->fd, F_SETFL, flags);
@@ -193,7 +196,7 @@ struct child_result sidecar_link_end(struct sidecar_link *link)
     keep_requests(link, NULL);
     record_filter_free(&link->filter);
 
-    struct child_result result = child_finish_within(&link->child, END_TIMEOUT_MS);
+    struct child_result result = child_finish(&link->child, END_TIMEOUT_MS);
 
     if (link->has_misbehaved)
         result.errors = "it sent a record that no sidecar may write, so Postern stopped it";

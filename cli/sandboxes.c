@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "base/exit_status.h"
+#include "launcher/lookup.h"
 #include "program/message.h"
 #include "system/state_folder.h"
 
@@ -57,16 +58,17 @@ int sandboxes_build_spec(const struct spec_request *request, struct spec *spec, 
 
 struct sandbox_state *sandboxes_find(const char *name, struct error *error)
 {
-    return state_folder_open(error) ? state_find(name, error) : NULL;
+    return state_folder_open(error) ? lookup_existing(name, error) : NULL;
 }
 
 struct sandbox_state *sandboxes_find_open(const char *name, struct error *error)
 {
     struct sandbox_state *state = sandboxes_find(name, error);
 
-    if (!state || (state->status != SANDBOX_STARTING && !state_is_over(state)))
+    if (!state || state->status == SANDBOX_RUNNING || state->status == SANDBOX_FROZEN ||
+        state->status == SANDBOX_CUT_OFF)
         return state;
-    error_add(error, "%s is %s, and takes no command%s", name, state_status_word(state_status(state)),
+    error_add(error, "%s is %s, so it cannot be used%s", name, state_status_word(state->status),
               state->cause_of_end ? arena_format(": %s", state->cause_of_end) : "");
     return NULL;
 }

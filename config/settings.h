@@ -77,6 +77,7 @@ struct settings {
     uint32_t freeze_after;
 
     const char *audit_path;
+    uint64_t audit_limit;
     bool audits_files;
     bool audits_arguments;
 };

@@ -13,6 +13,9 @@
 #include <string.h>
 #include <unistd.h>
 
+/* The supervisor's loop waits for this. */
+#define FREEZE_TIMEOUT_MS 10000
+
 struct docker_sandbox {
     struct layout layout;
     struct proof holder;
@@ -65,6 +68,9 @@ static bool get_images(struct layout *layout, struct spec *spec, struct error *e
                          "channel=%d. Remove "
                          "proxy_image, and one is made for you",
                          sidecar->name, CHANNEL_VERSION);
+    layout->init_image = sidecar->has_our_init ? *sidecar : image_look_up(engine, image_own_name(programs));
+    if (!sidecar->has_our_init && !image_make_sidecar(&layout->init_image, error))
+        return false;
     spec_digest_add_part(spec, "image", layout->workload_image.id);
     spec_digest_add_part(spec, "sidecar", is_own ? programs : sidecar->id);
     return true;
@@ -108,7 +114,7 @@ static bool prepare(struct sandbox *sandbox, struct error *error)
     spec->sidecar_memory_mib = spec->policy.limits.memory_mib;
     if (spec->kept_home)
         mounts_append(&spec->mounts, (struct mount){spec->kept_home, SANDBOX_HOME, MOUNT_WRITABLE});
-    return host_survey(&layout->host, &layout->engine, layout->sidecar_image.id, error) &&
+    return host_survey(&layout->host, &layout->engine, layout->init_image.id, error) &&
            check_mounts(layout, error);
 }
 
@@ -229,7 +235,7 @@ static bool start(struct sandbox *sandbox, struct error *error)
     docker->has_started = is_created &&
                           proof_await(&docker->workload, "pause", layout->spec->on_check, error) &&
                           finish_proof(layout, &docker->workload, error);
-    sandbox->lifeline = docker->workload.report;
+    sandbox->init_socket = docker->workload.input;
     return docker->has_started;
 }
 
@@ -241,7 +247,8 @@ static bool freeze(struct sandbox *sandbox, bool is_frozen, struct error *error)
         engine_start(&docker->layout.engine, ENGINE_COMMAND(is_frozen ? "pause" : "unpause", workload));
 
     docker->is_paused = is_frozen;
-    return engine_finish(&child, is_frozen ? "freeze the sandbox" : "resume the sandbox", error) != NULL;
+    return engine_finish_within(&child, FREEZE_TIMEOUT_MS,
+                                is_frozen ? "freeze the sandbox" : "resume the sandbox", error) != NULL;
 }
 
 /* The holder goes after the workload, so that its volume is free to go with it. */

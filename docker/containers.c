@@ -3,7 +3,9 @@
 #include "docker/recipe.h"
 #include "init/protocol.h"
 #include "sandbox/environment.h"
+#include "sandbox/files/scratch.h"
 
+#include <inttypes.h>
 #include <string.h>
 #include <unistd.h>
 
@@ -11,6 +13,9 @@
  * Above what the policy lets the sidecar hold: its log's queue, its rules, and the kernel's socket buffers.
  */
 #define SIDECAR_EXTRA_MIB 192
+
+/* DeerFlow's. */
+#define DEFAULT_MEMORY (2048 * (uint64_t)MIB)
 
 static bool is_open(const struct layout *layout)
 {
@@ -72,13 +77,13 @@ struct child containers_create_holder(const struct layout *layout)
 
     STRING_LIST_ADD(&argv, "--read-only", "--memory=32m", "--pids-limit=32", "--mount", init_volume(layout));
     if (is_open(layout)) {
-        STRING_LIST_ADD(&argv, "--network=none", layout->sidecar_image.id);
+        STRING_LIST_ADD(&argv, "--network=none", layout->init_image.id);
         return engine_start(&layout->engine, argv);
     }
     /* Without --dns, older engines forward lookups from the host, even on an internal network. */
     STRING_LIST_ADD(&argv, "--user=0:0", "--cap-add=NET_ADMIN", "--cap-add=SETUID", "--cap-add=SETGID",
                     "--cap-add=SETPCAP", "--dns=127.0.0.1", "--network", layout_name_of(layout, "inner"),
-                    "--ip", layout->holder_address, layout->sidecar_image.id, "hold",
+                    "--ip", layout->holder_address, layout->init_image.id, "hold",
                     spec->identity.instance.text, layout->sidecar_inner);
     for (size_t i = 0; i < spec->settings.ports.count; i++)
         STRING_LIST_ADD(&argv, arena_format("%u", spec->settings.ports.items[i].inside));
@@ -108,15 +113,45 @@ static const char *uid_and_gid(const struct spec *spec)
 }
 
 /* `size` is 0 for the engine's default. */
-static void add_fresh_folder(const struct spec *spec, struct string_list *argv, const char *target,
-                             uint64_t size)
+static void add_tmpfs(const struct spec *spec, struct string_list *argv, const char *target, uint64_t size,
+                      const char *mode)
 {
     struct slice gid = slice_of(uid_and_gid(spec));
     struct slice uid = slice_cut(&gid, ':');
 
     STRING_LIST_ADD(argv, "--tmpfs",
-                    arena_format("%s:exec,nosuid,nodev,mode=755,uid=%.*s,gid=%s%s", target, SLICE_ARGS(uid),
-                                 gid.data, size ? arena_format(",size=%llu", (unsigned long long)size) : ""));
+                    arena_format("%s:exec,nosuid,nodev,mode=%s,uid=%.*s,gid=%s,size=%" PRIu64, target, mode,
+                                 SLICE_ARGS(uid), gid.data, size));
+}
+
+static bool is_mounted(const struct spec *spec, const char *target)
+{
+    for (size_t i = 0; i < spec->mounts.count; i++) {
+        if (strcmp(spec->mounts.items[i].target, target) == 0)
+            return true;
+    }
+    return false;
+}
+
+/* Without a limit of the operator's, /tmp stays on the disk. /run always does: images keep folders there. */
+static void add_scratch_folders(const struct spec *spec, struct string_list *argv)
+{
+    struct scratch_folders scratch = scratch_folders_of(spec, SANDBOX_HOME);
+
+    for (const struct scratch_folder *folder = scratch.items;
+         folder < scratch.items + COUNT_OF(scratch.items); folder++) {
+        bool is_home = strcmp(folder->path, SANDBOX_HOME) == 0;
+
+        if (is_mounted(spec, folder->path) || strcmp(folder->path, "/run") == 0 || (is_home && is_root(spec)))
+            continue;
+        if (strcmp(folder->path, "/dev/shm") == 0)
+            STRING_LIST_ADD(
+                argv, arena_format("--shm-size=%" PRIu64, folder->size ? folder->size : DEFAULT_MEMORY / 4));
+        else if (is_home)
+            add_tmpfs(spec, argv, folder->path, folder->size ? folder->size : DEFAULT_MEMORY / 2, "755");
+        else if (folder->size)
+            add_tmpfs(spec, argv, folder->path, folder->size, "1777");
+    }
 }
 
 static void add_mounts(const struct layout *layout, struct string_list *argv)
@@ -127,7 +162,7 @@ static void add_mounts(const struct layout *layout, struct string_list *argv)
     for (size_t i = 0; i < spec->mounts.count; i++) {
         const struct mount *mount = &spec->mounts.items[i];
         if (mount->access == MOUNT_TMPFS) {
-            add_fresh_folder(spec, argv, mount->target, mount->size);
+            add_tmpfs(spec, argv, mount->target, mount->size, "755");
             continue;
         }
         const char *source =
@@ -138,6 +173,7 @@ static void add_mounts(const struct layout *layout, struct string_list *argv)
                                      quoted_field("target", mount->target),
                                      mount->access == MOUNT_WRITABLE ? "" : ",readonly"));
     }
+    add_scratch_folders(spec, argv);
     STRING_LIST_ADD(argv, "--workdir", spec->working_folder);
 }
 
@@ -145,14 +181,13 @@ static void add_user(const struct spec *spec, struct string_list *argv)
 {
     STRING_LIST_ADD(argv, "--user", uid_and_gid(spec));
 
-    /* What images need to set up files and switch users at their start; never NET_RAW or NET_ADMIN. */
+    /* What images need to set up files and switch users, and init to end those users' processes. Never
+     * NET_RAW or NET_ADMIN. */
     if (is_root(spec))
         STRING_LIST_ADD(argv, "--cap-add=CHOWN", "--cap-add=FOWNER", "--cap-add=SETUID", "--cap-add=SETGID",
-                        "--cap-add=DAC_OVERRIDE");
+                        "--cap-add=DAC_OVERRIDE", "--cap-add=KILL");
     if (!is_root(spec) || spec->kept_home)
         STRING_LIST_ADD(argv, "--env=HOME=" SANDBOX_HOME);
-    if (!is_root(spec) && !spec->kept_home)
-        add_fresh_folder(spec, argv, SANDBOX_HOME, 0);
 }
 
 static void add_network(const struct layout *layout, struct string_list *argv)
@@ -172,7 +207,7 @@ static void add_network(const struct layout *layout, struct string_list *argv)
 static void add_resources(const struct layout *layout, struct string_list *argv)
 {
     const struct resources *wanted = &layout->spec->settings.resources;
-    unsigned long long memory = wanted->memory ? wanted->memory : 2048 * (uint64_t)MIB;
+    unsigned long long memory = wanted->memory ? wanted->memory : DEFAULT_MEMORY;
     unsigned cores = 1000 * (unsigned)sysconf(_SC_NPROCESSORS_ONLN);
     unsigned millicpus = wanted->millicpus ? wanted->millicpus : 2000;
 

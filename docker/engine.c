@@ -41,7 +41,7 @@ struct child engine_ask_version(const struct engine *engine)
 
 bool engine_read_version(struct child *asking, struct engine *engine, struct error *error)
 {
-    struct child_result result = child_finish(asking);
+    struct child_result result = child_finish(asking, ENGINE_TIMEOUT_MS);
     json_t *both = json_loads(result.output, 0, NULL);
     const json_t *server = json_object_get(both, "Server");
     const char *context = json_text(json_object_get(both, "Client"), "Context");
@@ -136,12 +136,17 @@ struct child_result engine_run(const struct engine *engine, struct string_list c
 {
     struct child child = engine_start(engine, command);
 
-    return child_finish(&child);
+    return child_finish(&child, ENGINE_TIMEOUT_MS);
 }
 
 const char *engine_finish(struct child *child, const char *what, struct error *error)
 {
-    struct child_result result = child_finish(child);
+    return engine_finish_within(child, ENGINE_TIMEOUT_MS, what, error);
+}
+
+const char *engine_finish_within(struct child *child, int timeout_ms, const char *what, struct error *error)
+{
+    struct child_result result = child_finish(child, timeout_ms);
 
     if (result.status != 0)
         error_add(error, "Docker could not %s: %s", what, result.errors);

@@ -6,6 +6,8 @@
 
 #define LABEL "org.postern."
 
+#define ENGINE_TIMEOUT_MS 120000
+
 /* The arguments of a `docker` command, as a list that can grow. */
 #define ENGINE_COMMAND(...) engine_command((const char *const[]){__VA_ARGS__, NULL})
 
@@ -45,6 +47,9 @@ struct child_result engine_run(const struct engine *engine, struct string_list c
 
 /* Its output; or NULL, and the error says that Docker could not do `what`. */
 const char *engine_finish(struct child *child, const char *what, struct error *error);
+
+/* The same for a command that may take another time than ENGINE_TIMEOUT_MS. */
+const char *engine_finish_within(struct child *child, int timeout_ms, const char *what, struct error *error);
 
 /* Starts a container, with one socket for its standard input and output. */
 struct child engine_attach(const struct engine *engine, const char *container, int *streams);

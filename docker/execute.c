@@ -3,8 +3,8 @@
 #include "base/exit_status.h"
 #include "docker/layout.h"
 #include "init/protocol.h"
-#include "sandbox/control/control_client.h"
 
+#include <inttypes.h>
 #include <signal.h>
 #include <string.h>
 #include <termios.h>
@@ -18,33 +18,10 @@ struct contained {
 };
 
 /* False if the container is paused. */
-static bool send_signal(const struct contained *inside, int number)
+static void send_signal(const struct contained *inside, int number)
 {
-    struct child_result result =
-        engine_run(&inside->engine, ENGINE_COMMAND("exec", inside->workload, INIT_PATH, "signal",
-                                                   inside->token.text, arena_format("%d", number)));
-
-    return result.status == 0 || !strstr(result.errors, "is paused");
-}
-
-/* A process that kills the command unless a byte arrives before the socket that is returned closes. */
-static int start_reaper(const struct contained *inside)
-{
-    int ours;
-    int theirs;
-
-    child_socket_pair(SOCK_STREAM, &ours, &theirs);
-    if (fork() != 0) {
-        close(theirs);
-        return ours;
-    }
-    setsid();
-    dup2(theirs, STDIN_FILENO);
-    closefrom(STDOUT_FILENO);
-    bool is_done = read(STDIN_FILENO, &(char){0}, 1) == 1;
-    while (!is_done && !send_signal(inside, SIGNAL_END_TREE))
-        sleep(1);
-    _exit(EXIT_SUCCESS);
+    engine_run(&inside->engine, ENGINE_COMMAND("exec", inside->workload, INIT_PATH, "signal",
+                                               inside->token.text, arena_format("%d", number)));
 }
 
 static struct child start_exec(const struct contained *inside, const struct execution *execution)
@@ -57,7 +34,8 @@ static struct child start_exec(const struct contained *inside, const struct exec
     if (execution->has_terminal)
         STRING_LIST_ADD(&argv, "--tty");
     engine_name_variables(&argv, execution->variables);
-    STRING_LIST_ADD(&argv, inside->workload, INIT_PATH, "command", inside->token.text);
+    STRING_LIST_ADD(&argv, inside->workload, INIT_PATH, "command", inside->token.text,
+                    arena_format("%" PRIu64, execution->operation.number));
     string_list_add_all(&argv, execution->command.items);
     struct child_plan plan = {.argv = argv,
                               .fds = fds,
@@ -76,7 +54,7 @@ int execute_in_docker(const struct sandbox_state *state, struct execution *execu
         return EXIT_POSTERN_FAILED;
     struct termios modes;
     bool has_modes = execution->has_terminal && tcgetattr(STDIN_FILENO, &modes) == 0;
-    int reaper = start_reaper(&inside);
+
     struct child child = start_exec(&inside, execution);
 
     while (!child_has_ended(&child) && !execution->is_abandoned) {
@@ -84,20 +62,12 @@ int execute_in_docker(const struct sandbox_state *state, struct execution *execu
         if (number && number != SIGWINCH)
             send_signal(&inside, number);
     }
-    if (execution->is_abandoned) {
-        child_finish_within(&child, 0);
-        if (has_modes)
-            tcsetattr(STDIN_FILENO, TCSADRAIN, &modes); /* which `docker` had no time to do */
-        close(reaper);
-        return EXIT_POSTERN_FAILED;
-    }
-    int status = child_finish(&child).status;
-    if (status != EXIT_SIGNAL_BASE + SIGPIPE) /* that may have been `docker`, and not the command */
-        send(reaper, "d", 1, MSG_NOSIGNAL);
-    close(reaper);
+    int status = child_finish(&child, 0).status;
+    if (execution->is_abandoned && has_modes)
+        tcsetattr(STDIN_FILENO, TCSADRAIN, &modes); /* which `docker` had no time to do */
 
-    if (status != EXIT_SIGNAL_BASE + SIGKILL || control_client_ask(state, CONTROL_SYNC) != CONTROL_NONE)
-        return status;
-    error_add(error, "the sandbox ended before the command did");
-    return EXIT_POSTERN_FAILED;
+    /* These may be the fate of `docker` or of the watcher, and the engine does not tell them from the
+     * command's. */
+    execution->is_lost = status == EXIT_SIGNAL_BASE + SIGKILL || status == EXIT_SIGNAL_BASE + SIGPIPE;
+    return execution->is_abandoned ? EXIT_POSTERN_FAILED : status;
 }

@@ -10,6 +10,7 @@ struct image {
     const char *id;
     struct string_list command; /* its entry point and default arguments */
     bool is_sidecar;
+    bool has_our_init; /* its postern-init speaks this version of the protocol */
     struct child inspecting;
 };
 

@@ -22,6 +22,7 @@ struct layout {
     struct host host;
     struct image workload_image;
     struct image sidecar_image;
+    struct image init_image;   /* the sidecar's, unless that is a pinned one with another version of init */
     struct string_list labels; /* NAME=VALUE */
 
     /* Filled in by networks_create. */

@@ -81,7 +81,7 @@ static void try_next_subnet(const struct layout *layout, struct network *network
 static bool await_network(const struct layout *layout, struct network *network, struct error *error)
 {
     while (network->creating.pid != 0) {
-        struct child_result result = child_finish(&network->creating);
+        struct child_result result = child_finish(&network->creating, ENGINE_TIMEOUT_MS);
         if (result.status == 0)
             return true;
         if (!strcasestr(result.errors, "overlap"))
@@ -127,5 +127,5 @@ bool networks_remove(const struct layout *layout)
         engine_run(&layout->engine, ENGINE_COMMAND("network", "rm", layout_name_of(layout, "outer")))
             .status == 0;
 
-    return child_finish(&inner).status == 0 && is_outer_gone;
+    return child_finish(&inner, ENGINE_TIMEOUT_MS).status == 0 && is_outer_gone;
 }

@@ -27,10 +27,12 @@ struct recipe recipe_for_sidecar(void)
                              {INIT_PATH, 0111, "postern-init"},
                              SHARED_FOLDER}};
 
-    STRING_LIST_ADD(&recipe.instructions, arena_format("LABEL " LABEL "channel=%d", CHANNEL_VERSION), USER,
-                    "ENV POSTERN_LISTEN=0.0.0.0:3128 POSTERN_METRICS=127.0.0.1:3129",
-                    HEALTHCHECK("[\"" RECIPE_SIDECAR_PATH "\", \"--health\"]"),
-                    arena_format("ENTRYPOINT [\"%s\"]", RECIPE_SIDECAR_PATH));
+    STRING_LIST_ADD(
+        &recipe.instructions,
+        arena_format("LABEL " LABEL "channel=%d " LABEL "init=%d", CHANNEL_VERSION, INIT_PROTOCOL_VERSION),
+        USER, "ENV POSTERN_LISTEN=0.0.0.0:3128 POSTERN_METRICS=127.0.0.1:3129",
+        HEALTHCHECK("[\"" RECIPE_SIDECAR_PATH "\", \"--health\"]"),
+        arena_format("ENTRYPOINT [\"%s\"]", RECIPE_SIDECAR_PATH));
     return recipe;
 }
 

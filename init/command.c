@@ -71,21 +71,14 @@ static int watch(pid_t pid, int signals, int client)
     struct pollfd sources[] = {{signals, POLLIN}, {client, POLLIN}};
     int status = 0;
 
-    for (pid_t reaped; (reaped = waitpid(-1, &status, WNOHANG)) != pid;) {
-        int number = 0;
+    while (waitpid(pid, &status, WNOHANG) != pid) {
+        int number = SIGCHLD;
 
-        if (reaped > 0)
-            continue; /* an orphan */
         poll(sources, COUNT_OF(sources), -1);
-        if (sources[0].revents) {
+        if (sources[0].revents)
             number = next_signal(signals);
-        } else if (sources[1].revents && recv(client, &number, sizeof number, 0) != sizeof number) {
-            number = SIGNAL_END_TREE;
-        }
-        if (number == SIGNAL_END_TREE) {
-            processes_end_descendants();
-            return EXIT_SIGNAL_BASE + SIGKILL;
-        }
+        else if (sources[1].revents && recv(client, &number, sizeof number, 0) != sizeof number)
+            sources[1].fd = -1;
         if (number != SIGCHLD)
             kill(-pid, number);
     }
@@ -96,7 +89,8 @@ struct command_result command_run(const struct command *command, int signals, in
 {
     struct command_result result = {.status = EXIT_POSTERN_FAILED};
     int errors[2];
-    pid_t pid = prctl(PR_SET_CHILD_SUBREAPER, 1) == 0 && pipe2(errors, O_CLOEXEC) == 0 ? fork() : -1;
+    bool is_marked = command->number == 0 || processes_mark_self(command->number);
+    pid_t pid = is_marked && pipe2(errors, O_CLOEXEC) == 0 ? fork() : -1;
 
     if (pid < 0) {
         dprintf(command->streams[2], "postern: cannot start a process in the sandbox: %s\n", strerror(errno));

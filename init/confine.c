@@ -64,26 +64,58 @@ static bool refuse_unneeded_calls(scmp_filter_ctx filter)
            (init_config.permits_browsers || refuse_user_namespaces(filter));
 }
 
-/* vsock ignores network namespaces, io_uring makes sockets behind the filter's back, and the ioctls type. */
-static bool load_filter(scmp_filter_ctx filter)
+/* With the rules for 32-bit programs too. NULL on failure. */
+static scmp_filter_ctx new_filter(void)
 {
+    scmp_filter_ctx filter = seccomp_init(SCMP_ACT_ALLOW);
     uint32_t native = seccomp_arch_native();
     uint32_t older = native == SCMP_ARCH_X86_64 ? SCMP_ARCH_X86 : SCMP_ARCH_ARM;
 
-    if ((native == SCMP_ARCH_X86_64 || native == SCMP_ARCH_AARCH64) && seccomp_arch_add(filter, older) != 0)
-        return false;
+    if (!filter || (native != SCMP_ARCH_X86_64 && native != SCMP_ARCH_AARCH64) ||
+        seccomp_arch_add(filter, older) == 0)
+        return filter;
+    seccomp_release(filter);
+    return NULL;
+}
+
+/*
+ * vsock ignores network namespaces, io_uring makes sockets behind the filter's back, and the ioctls type into
+ * a terminal. With lower limits, init could not end a command.
+ */
+static bool load_filter(scmp_filter_ctx filter)
+{
+    struct scmp_arg_cmp is_for_init = SCMP_A0(SCMP_CMP_MASKED_EQ, UINT32_MAX, 1);
+
     return refuse_value(filter, SCMP_SYS(socket), 0, AF_VSOCK) == 0 &&
            refuse_value(filter, SCMP_SYS(ioctl), 1, TIOCSTI) == 0 &&
            refuse_value(filter, SCMP_SYS(ioctl), 1, TIOCLINUX) == 0 &&
            seccomp_rule_add(filter, SCMP_ACT_ERRNO(ENOSYS), SCMP_SYS(io_uring_setup), 0) == 0 &&
+           seccomp_rule_add(filter, SCMP_ACT_ERRNO(EPERM), SCMP_SYS(prlimit64), 2, is_for_init,
+                            SCMP_A2(SCMP_CMP_NE, 0)) == 0 &&
            refuse_unneeded_calls(filter) && seccomp_load(filter) == 0;
 }
 
 void confine_self(void)
 {
-    scmp_filter_ctx filter = seccomp_init(SCMP_ACT_ALLOW);
+    scmp_filter_ctx filter = new_filter();
 
     if (prctl(PR_SET_DUMPABLE, 0) != 0 || !filter || !load_filter(filter))
         report_fatal("seccomp", "load the filter");
     seccomp_release(filter);
+}
+
+/* The calls seem to succeed, because su and sshd set every limit, and give up if one fails. */
+bool confine_fix_limit(unsigned resource)
+{
+    scmp_filter_ctx filter = new_filter();
+    bool is_fixed =
+        filter &&
+        seccomp_rule_add(filter, SCMP_ACT_ERRNO(0), SCMP_SYS(setrlimit), 1,
+                         SCMP_A0(SCMP_CMP_MASKED_EQ, UINT32_MAX, resource)) == 0 &&
+        seccomp_rule_add(filter, SCMP_ACT_ERRNO(0), SCMP_SYS(prlimit64), 2,
+                         SCMP_A1(SCMP_CMP_MASKED_EQ, UINT32_MAX, resource), SCMP_A2(SCMP_CMP_NE, 0)) == 0 &&
+        seccomp_load(filter) == 0;
+
+    seccomp_release(filter);
+    return is_fixed;
 }

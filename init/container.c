@@ -3,9 +3,9 @@
 #include "init/init_config.h"
 #include "init/probe.h"
 #include "init/report.h"
+#include "init/requests.h"
 #include "init/roles.h"
 #include "init/seal.h"
-#include "system/memory_kills.h"
 
 #include <arpa/inet.h>
 #include <fcntl.h>
@@ -18,6 +18,7 @@
 
 #define SIGNAL_TRIES 300
 #define SEAL_TRIES 1000
+#define MEMORY_CHECK_MS 1000
 #define SEALED_MARK "sealed"
 
 /* An abstract socket is known only within its network namespace. Returns it, bound or connected, or -1. */
@@ -89,6 +90,35 @@ static void adopt_variables(void)
     free(given);
 }
 
+/* False at the end of the input. A byte at a time, so that poll sees what is left. */
+static bool serve_request(void)
+{
+    char line[INIT_LINE_MAX] = "";
+
+    for (size_t length = 0; length < sizeof line - 1 && !strchr(line, '\n'); length++) {
+        if (read(STDIN_FILENO, &line[length], 1) != 1)
+            return false;
+    }
+    requests_answer(line, false, STDOUT_FILENO);
+    return true;
+}
+
+static void serve_supervisor(int signals)
+{
+    struct pollfd sources[] = {{STDIN_FILENO, POLLIN}, {signals, POLLIN}};
+    unsigned long reported_kills = 0;
+
+    do {
+        poll(sources, COUNT_OF(sources), MEMORY_CHECK_MS);
+        if (sources[1].revents)
+            command_reap(signals);
+        unsigned long kills = requests_memory_kills();
+        if (kills > reported_kills)
+            requests_answer((const char[]){INIT_REQUEST_QUERY, '\0'}, false, STDOUT_FILENO);
+        reported_kills = kills;
+    } while (!sources[0].revents || serve_request());
+}
+
 int container_idle(char **arguments)
 {
     int signals = command_catch_signals();
@@ -105,20 +135,15 @@ int container_idle(char **arguments)
     adopt_variables();
     command_start_in_background(arguments + 1);
     report_end();
-    wait_for_end_of_input(signals);
+    serve_supervisor(signals);
     kill(-1, SIGKILL);
     init_config_hand_back_files();
     return EXIT_SUCCESS;
 }
 
-static unsigned long count_memory_kills(void)
+static int run_on_our_streams(char **words, uint64_t number, int signals, int client)
 {
-    return memory_kills("/sys/fs/cgroup") + memory_kills("/sys/fs/cgroup/memory");
-}
-
-static int run_on_our_streams(char **words, int signals, int client)
-{
-    struct command command = {words, {0, 1, 2}, .takes_terminal = isatty(STDIN_FILENO)};
+    struct command command = {words, {0, 1, 2}, number, .takes_terminal = isatty(STDIN_FILENO)};
 
     /* The command can take the terminal only once this session has let it go, which sends a SIGHUP. */
     if (command.takes_terminal && ioctl(STDIN_FILENO, TIOCNOTTY) == 0) {
@@ -127,12 +152,7 @@ static int run_on_our_streams(char **words, int signals, int client)
         while (sigtimedwait(&all, NULL, &(struct timespec){0}) > 0)
             continue;
     }
-    unsigned long kills = count_memory_kills();
-    int errors = fcntl(STDERR_FILENO, F_DUPFD_CLOEXEC, STDERR_FILENO + 1);
     int status = command_run(&command, signals, client).status;
-
-    if (count_memory_kills() > kills)
-        dprintf(errors, "postern: " MEMORY_KILL_WORDS "\n");
     init_config_hand_back_files();
     return status;
 }
@@ -144,7 +164,7 @@ int container_command(char **arguments)
 
     confine_self();
     adopt_variables();
-    return run_on_our_streams(arguments + 1, signals, client);
+    return run_on_our_streams(arguments + 2, strtoull(arguments[1], NULL, 10), signals, client);
 }
 
 static int await_abstract_socket(const char *name, int tries)
@@ -205,5 +225,5 @@ int container_enter(char **arguments)
     confine_self();
     probe_privileges();
     report_end();
-    return run_on_our_streams(arguments, command_catch_signals(), -1);
+    return run_on_our_streams(arguments, 0, command_catch_signals(), -1);
 }

@@ -73,8 +73,9 @@ static int hand_back(const char *path, const struct stat *status, int kind, stru
 
 void init_config_hand_back_files(void)
 {
-    char *rest = getuid() == 0 ? init_config.shared_folders : NULL;
+    char *folders = getuid() == 0 && init_config.shared_folders ? strdup(init_config.shared_folders) : NULL;
 
-    while (rest)
+    for (char *rest = folders; rest;)
         nftw(strsep(&rest, "\n"), hand_back, 32, FTW_PHYS | FTW_MOUNT | FTW_ACTIONRETVAL);
+    free(folders);
 }

@@ -3,6 +3,7 @@
 #include "init/probe.h"
 #include "init/processes.h"
 #include "init/report.h"
+#include "init/requests.h"
 #include "init/roles.h"
 #include "system/packet.h"
 
@@ -71,7 +72,7 @@ static _Noreturn void watch_command(int client, int signals)
 
     if (packet_receive(client, &request, sizeof request, fds, COUNT_OF(fds)) != sizeof request)
         _exit(EXIT_POSTERN_FAILED);
-    struct command command = {adopt_strings(fds[0]), {fds[1], fds[2], fds[3]}};
+    struct command command = {adopt_strings(fds[0]), {fds[1], fds[2], fds[3]}, request.number};
     if (request.wants_terminal && !open_terminal(client, &request.size, &command))
         _exit(EXIT_POSTERN_FAILED);
 
@@ -83,11 +84,16 @@ static _Noreturn void watch_command(int client, int signals)
 /* Returns false once the supervisor is gone. */
 static bool serve_request(int signals)
 {
-    char kind;
+    char line[INIT_LINE_MAX] = "";
     int fd;
 
-    if (packet_receive(STDIN_FILENO, &kind, 1, &fd, 1) != 1)
+    if (packet_receive(STDIN_FILENO, line, sizeof line - 1, &fd, 1) <= 0)
         return false;
+    char kind = line[0];
+    if (kind == INIT_REQUEST_END || kind == INIT_REQUEST_QUERY) {
+        requests_answer(line, refreezes > 0, STDIN_FILENO);
+        return true;
+    }
     if (kind == INIT_REQUEST_FREEZE || kind == INIT_REQUEST_THAW) {
         refreezes = kind == INIT_REQUEST_FREEZE ? 1 : 0;
         kill(-1, refreezes ? SIGSTOP : SIGCONT);

@@ -32,12 +32,24 @@
 #define INIT_CONFIG_STARTED_AT "POSTERN_INIT_STARTED_AT"
 #define INIT_CONFIG_SHARED_FOLDERS "POSTERN_INIT_SHARED_FOLDERS"
 
-/* In the place of a signal's number: end the command, and all that it has started. */
-#define SIGNAL_END_TREE 1000
+/* Changes with this file. A sidecar's image names the version of its init in a label. */
+#define INIT_PROTOCOL_VERSION 2
 
 /*
- * A local init takes packets on standard input. Each is one byte and one descriptor. A strings file holds
- * NAME=VALUE strings, an empty one, and a command's words, each with its NUL.
+ * Once its report is whole, PID 1 of either backend takes lines of one letter and a command's number. It
+ * answers each with "NUMBER KILLED MEMORY_KILLS": how many processes it has killed for this request, and how
+ * many the kernel has killed so far for lack of memory. In a container, it also sends that with the number 0
+ * whenever the last count has grown.
+ */
+enum {
+    INIT_REQUEST_END = 'e', /* kill the command, and all that it has started */
+    INIT_REQUEST_QUERY = 'q',
+};
+#define INIT_LINE_MAX 64
+
+/*
+ * A local init takes packets on standard input: one of those lines, or one byte and one descriptor. A strings
+ * file holds NAME=VALUE strings, an empty one, and a command's words, each with its NUL.
  */
 enum {
     INIT_REQUEST_SETUP = 's',  /* a strings file: the sandbox's variables, and its background command */
@@ -52,6 +64,7 @@ enum {
  * number.
  */
 struct command_request {
+    uint64_t number;     /* from the supervisor */
     bool wants_terminal; /* then the first answer is one byte, with the terminal's master */
     struct winsize size;
 };

@@ -10,10 +10,10 @@ int container_hold(char **arguments);
 /* INSTANCE|open [BACKGROUND_COMMAND]...: PID 1 of the workload's container. */
 int container_idle(char **arguments);
 
-/* TOKEN COMMAND...: what `docker exec` runs. */
+/* TOKEN NUMBER COMMAND...: what `docker exec` runs. */
 int container_command(char **arguments);
 
-/* TOKEN NUMBER: signals that command, which `docker exec` would not. */
+/* TOKEN SIGNAL: signals that command, which `docker exec` would not. */
 int container_signal(char **arguments);
 
 /* Without the launcher, as in docker/compose. SIDECAR: seals, proves and holds, until a signal. */

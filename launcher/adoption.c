@@ -3,19 +3,26 @@
 #include <string.h>
 #include <unistd.h>
 
+#include "base/clock.h"
 #include "base/notice.h"
+#include "launcher/lookup.h"
+#include "launcher/removal.h"
 #include "sandbox/control/control_client.h"
 #include "sandbox/files/workspace.h"
 #include "sandbox/spec_digest.h"
 #include "system/locks.h"
 
 #define POLL_US 50000
+#define SETTLE_TIMEOUT_MS 30000
+#define NAME_WAIT_SECONDS 660 /* another launcher's start has a deadline of 600 s */
 
 /* Waits for a start whose launcher has gone to finish, or to roll back. */
 static bool load_settled(const char *name, struct sandbox_state **state, struct error *error)
 {
-    for (struct arena_mark mark = arena_mark(); state_load(name, state, error); arena_release(mark)) {
-        if (!*state || state_status(*state) != SANDBOX_STARTING)
+    uint64_t deadline = clock_ms(CLOCK_MONOTONIC) + SETTLE_TIMEOUT_MS;
+
+    for (struct arena_mark mark = arena_mark(); lookup_sandbox(name, state, error); arena_release(mark)) {
+        if (!*state || (*state)->status != SANDBOX_STARTING || clock_ms(CLOCK_MONOTONIC) >= deadline)
             return true;
         usleep(POLL_US);
     }
@@ -27,7 +34,9 @@ static bool can_adopt(const struct sandbox_state *present, const struct sandbox_
 {
     if (!control_client_check_version(present, error))
         return false;
-    if (strcmp(present->digest, wanted->digest) != 0)
+    if (present->status == SANDBOX_NOT_ANSWERING || present->status == SANDBOX_STARTING)
+        error_add(error, "%s exists, but its supervisor does not answer", present->name);
+    else if (strcmp(present->digest, wanted->digest) != 0)
         spec_digest_report_differences(present->name, present->parts, wanted->parts, error);
     else if (present->status != SANDBOX_RUNNING && !rules.adopts_impaired)
         error_add(error, "%s exists, but is %s", present->name, state_status_word(present->status));
@@ -39,7 +48,7 @@ static bool can_adopt(const struct sandbox_state *present, const struct sandbox_
 static bool remove_earlier(const struct sandbox_state *earlier, const struct sandbox_state *wanted,
                            struct error *error)
 {
-    if (!launcher_remove(earlier, error))
+    if (!removal_remove(earlier, error))
         return false;
     notice("the earlier %s is down", earlier->name);
     if (strcmp(earlier->workspace, wanted->workspace) != 0)
@@ -77,7 +86,7 @@ static enum adoption_result adopt_or_start(struct launch *launch, struct adoptio
 enum adoption_result adoption_adopt_or_start(struct launch *launch, struct adoption_rules rules,
                                              struct error *error)
 {
-    int lock = locks_take_name(launch->sandbox.state.name, error);
+    int lock = locks_take_name(launch->sandbox.state.name, NAME_WAIT_SECONDS, error);
 
     if (lock < 0)
         return ADOPTION_FAILED;

@@ -2,6 +2,9 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <poll.h>
+#include <pwd.h>
+#include <signal.h>
 #include <string.h>
 #include <sys/socket.h>
 #include <sys/stat.h>
@@ -9,18 +12,23 @@
 #include <time.h>
 #include <unistd.h>
 
+#include "base/clock.h"
 #include "base/notice.h"
 #include "channel/channel.h"
 #include "launcher/backends.h"
+#include "launcher/logout.h"
+#include "launcher/removal.h"
 #include "sandbox/control/control_client.h"
-#include "sandbox/log/log_writer.h"
 #include "sandbox/spec_digest.h"
 #include "sandbox/supervisor/supervisor.h"
 #include "system/locks.h"
 #include "system/path.h"
+#include "system/reserve.h"
 #include "system/state_folder.h"
 
-#define POLL_US 50000
+/* Longer than the deadlines of the start's own steps. */
+#define START_TIMEOUT_MS 600000
+#define STOP_TIMEOUT_MS 5000
 
 /* Only a file that exists can be hidden. A link to nothing is not followed: a sandbox may have left it. */
 static bool make_audit_file(const char *path, struct error *error)
@@ -63,13 +71,11 @@ static void fill_state(struct sandbox *sandbox)
     state->instance = spec->identity.instance.text;
     state->backend = sandbox->backend->name;
     state->status = SANDBOX_STARTING;
-    state->control_path = arena_format("%s/%s.sock", state_folder_for_sockets(), state->instance);
+    state->control_path = arena_format("%s/sandboxes/%s.sock", state_folder(), state->instance);
     state->control_version = CONTROL_VERSION;
     state->image = spec->image;
     state->workspace = arena_printable(spec->workspace);
-    state->audit_path = spec->audit_path;
-    if (!state->audit_path)
-        state->audit_path = arena_format("%s/%s-%s.jsonl", log_store_folder(), state->name, state->instance);
+    state->audit_path = log_file_path(spec);
     state->mount_table = (struct mount_table){spec->mounts, spec->working_folder};
     state->variable_names = names_of(settings->environment);
     state->command_timeout = settings->command_timeout;
@@ -85,8 +91,7 @@ bool launcher_prepare(struct launch *launch, struct spec *spec, struct error *er
     struct sandbox *sandbox = &launch->sandbox;
 
     *launch = (struct launch){.supervisor = -1, .socket = -1};
-    *sandbox =
-        (struct sandbox){.spec = spec, .backend = backends_for_spec(spec), .lifeline = -1, .init_socket = -1};
+    *sandbox = (struct sandbox){.spec = spec, .backend = backends_for_spec(spec), .init_socket = -1};
     spec_digest_add_part(spec, "backend", sandbox->backend->name);
     if (!sandbox->backend->prepare(sandbox, error) ||
         (spec->audit_path && !make_audit_file(spec->audit_path, error)) ||
@@ -111,7 +116,7 @@ static void close_all_but(int *const *kept, int count)
     closefrom(first + count);
 }
 
-static bool fork_supervisor(struct launch *launch, int log_fd, struct error *error)
+static bool fork_supervisor(struct launch *launch, struct log_file log, struct error *error)
 {
     int their_socket;
 
@@ -119,11 +124,11 @@ static bool fork_supervisor(struct launch *launch, int log_fd, struct error *err
     fflush(NULL);
     launch->supervisor = fork();
     if (launch->supervisor == 0) {
-        int *const kept[] = {&their_socket, &launch->sandbox.alive_lock, &log_fd};
+        int *const kept[] = {&their_socket, &launch->sandbox.alive_lock, &log.fd};
 
         setsid();
         close_all_but(kept, (int)COUNT_OF(kept));
-        _exit(supervisor_run(&launch->sandbox, log_fd, their_socket));
+        _exit(supervisor_run(&launch->sandbox, log, their_socket));
     }
     if (launch->supervisor < 0)
         error_add(error, "cannot start the supervisor: %s", strerror(errno));
@@ -133,37 +138,55 @@ static bool fork_supervisor(struct launch *launch, int log_fd, struct error *err
 
 static bool await_start(struct launch *launch, struct error *error)
 {
-    struct control_message report = control_receive(launch->socket, -1);
+    uint64_t deadline = clock_ms(CLOCK_MONOTONIC) + START_TIMEOUT_MS;
+    struct control_message report = control_receive(launch->socket, START_TIMEOUT_MS);
 
     if (report.type == CONTROL_DONE)
-        launch->state = state_find(launch->sandbox.state.name, error);
-    else
+        launch->state = state_from_json(json_object_get(report.fields, "state"), launch->sandbox.state.name,
+                                        "the supervisor's report", error);
+    else if (report.type == CONTROL_FAILED)
         control_read_error(&report, error);
+    else if (clock_ms(CLOCK_MONOTONIC) >= deadline)
+        error_add(error, "the supervisor has not started the sandbox in %d s", START_TIMEOUT_MS / 1000);
+    else
+        error_add(error, "the supervisor ended while it started the sandbox");
     control_release(&report);
     return launch->state != NULL;
+}
+
+static void warn_of_logout(void)
+{
+    const struct passwd *account = getpwuid(getuid());
+    const char *risk = logout_risk("", account ? arena_string(account->pw_name) : "?");
+
+    if (risk)
+        notice("warning: this sandbox ends when you log out, because %s", risk);
 }
 
 /* The lock and the state come before anything else is made, so that `gc` can tell whose everything is. */
 bool launcher_start(struct launch *launch, struct error *error)
 {
     struct sandbox *sandbox = &launch->sandbox;
-    int log_fd = log_writer_open(sandbox->state.audit_path, error);
+    struct log_file log;
 
-    if (log_fd < 0)
+    reserve_fill();
+    if (!log_file_open(&log, sandbox->spec, error))
         return false;
     sandbox->state.created = time_now();
     sandbox->alive_lock = locks_take_instance(sandbox->state.instance, error);
-    bool has_supervisor = sandbox->alive_lock >= 0 && state_save(&sandbox->state, error) &&
-                          fork_supervisor(launch, log_fd, error);
+    bool has_supervisor =
+        sandbox->alive_lock >= 0 && state_save(&sandbox->state, error) && fork_supervisor(launch, log, error);
     close(sandbox->alive_lock);
-    close(log_fd);
+    close(log.fd);
 
     if (!has_supervisor || !await_start(launch, error)) {
         launcher_finish(launch);
         return false;
     }
-    if (sandbox->spec->is_detached)
+    if (sandbox->spec->is_detached) {
         sandbox->spec->has_private_workspace = false; /* it is now for `down` to tidy */
+        warn_of_logout();
+    }
     return true;
 }
 
@@ -188,42 +211,38 @@ static enum control_type take_report(struct launch *launch, int timeout_ms)
  */
 bool launcher_keep_alive(struct launch *launch)
 {
-    control_client_ask(launch->state, CONTROL_KEEP_ALIVE);
+    json_decref(control_client_ask(launch->state, CONTROL_KEEP_ALIVE, CONTROL_ANSWER_TIMEOUT_MS));
     return take_report(launch, 0) != CONTROL_IDLE;
+}
+
+/* Returns whether the supervisor has ended by itself, or has said that nobody need wait for it. */
+static bool await_orderly_stop(struct launch *launch)
+{
+    int status;
+
+    shutdown(launch->socket, SHUT_WR);
+    while (!launch->has_stopped) {
+        if (poll(&(struct pollfd){launch->socket, POLLIN}, 1, STOP_TIMEOUT_MS) <= 0)
+            return false;
+        if (take_report(launch, 0) == CONTROL_NONE)
+            return waitpid(launch->supervisor, &status, 0) <= 0 || !WIFSIGNALED(status);
+    }
+    return true;
 }
 
 void launcher_finish(struct launch *launch)
 {
-    int status;
+    struct sandbox_state state = launch->sandbox.state;
+    struct error error = {0};
 
-    if (launch->socket < 0)
-        return;
-    shutdown(launch->socket, SHUT_WR);
-    while (!launch->has_stopped && take_report(launch, -1) != CONTROL_NONE)
-        continue;
+    state.supervisor = launch->supervisor;
+    if (launch->supervisor > 0 && !await_orderly_stop(launch)) {
+        if (!removal_remove(&state, &error))
+            notice("%s. `postern gc` removes what is left", error_cause(&error).text);
+        waitpid(launch->supervisor, NULL, WNOHANG);
+    }
+    error_clear(&error);
     close(launch->socket);
     launch->socket = -1;
-    if (launch->has_stopped || launch->supervisor < 0)
-        return;
-    if (waitpid(launch->supervisor, &status, 0) > 0 && WIFSIGNALED(status))
-        notice("the supervisor was ended by signal %d: `postern gc` removes what it left", WTERMSIG(status));
-}
-
-bool launcher_remove(const struct sandbox_state *state, struct error *error)
-{
-    const struct backend *backend = backends_for_state(state, error);
-    struct sandbox_state *left;
-
-    if (!backend)
-        return false;
-    /* A supervisor that does not listen is starting or stopping, or its last `docker` command is ending. */
-    while (locks_is_alive(state->instance) && !control_client_tell(state, CONTROL_DOWN))
-        usleep(POLL_US);
-    locks_await_end(state->instance);
-
-    if (!state_load(state->name, &left, error) || (left && !backend->remove_remains(left, error)))
-        return false;
-    if (left)
-        state_forget(left);
-    return true;
+    launch->supervisor = -1;
 }

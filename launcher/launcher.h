@@ -26,6 +26,3 @@ void launcher_finish(struct launch *launch);
 /* Gives a sandbox that is not detached its whole idle_timeout again. Returns false, once, if it has ended for
  * that already. */
 MUST_USE bool launcher_keep_alive(struct launch *launch);
-
-/* Takes a sandbox down, or removes what is left of it. The caller holds its name's lock. */
-MUST_USE bool launcher_remove(const struct sandbox_state *state, struct error *error);

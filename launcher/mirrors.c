@@ -84,7 +84,7 @@ static const char *run(const struct question *question, const char *workspace)
     }
     struct child child =
         child_start(&(struct child_plan){argv, environment.items, fds, COUNT_OF(fds), .folder = "/"});
-    struct child_result result = child_finish_within(&child, TIMEOUT_MS);
+    struct child_result result = child_finish(&child, TIMEOUT_MS);
     return result.status == 0 ? result.output : NULL;
 }
 

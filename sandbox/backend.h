@@ -13,8 +13,7 @@ struct sandbox {
     struct sandbox_state state;
     int alive_lock;
     struct sidecar_link sidecar;
-    int lifeline;    /* readable once the sandbox has ended */
-    int init_socket; /* takes INIT_REQUEST_COMMAND, if commands enter that way; else -1 */
+    int init_socket; /* to PID 1, as init/protocol.h describes. It closes when the sandbox has ended. */
 };
 
 struct backend {

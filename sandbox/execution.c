@@ -1,21 +1,22 @@
 #include "sandbox/execution.h"
 
-#include "init/protocol.h"
+#include "base/exit_status.h"
+#include "base/notice.h"
 #include "sandbox/environment.h"
+#include "system/memory_kills.h"
 
 #include <fcntl.h>
+#include <inttypes.h>
 #include <signal.h>
 #include <sys/signalfd.h>
 #include <termios.h>
 #include <unistd.h>
 
-#define ENDING_TIMEOUT_SECONDS 10
-
 /* One that the caller ignores, as nohup has it do, is not passed on. */
 static int catch_signals(void)
 {
     static const int passed_on[] = {SIGHUP, SIGINT, SIGQUIT, SIGTERM, SIGUSR1, SIGUSR2};
-    static const int our_own[] = {SIGWINCH, SIGCHLD, SIGALRM, SIGIO};
+    static const int our_own[] = {SIGWINCH, SIGCHLD, SIGIO};
     sigset_t set;
 
     sigemptyset(&set);
@@ -37,25 +38,19 @@ int execution_next_signal(struct execution *execution)
     struct signalfd_siginfo info;
     int number = read(execution->signals, &info, sizeof info) == sizeof info ? (int)info.ssi_signo : SIGCHLD;
 
-    switch (number) {
-    case SIGCHLD:
+    struct operation *operation = &execution->operation;
+
+    if (number == SIGCHLD)
         return 0;
-    case SIGWINCH:
+    if (number == SIGWINCH)
         return SIGWINCH;
-    case SIGIO:
-        operation_take_notices(&execution->operation);
-        execution->is_abandoned |= execution->operation.is_frozen && execution->is_for_a_model;
+    if (number == SIGIO) {
+        operation_take_notices(operation);
+        execution->is_abandoned |=
+            operation->has_timed_out || (operation->is_frozen && execution->is_for_a_model);
         return 0;
-    case SIGALRM:
-        execution->is_abandoned |= execution->has_timed_out;
-        execution->has_timed_out = true;
-        alarm(ENDING_TIMEOUT_SECONDS);
-        number = SIGNAL_END_TREE;
-        break;
-    default:
-        break;
     }
-    execution->is_abandoned |= execution->operation.is_frozen;
+    execution->is_abandoned |= operation->is_frozen;
     return execution->is_abandoned ? 0 : number;
 }
 
@@ -75,22 +70,34 @@ static struct string_list with_inherited(const struct sandbox_state *state, stru
     return variables;
 }
 
+/* The backend's error is only a symptom if the supervisor knows why the command ended. */
 static int conclude(const struct execution *execution, int status, struct error *error)
 {
-    const char *outcome = "was ended with all that it had started";
+    const struct operation *operation = &execution->operation;
+    const char *outcome =
+        operation->is_frozen ? "none of it will run again" : "was ended with all that it had started";
 
-    if (execution->is_abandoned)
-        outcome = execution->operation.is_frozen
-                      ? "will be ended if the sandbox is resumed"
-                      : "could not be ended: only taking the sandbox down will do that";
-    if (execution->has_timed_out) {
+    if (operation->memory_kills > 0)
+        notice(MEMORY_KILL_WORDS);
+    if (operation->has_timed_out) {
+        error_clear(error);
         error_add(error, "the command ran out of time after %u s, and %s", execution->timeout, outcome);
         return EXIT_TIMED_OUT;
     }
-    if (!execution->is_abandoned)
-        return status;
-    error_add(error, "the command will be ended if the sandbox is resumed");
-    return EXIT_POSTERN_FAILED;
+    if (execution->is_abandoned) {
+        error_add(error, "the command was ended, and will not continue if the sandbox is resumed");
+        return EXIT_POSTERN_FAILED;
+    }
+    if (execution->is_lost && !operation->is_confirmed && status != EXIT_SIGNAL_BASE + SIGPIPE) {
+        error_clear(error);
+        error_add(error, "the sandbox ended before the command did");
+        return EXIT_POSTERN_FAILED;
+    }
+    if (operation->killed > 0 && status != EXIT_SIGNAL_BASE + SIGPIPE)
+        notice("the command or its watcher was killed, so its remaining processes (%" PRIu64
+               ") were killed too",
+               operation->killed);
+    return status;
 }
 
 int execution_run(struct execution *execution, const struct sandbox_state *state, execution_backend *execute,
@@ -99,7 +106,10 @@ int execution_run(struct execution *execution, const struct sandbox_state *state
     struct operation *operation = &execution->operation;
     struct string_list shown = execution->shown.count > 0 ? execution->shown : execution->command;
 
-    if (!operation_begin(operation, state, OPERATION_EXEC, NULL, shown, error))
+    struct operation_request request = {
+        .name = OPERATION_EXEC, .subject = shown, .timeout = execution->timeout};
+
+    if (!operation_begin(operation, state, request, error))
         return operation->is_blocked ? EXIT_CANNOT_RUN : EXIT_POSTERN_FAILED;
     execution->variables = with_inherited(state, execution->variables);
     execution->has_terminal =
@@ -108,14 +118,10 @@ int execution_run(struct execution *execution, const struct sandbox_state *state
     fcntl(operation->socket, F_SETOWN, getpid());
     fcntl(operation->socket, F_SETFL, O_ASYNC);
     kill(getpid(), SIGIO); /* for a notice that has come already */
-    alarm(execution->timeout);
-
-    int status = conclude(execution, execute(state, execution, error), error);
-
-    alarm(0);
+    int status = execute(state, execution, error);
     if (execution->has_terminal)
         tcflush(STDIN_FILENO, TCIFLUSH); /* the terminal's replies to the sandbox are not for the shell */
-    operation_end(operation, status, execution->has_timed_out);
+    operation_end(operation, status, execution->is_lost || execution->is_abandoned);
     close(execution->signals);
-    return status;
+    return conclude(execution, status, error);
 }

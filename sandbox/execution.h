@@ -1,4 +1,4 @@
-/* One command in a sandbox, from the caller's side: its announcement, its signals and its time limit. */
+/* One command in a sandbox, from the caller's side: its announcement, its signals and its outcome. */
 #pragma once
 
 #include "sandbox/control/operation.h"
@@ -14,8 +14,9 @@ struct execution {
     bool has_terminal;
     int signals; /* readable when execution_next_signal has something */
     struct operation operation;
-    bool has_timed_out;
-    bool is_abandoned; /* the backend must return now, and have the command ended when it can */
+    bool is_abandoned; /* the backend must return now */
+    bool
+        is_lost; /* set by the backend: the command's watcher may have been killed before the command ended */
 };
 
 /* A backend's part. Returns the command's exit status, and adds to the error if that is Postern's own. */
@@ -26,5 +27,5 @@ typedef int execution_backend(const struct sandbox_state *state, struct executio
 int execution_run(struct execution *execution, const struct sandbox_state *state, execution_backend *execute,
                   struct error *error);
 
-/* For the backend. Waits, and gives a signal to pass on, SIGNAL_END_TREE, SIGWINCH, or 0 for nothing. */
+/* For the backend. Waits, and gives a signal to pass on, SIGWINCH, or 0 for nothing. */
 int execution_next_signal(struct execution *execution);

@@ -5,15 +5,25 @@
 #include <unistd.h>
 
 #define TIMEOUT_MS 120000
-#define END_TIMEOUT_MS 30000
+#define END_TIMEOUT_MS 20000
+
+/* Empty at the end. Killing bwrap can leave a child of it that holds the socket, and so hides the end. */
+static struct slice next_line(struct proof *proof)
+{
+    while (lines_peek(&proof->lines).length == 0) {
+        if (!child_await_input(&proof->child, proof->report, TIMEOUT_MS) ||
+            lines_fill(&proof->lines, proof->report) <= 0)
+            return slice_of("");
+    }
+    return slice_trim(lines_await(&proof->lines, proof->report, 0));
+}
 
 bool proof_await(struct proof *proof, const char *mark, spec_check_handler *on_check, struct error *error)
 {
     bool has_failed = false;
 
     proof->lines.limit = 4 * KIB;
-    for (struct slice line;
-         (line = slice_trim(lines_await(&proof->lines, proof->report, TIMEOUT_MS))).length;) {
+    for (struct slice line; (line = next_line(proof)).length > 0;) {
         if (slice_equals(line, mark) && !has_failed)
             return true;
         bool holds = slice_equals(slice_cut(&line, ' '), "ok");
@@ -23,11 +33,12 @@ bool proof_await(struct proof *proof, const char *mark, spec_check_handler *on_c
         else if (!holds)
             error_add(error, "the isolation check failed, so nothing was started. %.*s", SLICE_ARGS(line));
     }
-    const char *errors = proof_finish(proof).errors;
+    struct child_result result = proof_finish(proof);
     if (!has_failed) {
-        proof->errors = errors;
-        error_add(error, "the isolation check could not run, so nothing was started: %s",
-                  errors[0] ? errors : "it ended and gave no reason");
+        proof->errors = result.errors[0]
+                            ? result.errors
+                            : arena_format("it ended with status %d, and gave no reason", result.status);
+        error_add(error, "the isolation check could not run, so nothing was started: %s", proof->errors);
     }
     return false;
 }
@@ -46,7 +57,7 @@ void proof_dismiss(struct proof *proof)
 struct child_result proof_finish(struct proof *proof)
 {
     proof_dismiss(proof);
-    struct child_result result = child_finish_within(&proof->child, END_TIMEOUT_MS);
+    struct child_result result = child_finish(&proof->child, END_TIMEOUT_MS);
 
     if (proof->input > 0 && proof->report != proof->input)
         close(proof->report);

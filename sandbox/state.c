@@ -1,6 +1,7 @@
 #include "sandbox/state.h"
 
 #include "system/locks.h"
+#include "system/reserve.h"
 #include "system/state_folder.h"
 
 #include <dirent.h>
@@ -10,8 +11,8 @@
 
 #define FIRST_CONTROL_VERSION 1 /* its files do not name a version */
 
-static const char *const status_words[] = {"starting", "running", "frozen", "cut off",
-                                           "stopping", "dead",    NULL};
+static const char *const status_words[] = {"starting", "running", "frozen",        "cut off",
+                                           "stopping", "dead",    "not answering", NULL};
 
 static bool is_name(struct slice name)
 {
@@ -150,38 +151,49 @@ static void read_fields(struct field_reader *reader, struct sandbox_state *state
     state->cgroups = json_to_entries(read_optional(reader, "cgroups", JSON_OBJECT));
 }
 
-bool state_load(const char *name, struct sandbox_state **state, struct error *error)
+struct sandbox_state *state_from_json(json_t *content, const char *name, const char *source,
+                                      struct error *error)
 {
-    json_error_t syntax;
-    struct field_reader reader = {json_load_file(path_of(name), 0, &syntax)};
-    struct sandbox_state *loaded = arena_alloc(sizeof *loaded);
-    const char *cause = NULL;
+    struct field_reader reader = {.object = content};
+    struct sandbox_state *state = arena_alloc(sizeof *state);
 
-    *state = NULL;
-    if (!reader.object && access(path_of(name), F_OK) != 0)
-        return true;
-    read_fields(&reader, loaded);
-    if (!reader.object)
-        cause = syntax.text;
-    else if (json_number_at(reader.object, "v") != STATE_FORMAT_VERSION)
-        cause = "it is not of this version of Postern";
-    else if (reader.bad_field || strcmp(loaded->name, name) != 0)
-        cause = arena_format("its field \"%s\" is missing or wrong",
-                             reader.bad_field ? reader.bad_field : "name");
-    json_decref(reader.object);
-    if (cause)
-        return error_add(error, "cannot use %s: %s. Remove it if its sandbox is gone", path_of(name), cause);
-    *state = loaded;
-    return true;
+    read_fields(&reader, state);
+    if (!reader.bad_field && strcmp(state->name, name) != 0)
+        reader.bad_field = "name";
+    if (json_number_at(content, "v") != STATE_FORMAT_VERSION)
+        error_add(error,
+                  "cannot use %s: it is not of this version of Postern. Remove it if its sandbox is gone",
+                  source);
+    else if (reader.bad_field)
+        error_add(error,
+                  "cannot use %s: its field \"%s\" is missing or wrong. Remove it if its sandbox is gone",
+                  source, reader.bad_field);
+    else
+        return state;
+    return NULL;
 }
 
-struct sandbox_state *state_find(const char *name, struct error *error)
+bool state_load(const char *name, struct sandbox_state **state, struct error *error)
 {
-    struct sandbox_state *state;
+    FILE *file = fopen(path_of(name), "re");
+    json_error_t syntax;
 
-    if (state_load(name, &state, error) && !state)
-        error_add(error, "there is no sandbox named %s: `postern ls` lists them", name);
-    return state;
+    *state = NULL;
+    if (!file)
+        return errno == ENOENT || error_add(error, "cannot read %s: %s", path_of(name), strerror(errno));
+    json_t *content = json_loadf(file, 0, &syntax);
+    fclose(file);
+    if (!content)
+        return error_add(error, "cannot use %s: %s. Remove it if its sandbox is gone", path_of(name),
+                         syntax.text);
+    *state = state_from_json(content, name, path_of(name), error);
+    json_decref(content);
+    return *state != NULL;
+}
+
+bool state_is_saved(const struct sandbox_state *state)
+{
+    return access(path_of(state->name), F_OK) == 0;
 }
 
 static json_t *published_json(const struct sandbox_state *state)
@@ -194,8 +206,8 @@ static json_t *published_json(const struct sandbox_state *state)
     return list;
 }
 
-/* NULL if a path is not UTF-8. */
-static json_t *file_json(const struct sandbox_state *state)
+/* It fails if a path is not UTF-8. */
+json_t *state_to_json(const struct sandbox_state *state)
 {
     /* clang-format off */
     return json_pack("{si ss ss ss ss ss si ss* ss si ss so ss sb sb ss* ss ss so so si sb sb sb ss* so so so}",
@@ -235,10 +247,14 @@ bool state_save(const struct sandbox_state *state, struct error *error)
     struct arena_mark mark = arena_mark();
     const char *path = path_of(state->name);
     const char *draft = arena_format("%s.new", path);
-    json_t *content = file_json(state);
-    bool is_saved =
-        content && json_dump_file(content, draft, JSON_INDENT(2)) == 0 && rename(draft, path) == 0;
+    json_t *content = state_to_json(state);
+    bool is_saved = false;
 
+    while (content && !is_saved) {
+        is_saved = json_dump_file(content, draft, JSON_INDENT(2)) == 0 && rename(draft, path) == 0;
+        if (!is_saved && !reserve_release())
+            break;
+    }
     if (!is_saved) {
         error_add(error, "cannot write %s: %s", path,
                   content ? strerror(errno)

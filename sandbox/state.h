@@ -16,7 +16,10 @@ enum sandbox_status {
     SANDBOX_FROZEN,
     SANDBOX_CUT_OFF, /* its sidecar has stopped */
     SANDBOX_STOPPING,
-    SANDBOX_DEAD, /* its supervisor is gone; no file says this */
+
+    /* No file says these. */
+    SANDBOX_DEAD,          /* its supervisor is gone */
+    SANDBOX_NOT_ANSWERING, /* its supervisor is there, and may be stopped or stuck */
 };
 
 struct published_url {
@@ -30,7 +33,7 @@ struct sandbox_state {
     const char *instance;
     const char *backend;
     const char *created;
-    enum sandbox_status status; /* as it was last saved: see state_status */
+    enum sandbox_status status; /* from a file, it may be out of date: see launcher/lookup.h */
     pid_t supervisor;           /* 0 while it starts */
     const char *cause_of_end;   /* NULL, unless the supervisor has ended it */
     const char *control_path;
@@ -70,8 +73,12 @@ struct string_list state_names(void);
 /* `*state` gets NULL if there is no such sandbox. A file from a newer Postern is a failure. */
 MUST_USE bool state_load(const char *name, struct sandbox_state **state, struct error *error);
 
-/* The same for a sandbox that must exist. NULL on failure. */
-struct sandbox_state *state_find(const char *name, struct error *error);
+/* The content of its file, and back. Both give NULL on failure. `source` is for the error. */
+json_t *state_to_json(const struct sandbox_state *state);
+struct sandbox_state *state_from_json(json_t *content, const char *name, const char *source,
+                                      struct error *error);
+
+bool state_is_saved(const struct sandbox_state *state);
 
 /* Replaces its file in one step. */
 MUST_USE bool state_save(const struct sandbox_state *state, struct error *error);
@@ -79,7 +86,7 @@ MUST_USE bool state_save(const struct sandbox_state *state, struct error *error)
 /* Removes its file and its control socket. */
 void state_forget(const struct sandbox_state *state);
 
-/* The saved status, or SANDBOX_DEAD. */
+/* Its status, or SANDBOX_DEAD. */
 enum sandbox_status state_status(const struct sandbox_state *state);
 
 /* Whether it is stopping or dead. */

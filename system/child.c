@@ -1,5 +1,6 @@
 #include "system/child.h"
 
+#include "base/clock.h"
 #include "base/exit_status.h"
 #include "base/notice.h"
 
@@ -16,6 +17,7 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
+#define CHECK_MS 100
 #define CAPTURED_MAX (16 * MIB)
 
 /* Each goes above them all first, so that placing one cannot overwrite another. */
@@ -64,7 +66,7 @@ static _Noreturn void become(const struct child_plan *plan, const struct child *
 
 struct child child_start(const struct child_plan *plan)
 {
-    struct child child = {0};
+    struct child child = {.ends_its_group = plan->ends_its_group};
 
     for (int i = STDOUT_FILENO; i <= STDERR_FILENO; i++)
         child.captured[i] = plan->fds[i] == CHILD_CAPTURED ? memfd_create("captured", MFD_CLOEXEC) : -1;
@@ -87,7 +89,7 @@ static char *take_captured(int fd)
     return arena_copy(slice_trim(slice_of(text)));
 }
 
-struct child_result child_finish(struct child *child)
+static struct child_result collect(struct child *child)
 {
     struct child_result result = {EXIT_POSTERN_FAILED, "", "cannot start a process"};
     int status;
@@ -112,14 +114,35 @@ bool child_has_ended(const struct child *child)
            info.si_pid != 0;
 }
 
-struct child_result child_finish_within(struct child *child, int timeout_ms)
+struct child_result child_finish(struct child *child, int timeout_ms)
 {
-    for (int waited = 0; !child_has_ended(child); waited++) {
-        if (waited == timeout_ms)
-            kill(child->pid, SIGKILL);
+    uint64_t deadline = clock_ms(CLOCK_MONOTONIC) + (uint64_t)timeout_ms;
+
+    while (!child_has_ended(child) && clock_ms(CLOCK_MONOTONIC) < deadline)
         poll(NULL, 0, 1);
+    bool is_late = !child_has_ended(child);
+    if (is_late)
+        kill(child->pid, SIGKILL);
+    if (child->pid > 0 && child->ends_its_group)
+        kill(-child->pid, SIGKILL); /* before the wait, while nothing else can have its number */
+
+    struct child_result result = collect(child);
+    if (is_late)
+        result.errors = arena_format("it gave no answer in %d s", timeout_ms / 1000);
+    return result;
+}
+
+bool child_await_input(const struct child *child, int fd, int timeout_ms)
+{
+    for (int waited = 0; waited < timeout_ms; waited += CHECK_MS) {
+        bool has_ended = child_has_ended(child);
+
+        if (poll(&(struct pollfd){fd, POLLIN}, 1, has_ended ? 0 : CHECK_MS) > 0)
+            return true;
+        if (has_ended)
+            break;
     }
-    return child_finish(child);
+    return false;
 }
 
 struct child_result child_run(struct string_list argv, const char *const *environment)
@@ -127,7 +150,7 @@ struct child_result child_run(struct string_list argv, const char *const *enviro
     const int fds[] = {CHILD_NOTHING, CHILD_CAPTURED, CHILD_CAPTURED};
     struct child child = child_start(&(struct child_plan){argv, environment, fds, COUNT_OF(fds)});
 
-    return child_finish(&child);
+    return child_finish(&child, CHILD_TIMEOUT_MS);
 }
 
 void child_socket_pair(int type, int *ours, int *theirs)

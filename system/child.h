@@ -11,6 +11,8 @@ enum {
     CHILD_CAPTURED = -2, /* for its standard output or error, to be read when it has ended */
 };
 
+#define CHILD_TIMEOUT_MS 600000
+
 struct child_plan {
     struct string_list argv; /* the first is a path */
     const char *const *environment;
@@ -18,6 +20,7 @@ struct child_plan {
     size_t fd_count;
     bool shares_terminal; /* otherwise it gets a session of its own, which Ctrl-C does not reach */
     bool dies_with_us;
+    bool ends_its_group;        /* what it leaves in its process group is killed when it is finished */
     const char *const *cgroups; /* the cgroup.procs files that it joins; ends with NULL, or is NULL */
     const char *folder;         /* NULL for ours */
 };
@@ -26,6 +29,7 @@ struct child_plan {
 struct child {
     pid_t pid;
     int captured[3];
+    bool ends_its_group;
 };
 
 struct child_result {
@@ -37,15 +41,15 @@ struct child_result {
 /* A program that cannot be run ends with 127. If not even a process can be made, the result says so. */
 struct child child_start(const struct child_plan *plan);
 
-/* Waits for it, and leaves no child. */
-struct child_result child_finish(struct child *child);
+/* Waits for it, and leaves no child. If it has not ended in time, it is killed, and its errors say so. */
+struct child_result child_finish(struct child *child, int timeout_ms);
 
 bool child_has_ended(const struct child *child);
 
-/* The same, but kills it if it has not ended after `timeout_ms`. */
-struct child_result child_finish_within(struct child *child, int timeout_ms);
+/* Waits until `fd` is readable. False if the time has run out, or the child has ended without a word. */
+bool child_await_input(const struct child *child, int fd, int timeout_ms);
 
-/* Runs it with both outputs captured. */
+/* Runs it with both outputs captured, for up to CHILD_TIMEOUT_MS. */
 struct child_result child_run(struct string_list argv, const char *const *environment);
 
 /* Ends the process if it cannot make one. `type` is SOCK_STREAM or SOCK_SEQPACKET. */

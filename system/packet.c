@@ -2,6 +2,7 @@
 
 #include "base/macros.h"
 
+#include <errno.h>
 #include <string.h>
 #include <sys/socket.h>
 #include <unistd.h>
@@ -26,6 +27,13 @@ bool packet_send(int socket, const void *bytes, size_t size, const int *fds, siz
         packet.msg_controllen = CMSG_SPACE(fd_count * sizeof *fds);
     }
     return sendmsg(socket, &packet, MSG_NOSIGNAL) == (ssize_t)size;
+}
+
+const char *packet_explain(int cause)
+{
+    if (cause == EMFILE || cause == ETOOMANYREFS)
+        return "there are too many open file descriptors: run fewer commands at once, or raise `ulimit -n`";
+    return strerror(cause);
 }
 
 ssize_t packet_receive(int socket, void *bytes, size_t size, int *fds, size_t fd_count)

@@ -9,7 +9,6 @@
 #include <unistd.h>
 
 static const char *folder;
-static const char *socket_folder;
 
 /* The XDG specification has a relative path ignored. */
 static const char *absolute_variable(const char *name)
@@ -43,7 +42,6 @@ bool state_folder_open(struct error *error)
 {
     const char *base = absolute_variable("XDG_STATE_HOME");
     const char *home = absolute_variable("HOME") ? absolute_variable("HOME") : account_home();
-    const char *runtime = absolute_variable("XDG_RUNTIME_DIR");
     const char *path =
         arena_format("%s/postern", base ? base : arena_format("%s/.local/state", home ? home : ""));
 
@@ -53,23 +51,12 @@ bool state_folder_open(struct error *error)
         return error_add(error,
                          "cannot use the state folder %s: %s. Set XDG_STATE_HOME to a folder of your own",
                          path, strerror(errno));
-    /* After su, XDG_RUNTIME_DIR can be someone else's. */
-    struct stat status;
-    if (runtime && stat(runtime, &status) == 0 && status.st_uid == geteuid())
-        socket_folder = make_private(arena_format("%s/postern", runtime));
-    if (!socket_folder)
-        socket_folder = arena_format("%s/sandboxes", folder);
     return true;
 }
 
 const char *state_folder(void)
 {
     return folder;
-}
-
-const char *state_folder_for_sockets(void)
-{
-    return socket_folder;
 }
 
 const char *state_folder_for_workspaces(void)

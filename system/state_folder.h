@@ -9,7 +9,7 @@ MUST_USE bool state_folder_open(struct error *error);
 
 /* These are canonical. */
 const char *state_folder(void);
-const char *state_folder_for_sockets(void);
+
 const char *state_folder_for_workspaces(void);
 
 struct private_folders {

@@ -1,6 +1,7 @@
 #include "base/clock.h"
 #include "cli/audit/views.h"
 #include "cli/commands.h"
+#include "launcher/removal.h"
 #include "program/flags.h"
 #include "program/message.h"
 #include "sandbox/log/log_store.h"
@@ -108,7 +109,13 @@ static const char *default_path(struct error *error)
         return "-";
     if (is_pipe)
         message("standard input is empty, so these are the state folder's logs");
-    return state_folder_open(error) ? log_store_folder() : NULL;
+    if (!state_folder_open(error))
+        return NULL;
+
+    struct string_list names = state_names();
+    for (size_t i = 0; i < names.count; i++)
+        removal_log_if_killed(names.items[i]);
+    return log_store_folder();
 }
 
 static bool print_view(const struct arguments *arguments, struct query *query)

@@ -39,7 +39,7 @@ static const char *describe_docker(void)
         return "is not installed, which only --image needs";
     }
     struct child asking = engine_ask_version(&engine);
-    if (child_finish_within(&asking, 5000).status == 0)
+    if (child_finish(&asking, 5000).status == 0)
         return "an engine answers; check it with postern doctor --image IMAGE";
     return "no engine answers, which only --image needs; start one, or join the docker group";
 }

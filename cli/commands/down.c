@@ -1,5 +1,5 @@
 #include "cli/commands.h"
-#include "launcher/launcher.h"
+#include "launcher/removal.h"
 #include "program/flags.h"
 #include "program/message.h"
 #include "sandbox/files/workspace.h"
@@ -22,14 +22,21 @@ static const char help[] =
     "\n"
     "Exit status: 0 done, 1 a sandbox is unknown or could not be removed, 2 a mistake in the arguments.\n";
 
+#define NAME_WAIT_SECONDS 10
+
+/* An `up` that is stopped or stuck holds the name's lock, and must not keep its sandbox from being ended. */
 static bool down(const char *name, bool discards, struct error *error)
 {
-    int lock = state_check_name(name, "a sandbox's name", error) ? locks_take_name(name, error) : -1;
+    struct error lock_error = {0};
+    struct sandbox_state *state;
 
-    if (lock < 0)
+    if (!state_check_name(name, "a sandbox's name", error))
         return false;
-    const struct sandbox_state *state = state_find(name, error);
-    bool is_gone = state && launcher_remove(state, error);
+    int lock = locks_take_name(name, NAME_WAIT_SECONDS, &lock_error);
+    error_clear(&lock_error);
+    if (state_load(name, &state, error) && !state)
+        error_add(error, "there is no sandbox named %s: `postern ls` lists them", name);
+    bool is_gone = state && removal_remove(state, error);
     if (is_gone) {
         message("%s is down. Its audit log is %s", name, state->audit_path);
         if (discards)

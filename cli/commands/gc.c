@@ -1,6 +1,6 @@
 #include "cli/commands.h"
 #include "docker/sweep.h"
-#include "launcher/launcher.h"
+#include "launcher/removal.h"
 #include "program/flags.h"
 #include "program/message.h"
 #include "sandbox/files/workspace.h"
@@ -33,7 +33,7 @@ static bool collect(const char *name, size_t *removed, struct error *error)
         return true;
     bool is_done = state_load(name, &state, error);
     if (state && state_status(state) == SANDBOX_DEAD) {
-        is_done = launcher_remove(state, error);
+        is_done = removal_remove(state, error);
         if (is_done) {
             message("removed the dead sandbox %s", name);
             workspace_keep(state->workspace);

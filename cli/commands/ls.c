@@ -1,5 +1,6 @@
 #include "cli/commands.h"
 #include "cli/output.h"
+#include "launcher/lookup.h"
 #include "program/flags.h"
 #include "program/message.h"
 #include "sandbox/state.h"
@@ -58,7 +59,7 @@ int command_ls(int argc, char **argv, struct error *error)
     for (size_t i = 0; i < names.count; i++) {
         struct sandbox_state *state;
 
-        is_whole &= state_load(names.items[i], &state, error);
+        is_whole &= lookup_sandbox(names.items[i], &state, error);
         if (state && as_json)
             json_array_append_new(list, state_public_json(state));
         else if (state)

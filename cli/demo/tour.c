@@ -67,7 +67,7 @@ static struct child_result run(const char *const *arguments, int output)
 {
     struct child child = start(arguments, output);
 
-    return child_finish(&child);
+    return child_finish(&child, CHILD_TIMEOUT_MS);
 }
 
 /* `shown` is the command without what only the demo needs. */
@@ -146,7 +146,7 @@ static bool take_approval_steps(void)
     run(ARGUMENTS("down", "job"), CHILD_CAPTURED);
     if (gateway.pid > 0)
         kill(gateway.pid, SIGTERM);
-    child_finish(&gateway);
+    child_finish(&gateway, CHILD_TIMEOUT_MS);
     return went_well;
 }
 

@@ -14,7 +14,7 @@ static const char *const type_words[] = {
     [CONTROL_BEGIN] = "begin",
     [CONTROL_END] = "end",
     [CONTROL_ENTER] = "enter",
-    [CONTROL_SYNC] = "sync",
+    [CONTROL_STATE] = "state",
     [CONTROL_RELOAD] = "reload",
     [CONTROL_RESUME] = "resume",
     [CONTROL_KEEP_ALIVE] = "keep_alive",
@@ -26,6 +26,7 @@ static const char *const type_words[] = {
     [CONTROL_NOTICE] = "notice",
     [CONTROL_FROZEN] = "frozen",
     [CONTROL_THAWED] = "thawed",
+    [CONTROL_TIMED_OUT] = "timed_out",
     [CONTROL_IDLE] = "idle",
     [CONTROL_STOPPED] = "stopped",
 };
@@ -72,7 +73,7 @@ void control_read_error(const struct control_message *message, struct error *err
     if (lines[0])
         error_add_lines(error, slice_of(lines));
     else
-        error_add(error, "the sandbox has ended, or does not answer");
+        error_add(error, "the sandbox has ended, or its supervisor gave no answer in time");
 }
 
 /* Takes over the file. */

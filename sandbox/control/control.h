@@ -6,24 +6,29 @@
  * writes them.
  *
  * Each connection to the control socket carries one request, and gets `done`, or `failed` with `error`:
- *     begin            `operation`, `subject`, and `reason` if the client has refused it already. A
- *                      command or a file call is about to be made. It is logged, and may be answered
- *                      `blocked`. Until the connection closes, the sandbox counts as in use, and
- *                      `notice`, `frozen` and `thawed` bring `text`.
- *     end              after `begin` for a command: `status` and `timed_out`. It is answered like `sync`.
+ *     begin            `operation`, `subject`, `timeout`, and `reason` if the client has refused it already.
+ *                      A command or a file call is about to be made. It is logged, and may be answered
+ *                      `blocked`. `done` has a command's `number`. Until the connection closes, the sandbox
+ *                      counts as in use, and `notice`, `frozen` and `thawed` bring `text`. `timed_out`
+ *                      comes if the command's time runs out during a freeze. If the connection closes
+ *                      without `end`, the command is killed.
+ *     end              after `begin` for a command: `status`, and `is_lost` if the command may still run.
+ *                      It is answered after a sync, with `timed_out`, `killed` and `memory_kills`.
+ *     state            the answer has `state`, as the state file should have it
  *     enter            with a socket, which goes to postern-init
- *     sync             answered once the log has every record that is due
  *     reload           a policy as on the channel, and its file's `path`. The answer has the `network`
  *                      blocks `before` and `after`, and `has_new_credentials`.
  *     resume           ends a freeze
  *     keep_alive       restarts the idle timer, unless it has run out
  *     gateway_started  this user's gateway has started
  *     down             ends the sandbox
- * The last two are understood whatever `v` says, so that any Postern can send them to any supervisor.
+ * A sync waits until the log has every record that the sidecar owes. `reload` is answered after one too.
+ * `gateway_started` and `down` are understood whatever `v` says, so that any Postern can send them to any
+ * supervisor.
  *
- * The launcher that has started a supervisor has a socket of its own. There it gets `done` or `failed` for
- * the start; `idle` if the idle timer runs out; and `stopped` once nothing runs, if nobody need wait for
- * the rest.
+ * The launcher that has started a supervisor has a socket of its own. There it gets `done` with `state`, or
+ * `failed`, for the start; `idle` if the idle timer runs out; and `stopped` once nothing runs, if nobody need
+ * wait for the rest.
  */
 #pragma once
 
@@ -38,8 +43,8 @@ enum control_type {
 
     CONTROL_BEGIN,
     CONTROL_END,
+    CONTROL_STATE,
     CONTROL_ENTER,
-    CONTROL_SYNC,
     CONTROL_RELOAD,
     CONTROL_RESUME,
     CONTROL_KEEP_ALIVE,
@@ -52,6 +57,7 @@ enum control_type {
     CONTROL_NOTICE,
     CONTROL_FROZEN,
     CONTROL_THAWED,
+    CONTROL_TIMED_OUT,
     CONTROL_IDLE,
     CONTROL_STOPPED,
 };

@@ -1,7 +1,10 @@
 #include "sandbox/control/control_client.h"
 
 #include "net/unix_socket.h"
+#include "system/packet.h"
 
+#include <errno.h>
+#include <string.h>
 #include <sys/socket.h>
 #include <unistd.h>
 
@@ -18,47 +21,48 @@ int control_client_connect(const struct sandbox_state *state, struct error *erro
 {
     if (!control_client_check_version(state, error))
         return -1;
-    int socket = unix_socket_connect(state->control_path, SOCK_SEQPACKET);
+    int socket = unix_socket_connect(state->control_path, SOCK_SEQPACKET | SOCK_NONBLOCK);
 
     if (socket < 0)
-        error_add(error, "the sandbox has ended, or does not answer");
+        error_add(error, "cannot reach the supervisor of %s: %s", state->name,
+                  errno == ECONNREFUSED ? "it has ended" : strerror(errno));
     return socket;
 }
 
-static struct control_message exchange(const struct sandbox_state *state, enum control_type type,
-                                       json_t *fields, int fd, struct error *error)
+static json_t *exchange(const struct sandbox_state *state, struct control_message request, int timeout_ms,
+                        struct error *error)
 {
     struct control_message answer = {.fd = -1};
     int socket = control_client_connect(state, error);
 
-    if (socket >= 0 && control_send(socket, type, json_incref(fields), fd))
-        answer = control_receive(socket, CONTROL_ANSWER_TIMEOUT_MS);
-    if (socket >= 0 && answer.type != CONTROL_DONE)
+    if (socket < 0) {
+        json_decref(request.fields);
+        return NULL;
+    }
+    if (!control_send(socket, request.type, request.fields, request.fd))
+        error_add(error, "cannot send to the supervisor of %s: %s", state->name, packet_explain(errno));
+    else if ((answer = control_receive(socket, timeout_ms)).type != CONTROL_DONE)
         control_read_error(&answer, error);
-    json_decref(fields);
     close(socket);
-    return answer;
+
+    json_t *result = answer.type == CONTROL_DONE ? json_incref(answer.fields) : NULL;
+    control_release(&answer);
+    return result;
 }
 
 json_t *control_client_call(const struct sandbox_state *state, enum control_type type, json_t *fields, int fd,
                             struct error *error)
 {
-    struct control_message answer = exchange(state, type, fields, fd, error);
-    json_t *result = answer.type == CONTROL_DONE ? json_incref(answer.fields) : NULL;
-
-    control_release(&answer);
-    return result;
+    return exchange(state, (struct control_message){type, fields, fd}, CONTROL_ANSWER_TIMEOUT_MS, error);
 }
 
-enum control_type control_client_ask(const struct sandbox_state *state, enum control_type type)
+json_t *control_client_ask(const struct sandbox_state *state, enum control_type type, int timeout_ms)
 {
     struct error ignored = {0};
-    struct control_message answer = exchange(state, type, NULL, -1, &ignored);
-    enum control_type answer_type = answer.type;
+    json_t *result = exchange(state, (struct control_message){.type = type, .fd = -1}, timeout_ms, &ignored);
 
-    control_release(&answer);
     error_clear(&ignored);
-    return answer_type;
+    return result;
 }
 
 /* A request of version 1 is one byte. */

@@ -5,8 +5,8 @@
 
 #include <unistd.h>
 
-bool operation_begin(struct operation *operation, const struct sandbox_state *state, const char *name,
-                     const char *reason, struct string_list subject, struct error *error)
+bool operation_begin(struct operation *operation, const struct sandbox_state *state,
+                     struct operation_request request, struct error *error)
 {
     struct control_message answer = {.fd = -1};
 
@@ -15,11 +15,13 @@ bool operation_begin(struct operation *operation, const struct sandbox_state *st
         return false;
     json_t *words = json_array();
 
-    for (size_t i = 0; i < subject.count; i++)
-        words = json_append_or_fail(words, json_from_bytes(subject.items[i]));
-    if (control_send(operation->socket, CONTROL_BEGIN,
-                     json_pack("{ss ss* so}", "operation", name, "reason", reason, "subject", words), -1))
+    for (size_t i = 0; i < request.subject.count; i++)
+        words = json_append_or_fail(words, json_from_bytes(request.subject.items[i]));
+    json_t *fields = json_pack("{ss ss* so sI}", "operation", request.name, "reason", request.reason,
+                               "subject", words, "timeout", (json_int_t)request.timeout);
+    if (control_send(operation->socket, CONTROL_BEGIN, fields, -1))
         answer = control_receive(operation->socket, CONTROL_ANSWER_TIMEOUT_MS);
+    operation->number = (uint64_t)json_number_at(answer.fields, "number");
     if (answer.type != CONTROL_DONE) {
         control_read_error(&answer, error);
         close(operation->socket);
@@ -29,17 +31,24 @@ bool operation_begin(struct operation *operation, const struct sandbox_state *st
     return operation->socket >= 0;
 }
 
-/* Until something else comes, or nothing does. */
+/* Until the answer to `end` comes, or nothing does. */
 static void take_notices(struct operation *operation, int timeout_ms)
 {
-    for (bool is_notice = true; is_notice;) {
+    for (bool expects_more = true; expects_more;) {
         struct control_message message = control_receive(operation->socket, timeout_ms);
 
         if (message.type == CONTROL_FROZEN || message.type == CONTROL_THAWED)
             operation->is_frozen = message.type == CONTROL_FROZEN;
-        is_notice = json_text(message.fields, "text")[0] != '\0';
-        if (is_notice)
+        if (message.type == CONTROL_TIMED_OUT || json_is_true(json_object_get(message.fields, "timed_out")))
+            operation->has_timed_out = true;
+        if (json_text(message.fields, "text")[0])
             notice("%s", json_text(message.fields, "text"));
+        if (message.type == CONTROL_DONE) {
+            operation->is_confirmed = true;
+            operation->killed = (uint64_t)json_number_at(message.fields, "killed");
+            operation->memory_kills = (uint64_t)json_number_at(message.fields, "memory_kills");
+        }
+        expects_more = message.type != CONTROL_NONE && message.type != CONTROL_DONE;
         control_release(&message);
     }
 }
@@ -49,10 +58,10 @@ void operation_take_notices(struct operation *operation)
     take_notices(operation, 0);
 }
 
-void operation_end(struct operation *operation, int status, bool has_timed_out)
+void operation_end(struct operation *operation, int status, bool is_lost)
 {
-    control_send(operation->socket, CONTROL_END,
-                 json_pack("{si sb}", "status", status, "timed_out", has_timed_out), -1);
+    control_send(operation->socket, CONTROL_END, json_pack("{si sb}", "status", status, "is_lost", is_lost),
+                 -1);
     take_notices(operation, CONTROL_ANSWER_TIMEOUT_MS);
     close(operation->socket);
     operation->socket = -1;

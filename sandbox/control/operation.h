@@ -14,19 +14,32 @@
 #define OPERATION_NOT_MOUNTED "not_mounted"
 #define OPERATION_READ_ONLY "read_only"
 
-struct operation {
-    int socket;      /* -1 if it may not go ahead */
-    bool is_blocked; /* by the policy's block_if_contains */
-    bool is_frozen;  /* the sandbox is, since the operation began */
+struct operation_request {
+    const char *name;
+    const char *reason;         /* why it is refused; NULL if it may go ahead */
+    struct string_list subject; /* the command, or the path */
+    uint32_t timeout;           /* of a command, in seconds; 0 for none */
 };
 
-/* `reason` is NULL, or why the caller has refused it already. `subject` is the command, or the path. */
+struct operation {
+    int socket;      /* -1 if it may not go ahead */
+    uint64_t number; /* of a command */
+    bool is_blocked; /* by the policy's block_if_contains */
+    bool is_frozen;  /* the sandbox is, since the operation began */
+    bool has_timed_out;
+
+    /* From operation_end. */
+    bool is_confirmed; /* the supervisor has answered, so the sandbox still runs */
+    uint64_t killed;   /* processes that a lost command had left */
+    uint64_t memory_kills;
+};
+
 MUST_USE bool operation_begin(struct operation *operation, const struct sandbox_state *state,
-                              const char *name, const char *reason, struct string_list subject,
-                              struct error *error);
+                              struct operation_request request, struct error *error);
 
 /* Passes on what the supervisor has sent meanwhile. */
 void operation_take_notices(struct operation *operation);
 
-/* For a command. Returns once the log has every record that is due. */
-void operation_end(struct operation *operation, int status, bool has_timed_out);
+/* For a command. If it `is_lost`, all its processes are killed. Returns once the log has every record that is
+ * due. */
+void operation_end(struct operation *operation, int status, bool is_lost);

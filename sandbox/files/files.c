@@ -98,7 +98,8 @@ static const char *begin(struct call *call, const struct sandbox_state *state)
     struct error refusal = {0};
 
     STRING_LIST_ADD(&subject, cause ? call->given : resolved);
-    if (!operation_begin(&call->announced, state, call->operation, reason, subject, &refusal))
+    if (!operation_begin(&call->announced, state,
+                         (struct operation_request){call->operation, reason, subject}, &refusal))
         cause = arena_string(error_cause(&refusal).text);
     error_clear(&refusal);
     return cause;

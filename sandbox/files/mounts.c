@@ -57,7 +57,7 @@ static bool check_source(const char *source, struct error *error)
         return error_add(error, "cannot mount %s: Docker's socket would make the sandbox root on the host",
                          source);
     if (path_is_within(path_parent(source), state_folder_for_workspaces()) ||
-        (!path_is_within(source, state_folder()) && !path_is_within(source, state_folder_for_sockets())))
+        !path_is_within(source, state_folder()))
         return true;
     return error_add(error, "cannot mount %s: it is a part of Postern's state, which no sandbox may reach",
                      source);

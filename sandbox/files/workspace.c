@@ -3,6 +3,7 @@
 #include "base/notice.h"
 #include "system/child.h"
 #include "system/path.h"
+#include "system/reserve.h"
 #include "system/state_folder.h"
 
 #include <errno.h>
@@ -28,8 +29,11 @@ const char *workspace_target(const struct spec *spec)
 static bool make_folder(const struct spec *spec, const char *path, struct error *error)
 {
     struct stat status;
+    int result;
 
-    if (mkdir(path, 0777) == 0)
+    while ((result = mkdir(path, 0777)) != 0 && spec->has_private_workspace && reserve_release())
+        continue;
+    if (result == 0)
         return !spec->settings.user || !spec->has_private_workspace || chmod(path, 0777) == 0;
     if (errno == EEXIST && lstat(path, &status) == 0 && S_ISDIR(status.st_mode))
         return true;

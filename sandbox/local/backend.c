@@ -93,8 +93,9 @@ static bool start_init(struct sandbox *sandbox, uint16_t canary_port, int socket
     child_socket_pair(SOCK_STREAM, &init->report, &fds[STDOUT_FILENO]);
     string_list_add_all(&limits.init_config, environment_for_permits(&spec->settings).items);
     if (has_view)
-        init->child = child_start(&(struct child_plan){argv, limits.init_config.items, fds, fd_count,
-                                                       .cgroups = limits.cgroups.items});
+        init->child =
+            child_start(&(struct child_plan){argv, limits.init_config.items, fds, fd_count,
+                                             .ends_its_group = true, .cgroups = limits.cgroups.items});
     for (size_t i = 0; i < fd_count; i++)
         close(fds[i]);
     if (has_view && proof_await(init, "pause", spec->on_check, error))
@@ -136,7 +137,8 @@ static bool start_sidecar(struct sandbox *sandbox, int sockets, struct error *er
     packet_receive(local->init.input, &(char){0}, 1, &fds[CHANNEL_LISTENER_FD], 1);
     child_socket_pair(SOCK_STREAM, &link->fd, &fds[STDIN_FILENO]);
     fds[STDOUT_FILENO] = fds[STDIN_FILENO];
-    link->child = child_start(&(struct child_plan){sidecar_command(local), NULL, fds, fd_count});
+    link->child = child_start(
+        &(struct child_plan){sidecar_command(local), NULL, fds, fd_count, .ends_its_group = true});
     close(fds[STDIN_FILENO]);
     close(fds[CHANNEL_LISTENER_FD]);
 
@@ -188,7 +190,7 @@ static bool start(struct sandbox *sandbox, struct error *error)
     close(sockets[1]);
     close(canary.tcp);
     close(canary.udp);
-    sandbox->init_socket = sandbox->lifeline = init->input;
+    sandbox->init_socket = init->input;
     return is_proved && send_setup(local, sandbox->spec, error);
 }
 

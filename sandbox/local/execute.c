@@ -7,7 +7,6 @@
 #include "sandbox/local/strings_file.h"
 #include "sandbox/local/view.h"
 #include "system/child.h"
-#include "system/memory_kills.h"
 #include "system/packet.h"
 #include "system/path.h"
 
@@ -16,9 +15,11 @@
 #include <string.h>
 #include <unistd.h>
 
-static bool send_request(int watcher, const struct execution *execution, struct streams *streams)
+static bool send_request(int watcher, const struct execution *execution, struct streams *streams,
+                         struct error *error)
 {
-    struct command_request request = {.wants_terminal = execution->has_terminal};
+    struct command_request request = {.number = execution->operation.number,
+                                      .wants_terminal = execution->has_terminal};
     int fds[1 + STREAM_COUNT] = {strings_file_make(execution->variables, execution->command)};
     size_t count = request.wants_terminal ? 1 : COUNT_OF(fds);
     int master = -1;
@@ -26,11 +27,14 @@ static bool send_request(int watcher, const struct execution *execution, struct 
     if (request.wants_terminal)
         ioctl(STDIN_FILENO, TIOCGWINSZ, &request.size);
     else if (!streams_open_pipes(streams, &fds[1]))
-        return false;
+        return error_add(error, "cannot make the command's pipes: %s", packet_explain(errno));
     bool is_sent = packet_send(watcher, &request, sizeof request, fds, count);
+    if (!is_sent && errno != EPIPE)
+        error_add(error, "cannot send the command to the sandbox: %s", packet_explain(errno));
     for (size_t i = 0; i < count; i++)
         close(fds[i]);
-    if (is_sent && request.wants_terminal)
+    if (is_sent && request.wants_terminal &&
+        poll(&(struct pollfd){watcher, POLLIN}, 1, CONTROL_ANSWER_TIMEOUT_MS) > 0)
         packet_receive(watcher, &(char){0}, 1, &master, 1);
     if (master >= 0)
         streams_open_terminal(streams, master);
@@ -61,7 +65,7 @@ static bool await_result(int watcher, struct execution *execution, struct stream
     }
     int output_errno = streams_close(streams);
     if (execution->is_abandoned)
-        return true; /* the watcher ends a command whose socket has closed */
+        return true;
 
     /* A signal that the watcher never read shows as one reset, in front of its answer. */
     ssize_t count = recv(watcher, result, sizeof *result, 0);
@@ -107,8 +111,6 @@ static void mention_hidden_folder(void)
 int execute_locally(const struct sandbox_state *state, struct execution *execution, struct error *error)
 {
     struct streams *streams = arena_alloc(sizeof *streams);
-    const char *cgroup = string_list_value(state->cgroups, "memory");
-    unsigned long kills = cgroup ? memory_kills(cgroup) : 0;
     struct command_result result = {0};
     int watcher;
     int theirs;
@@ -117,15 +119,12 @@ int execute_locally(const struct sandbox_state *state, struct execution *executi
     json_t *entered = control_client_call(state, CONTROL_ENTER, NULL, theirs, error);
 
     close(theirs);
-    bool has_ended = entered && send_request(watcher, execution, streams) &&
+    bool has_ended = entered && send_request(watcher, execution, streams, error) &&
                      await_result(watcher, execution, streams, &result, error);
 
     close(watcher);
-    if (cgroup && memory_kills(cgroup) > kills)
-        notice(MEMORY_KILL_WORDS);
-    if (entered && !has_ended && control_client_ask(state, CONTROL_SYNC) == CONTROL_NONE)
-        error_add(error, "the sandbox ended before the command did");
-    else if (entered && !has_ended)
+    execution->is_lost = !has_ended;
+    if (!has_ended && !error_is_set(error))
         error_add(error, "the command could not start, or the process that watched it was killed. The "
                          "sandbox may be at its limit on processes or memory");
     json_decref(entered);

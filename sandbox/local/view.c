@@ -1,11 +1,13 @@
 #include "sandbox/local/view.h"
 
+#include "sandbox/files/scratch.h"
 #include "system/path.h"
 #include "system/state_folder.h"
 
 #include <dirent.h>
 #include <errno.h>
 #include <fcntl.h>
+#include <inttypes.h>
 #include <stdio.h>
 #include <string.h>
 #include <sys/stat.h>
@@ -65,8 +67,22 @@ static void cover_sockets(struct string_list *argv, struct string_list sockets, 
     }
 }
 
+/* `size` is 0 for the kernel's default. */
+static void add_tmpfs(struct string_list *argv, const char *target, uint64_t size)
+{
+    if (size > 0)
+        STRING_LIST_ADD(argv, "--size", arena_format("%" PRIu64, size));
+    STRING_LIST_ADD(argv, "--tmpfs", target);
+}
+
+/* It can be written like any tmpfs, so under a memory limit it has room for little but mount points. */
+static void cover_folder(const struct spec *spec, struct string_list *argv, const char *folder)
+{
+    add_tmpfs(argv, folder, spec->settings.resources.memory ? 4 * KIB : 0);
+}
+
 /* The sandbox has the caller's uid and groups, so it could read what only they may. For root that is all. */
-static void cover_keys(struct string_list *argv, const char *folder, unsigned depth)
+static void cover_keys(const struct spec *spec, struct string_list *argv, const char *folder, unsigned depth)
 {
     DIR *listing = depth > 0 ? opendir(folder) : NULL;
 
@@ -82,9 +98,9 @@ static void cover_keys(struct string_list *argv, const char *folder, unsigned de
 
         const char *path = arena_format("%s/%s", folder, entry->d_name);
         if (is_public)
-            cover_keys(argv, path, depth - 1);
+            cover_keys(spec, argv, path, depth - 1);
         else if (is_folder && access(path, X_OK) == 0)
-            STRING_LIST_ADD(argv, "--tmpfs", path);
+            cover_folder(spec, argv, path);
         else if (!is_folder && access(path, R_OK) == 0)
             STRING_LIST_ADD(argv, "--ro-bind", "/dev/null", path);
     }
@@ -92,20 +108,7 @@ static void cover_keys(struct string_list *argv, const char *folder, unsigned de
         closedir(listing);
 }
 
-/* Files there count as memory, and a sandbox that is full of them could not even run `rm`. */
-static void add_fresh_folders(const struct spec *spec, struct string_list *argv)
-{
-    const char *folders[] = {"/tmp", "/var/tmp", "/run", view_home()};
-
-    for (size_t i = 0; i < COUNT_OF(folders); i++) {
-        if (spec->settings.resources.memory)
-            STRING_LIST_ADD(argv, "--size",
-                            arena_format("%llu", (unsigned long long)spec->settings.resources.memory / 2));
-        STRING_LIST_ADD(argv, "--tmpfs", folders[i]);
-    }
-}
-
-static void add_system(struct string_list *argv, struct string_list sockets)
+static void add_system(const struct spec *spec, struct string_list *argv, struct string_list sockets)
 {
     struct private_folders private = state_folder_and_other_private();
 
@@ -122,11 +125,11 @@ static void add_system(struct string_list *argv, struct string_list sockets)
     for (size_t i = 0; i < COUNT_OF(key_places); i++) {
         const char *real = path_real(key_places[i].folder);
         if (real && view_is_system(real))
-            cover_keys(argv, real, key_places[i].depth);
+            cover_keys(spec, argv, real, key_places[i].depth);
     }
     for (size_t i = 0; i < private.count; i++) {
         if (view_is_system(private.items[i].path))
-            STRING_LIST_ADD(argv, "--tmpfs", private.items[i].path);
+            cover_folder(spec, argv, private.items[i].path);
     }
     /* bwrap leaves /proc/sys writable in some versions, and root's uid needs no capability to write there. */
     STRING_LIST_ADD(argv, "--proc", "/proc", "--ro-bind", "/proc/sys", "/proc/sys", "--dev", "/dev",
@@ -152,8 +155,11 @@ bool view_build(const struct spec *spec, struct string_list *argv, int *fds, siz
 {
     struct string_list sockets = host_sockets();
 
-    add_system(argv, sockets);
-    add_fresh_folders(spec, argv);
+    struct scratch_folders scratch = scratch_folders_of(spec, view_home());
+
+    add_system(spec, argv, sockets);
+    for (size_t i = 0; i < COUNT_OF(scratch.items); i++)
+        add_tmpfs(argv, scratch.items[i].path, scratch.items[i].size);
     for (size_t i = 0; i < spec->mounts.count; i++) {
         const struct mount *mount = &spec->mounts.items[i];
         if (mount->access == MOUNT_HIDDEN) {
@@ -161,8 +167,7 @@ bool view_build(const struct spec *spec, struct string_list *argv, int *fds, siz
             continue;
         }
         if (mount->access == MOUNT_TMPFS) {
-            STRING_LIST_ADD(argv, "--size", arena_format("%llu", (unsigned long long)mount->size), "--tmpfs",
-                            mount->target);
+            add_tmpfs(argv, mount->target, mount->size);
             continue;
         }
         int fd = open_unmoved(mount->source, error);
@@ -173,6 +178,6 @@ bool view_build(const struct spec *spec, struct string_list *argv, int *fds, siz
         fds[(*fd_count)++] = fd;
         cover_sockets(argv, sockets, mount->source, mount->target);
     }
-    STRING_LIST_ADD(argv, "--chdir", spec->working_folder);
+    STRING_LIST_ADD(argv, "--remount-ro", "/dev", "--chdir", spec->working_folder);
     return true;
 }

@@ -69,27 +69,35 @@ static bool identify(const char *file, struct audit_identity *identity, bool *is
            (*is_latest || slice_equals(slice_after(rest, slice_span(rest, "0123456789")), ".jsonl"));
 }
 
+void log_store_describe_eviction(struct audit_record *record, const struct audit_identity *identity,
+                                 const char *file, const struct stat *status)
+{
+    struct timespec now;
+    char until[32];
+    struct tm utc;
+
+    clock_gettime(CLOCK_REALTIME, &now);
+    strftime(until, sizeof until, "%FT%TZ", gmtime_r(&status->st_mtime, &utc));
+    audit_record_begin(record, identity, now, "pruned");
+    audit_record_text(record, "file", file);
+    audit_record_number(record, "bytes", (uint64_t)status->st_size);
+    audit_record_text(record, "until", until);
+}
+
 /* One file for each month, so that these logs expire like the others. */
 static bool log_eviction(const char *file, const struct stat *status)
 {
     struct audit_identity identity;
     struct audit_record record;
-    struct timespec now;
     char path[PATH_MAX];
-    char dates[2][32];
+    char month[32];
     struct tm utc;
 
-    clock_gettime(CLOCK_REALTIME, &now);
-    strftime(dates[0], sizeof dates[0], "%Y-%m", gmtime_r(&now.tv_sec, &utc));
-    strftime(dates[1], sizeof dates[1], "%FT%TZ", gmtime_r(&status->st_mtime, &utc));
     if (!identify(file, &identity, &(bool){false}))
         return false;
-    audit_record_begin(&record, &identity, now, "pruned");
-    audit_record_text(&record, "file", file);
-    audit_record_number(&record, "bytes", (uint64_t)status->st_size);
-    audit_record_text(&record, "until", dates[1]);
-
-    snprintf(path, sizeof path, "%s/logs/" EVICTION_LOG_PREFIX "%s.jsonl", state_folder(), dates[0]);
+    log_store_describe_eviction(&record, &identity, file, status);
+    strftime(month, sizeof month, "%Y-%m", gmtime_r(&(time_t){time(NULL)}, &utc));
+    snprintf(path, sizeof path, "%s/logs/" EVICTION_LOG_PREFIX "%s.jsonl", state_folder(), month);
     int fd = open(path, O_WRONLY | O_APPEND | O_CREAT | O_CLOEXEC, 0600);
     bool is_left = fd >= 0 && audit_file_append(fd, audit_record_end(&record)) > 0;
     close(fd);

@@ -3,11 +3,13 @@
  */
 #pragma once
 
+#include "audit/record.h"
 #include "base/error.h"
 #include "base/macros.h"
 
 #include <stdbool.h>
 #include <stdint.h>
+#include <sys/stat.h>
 
 struct log_retention {
     uint64_t days;
@@ -18,6 +20,10 @@ struct log_retention {
 MUST_USE bool log_store_read_retention(struct log_retention *retention, struct error *error);
 
 const char *log_store_folder(void);
+
+/* Fills a `pruned` record for a file that is removed for lack of room. */
+void log_store_describe_eviction(struct audit_record *record, const struct audit_identity *identity,
+                                 const char *file, const struct stat *status);
 
 /* Removes a part of a log for want of room, and records that it did. Without the record, it stays. */
 void log_store_evict(const char *path);

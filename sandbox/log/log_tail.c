@@ -1,9 +1,8 @@
 #include "sandbox/log/log_tail.h"
 
 #include "audit/record.h"
-#include "system/path.h"
+#include "sandbox/log/log_parts.h"
 
-#include <dirent.h>
 #include <limits.h>
 #include <string.h>
 #include <sys/stat.h>
@@ -28,29 +27,20 @@ static void read_and_close(FILE *file, log_tail_handler *take, void *context)
     fclose(file);
 }
 
-/*
- * NAME.jsonl is rotated to NAME.1.jsonl, and so on. If the known part is gone, all that are left are later.
- */
+/* Parts that were begun after the known one. If that one is gone, they are all that are left. */
 static void read_later_parts(const char *latest, ino_t known, log_tail_handler *take, void *context)
 {
-    const char *name = slice_tail(slice_of(latest), '/').data;
-    size_t stem = strlen(name) - slice_tail(slice_of(name), '.').length;
-    const char *folder = path_parent(latest);
-    struct dirent **entries = NULL;
-    int count = scandir(folder, &entries, NULL, versionsort);
-    int first = 0;
+    struct string_list parts = log_parts_list(latest).paths;
+    size_t first = 0;
 
-    for (int i = 0; i < count; i++)
-        first = entries[i]->d_ino == known ? i + 1 : first;
-    for (int i = 0; i < count; i++) {
-        char path[PATH_MAX];
-        const char *part = entries[i]->d_name;
-        snprintf(path, sizeof path, "%s/%s", folder, part);
-        if (i >= first && stem > 0 && strncmp(part, name, stem) == 0 && strcmp(part, name) != 0)
-            read_and_close(fopen(path, "re"), take, context);
-        free(entries[i]);
+    for (size_t i = 0; i < parts.count; i++) {
+        struct stat status;
+
+        if (stat(parts.items[i], &status) == 0 && status.st_ino == known)
+            first = i + 1;
     }
-    free(entries);
+    for (size_t i = first; i < parts.count; i++)
+        read_and_close(fopen(parts.items[i], "re"), take, context);
 }
 
 void log_tail_finish(struct log_tail *tail, log_tail_handler *take, void *context)

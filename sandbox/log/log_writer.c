@@ -1,141 +1,109 @@
 #include "sandbox/log/log_writer.h"
 
-#include "audit/file.h"
-#include "base/clock.h"
-#include "base/notice.h"
-
 #include <errno.h>
-#include <fcntl.h>
-#include <stdio.h>
 #include <string.h>
-#include <sys/stat.h>
-#include <unistd.h>
 
-/* As shares of the folder's cap. One sandbox can take a quarter of it, and with refusals alone far less. */
-#define PARTS_IN_THE_CAP 32
-#define PARTS_KEPT 7
-#define ALLOWANCES_IN_THE_CAP 64
+#include "base/clock.h"
+
+/* As shares of the store's size limit, or of the sandbox's own. */
+#define ALLOWANCES_IN_THE_STORE 64
+#define ALLOWANCES_IN_THE_LIMIT 16
+#define WORTH_PRUNING_IN_THE_STORE 1024
+
 #define ALLOWANCE_BYTES_A_SECOND 32
-#define WORTH_PRUNING_IN_THE_CAP 1024
-
-int log_writer_open(const char *path, struct error *error)
-{
-    int fd = open(path, O_WRONLY | O_APPEND | O_CREAT | O_NONBLOCK | O_NOCTTY | O_CLOEXEC, 0600);
-    struct stat status;
-
-    if (fd >= 0 && fstat(fd, &status) == 0 && S_ISREG(status.st_mode))
-        return fd;
-    error_add(error, "cannot open the audit log \"%s\": %s", path,
-              fd < 0 ? strerror(errno) : "it is not a regular file");
-    close(fd);
-    return -1;
-}
-
-static void name_part(const struct log_writer *writer, unsigned number, char path[PATH_MAX])
-{
-    snprintf(path, PATH_MAX, "%.*s%u.jsonl", (int)(strlen(writer->path) - strlen("jsonl")), writer->path,
-             number);
-}
-
-/* If this fails, the part grows on: a record matters more than the cap. */
-static void rotate(struct log_writer *writer)
-{
-    char path[PATH_MAX];
-
-    writer->size = 0;
-    name_part(writer, ++writer->parts, path);
-    if (rename(writer->path, path) != 0 && errno != ENOENT)
-        return;
-    struct error error = {0};
-    int fd = log_writer_open(writer->path, &error);
-
-    if (fd < 0) {
-        notice("%s", error_cause(&error).text);
-        error_clear(&error);
-        return;
-    }
-    close(writer->fd);
-    writer->fd = fd;
-    if (writer->parts > PARTS_KEPT) {
-        name_part(writer, writer->parts - PARTS_KEPT, path);
-        log_store_evict(path);
-    }
-    log_store_prune(writer->spec->log_retention);
-}
-
-/* A file that the operator has named is theirs to rotate. */
-static bool append(struct log_writer *writer, struct slice line)
-{
-    if (!writer->spec->audit_path && writer->size >= writer->spec->log_retention.bytes / PARTS_IN_THE_CAP)
-        rotate(writer);
-    if (audit_file_append(writer->fd, line) < 0)
-        return false;
-    writer->size += line.length;
-    return true;
-}
+#define BACKLOG_MAX (256 * KIB)
 
 void log_writer_begin(const struct log_writer *writer, struct audit_record *record, const char *event)
 {
-    struct timespec now;
-
-    clock_gettime(CLOCK_REALTIME, &now);
-    audit_record_begin(record, &writer->spec->identity, now, event);
+    log_file_begin_record(record, &writer->spec->identity, event);
 }
 
-static void log_dropped(struct log_writer *writer, enum log_kind kind)
+static bool write_backlog(struct log_writer *writer)
 {
-    struct allowance *allowance = &writer->allowances[kind];
-    struct audit_record record;
+    struct writer *backlog = &writer->backlog;
 
-    if (allowance->unwritten == 0)
-        return;
-    log_writer_begin(writer, &record, kind == LOG_REFUSAL ? "gap" : "change_overflow");
-    audit_record_number(&record, "lost", allowance->unwritten);
-    audit_record_text(&record, "detail", kind == LOG_REFUSAL ? "a flood of refusals" : "a flood of changes");
-    if (append(writer, audit_record_end(&record)))
-        allowance->unwritten = 0;
-}
+    while (backlog->length > 0) {
+        struct slice line =
+            slice_first(writer_result(backlog), slice_span_until(writer_result(backlog), "\n") + 1);
 
-void log_writer_log_dropped(struct log_writer *writer)
-{
-    log_dropped(writer, LOG_REFUSAL);
-    log_dropped(writer, LOG_CHANGE);
-}
-
-static bool take_from_allowance(struct allowance *allowance, size_t price, uint64_t most)
-{
-    uint64_t now = clock_ms(CLOCK_BOOTTIME) / 1000;
-    uint64_t forgiven = (now - allowance->owed_at) * ALLOWANCE_BYTES_A_SECOND;
-
-    allowance->owed = allowance->owed > forgiven ? allowance->owed - forgiven : 0;
-    allowance->owed_at = now;
-    if (allowance->owed + price > most)
-        return false;
-    allowance->owed += price;
+        if (!log_file_append(&writer->file, line))
+            return false;
+        backlog->length -= line.length;
+        memmove(backlog->data, backlog->data + line.length, backlog->length);
+    }
     return true;
 }
 
-/*
- * The first record that is left out is counted in the log at once, so that even a crash leaves a trace of the
- * flood.
- */
+static bool write_count(struct log_writer *writer, uint64_t *count, const char *event, const char *detail)
+{
+    struct audit_record record;
+
+    if (*count == 0)
+        return true;
+    log_writer_begin(writer, &record, event);
+    audit_record_number(&record, "lost", *count);
+    audit_record_text(&record, "detail", detail);
+    if (!log_file_append(&writer->file, audit_record_end(&record)))
+        return false;
+    *count = 0;
+    return true;
+}
+
+bool log_writer_catch_up(struct log_writer *writer)
+{
+    return write_backlog(writer) &&
+           write_count(writer, &writer->lost_reports, "gap", "the log could not be written") &&
+           write_count(writer, &writer->allowances[LOG_REFUSAL].unwritten, "gap", "a flood of refusals") &&
+           write_count(writer, &writer->allowances[LOG_CHANGE].unwritten, "change_overflow",
+                       "a flood of changes");
+}
+
+static bool take_from_allowance(const struct spec *spec, struct allowance *allowance, size_t size)
+{
+    uint64_t most = spec->log_retention.bytes / ALLOWANCES_IN_THE_STORE;
+    uint64_t own = spec->settings.audit_limit / ALLOWANCES_IN_THE_LIMIT;
+    uint64_t now = clock_ms(CLOCK_BOOTTIME) / 1000;
+    uint64_t refilled = (now - allowance->owed_at) * ALLOWANCE_BYTES_A_SECOND;
+
+    allowance->owed = allowance->owed > refilled ? allowance->owed - refilled : 0;
+    allowance->owed_at = now;
+    if (allowance->owed + size > (own > 0 && own < most ? own : most))
+        return false;
+    allowance->owed += size;
+    return true;
+}
+
+/* The first record that is left out is counted in the log at once, so that even a crash leaves a trace. */
 bool log_writer_add(struct log_writer *writer, struct slice line, enum log_kind kind)
 {
-    if (kind == LOG_FREE || take_from_allowance(&writer->allowances[kind], line.length,
-                                                writer->spec->log_retention.bytes / ALLOWANCES_IN_THE_CAP)) {
-        log_writer_log_dropped(writer);
-        return append(writer, line);
-    }
+    if (kind == LOG_FREE || take_from_allowance(writer->spec, &writer->allowances[kind], line.length))
+        return log_writer_catch_up(writer) && log_file_append(&writer->file, line);
+
     writer->allowances[kind].unwritten++;
     if (!writer->allowances[kind].has_been_flooded)
-        log_dropped(writer, kind);
+        log_writer_catch_up(writer);
     writer->allowances[kind].has_been_flooded = true;
     return true;
 }
 
-void log_writer_finish(struct log_writer *writer)
+void log_writer_report(struct log_writer *writer, struct audit_record *record, enum log_kind kind)
 {
-    log_writer_log_dropped(writer);
-    if (writer->size > writer->spec->log_retention.bytes / WORTH_PRUNING_IN_THE_CAP)
+    struct slice line = audit_record_end(record);
+
+    if (log_writer_add(writer, line, kind))
+        return;
+    if (writer->backlog.length + line.length <= BACKLOG_MAX && writer_grow(&writer->backlog, line.length))
+        writer_slice(&writer->backlog, line);
+    else
+        writer->lost_reports++;
+}
+
+bool log_writer_finish(struct log_writer *writer, struct error *error)
+{
+    bool is_whole = log_writer_catch_up(writer) ||
+                    error_add(error, "its last audit records could not be written: %s", strerror(errno));
+
+    if (writer->file.written > writer->spec->log_retention.bytes / WORTH_PRUNING_IN_THE_STORE)
         log_store_prune(writer->spec->log_retention);
+    return is_whole;
 }

@@ -1,17 +1,16 @@
 /* Writes one sandbox's audit log, and bounds what the sandbox can make of it. */
 #pragma once
 
-#include "base/error.h"
-#include "sandbox/spec.h"
+#include "sandbox/log/log_file.h"
 
-/* What a sandbox can cause without limit pays from an allowance of its kind, which comes back slowly. */
+/* What a sandbox can cause without limit is taken from an allowance of its kind, which refills slowly. */
 enum log_kind {
     LOG_REFUSAL,
     LOG_CHANGE, /* of a file */
     LOG_FREE,
 };
 
-/* Records that cannot pay are only counted. */
+/* Records that exceed it are only counted. */
 struct allowance {
     uint64_t owed;
     uint64_t owed_at;
@@ -19,27 +18,26 @@ struct allowance {
     bool has_been_flooded;
 };
 
-/* Set the first three, and leave the rest zero. */
+/* Set the first two, and leave the rest zero. */
 struct log_writer {
-    int fd;
-    const char *path;
+    struct log_file file;
     const struct spec *spec;
-    uint64_t size;  /* of the part that is being written */
-    unsigned parts; /* that have been rotated */
+
     struct allowance allowances[LOG_FREE];
+    struct writer backlog; /* reports that the file has not taken yet */
+    uint64_t lost_reports; /* that found the backlog full */
 };
 
-/* -1 on failure. */
-int log_writer_open(const char *path, struct error *error);
+/* For a record that must be written before its action. False with errno set if the log takes nothing. */
+MUST_USE bool log_writer_add(struct log_writer *writer, struct slice line, enum log_kind kind);
 
-/* False with errno set if the log takes nothing. */
-bool log_writer_add(struct log_writer *writer, struct slice line, enum log_kind kind);
-
-/* For a record of the supervisor's own. */
 void log_writer_begin(const struct log_writer *writer, struct audit_record *record, const char *event);
 
-/* Writes the counts of the records that were left out, if there are any. */
-void log_writer_log_dropped(struct log_writer *writer);
+/* For a record of what has happened already. If the log takes nothing now, it is written later. */
+void log_writer_report(struct log_writer *writer, struct audit_record *record, enum log_kind kind);
 
-/* Prunes the state folder's logs, if this one has grown enough to matter. */
-void log_writer_finish(struct log_writer *writer);
+/* Writes the reports that wait, and the counts of the records that were left out. False with errno set. */
+bool log_writer_catch_up(struct log_writer *writer);
+
+/* Fails if records stay unwritten. Prunes the state folder's logs, if this one has grown enough to matter. */
+MUST_USE bool log_writer_finish(struct log_writer *writer, struct error *error);

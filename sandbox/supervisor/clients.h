@@ -4,20 +4,14 @@
 #include "sandbox/control/control.h"
 #include "sandbox/supervisor/context.h"
 
-/* All zeros until the client begins an operation. */
-struct operation_state {
-    bool is_admitted;
-    uint64_t command; /* its number in this sandbox; 0 for a file call */
-    uint64_t began_at;
-    bool has_ended;
-};
-
 struct client {
     uv_poll_t poll; /* first, so that its address is the client's */
     int fd;
-    uint64_t sync;  /* the one that it waits for, or 0 */
-    json_t *result; /* the fields of the answer that follows that sync; may be NULL */
-    struct operation_state operation;
+    uint64_t sync; /* the one that it waits for, or 0 */
+    uint64_t sync_asked_at;
+    json_t *result;                  /* the fields of the answer that follows that sync; may be NULL */
+    bool has_operation;              /* it has begun one, which was admitted */
+    struct running_command *command; /* until its end is logged; NULL for a file call */
     struct link link;
 };
 

@@ -1,14 +1,12 @@
 #include "sandbox/supervisor/context.h"
 
-#include "program/message.h"
-
 void context_set_status(struct supervisor *supervisor, enum sandbox_status status)
 {
     struct error error = {0};
 
     supervisor->sandbox->state.status = status;
-    if (!state_save(&supervisor->sandbox->state, &error))
-        message_error(&error);
+    supervisor->is_state_unsaved = !state_save(&supervisor->sandbox->state, &error);
+    error_clear(&error);
 }
 
 void context_end_sandbox(struct supervisor *supervisor, const char *reason, const char *format, ...)
@@ -25,6 +23,6 @@ void context_end_sandbox(struct supervisor *supervisor, const char *reason, cons
     log_writer_begin(&supervisor->log, &record, "end");
     audit_record_text(&record, "reason", reason);
     audit_record_text(&record, "detail", supervisor->cause_of_end);
-    log_writer_add(&supervisor->log, audit_record_end(&record), LOG_FREE);
+    log_writer_report(&supervisor->log, &record, LOG_FREE);
     uv_stop(&supervisor->loop);
 }

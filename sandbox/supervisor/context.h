@@ -16,24 +16,37 @@ struct supervisor {
     struct file_watch files;
     uv_poll_t channel;
     uv_poll_t changes;
-    uv_poll_t endings[3];
+    uv_poll_t signals;
+    uv_poll_t launcher;
     uv_timer_t log_retry;
     uv_timer_t guard_check;
     bool is_serving;
     bool is_cut_off;
+    bool is_state_unsaved;
     char cause_of_end[PATH_MAX + 256]; /* empty, unless the supervisor has ended the sandbox */
 
     /* control_server.c */
     uv_poll_t control;
     int control_fd;
     struct link clients;
+    size_t client_count;
+    size_t client_limit;
+    size_t operation_count;
     uint64_t syncs;
 
     /* reload.c */
     struct arena_mark before_reloads;
 
-    /* operations.c */
-    uint64_t commands;
+    /* commands.c */
+    uv_poll_t init;
+    struct lines init_answers;
+    struct link commands;
+    uint64_t command_count;
+    uint64_t memory_kills;
+
+    /* upkeep.c */
+    uv_timer_t upkeep;
+    bool was_log_in_the_store; /* when the state was last saved */
 
     /* idle_timer.c */
     uv_timer_t idle_timer;
@@ -45,6 +58,8 @@ struct supervisor {
     json_t *freeze; /* as the gateway is told of it; NULL unless it is frozen */
 };
 
+/* If the state file cannot be written now, that is tried again later. Clients ask the supervisor meanwhile.
+ */
 void context_set_status(struct supervisor *supervisor, enum sandbox_status status);
 
 /* Logs an `end` record with this reason, and stops the loop. The formatted cause is for people. */

@@ -44,7 +44,7 @@ static void overflow(struct file_watch *watch, const char *detail)
     watch->overflowed_at = now;
     log_writer_begin(watch->log, &record, "change_overflow");
     audit_record_text(&record, "detail", detail);
-    log_writer_add(watch->log, audit_record_end(&record), LOG_FREE);
+    log_writer_report(watch->log, &record, LOG_FREE);
 }
 
 /* A log in the workspace would otherwise record its own growth. */
@@ -52,8 +52,8 @@ static bool is_the_log(const struct file_watch *watch, const char *path)
 {
     const char *workspace = watch->log->spec->workspace;
 
-    return slice_starts_with(slice_of(watch->log->path), workspace) &&
-           strcmp(watch->log->path + strlen(workspace), path) == 0;
+    return slice_starts_with(slice_of(watch->log->file.path), workspace) &&
+           strcmp(watch->log->file.path + strlen(workspace), path) == 0;
 }
 
 static void note(struct file_watch *watch, const char *operation, const char *path)
@@ -67,7 +67,7 @@ static void note(struct file_watch *watch, const char *operation, const char *pa
     log_writer_begin(watch->log, &record, "change");
     audit_record_text(&record, "operation", operation);
     audit_record_rest(&record, "path", slice_of(inside));
-    log_writer_add(watch->log, audit_record_end(&record), LOG_CHANGE);
+    log_writer_report(watch->log, &record, LOG_CHANGE);
 }
 
 static bool append_name(struct file_watch *watch, char path[PATH_MAX], size_t length, const char *name)

@@ -35,8 +35,8 @@ static void begin(struct gateway_link *link)
     link->sync = (struct gateway_sync){&hooks, &link->remote, gateway_sync_policy_summary(&spec->policy)};
     gateway_sync_start(&link->sync);
     gateway_sync_enrol(&link->sync, spec->identity.sandbox, spec->identity.instance.text, !spec->gateway);
-    if (!spec->asks)
-        sidecar_link_send(&link->sandbox->sidecar, "ask", json_object());
+    if (!spec->asks && !sidecar_link_send(&link->sandbox->sidecar, "ask", json_object()))
+        sidecar_link_hang_up(&link->sandbox->sidecar);
     if (link->freeze)
         gateway_sync_report_freeze(&link->sync, link->freeze);
 }

@@ -4,16 +4,14 @@
 #include <errno.h>
 #include <string.h>
 
-#include "base/clock.h"
 #include "base/json.h"
 #include "sandbox/control/operation.h"
 #include "sandbox/supervisor/tripwire.h"
 
-struct operation_request {
-    const char *name;
-    const char *reason;         /* why it is refused; NULL if it may go ahead */
-    struct string_list subject; /* the command, or the path; never empty */
-    const char *rule;           /* the text of block_if_contains that the command has */
+struct operation_case {
+    struct operation_request request; /* its subject is never empty */
+    uint64_t command;
+    const char *rule; /* the text of block_if_contains that the command has */
 };
 
 /* A copy in which each run of white space is one space. */
@@ -44,9 +42,10 @@ static const char *find_blocked_text(struct string_list blocked, struct string_l
     return NULL;
 }
 
-static void describe(const struct supervisor *supervisor, const struct operation_state *operation,
-                     const struct operation_request *request, struct audit_record *record)
+static void describe(const struct supervisor *supervisor, const struct operation_case *operation,
+                     struct audit_record *record)
 {
+    const struct operation_request *request = &operation->request;
     struct slice first = slice_of(request->subject.items[0]);
     struct string_list arguments = {request->subject.items + 1, request->subject.count - 1};
 
@@ -54,8 +53,8 @@ static void describe(const struct supervisor *supervisor, const struct operation
     audit_record_text(record, "decision", request->reason ? "deny" : "allow");
     if (request->reason)
         audit_record_text(record, "reason", request->reason);
-    if (request->rule)
-        audit_record_text(record, "rule", request->rule);
+    if (operation->rule)
+        audit_record_text(record, "rule", operation->rule);
     if (!operation->command) {
         audit_record_text(record, "operation", request->name);
         audit_record_rest(record, "path", first);
@@ -67,55 +66,49 @@ static void describe(const struct supervisor *supervisor, const struct operation
         audit_record_rest(record, "arguments", slice_of(string_list_join(arguments, " ")));
 }
 
-/* Returns 0, or the errno of the log. A refusal may freeze the sandbox. */
-static int log_request(struct supervisor *supervisor, const struct operation_state *operation,
-                       const struct operation_request *request)
+/* A refusal holds whether or not it can be written now, and it may freeze the sandbox. */
+static void log_refusal(struct supervisor *supervisor, struct audit_record *record)
 {
-    struct audit_record record;
-
-    file_watch_catch_up(&supervisor->files);
-    describe(supervisor, operation, request, &record);
-    struct slice line = audit_record_end(&record);
-    int log_errno =
-        log_writer_add(&supervisor->log, line, request->reason ? LOG_REFUSAL : LOG_FREE) ? 0 : errno;
-
-    if (request->reason) {
-        json_t *parsed = json_loadb(line.data, line.length, 0, NULL);
-        tripwire_note(supervisor, parsed);
-        json_decref(parsed);
-    }
-    return log_errno;
+    log_writer_report(&supervisor->log, record, LOG_REFUSAL);
+    struct slice line = writer_result(&record->writer);
+    json_t *parsed = json_loadb(line.data, line.length, 0, NULL);
+    tripwire_note(supervisor, parsed);
+    json_decref(parsed);
 }
 
-static enum control_type judge(struct supervisor *supervisor, struct operation_state *operation,
-                               struct operation_request *request, struct error *error)
+static struct admission judge(struct supervisor *supervisor, struct operation_request request,
+                              struct error *error)
 {
-    bool is_command = strcmp(request->name, OPERATION_EXEC) == 0;
+    struct operation_case operation = {.request = request};
+    struct audit_record record;
 
-    operation->command = is_command ? ++supervisor->commands : 0;
+    if (strcmp(request.name, OPERATION_EXEC) == 0)
+        operation.command = ++supervisor->command_count;
     if (supervisor->freeze)
-        request->reason = reason_facts(REASON_FROZEN)->word;
-    else if (is_command)
-        request->rule = find_blocked_text(supervisor->sandbox->spec->settings.blocked, request->subject);
-    if (request->rule)
-        request->reason = OPERATION_BLOCKED_COMMAND;
+        operation.request.reason = reason_facts(REASON_FROZEN)->word;
+    else if (operation.command)
+        operation.rule = find_blocked_text(supervisor->sandbox->spec->settings.blocked, request.subject);
+    if (operation.rule)
+        operation.request.reason = OPERATION_BLOCKED_COMMAND;
 
-    int log_errno = log_request(supervisor, operation, request);
-    if (request->rule) {
+    file_watch_catch_up(&supervisor->files);
+    describe(supervisor, &operation, &record);
+    if (operation.request.reason)
+        log_refusal(supervisor, &record);
+    else if (!log_writer_add(&supervisor->log, audit_record_end(&record), LOG_FREE))
+        error_add(error, "this was not run, because the audit log cannot be written: %s", strerror(errno));
+
+    if (operation.rule) {
         error_add(error, "the command was not run: it contains \"%.200s\", which the policy blocks%s",
-                  request->rule, supervisor->freeze ? ". The sandbox is now frozen" : "");
-        return CONTROL_BLOCKED;
+                  operation.rule, supervisor->freeze ? ". The sandbox is now frozen" : "");
+        return (struct admission){.answer = CONTROL_BLOCKED};
     }
     if (supervisor->freeze)
         error_add(error, "%s", tripwire_explain(supervisor).text);
-    else if (log_errno)
-        error_add(error, "this was not run, because the audit log cannot be written: %s",
-                  strerror(log_errno));
-    return error_is_set(error) ? CONTROL_FAILED : CONTROL_DONE;
+    return (struct admission){error_is_set(error) ? CONTROL_FAILED : CONTROL_DONE, operation.command};
 }
 
-enum control_type operations_begin(struct supervisor *supervisor, struct operation_state *operation,
-                                   const json_t *fields, struct error *error)
+struct admission operations_admit(struct supervisor *supervisor, const json_t *fields, struct error *error)
 {
     const json_t *subject = json_object_get(fields, "subject");
     struct operation_request request = {.name = json_text(fields, "operation"),
@@ -123,14 +116,10 @@ enum control_type operations_begin(struct supervisor *supervisor, struct operati
 
     for (size_t i = 0; i < json_array_size(subject); i++)
         STRING_LIST_ADD(&request.subject, json_to_bytes(json_array_get(subject, i)));
-    if (request.subject.count == 0) {
-        error_add(error, "the operation has no command or path");
-        return CONTROL_FAILED;
-    }
-    enum control_type answer = judge(supervisor, operation, &request, error);
-    operation->is_admitted = answer == CONTROL_DONE;
-    operation->began_at = clock_ms(CLOCK_BOOTTIME);
-    return answer;
+    if (request.subject.count > 0)
+        return judge(supervisor, request, error);
+    error_add(error, "the operation has no command or path");
+    return (struct admission){.answer = CONTROL_FAILED};
 }
 
 bool operations_admit_background_command(struct supervisor *supervisor, struct error *error)
@@ -138,24 +127,5 @@ bool operations_admit_background_command(struct supervisor *supervisor, struct e
     struct operation_request request = {.name = OPERATION_EXEC,
                                         .subject = supervisor->sandbox->spec->background_command};
 
-    return request.subject.count == 0 ||
-           judge(supervisor, &(struct operation_state){0}, &request, error) == CONTROL_DONE;
-}
-
-void operations_end(struct supervisor *supervisor, struct operation_state *operation, const json_t *fields)
-{
-    struct audit_record record;
-
-    if (!operation->is_admitted || !operation->command || operation->has_ended)
-        return;
-    operation->has_ended = true;
-    file_watch_catch_up(&supervisor->files);
-    log_writer_begin(&supervisor->log, &record, "exec_end");
-    audit_record_number(&record, "command", operation->command);
-    audit_record_number(&record, "duration_ms", clock_ms(CLOCK_BOOTTIME) - operation->began_at);
-    if (fields)
-        audit_record_number(&record, "status", (uint64_t)json_number_at(fields, "status"));
-    if (json_is_true(json_object_get(fields, "timed_out")))
-        audit_record_text(&record, "reason", "timeout");
-    log_writer_add(&supervisor->log, audit_record_end(&record), LOG_FREE);
+    return request.subject.count == 0 || judge(supervisor, request, error).answer == CONTROL_DONE;
 }

@@ -2,14 +2,15 @@
 
 #include "base/exit_status.h"
 #include "base/json.h"
-#include "net/unix_socket.h"
 #include "program/message.h"
 #include "sandbox/log/log_store.h"
 #include "sandbox/state.h"
+#include "sandbox/supervisor/commands.h"
 #include "sandbox/supervisor/control_server.h"
 #include "sandbox/supervisor/idle_timer.h"
 #include "sandbox/supervisor/operations.h"
 #include "sandbox/supervisor/tripwire.h"
+#include "sandbox/supervisor/upkeep.h"
 #include "system/process.h"
 
 #include <errno.h>
@@ -63,12 +64,24 @@ static void on_log_retry(uv_timer_t *timer)
     on_channel(&supervisor->channel, 0, 0);
 }
 
+/* A sidecar that did not stop in order may have had records that it had not sent. */
+static void log_lost_sidecar(struct supervisor *supervisor, const char *cause)
+{
+    struct audit_record record;
+
+    log_writer_begin(&supervisor->log, &record, "sidecar_lost");
+    audit_record_text(&record, "detail", cause);
+    log_writer_report(&supervisor->log, &record, LOG_FREE);
+}
+
 static void cut_off(struct supervisor *supervisor)
 {
     struct child_result result = sidecar_link_end(&supervisor->sandbox->sidecar);
 
     message("the sidecar has stopped (status %d), so the sandbox is cut off. %s", result.status,
             result.errors);
+    log_lost_sidecar(supervisor, result.errors[0] ? result.errors
+                                                  : arena_format("it ended with status %d", result.status));
     supervisor->is_cut_off = true;
     if (!supervisor->freeze)
         context_set_status(supervisor, SANDBOX_CUT_OFF);
@@ -85,7 +98,7 @@ static void on_channel(uv_poll_t *poll, int status, int events)
 
     (void)events;
     if (sidecar->synced != synced_before)
-        log_writer_log_dropped(&supervisor->log);
+        log_writer_catch_up(&supervisor->log);
     gateway_link_report(&supervisor->gateway);
     control_server_confirm_syncs(supervisor);
     if (state == SIDECAR_LINK_OPEN && status == 0)
@@ -106,6 +119,18 @@ static void on_ending(uv_poll_t *poll, int status, int events)
     (void)status;
     (void)events;
     uv_stop(poll->loop);
+}
+
+static void on_signal(uv_poll_t *poll, int status, int events)
+{
+    struct signalfd_siginfo caught = {0};
+    int fd;
+
+    uv_fileno((uv_handle_t *)poll, &fd);
+    if (read(fd, &caught, sizeof caught) == sizeof caught && caught.ssi_signo == SIGUSR1)
+        upkeep_run(poll->loop->data);
+    else
+        on_ending(poll, status, events);
 }
 
 static void on_guard_check(uv_timer_t *timer)
@@ -136,20 +161,24 @@ static void close_if_open(void *handle)
 static void serve(struct supervisor *supervisor, int signals)
 {
     struct sandbox *sandbox = supervisor->sandbox;
-    uv_timer_t *const timers[] = {&supervisor->log_retry, &supervisor->guard_check, &supervisor->idle_timer};
+    uv_timer_t *const timers[] = {&supervisor->log_retry, &supervisor->guard_check, &supervisor->idle_timer,
+                                  &supervisor->upkeep};
+    uv_poll_t *const polls[] = {&supervisor->control, &supervisor->channel, &supervisor->changes,
+                                &supervisor->init,    &supervisor->signals, &supervisor->launcher};
 
-    list_init(&supervisor->clients);
+    list_init(&supervisor->commands);
     for (size_t i = 0; i < COUNT_OF(timers); i++)
         uv_timer_init(&supervisor->loop, timers[i]);
     if (supervisor->guards.paths.count > 0)
         uv_timer_start(&supervisor->guard_check, on_guard_check, 0, GUARD_CHECK_MS);
-    watch(supervisor, &supervisor->control, supervisor->control_fd, control_server_accept);
+    control_server_start(supervisor);
+    upkeep_start(supervisor);
     watch(supervisor, &supervisor->channel, sandbox->sidecar.fd, on_channel);
     watch(supervisor, &supervisor->changes, supervisor->files.fd, on_changes);
-    watch(supervisor, &supervisor->endings[0], sandbox->lifeline, on_ending);
-    watch(supervisor, &supervisor->endings[1], signals, on_ending);
+    watch(supervisor, &supervisor->init, sandbox->init_socket, commands_on_init);
+    watch(supervisor, &supervisor->signals, signals, on_signal);
     if (!sandbox->spec->is_detached)
-        watch(supervisor, &supervisor->endings[2], supervisor->launcher_socket, on_ending);
+        watch(supervisor, &supervisor->launcher, supervisor->launcher_socket, on_ending);
     supervisor->is_serving = true;
     gateway_link_connect(&supervisor->gateway);
     log_store_prune_if_due(sandbox->spec->log_retention);
@@ -160,21 +189,24 @@ static void serve(struct supervisor *supervisor, int signals)
     on_guard_check(&supervisor->guard_check);
     supervisor->is_serving = false;
     supervisor->gateway.on_verdict = NULL;
+    commands_check_memory(supervisor);
     control_server_close_all(supervisor);
+    commands_close_all(supervisor);
     for (size_t i = 0; i < COUNT_OF(timers); i++)
         close_if_open(timers[i]);
-    close_if_open(&supervisor->control);
-    close_if_open(&supervisor->channel);
-    close_if_open(&supervisor->changes);
-    for (size_t i = 0; i < COUNT_OF(supervisor->endings); i++)
-        close_if_open(&supervisor->endings[i]);
+    for (size_t i = 0; i < COUNT_OF(polls); i++)
+        close_if_open(polls[i]);
 }
 
 /* After the sandbox's processes have ended, which must not wait for a slow gateway. */
-static void finish_serving(struct supervisor *supervisor)
+static void finish_serving(struct supervisor *supervisor, struct error *error)
 {
     file_watch_catch_up(&supervisor->files);
-    log_writer_finish(&supervisor->log);
+    const struct record_filter *sidecar = &supervisor->sandbox->sidecar.filter;
+    if (!supervisor->is_cut_off && sidecar->has_started && !sidecar->has_stopped)
+        log_lost_sidecar(supervisor, "it did not stop in order");
+    if (!log_writer_finish(&supervisor->log, error) && !supervisor->cause_of_end[0])
+        snprintf(supervisor->cause_of_end, sizeof supervisor->cause_of_end, "%s", error_cause(error).text);
     gateway_link_end(&supervisor->gateway);
     while (uv_run(&supervisor->loop, UV_RUN_DEFAULT) != 0)
         continue; /* a stop may still have been due */
@@ -186,7 +218,7 @@ static int defer_signals(void)
 {
     signal(SIGPIPE, SIG_IGN);
     signal(SIGXFSZ, SIG_IGN);
-    return process_catch_signals((const int[]){SIGTERM, SIGINT, SIGHUP, 0});
+    return process_catch_signals((const int[]){SIGTERM, SIGINT, SIGHUP, SIGUSR1, 0});
 }
 
 /* Whoever reads the launcher's output must not be kept waiting for its end. */
@@ -201,12 +233,8 @@ static bool close_standard_streams(bool keeps_errors)
 /* What must hold before the backend makes anything. */
 static bool prepare(struct supervisor *supervisor, struct error *error)
 {
-    const char *path = supervisor->sandbox->state.control_path;
-
-    supervisor->control_fd = unix_socket_listen(path, SOCK_SEQPACKET);
-    if (supervisor->control_fd < 0)
-        return error_add(error, "cannot listen at %s: %s", path, strerror(errno));
-    return operations_admit_background_command(supervisor, error) &&
+    return control_server_listen(supervisor, error) &&
+           operations_admit_background_command(supervisor, error) &&
            file_watch_start(&supervisor->files, &supervisor->log, error);
 }
 
@@ -221,7 +249,8 @@ static bool announce_start(struct supervisor *supervisor, struct error *error)
     if (uv_loop_init(&supervisor->loop) != 0 || !close_standard_streams(!sandbox->spec->is_detached))
         return error_add(error, "cannot set up the supervisor: %s", strerror(errno));
     supervisor->loop.data = supervisor;
-    return control_send(supervisor->launcher_socket, CONTROL_DONE, NULL, -1);
+    return control_send(supervisor->launcher_socket, CONTROL_DONE,
+                        json_pack("{so}", "state", state_to_json(&sandbox->state)), -1);
 }
 
 /* Returns whether nothing of the sandbox is left. */
@@ -231,20 +260,20 @@ static bool take_down(struct supervisor *supervisor, bool has_started, struct er
     bool may_return_early = sandbox->backend->stop(sandbox) && has_started;
 
     if (has_started)
-        finish_serving(supervisor);
-    if (may_return_early && close_standard_streams(false))
+        finish_serving(supervisor, error);
+    if (may_return_early && !error_is_set(error) && close_standard_streams(false))
         control_send(supervisor->launcher_socket, CONTROL_STOPPED, NULL, -1);
     return sandbox->backend->clear(sandbox, error);
 }
 
-int supervisor_run(struct sandbox *sandbox, int log_fd, int launcher_socket)
+int supervisor_run(struct sandbox *sandbox, struct log_file log, int launcher_socket)
 {
     int signals = defer_signals();
     struct error error = {0};
     struct supervisor supervisor = {
         .sandbox = sandbox,
         .launcher_socket = launcher_socket,
-        .log = {.fd = log_fd, .path = sandbox->state.audit_path, .spec = sandbox->spec},
+        .log = {.file = log, .spec = sandbox->spec},
         .guards = guard_watch_start(&sandbox->spec->mounts),
         .gateway = {.sandbox = sandbox,
                     .loop = &supervisor.loop,
@@ -252,6 +281,7 @@ int supervisor_run(struct sandbox *sandbox, int log_fd, int launcher_socket)
                     .on_wait = on_wait},
     };
 
+    sandbox->state.audit_path = supervisor.log.file.path; /* which can change */
     sandbox->sidecar = sidecar_link_of(write_sidecar_record, &supervisor);
     bool is_prepared = prepare(&supervisor, &error);
     bool has_started =
@@ -267,9 +297,15 @@ int supervisor_run(struct sandbox *sandbox, int log_fd, int launcher_socket)
     context_set_status(&supervisor, SANDBOX_STOPPING);
     bool is_gone = !is_prepared || take_down(&supervisor, has_started, &error);
 
-    /* A detached sandbox keeps its state after such an end, so that `exec` can say why it is dead. */
+    if (!is_gone && !supervisor.cause_of_end[0])
+        snprintf(supervisor.cause_of_end, sizeof supervisor.cause_of_end, "%s", error_cause(&error).text);
+
+    /* A detached sandbox keeps its state after such an end, so that other commands can say why it is dead. */
+    sandbox->state.cause_of_end = supervisor.cause_of_end[0] ? supervisor.cause_of_end : NULL;
     if (is_gone && !(sandbox->state.cause_of_end && sandbox->spec->is_detached))
         state_forget(&sandbox->state);
+    else
+        context_set_status(&supervisor, SANDBOX_STOPPING);
     if (!has_started)
         control_send(launcher_socket, CONTROL_FAILED, control_write_error(&error), -1);
     message_error(&error);

@@ -44,7 +44,7 @@ static void log_event(struct supervisor *supervisor, const char *event, const ch
     audit_record_number(&record, "violations", supervisor->violations);
     if (by)
         audit_record_text(&record, "decided_by", by);
-    log_writer_add(log, audit_record_end(&record), LOG_FREE);
+    log_writer_report(log, &record, LOG_FREE);
 }
 
 /* The network goes first, as an engine takes its time. A sandbox that cannot be held is ended. */
@@ -59,8 +59,9 @@ static void freeze(struct supervisor *supervisor)
         sidecar_link_hang_up(&sandbox->sidecar);
     log_event(supervisor, "freeze", NULL);
     if (!sandbox->backend->freeze(sandbox, true, &error))
-        context_end_sandbox(supervisor, "frozen", "it reached its freeze_after, and could not be frozen");
-    message_error(&error);
+        context_end_sandbox(supervisor, "frozen", "it reached its freeze_after, and could not be frozen: %s",
+                            error_cause(&error).text);
+    error_clear(&error);
     context_set_status(supervisor, SANDBOX_FROZEN);
     clients_notify(supervisor, CONTROL_FROZEN, tripwire_explain(supervisor).text);
     gateway_link_report_freeze(&supervisor->gateway, supervisor->freeze);

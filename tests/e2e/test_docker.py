@@ -111,8 +111,11 @@ def test_taken_subnets_are_passed_over(postern, engine):
     "network create*outer", "network create*inner", "create*-sidecar ", "create*-holder --cap", "network connect",
     "start*-holder", "start*-sidecar", "create*-workload ", "start*-workload", "port ", "network rm*inner"])
 def test_gc_clears_up_after_a_supervisor_killed_at_any_step(postern, engine, step):
-    postern.wrap("docker", f'pattern="{step}*"; [[ $* != $pattern ]] || kill -9 $PPID')
-    postern.sh("true", "--publish", "80", status=None)
+    """The launcher is killed too, or it would clear up itself."""
+    postern.wrap("docker", f'pattern="{step}*"; [[ $* != $pattern ]] || kill -9 $(<{postern.folder}/launcher) $PPID')
+    launcher = postern.start("run", "--publish", "80", "--", "true")
+    postern.write(postern.folder / "launcher", str(launcher.pid))
+    launcher.communicate()
     eventually(lambda: list(postern.statuses().values()) == ["dead"])
     postern.wrap("docker", "")
     eventually(lambda: postern("gc") and postern.statuses() == {} and engine.leftovers() == [])

@@ -74,9 +74,7 @@ def test_tools_come_without_their_credentials(postern):
 
 
 @pytest.mark.parametrize("step", ["postern-init", "postern-proxy"])
-def test_gc_clears_up_after_a_supervisor_killed_while_starting(postern, step):
+def test_up_clears_up_after_a_supervisor_killed_while_starting(postern, step):
     postern.wrap("bwrap", f'[[ $* != *{step}* ]] || kill -9 $PPID')
-    assert "postern gc" in postern("up", "box", status=1).stderr
-    assert postern.statuses() == {"box": "dead"}
-    postern("gc")
+    assert "the supervisor ended while it started" in postern("up", "box", status=1).stderr
     assert list((postern.state / "sandboxes").iterdir()) == []

@@ -47,6 +47,11 @@ def test_memory_processes_and_files_are_limited_and_a_kill_is_reported(root_post
         pytest.skip("no cgroup is delegated here")
     assert "ran out of memory" in root_postern("exec", "box", "--", *HOG, status=137).stderr
     assert "memory" not in root_postern.inside("box", "kill -9 $$", status=137).stderr
+    assert "ran out of memory" in root_postern("exec", "box", "--", "sh", "-c", '"$@"; true', "sh", *HOG).stderr
+    assert [(each["status"], each.get("reason")) for each in root_postern.records("exec_end")] == [
+        (137, "out_of_memory"), (137, None), (0, "out_of_memory")]
+    root_postern("exec", "box", "--", "sh", "-c", '(sleep 1; "$@") >/dev/null 2>&1 &', "sh", *HOG)
+    eventually(lambda: sum(each["processes"] for each in root_postern.records("memory_kill")) == 3)
     record = json.loads((root_postern.state / "sandboxes/box.json").read_text())
     if root_postern.engine:
         [workload] = root_postern.engine.words("ps", "-q", "--filter", "label=org.postern.role=workload")
@@ -60,6 +65,22 @@ def test_memory_processes_and_files_are_limited_and_a_kill_is_reported(root_post
     assert 10 < int(forks) < 40 and files == "77"
     root_postern("down", "box")
     assert not any(map(os.path.exists, record.get("cgroups", {}).values()))
+
+
+@pytest.mark.parametrize("who", ["postern", "root_postern"])
+def test_folders_in_memory_are_limited_and_leave_room_to_empty_them(request, who, backend, programs):
+    postern = request.getfixturevalue(who)
+    postern.up("box", "--memory", "64m")
+    folders = ["/tmp", "/var/tmp", "/dev/shm", "$HOME", *([] if postern.engine else ["/run", "/dev", "/"])]
+    for folder in folders:
+        words = postern.inside("box", f"head -c 100000000 /dev/zero >{folder}/big", status=None).stderr
+        assert "No space left" in words or "Read-only" in words, folder
+    postern.inside("box", "test $(wc -c </dev/shm/big) -ge 12000000 && rm /tmp/big && echo again >/tmp/small")
+
+
+def test_shared_memory_is_large_enough_for_a_browser_by_default(postern):
+    size = postern("run", "--", *PYTHON, "import shutil; print(shutil.disk_usage('/dev/shm').total)").stdout
+    assert int(size) >= 512 << 20
 
 
 @pytest.mark.backends("local")

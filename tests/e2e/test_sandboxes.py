@@ -77,10 +77,11 @@ def test_state_that_cannot_be_understood_is_not_guessed_at(postern, field, value
     sound = path.read_text()
     path.write_text(json.dumps({**json.loads(sound), field: value}))
     try:
-        assert words in postern("exec", "box", "--", "true", status=125).stderr
+        command = ["down", "box"] if field == "backend" else ["list", "box"]
+        assert words in postern(*command, status=1).stderr
     finally:
         path.write_text(sound)
-    assert postern.records("exec") == []
+    assert postern.records("file") == [] and postern.statuses() == {"box": "running"}
 
 
 def test_ups_at_once_make_one_sandbox_and_gc_leaves_it_alone(postern):

@@ -2,9 +2,11 @@
 
 #include "approval/gateway/store/schema.h"
 #include "base/clock.h"
+#include "system/reserve.h"
 
 #include <sqlite3.h>
 #include <stdio.h>
+#include <unistd.h>
 
 #define APPLICATION_ID 0x5053544e /* "PSTN" */
 #define BUSY_TIMEOUT_MS 1000      /* for a backup that is reading the file */
@@ -200,10 +202,29 @@ static bool migrate(struct database *database, json_int_t version)
     return database_commit(database);
 }
 
+static ssize_t write_with_reserve(int fd, const void *bytes, size_t size, off_t offset)
+{
+    ssize_t count;
+
+    while ((count = pwrite(fd, bytes, size, offset)) < 0 && reserve_release())
+        continue;
+    return count;
+}
+
+/* A sandbox that fills the disk must not stop approvals. SQLite uses one of these two calls. */
+static void use_reserve(void)
+{
+    sqlite3_vfs *files = sqlite3_vfs_find(NULL);
+
+    files->xSetSystemCall(files, "pwrite", (sqlite3_syscall_ptr)write_with_reserve);
+    files->xSetSystemCall(files, "pwrite64", (sqlite3_syscall_ptr)write_with_reserve);
+}
+
 bool database_open(struct database *database, const char *path, struct error *error)
 {
     /* Setting the machine's clock must not change how long a grant lasts. */
     *database = (struct database){.clock_offset = clock_ms(CLOCK_REALTIME) - clock_ms(CLOCK_BOOTTIME)};
+    use_reserve();
     check(database, sqlite3_open(path, &database->handle));
     check(database, sqlite3_busy_timeout(database->handle, BUSY_TIMEOUT_MS));
     check(database,

@@ -1,0 +1,53 @@
+#include "sandbox/supervisor/upkeep.h"
+
+#include <sys/stat.h>
+
+#include "sandbox/supervisor/commands.h"
+#include "sandbox/supervisor/control_server.h"
+#include "system/reserve.h"
+
+#define INTERVAL_MS 1000
+
+/* Without the lock, every command takes the sandbox for dead, and none can end it. */
+static bool has_lost_its_lock(const struct sandbox *sandbox)
+{
+    struct stat status;
+
+    return fstat(sandbox->alive_lock, &status) == 0 && status.st_nlink == 0;
+}
+
+void upkeep_run(struct supervisor *supervisor)
+{
+    struct sandbox *sandbox = supervisor->sandbox;
+    struct log_writer *log = &supervisor->log;
+
+    if (has_lost_its_lock(sandbox)) {
+        context_end_sandbox(supervisor, "state_lost", "the state folder, or its file of locks, was removed");
+        return;
+    }
+    struct arena_mark mark = arena_mark();
+    bool was_in_the_store = supervisor->was_log_in_the_store;
+
+    control_server_restore_socket(supervisor);
+    control_server_fail_late_syncs(supervisor);
+    commands_check_memory(supervisor);
+    if (log_file_follow_path(&log->file) && (log->backlog.length > 0 || log->lost_reports > 0))
+        log_writer_catch_up(log);
+    supervisor->was_log_in_the_store = log->file.is_in_the_store;
+    if (supervisor->is_state_unsaved || was_in_the_store != log->file.is_in_the_store ||
+        !state_is_saved(&sandbox->state))
+        context_set_status(supervisor, sandbox->state.status);
+    reserve_fill();
+    arena_release(mark);
+}
+
+static void on_timer(uv_timer_t *timer)
+{
+    upkeep_run(timer->loop->data);
+}
+
+void upkeep_start(struct supervisor *supervisor)
+{
+    supervisor->was_log_in_the_store = supervisor->log.file.is_in_the_store;
+    uv_timer_start(&supervisor->upkeep, on_timer, INTERVAL_MS, INTERVAL_MS);
+}
