@@ -63,6 +63,21 @@ static void read_block(struct config *config, const char *name, const struct con
         block_read_key(config, block.keys[i], &found[i], configuration);
 }
 
+static void check_blank(struct config *config, const struct key *key, const struct config_field *field,
+                        bool is_under_sandbox)
+{
+    bool is_excused = is_under_sandbox && key->may_be_null_in_deerflow && field->value->kind == NODE_NULL;
+
+    if (key->needs_value && !key->type->is_list && !is_excused)
+        config_refuse_blank(config, field);
+    else if (config->warnings && !key->type->is_list)
+        problems_add(config->warnings, field->key->place,
+                     "%s has no value, so its default applies: write one, or remove the key", key->name);
+    else if (config->warnings && key->needs_value)
+        problems_add(config->warnings, field->key->place,
+                     "%s has no value, so it refuses nothing: list what it should, or write []", key->name);
+}
+
 void block_read_key(struct config *config, const struct key *key, const struct config_field *field,
                     struct configuration *configuration)
 {
@@ -71,11 +86,12 @@ void block_read_key(struct config *config, const struct key *key, const struct c
     if (!field->value || !value)
         return;
     configuration->is_given[key - keys] |= config_is_given(field);
-    if (key->type == &type_block)
+    if (key->type == &type_block) {
         read_block(config, key->name, field, configuration);
-    else if (key->needs_value && field->value->kind == NODE_NULL)
-        problems_add(config->problems, field->key->place, "%s has no value: write one, or remove the key",
-                     key->name);
-    else
-        key->type->read(config, key, field, value);
+        return;
+    }
+    /* On the channel, null is how a key says that it is not set. */
+    if (config_is_blank(field) && !config->is_literal)
+        check_blank(config, key, field, configuration->is_under_sandbox);
+    key->type->read(config, key, field, value);
 }

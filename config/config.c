@@ -147,6 +147,21 @@ bool config_is_given(const struct config_field *field)
     return field->value && field->value->kind != NODE_NULL && slice_trim(field->value->text).length > 0;
 }
 
+bool config_is_blank(const struct config_field *field)
+{
+    return field->value && (field->value->kind == NODE_NULL || field->value->kind == NODE_SCALAR) &&
+           !config_is_given(field);
+}
+
+bool config_refuse_blank(struct config *config, const struct config_field *field)
+{
+    if (!config_is_blank(field))
+        return false;
+    problems_add(config->problems, (field->key ? field->key : field->value)->place,
+                 "%s has no value: write one, or remove the %s", field->name, field->key ? "key" : "entry");
+    return true;
+}
+
 bool config_text(struct config *config, const struct config_field *field, struct slice *text)
 {
     if (!has_value(config, field))

@@ -18,6 +18,7 @@ struct config {
     bool is_literal;    /* the values come from flags or from JSON, where "$NAME" and "010" are not special */
     const char *folder; /* where relative paths start; NULL for the working directory */
     size_t visited;     /* merge keys can make a small file stand for a huge one */
+    struct problems *warnings; /* for what is valid and has no effect; NULL if nobody would read them */
 };
 
 /* A key and its value. `value` is NULL if the key is absent; the functions below then do nothing. */
@@ -42,6 +43,12 @@ void config_block(struct config *config, const struct config_field *block, const
 
 /* Whether it is there, and not blank. */
 bool config_is_given(const struct config_field *field);
+
+/* Whether it is there with nothing in it, as a template leaves it when a variable is not set. */
+bool config_is_blank(const struct config_field *field);
+
+/* For a value without which a restriction would be lost. Returns whether it is blank. */
+bool config_refuse_blank(struct config *config, const struct config_field *field);
 
 /* A scalar, trimmed, with "$NAME" replaced by that variable. False if it is absent, blank or wrong. */
 MUST_USE bool config_text(struct config *config, const struct config_field *field, struct slice *text);

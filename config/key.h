@@ -33,7 +33,13 @@ struct key {
     const char *flag_help;     /* if it differs */
     bool flag_is_single;       /* it cannot be given twice; otherwise lists add up, and the last value wins */
 
-    bool needs_value;     /* an empty one is a mistake, and not the default */
+    /*
+     * Set it if the default is no restriction at all. A blank value is then a mistake, and not just worth a
+     * warning. For a list, a blank entry is the mistake, and a blank list gets the warning.
+     */
+    bool needs_value;
+    bool may_be_null_in_deerflow; /* whose file must load unchanged */
+
     bool follows_network; /* it is read only beside the `network` block: elsewhere it is another program's */
 
     /*

@@ -13,9 +13,12 @@ static void read_rules(struct config *config, const struct key *key, const struc
                        void *value)
 {
     for (const struct node *item = config_list(config, field); item; item = item->next) {
+        struct config_field rule = {"a rule", .value = item};
         struct slice text;
 
-        if (config_text(config, &(struct config_field){"a rule", .value = item}, &text))
+        if (key->needs_value)
+            config_refuse_blank(config, &rule);
+        if (config_text(config, &rule, &text))
             policy_add_rule(policy_around(key, value), value, text, config->problems, item->place);
     }
 }
@@ -83,8 +86,17 @@ static void read_service(struct config *config, const struct node *item, struct 
     service.port = (uint16_t)port;
     service.protocol =
         config_word(config, &found[PROTOCOL], service_protocol_words, service_usual_protocol(service.port));
+    /* Left blank, these would take any bytes, and any public address. */
+    if (service.protocol == PROTOCOL_OTHER)
+        config_refuse_blank(config, &found[PROTOCOL]);
+    if (!service.is_literal && config_refuse_blank(config, &found[ADDRESSES]))
+        return;
     for (const struct node *range = config_list(config, &found[ADDRESSES]); range; range = range->next) {
-        if (config_text(config, &(struct config_field){"a range", .value = range}, &text))
+        struct config_field entry = {"a range", .value = range};
+
+        if (!service.is_literal)
+            config_refuse_blank(config, &entry);
+        if (config_text(config, &entry, &text))
             service_add_range(&service, text, config->problems, range->place);
     }
     service_add(services, &service, config->problems, item->place);

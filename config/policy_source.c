@@ -75,10 +75,19 @@ static bool report(const char *origin, struct problems *problems, struct error *
     return count == 0;
 }
 
+static void tell_warnings(const char *path, const struct problems *warnings)
+{
+    for (size_t i = 0; i < warnings->count && i < PROBLEMS_KEPT; i++)
+        notice("%s:%u: warning: %s", path, warnings->kept[i].place.line, warnings->kept[i].text);
+    if (warnings->count > PROBLEMS_KEPT)
+        notice("%s: and %zu more warnings", path, warnings->count - PROBLEMS_KEPT);
+}
+
 static bool apply_file(const char *path, struct problems *problems, struct configuration *configuration,
                        struct error *error)
 {
-    struct config config = {.problems = problems, .lookup = config_own_variable};
+    struct problems warnings = {0};
+    struct config config = {.problems = problems, .lookup = config_own_variable, .warnings = &warnings};
     char real_path[PATH_MAX];
     size_t length = 0;
     char *bytes = read_file(path, &length);
@@ -91,6 +100,8 @@ static bool apply_file(const char *path, struct problems *problems, struct confi
     }
     bool is_valid = policy_file_parse((struct slice){bytes, length}, &config, configuration);
 
+    if (is_valid)
+        tell_warnings(path, &warnings);
     free(bytes);
     return report(path, problems, error) && is_valid;
 }

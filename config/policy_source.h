@@ -19,7 +19,7 @@ struct string_list *policy_source_flag(struct policy_source *source, const char 
 /* Whether nothing in it says what may be reached. */
 bool policy_source_is_empty(const struct policy_source *source);
 
-/* Reports every mistake. On success the caller frees the policy. */
+/* Reports every mistake, and warns of keys that have no effect. On success the caller frees the policy. */
 MUST_USE bool policy_source_load(const struct policy_source *source, struct configuration *configuration,
                                  struct error *error);
 

@@ -175,6 +175,7 @@ static void read_mount(struct config *config, const struct node *item, struct mo
 
     config_block(config, &(struct config_field){"a mount", .value = item}, names, found,
                  config_refuse_unknown_key);
+    config_refuse_blank(config, &found[READ_ONLY]);
     config_boolean(config, &found[READ_ONLY], &mount.is_read_only);
     scalar_read_size(config, &found[TMPFS], TMPFS_MIN, &mount.size);
     if (config_text(config, &found[SOURCE], &text))
@@ -210,11 +211,12 @@ static void read_mount_flag(struct config *config, const struct key *key, const 
 {
     struct slice mode = slice_of(text);
     struct slice source = slice_cut(&mode, ':');
+    bool has_mode = slice_has(mode, ':');
     struct slice target = slice_cut(&mode, ':');
     bool is_read_only = slice_equals(mode, "ro");
 
     if (source.length > 0 && slice_starts_with(target, "/") &&
-        (is_read_only || mode.length == 0 || slice_equals(mode, "rw")))
+        (is_read_only || !has_mode || slice_equals(mode, "rw")))
         add_mount(value, (struct mount_setting){.source = arena_copy(source),
                                                 .target = arena_copy(target),
                                                 .is_read_only = is_read_only});
