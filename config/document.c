@@ -53,6 +53,7 @@ static bool define_anchor(struct builder *builder, const yaml_char_t *name, stru
     if (!slot)
         return out_of_memory(builder, node->place);
     (*slot)->node = node;
+    node->holds_anchor = true;
     return true;
 }
 
@@ -129,6 +130,7 @@ static bool build_children(struct builder *builder, struct node *parent, unsigne
         yaml_event_delete(&event);
         if (!built)
             return false;
+        parent->holds_anchor |= (*slot)->holds_anchor;
     }
 }
 

@@ -20,6 +20,7 @@ enum node_kind {
 struct node {
     enum node_kind kind;
     bool is_referred_to;  /* by an alias */
+    bool holds_anchor;    /* it defines one, or something within it does */
     bool has_foreign_tag; /* such as !include, which changes the meaning in ways that we cannot know */
     struct place place;
     struct slice text;    /* terminated, but may hold NULs */

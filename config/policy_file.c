@@ -1,64 +1,20 @@
 #include "config/policy_file.h"
 
-#include "base/spelling.h"
 #include "config/block.h"
+#include "config/unknown_keys.h"
 
 #define SANDBOX_KEY "sandbox"
 
-static bool is_typo_of(struct slice word, const char *name)
+static void read_beside_network(struct config *config, const struct key *key, const struct config_field *top,
+                                const struct config_field *nested, struct configuration *configuration)
 {
-    return spelling_distance(word, name) <= 2;
-}
+    const struct config_field *elsewhere = configuration->is_under_sandbox ? top : nested;
 
-/* A limit or a tripwire must not be lost to a typing error. */
-static bool is_typo_of_a_setting(struct slice word)
-{
-    struct block top = block_named(NULL);
-
-    for (size_t i = 0; i < top.count; i++) {
-        if (!top.keys[i]->follows_network && spelling_distance(word, top.names[i]) <= 1)
-            return true;
-    }
-    return slice_equals(word, "block_if_contains");
-}
-
-/* The key of the `network` block that this one seems to be, or NULL. */
-static const char *network_key_meant_by(const struct config_field *unknown)
-{
-    struct slice word = unknown->key->text;
-    struct block network = block_named("network");
-    const char *list = block_list_meant_by(word);
-    const char *nearest = list ? list : spelling_nearest(word, network.names);
-    bool is_sequence = unknown->value->kind == NODE_SEQUENCE;
-
-    if (slice_equals(word, "services") && !is_sequence)
-        return NULL; /* Compose and others have a block of that name */
-    if (slice_equals_nocase(word, nearest) || (list && strcmp(list, "deny_domains") == 0 && is_sequence))
-        return nearest;
-    if (is_typo_of(slice_tail(word, '_'), "domains") || is_typo_of(word, "allow_domains") ||
-        is_typo_of(word, "deny_domains"))
-        return nearest;
-    return NULL;
-}
-
-/*
- * Keys outside `network` may be another program's, and are ignored. But a deny list or a mode that has lost
- * its indentation must not be dropped in silence. A key that an alias refers to is there for that.
- */
-static void check_unknown_key(struct config *config, const struct config_field *unknown,
-                              const char *const *names)
-{
-    struct slice word = unknown->key->text;
-
-    if (problems_add_no_break_space(word, config->problems, unknown->key->place) ||
-        unknown->value->is_referred_to)
-        return;
-    if (is_typo_of(word, "network") || is_typo_of_a_setting(word))
-        config_refuse_unknown_key(config, unknown, names);
-    else if (network_key_meant_by(unknown))
-        problems_add(config->problems, unknown->key->place,
-                     "\"%s\" belongs in the network block: indent it under \"network:\"",
-                     network_key_meant_by(unknown));
+    block_read_key(config, key, configuration->is_under_sandbox ? nested : top, configuration);
+    if (elsewhere->key && config->warnings)
+        problems_add(config->warnings, elsewhere->key->place,
+                     "the key \"%s\" is ignored here: move it %s \"" SANDBOX_KEY ":\"", key->name,
+                     configuration->is_under_sandbox ? "under" : "out of");
 }
 
 static void read_document(struct config *config, const struct document *document,
@@ -73,8 +29,8 @@ static void read_document(struct config *config, const struct document *document
 
     with_sandbox.names[ours.count] = SANDBOX_KEY;
     config_block(config, &(struct config_field){"the file", .value = document->root}, with_sandbox.names, top,
-                 check_unknown_key);
-    config_block(config, sandbox, ours.names, nested, check_unknown_key);
+                 unknown_keys_check_top);
+    config_block(config, sandbox, ours.names, nested, unknown_keys_check_under_sandbox);
     if (top[network].key && nested[network].key)
         problems_add(config->problems, top[network].key->place,
                      "there is another network block under \"" SANDBOX_KEY "\", on line %u: keep one",
@@ -88,8 +44,7 @@ static void read_document(struct config *config, const struct document *document
 
         has_our_keys |= top[i].key && !key->follows_network;
         if (key->follows_network)
-            block_read_key(config, key, configuration->is_under_sandbox ? &nested[i] : &top[i],
-                           configuration);
+            read_beside_network(config, key, &top[i], &nested[i], configuration);
         else if (top[i].key && nested[i].key)
             problems_add(config->problems, top[i].key->place,
                          "\"%s\" is under \"" SANDBOX_KEY "\" too, on line %u: keep one", key->name,

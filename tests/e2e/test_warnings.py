@@ -35,3 +35,23 @@ def test_other_blank_value_loads_with_a_warning(operator, text, name):
 
 def test_mount_flag_with_a_blank_mode_is_not_taken_for_writable(operator):
     assert "SRC:DST:ro" in operator("run", "--mount", f"{operator.project}:/data:", "--", "true", status=2).stderr
+
+
+@pytest.mark.parametrize("line, words", [
+    ("include: more.yaml", '"include" is ignored'), ("extends: base", '"extends" is ignored'),
+    ("filesystem: {denyRead: [x]}", '"filesystem" is ignored'), ("home: mine", "give the flag --home"),
+    ("memory: 2g", 'under "resources:"'), ("tools: true", "give the flag --tools"),
+    ("timeout: 5", 'under "commands:"'), ("sandbox: {denyRead: [x]}", '"denyRead" is ignored'),
+    ("sandbox: {image: debian}", '"image" is ignored here: move it out of')])
+def test_ignored_key_is_named_in_a_warning(operator, line, words):
+    [warning] = check(operator, f"network: {{}}\n{line}\n").stderr.splitlines()
+    assert "a.yaml:2: warning: " in warning and words in warning
+
+
+@pytest.mark.parametrize("text", [
+    "x-note: 1\n.hidden: 1\n$schema: a.json\nnetwork: {}", "unused: &unused [a.test]\nnetwork: {}",
+    "lists:\n  ours: &ours [a.test]\nnetwork: {allow_domains: *ours}",
+    "config_version: 9\nlog_level: info\nmodels: []\ntools: []\nmemory: {enabled: true}\nuploads: {}\n"
+    "sandbox:\n  use: a:B\n  port: 8080\n  replicas: 3\n  bash_output_max_chars: 9\n  network: {mode: allowlist}"])
+def test_anchors_extensions_and_deerflows_keys_stay_quiet(operator, text):
+    assert check(operator, text).stderr == ""
