@@ -1,7 +1,6 @@
 file(GLOB_RECURSE sources CONFIGURE_DEPENDS *.c)
 add_library(cli OBJECT ${sources} ../init/connect.c)
-# The archive of libpsl must stand before that of libidn2, which the others bring.
-target_link_libraries(cli PUBLIC lib::psl gateway mcp proxy lib::crypto)
+target_link_libraries(cli PUBLIC gateway mcp proxy lib::crypto)
 
 add_executable(postern)
 target_link_libraries(postern PRIVATE cli)

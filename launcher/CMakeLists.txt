@@ -1,2 +1,3 @@
 add_folder_library(launcher)
-target_link_libraries(launcher PUBLIC docker sandbox)
+# The archive of libpsl must stand before that of libidn2, which the others bring.
+target_link_libraries(launcher PUBLIC lib::psl docker sandbox)

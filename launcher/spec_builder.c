@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "approval/client/gateway_endpoint.h"
+#include "launcher/policy_review.h"
 #include "launcher/presets.h"
 #include "net/tcp_listen.h"
 #include "sandbox/files/workspace.h"
@@ -29,7 +30,7 @@ static bool load(const struct policy_source *source, struct spec *spec, struct e
 
     if (!policy_source_load(source, &configuration, error))
         return false;
-    policy_source_warn(&policy);
+    policy_review_tell(&policy, policy_source_path(source));
     spec->policy = policy;
     spec->policy_path = policy_source_path(source);
     spec->has_own_wait = keys_is_given(&configuration, "network", "approval_wait");

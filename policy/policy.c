@@ -29,6 +29,11 @@ bool policy_is_image_name(struct slice text)
            slice_span(text, ASCII_ALPHANUMERICS "._-/:@") == text.length;
 }
 
+bool policy_is_loopback_name(const struct hostname *name)
+{
+    return slice_equals(slice_tail(hostname_slice(name), '.'), "localhost");
+}
+
 bool policy_learns(const struct policy *policy)
 {
     return !policy->enforces && policy->mode == POLICY_ALLOWLIST;

@@ -80,6 +80,9 @@ void policy_add_rule(struct policy *policy, struct ruleset *set, struct slice te
 /* Whether the text can be a container image's name, and cannot be a flag. */
 bool policy_is_image_name(struct slice text);
 
+/* RFC 6761: such a name leads to loopback, which no rule or service opens. */
+bool policy_is_loopback_name(const struct hostname *name);
+
 /* Whether a person may be asked about the names that no rule covers. */
 bool policy_prompts(const struct policy *policy);
 

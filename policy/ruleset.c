@@ -88,6 +88,16 @@ const struct ruleset_entry *ruleset_match(const struct ruleset *set, const struc
     return NULL;
 }
 
+bool ruleset_sample(const struct ruleset_entry *rule, struct hostname *name)
+{
+    char sample[HOSTNAME_MAX + sizeof "*."];
+
+    memcpy(sample, rule->text, strlen(rule->text) + 1);
+    if (sample[0] == '*')
+        sample[0] = '_';
+    return hostname_parse(slice_of(sample), name) == HOSTNAME_VALID;
+}
+
 static int compare_texts(const void *one, const void *other)
 {
     return strcmp(*(const char *const *)one, *(const char *const *)other);

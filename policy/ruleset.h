@@ -23,6 +23,10 @@ MUST_USE bool ruleset_add(struct ruleset *set, const struct rule *rule, uint32_t
 /* The most specific rule that covers the name, or NULL. The set owns it. */
 const struct ruleset_entry *ruleset_match(const struct ruleset *set, const struct hostname *name);
 
+/* The rule's name; for a wildcard, one below it that no real rule spells out. False if none is short enough.
+ */
+MUST_USE bool ruleset_sample(const struct ruleset_entry *rule, struct hostname *name);
+
 /* The rules' texts in byte order, and then NULL. The caller frees the array. NULL when memory runs out. */
 const char **ruleset_sorted(const struct ruleset *set);
 

@@ -2,9 +2,9 @@
 #include "cli/audit/views.h"
 #include "cli/commands.h"
 #include "cli/output.h"
-#include "cli/policy_warnings.h"
 #include "config/digest.h"
 #include "config/policy_source.h"
+#include "launcher/policy_review.h"
 #include "program/key_flags.h"
 #include "program/message.h"
 
@@ -80,6 +80,12 @@ static struct finding examine(const struct policy *policy, struct slice text, st
     if (!finding.refusal.reason && policy->mode != POLICY_OPEN) {
         struct verdict verdict = policy_decide(policy, target, scheme.protocol);
 
+        if (!verdict.reason && !target->is_literal && policy_is_loopback_name(&target->host) &&
+            !policy->upstream_proxy.connects_by_name) {
+            finding.refusal =
+                (struct refusal){REASON_PRIVATE_ADDRESS, "such names are loopback, which is always refused"};
+            return finding;
+        }
         finding.refusal.reason = verdict.reason;
         finding.rule = verdict.rule;
         finding.service = verdict.service;
@@ -211,8 +217,9 @@ static int check(const struct policy_source *source, struct string_list names, s
     }
     if (!policy_source_load(source, &(struct configuration){.policy = &policy, .settings = &settings}, error))
         return EXIT_USAGE;
-    policy_source_warn(&policy);
-    policy_warnings_tell(&policy, policy_source_path(source));
+    if (policy.mode == POLICY_OPEN) /* a sandbox hears this from its backend */
+        message("warning: mode: open has no sidecar, so no rule applies and nothing is logged");
+    policy_review_tell(&policy, policy_source_path(source));
 
     if (logs.count > 0)
         status = replay(&policy, logs, as_json);

@@ -1,5 +1,6 @@
 #include "proxy/process/options.h"
 
+#include "config/policy_warnings.h"
 #include "net/tcp_listen.h"
 #include "program/key_flags.h"
 #include "program/message.h"
@@ -219,7 +220,7 @@ bool options_load_policy(const struct options *options, struct policy *policy, s
         error_add(error, "mode: open means a network without a sidecar, so there is nothing to enforce: "
                          "use mode: allowlist or isolated");
     } else if (!options->gateway || gateway_endpoint_shield(options->gateway, policy, error)) {
-        policy_source_warn(policy);
+        policy_warnings_tell(policy, policy_source_path(&options->source));
         return true;
     }
     keys_free_policy(policy);

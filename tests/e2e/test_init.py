@@ -76,7 +76,7 @@ def test_check_warns_of_public_suffixes_and_rules_that_never_match(operator):
         "allow_domains": rules, "deny_domains": ["*.ads.test", "x.one.test"],
         "services": [{"host": "db.ads.test", "port": 5432}]}}, indent=1))
     warnings = operator("check", "--config", "policy.yaml").stderr.splitlines()
-    assert [" ".join(line.split()[:6]) for line in warnings] == [
+    assert [" ".join(line.split()[2:8]) for line in warnings] == [
         "policy.yaml:4: warning: *.github.io is a public", "policy.yaml:5: warning: *.co.uk is a public",
         "policy.yaml:7: warning: a.ads.test can never match:", "policy.yaml:8: warning: *.b.ads.test can never match:",
         "policy.yaml:11: warning: app.localhost can never match:",

@@ -1,6 +1,10 @@
 """Configuration is applied, refused or warned of, by every command that reads it."""
 
+import subprocess
+
 import pytest
+
+from lab.sidecar import Sidecar
 
 
 def check(operator, text, *arguments, status=0):
@@ -55,3 +59,47 @@ def test_ignored_key_is_named_in_a_warning(operator, line, words):
     "sandbox:\n  use: a:B\n  port: 8080\n  replicas: 3\n  bash_output_max_chars: 9\n  network: {mode: allowlist}"])
 def test_anchors_extensions_and_deerflows_keys_stay_quiet(operator, text):
     assert check(operator, text).stderr == ""
+
+
+DOUBTFUL = """\
+network:
+  allow_domains: ["*.github.io", "*.amazonaws.com", "*.fine.test"]
+  services: [{host: localhost, port: 5432}]
+include: more.yaml
+"""
+
+
+def warnings_in(words):
+    return sorted(line.partition(": warning: ")[2] for line in words.splitlines() if "a.yaml:" in line)
+
+
+@pytest.mark.backends("local")
+def test_launcher_gives_the_warnings_of_check(postern):
+    wanted = warnings_in(check(postern, DOUBTFUL).stderr)
+    assert len(wanted) == 4
+    for command, *rest in ("run", "--", "true"), ("up", "job"), ("mcp",):
+        assert warnings_in(postern(command, "--config", "a.yaml", *rest).stderr) == wanted, command
+
+
+@pytest.mark.parametrize("command, has_suffix_list", [(["postern", "proxy"], True), (["postern-proxy"], False)])
+def test_sidecar_gives_the_warnings_of_check_once(operator, programs, tmp_path, command, has_suffix_list):
+    wanted = [each for each in warnings_in(check(operator, DOUBTFUL).stderr)
+              if has_suffix_list or "public suffix" not in each]
+    sidecar = Sidecar([programs / command[0], *command[1:], "--config", operator.project / "a.yaml", "--listen", "0"],
+                      tmp_path)
+    assert sidecar.stop() == 0
+    assert warnings_in(sidecar.words()) == wanted
+
+
+def test_postern_proxy_leaves_a_piped_policy_to_the_sidecar(programs):
+    result = subprocess.run([programs / "postern", "proxy", "--config", "/dev/stdin"], input="network: {mode: open}",
+                            capture_output=True, text=True, timeout=60)
+    assert result.returncode == 2 and "nothing to enforce" in result.stderr
+
+
+@pytest.mark.parametrize("flag, value, target", [("--service", "localhost:5432", "localhost:5432"),
+                                                 ("--allow", "app.localhost", "app.localhost:443")])
+def test_check_denies_a_loopback_name_as_the_sidecar_does(operator, start, dns, flag, value, target):
+    dns.add(target.partition(":")[0], "127.0.0.1")
+    assert operator("check", flag, value, target, status=1).stdout.startswith(f"deny   {target}  private_address")
+    assert "private_address" in start(flag, value).ask_for(target).read_head().line

@@ -1,0 +1,33 @@
+#include "launcher/policy_review.h"
+
+#include "config/policy_warnings.h"
+
+#include <libpsl.h>
+
+void policy_review_tell_public_suffixes(const struct policy *policy, const char *path)
+{
+    struct warning_list list = {path};
+    psl_ctx_t *suffixes = NULL;
+
+    for (size_t i = 0; i < policy->allow.count; i++) {
+        const struct ruleset_entry *rule = policy->allow.entries[i];
+        struct hostname below;
+
+        if (rule->text[0] != '*' || policy_warnings_cover(policy, rule) || !ruleset_sample(rule, &below))
+            continue;
+        /* Loading the list takes time, which a policy without a wildcard does not pay. */
+        suffixes = suffixes ? suffixes : psl_latest(NULL);
+        if (psl_is_public_suffix(suffixes, rule->text + 2) || psl_is_public_suffix(suffixes, below.text))
+            policy_warnings_add(
+                &list, rule->line, rule->text,
+                "is a public suffix: anyone can own a name below it. Allow the exact ones that you need");
+    }
+    policy_warnings_end(&list);
+    psl_free(suffixes);
+}
+
+void policy_review_tell(const struct policy *policy, const char *path)
+{
+    policy_review_tell_public_suffixes(policy, path);
+    policy_warnings_tell(policy, path);
+}
