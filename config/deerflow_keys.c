@@ -15,7 +15,10 @@ static const char *const under_sandbox[] = {
     "acquire_timeout", "allow_host_bash", "bash_command_timeout", "bash_output_max_chars", "burst_limit",
     "container_prefix", "health_check_skip_seconds", "ls_output_max_chars", "overflow_policy", "ownership",
     "port", "provisioner_api_key", "provisioner_url", "read_file_output_max_chars", "replicas",
-    "thread_data_mounts", "use", NULL};
+    "thread_data_mounts", "use",
+    /* Those of its other providers: BoxLite, E2B and Tenki. */
+    "api_key", "cpu_cores", "cpus", "domain", "home_dir", "max_duration", "memory_mb", "memory_mib",
+    "project_id", "sticky", "template", "workspace_id", NULL};
 /* clang-format on */
 
 bool deerflow_keys_has(const struct config_field *field, bool is_under_sandbox)
@@ -25,6 +28,8 @@ bool deerflow_keys_has(const struct config_field *field, bool is_under_sandbox)
     /* DeerFlow has a block and a list of these names. With one value, they stand for our flags. */
     if (field->value->kind == NODE_SCALAR && (slice_equals(word, "memory") || slice_equals(word, "tools")))
         return false;
+    if (is_under_sandbox && field->value->kind == NODE_SEQUENCE)
+        return false; /* none of its own is a list, and "domain: [...]" is a lost list of ours */
     for (const char *const *name = is_under_sandbox ? under_sandbox : at_the_top; *name; name++) {
         if (slice_equals(word, *name))
             return true;

@@ -78,7 +78,7 @@ static void check(struct config *config, const struct config_field *unknown, con
     struct slice word = unknown->key->text;
 
     if (problems_add_no_break_space(word, config->problems, unknown->key->place) ||
-        unknown->value->is_referred_to)
+        unknown->value->is_referred_to || deerflow_keys_has(unknown, is_under_sandbox))
         return;
     if (is_typo_of(word, "network") || is_typo_of_a_setting(word))
         config_refuse_unknown_key(config, unknown, names);
@@ -86,7 +86,7 @@ static void check(struct config *config, const struct config_field *unknown, con
         problems_add(config->problems, unknown->key->place,
                      "\"%s\" belongs in the network block: indent it under \"network:\"",
                      network_key_meant_by(unknown));
-    else if (config->warnings && !is_set_aside(unknown) && !deerflow_keys_has(unknown, is_under_sandbox))
+    else if (config->warnings && !is_set_aside(unknown))
         warn(config->warnings, unknown->key);
 }
 

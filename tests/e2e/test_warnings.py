@@ -56,7 +56,7 @@ def test_ignored_key_is_named_in_a_warning(operator, line, words):
     "x-note: 1\n.hidden: 1\n$schema: a.json\nnetwork: {}", "unused: &unused [a.test]\nnetwork: {}",
     "lists:\n  ours: &ours [a.test]\nnetwork: {allow_domains: *ours}",
     "config_version: 9\nlog_level: info\nmodels: []\ntools: []\nmemory: {enabled: true}\nuploads: {}\n"
-    "sandbox:\n  use: a:B\n  port: 8080\n  replicas: 3\n  bash_output_max_chars: 9\n  network: {mode: allowlist}"])
+    "sandbox:\n  use: a:B\n  port: 8080\n  replicas: 3\n  domain: e2b.test\n  network: {mode: allowlist}"])
 def test_anchors_extensions_and_deerflows_keys_stay_quiet(operator, text):
     assert check(operator, text).stderr == ""
 
