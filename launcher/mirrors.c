@@ -1,14 +1,19 @@
 #include "launcher/mirrors.h"
 
+#include "base/notice.h"
 #include "policy/target.h"
 #include "sandbox/environment.h"
 #include "system/child.h"
 #include "system/path.h"
 
+#include <limits.h>
+#include <stdio.h>
 #include <string.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 #define TIMEOUT_MS 30000
+#define MIRROR_LIST_MAX MIB
 
 static const struct question {
     const char *programs[4];
@@ -102,27 +107,102 @@ static const char *add_url(struct mirrors *mirrors, struct slice text)
     return clean;
 }
 
-/*
- * Lines are like global.index-url='URL', in Python's quoting. Those from the environment come first, and win.
- */
+/* Where `pip install` looks for a setting: the higher number wins. 0 is another command's section. */
+static size_t rank_in_pip(struct slice section)
+{
+    static const char *const sections[] = {"global", "install", ":env:"};
+    size_t rank = COUNT_OF(sections);
+
+    while (rank > 0 && !slice_equals(section, sections[rank - 1]))
+        rank--;
+    return rank;
+}
+
+/* Lines are like global.index-url='URL', in Python's quoting. */
 static void read_pip(struct mirrors *mirrors, struct slice output)
 {
-    bool has_index = false;
+    const char *index = NULL;
+    size_t index_rank = 0;
 
     while (output.length > 0) {
         struct slice value = slice_cut(&output, '\n');
-        struct slice key = slice_tail(slice_cut(&value, '='), '.');
+        struct slice key = slice_cut(&value, '=');
+        size_t rank = rank_in_pip(slice_cut(&key, '.'));
+        bool is_index = slice_equals(key, "index-url");
+        const char *url = NULL;
         char *words = arena_copy(value);
 
         for (char *escape; (escape = strstr(words, "\\n"));)
             memset(escape, ' ', 2);
-        for (char *word; (slice_equals(key, "index-url") || slice_equals(key, "extra-index-url")) &&
-                         (word = strsep(&words, "'\" "));) {
-            const char *url = add_url(mirrors, slice_of(word));
-            if (url && slice_equals(key, "index-url") && !has_index)
-                STRING_LIST_ADD(&mirrors->variables, arena_format("PIP_INDEX_URL=%s", url));
-            has_index |= url && slice_equals(key, "index-url");
+        for (char *word;
+             (is_index || slice_equals(key, "extra-index-url")) && (word = strsep(&words, "'\" "));) {
+            const char *added = add_url(mirrors, slice_of(word));
+            url = url ? url : added;
         }
+        if (is_index && rank > index_rank && slice_span(value, "'\" ") < value.length) {
+            index = url;
+            index_rank = rank;
+        }
+    }
+    if (index)
+        STRING_LIST_ADD(&mirrors->variables, arena_format("PIP_INDEX_URL=%s", index));
+}
+
+/* apt-transport-mirror(1): each line is a URL, perhaps with a tab and more after it, or a comment. */
+static void read_apt_mirror_list(struct mirrors *mirrors, struct slice written, const char *workspace)
+{
+    char decoded[PATH_MAX];
+    struct stat status;
+
+    if (!slice_percent_decode(written, decoded, sizeof decoded) || decoded[0] != '/')
+        return;
+    const char *path = path_tidy(decoded);
+
+    if (may_be_sandbox_writable(path, ".") || may_be_sandbox_writable(path, workspace)) {
+        notice("warning: apt's list of mirrors %s is left out, as a sandbox may have written it", path);
+        return;
+    }
+    FILE *file =
+        stat(path, &status) == 0 && S_ISREG(status.st_mode) && (size_t)status.st_size <= MIRROR_LIST_MAX
+            ? fopen(path, "re")
+            : NULL;
+
+    if (!file) {
+        notice("warning: apt's list of mirrors %s is left out: it is not a readable file of at most 1 MiB",
+               path);
+        return;
+    }
+    char *bytes = arena_alloc((size_t)status.st_size + 1);
+    struct slice rest = {bytes, fread(bytes, 1, (size_t)status.st_size, file)};
+
+    fclose(file);
+    while (rest.length > 0) {
+        struct slice line = slice_trim(slice_cut(&rest, '\n'));
+
+        add_url(mirrors, slice_first(line, slice_span_until(line, " \t#")));
+    }
+}
+
+/* A source comes once for each of its indexes. */
+static void read_apt(struct mirrors *mirrors, struct slice output, const char *workspace)
+{
+    static const char local_list[] = "mirror+file:";
+    struct string_list seen = {0};
+
+    while (output.length > 0) {
+        struct slice source = slice_cut(&output, '\n');
+        const char *text = arena_copy(source);
+
+        if (string_list_has(seen, text))
+            continue;
+        STRING_LIST_ADD(&seen, text);
+        if (slice_starts_with(source, local_list))
+            read_apt_mirror_list(mirrors, slice_after(source, strlen(local_list)), workspace);
+        else if (slice_starts_with(source, "mirror"))
+            notice("warning: one of apt's lists of mirrors is on the web, and is not fetched: allow its host "
+                   "and its mirrors yourself");
+        else
+            add_url(mirrors, source);
     }
 }
 
@@ -152,8 +232,8 @@ struct mirrors mirrors_ask(enum mirror_client client, const char *workspace)
         read_pip(&mirrors, text);
     if (client == MIRRORS_NPM)
         read_npm(&mirrors, settings);
-    while (client == MIRRORS_APT && text.length > 0)
-        add_url(&mirrors, slice_cut(&text, '\n'));
+    if (client == MIRRORS_APT)
+        read_apt(&mirrors, text, workspace);
     for (size_t i = 0; client == MIRRORS_CONDA && i < channels.count; i++)
         add_url(&mirrors, slice_of(channels.items[i]));
     json_decref(settings);

@@ -69,6 +69,32 @@ def test_preset_on_run_allows_the_mirror_and_points_the_client_at_it(postern, si
     assert postern.sh("echo $NPM_CONFIG_REGISTRY", "--preset=node", "--env", "NPM_CONFIG_REGISTRY=a").stdout == "a\n"
 
 
+@pytest.mark.backends("local")
+def test_sandbox_gets_the_index_that_pip_install_would_use(postern):
+    def index(*sections):
+        postern.write(postern.home / ".config/pip/pip.conf",
+                      "".join(f"[{each}]\nindex-url = https://{each}.test/\n" for each in sections))
+        return postern.sh("echo $PIP_INDEX_URL", "--preset", "python").stdout.strip()
+
+    assert index("download", "global", "install") == "https://install.test/"
+    assert index("download", "global") == "https://global.test/"
+    postern.environment["PIP_INDEX_URL"] = "https://variable.test/"
+    assert index("install") == "https://variable.test/"
+
+
+def test_apt_preset_reads_a_list_of_mirrors_but_none_of_the_workspace(operator):
+    ours = operator.write(operator.folder / "mirrors.list",
+                          "# http://comment.test/\nhttp://one.test/debian\tpriority:1\n\nhttps://two.test\r\n")
+    planted = operator.write("mirrors.list", "http://planted.test/\n")
+    operator.write("../sources.list", f"deb mirror+file:{ours} stable main\ndeb mirror+file://{planted} stable main\n"
+                                      "deb mirror+http://list.test/mirrors stable main\n")
+    operator.environment["APT_CONFIG"] = str(operator.write(
+        "../apt.conf", f'Dir::Etc::sourcelist "{operator.folder}/sources.list"; Dir::Etc::sourceparts "-";'))
+    result = operator("init", "--preset", "apt", "-")
+    assert network_of(result.stdout)["allow_domains"] == ["one.test", "two.test"]
+    assert result.stderr.count("a sandbox may have written it") == result.stderr.count("is not fetched") == 1
+
+
 def test_check_warns_of_public_suffixes_and_rules_that_never_match(operator):
     rules = ["*.github.io", "*.co.uk", "*.mine.github.io", "a.ads.test", "*.b.ads.test", "ads.test", "*.one.test",
              "app.localhost"]
