@@ -13,20 +13,27 @@ static const struct recipe {
     const char *rules[7];
     enum mirror_client client;
     bool accepts_uploads;
+    struct preset_extra extras[PRESET_EXTRAS_MAX];
 } recipes[] = {
     {"python", {"pypi.org", "files.pythonhosted.org"}, MIRRORS_PIP},
     {"rust", {"index.crates.io", "static.crates.io", "crates.io", "static.rust-lang.org"}},
-    {"go", {"proxy.golang.org", "sum.golang.org"}},
+    {"go",
+     {"proxy.golang.org", "sum.golang.org"},
+     .extras = {{"storage.googleapis.com",
+                 "large modules; anyone can own a bucket there, and upload to it"}}},
     {"java",
      {"repo.maven.apache.org", "repo1.maven.org", "services.gradle.org", "plugins.gradle.org",
-      "plugins-artifacts.gradle.org"}},
+      "plugins-artifacts.gradle.org"},
+     .extras = {{"github.com", "./gradlew fetches Gradle there; it accepts uploads"},
+                {"release-assets.githubusercontent.com", "./gradlew; anyone can publish files there"}}},
     {"ruby", {"rubygems.org", "index.rubygems.org"}},
     {"github",
      {"github.com", "api.github.com", "codeload.github.com", "raw.githubusercontent.com",
       "objects.githubusercontent.com", "release-assets.githubusercontent.com"},
-     .accepts_uploads = true},
+     .accepts_uploads = true,
+     .extras = {{"github-cloud.githubusercontent.com", "git LFS; anyone can publish files there"}}},
     {"huggingface", {"huggingface.co", "hf.co", "*.hf.co"}, .accepts_uploads = true},
-    {"node", .client = MIRRORS_NPM},
+    {"node", .client = MIRRORS_NPM, .extras = {{"nodejs.org", "the headers that node-gyp builds with"}}},
     {"apt", .client = MIRRORS_APT},
     {"conda", .client = MIRRORS_CONDA},
 };
@@ -72,7 +79,8 @@ static bool expand(const struct recipe *recipe, const char *workspace, struct pr
 {
     struct mirrors mirrors = mirrors_ask(recipe->client, workspace);
 
-    *preset = (struct preset){recipe->name, recipe->accepts_uploads, .variables = mirrors.variables};
+    *preset = (struct preset){recipe->name, recipe->accepts_uploads, .variables = mirrors.variables,
+                              .extras = recipe->extras};
     string_list_add_all(&preset->rules, recipe->rules);
     for (size_t i = 0; i < mirrors.urls.count; i++)
         add_mirror(preset, mirrors.urls.items[i]);

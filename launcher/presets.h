@@ -7,13 +7,22 @@
 #include "base/string_list.h"
 #include "policy/policy.h"
 
+#define PRESET_EXTRAS_MAX 2
+
+/* A host that only some projects need. It is proposed, and never allowed. */
+struct preset_extra {
+    const char *name;
+    const char *remark; /* what needs it, and its risk */
+};
+
 struct preset {
     const char *name;
     bool accepts_uploads;
     struct string_list rules;
     struct string_list
         mirrors; /* as PROTOCOL://HOST:PORT, each once; those that a rule can cover are among the rules too */
-    struct string_list variables; /* for a sandbox */
+    struct string_list variables;      /* for a sandbox */
+    const struct preset_extra *extras; /* PRESET_EXTRAS_MAX of them; an unused one has no name */
 };
 
 struct presets {

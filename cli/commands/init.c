@@ -128,6 +128,8 @@ static void write_policy(FILE *file, struct presets presets)
         }
         for (size_t i = 0; i < preset->rules.count; i++)
             policy_text_rule(file, preset->rules.items[i], false, NULL);
+        for (size_t i = 0; i < PRESET_EXTRAS_MAX && preset->extras[i].name; i++)
+            policy_text_rule(file, preset->extras[i].name, true, preset->extras[i].remark);
     }
     if (presets.count == 0)
         policy_text_rule(file, "example.org", true, NULL);

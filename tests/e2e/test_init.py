@@ -25,6 +25,14 @@ def test_init_writes_a_valid_file_with_explicit_names_and_replaces_none(operator
     assert "there are python, rust" in operator("init", "--preset", "pip", status=2).stderr
 
 
+@pytest.mark.parametrize("preset, name, words", [
+    ("go", "storage.googleapis.com", "anyone can own a bucket"), ("java", "github.com", "gradlew"),
+    ("github", "github-cloud.githubusercontent.com", "git LFS"), ("node", "nodejs.org", "node-gyp")])
+def test_host_that_only_some_projects_need_is_proposed_and_not_allowed(operator, preset, name, words):
+    text = operator("init", "--preset", preset, "-").stdout
+    assert re.search(rf"(?m)^    # - {name} +# .*{words}", text) and name not in network_of(text)["allow_domains"]
+
+
 def test_presets_ask_the_real_clients_but_nothing_of_the_workspace(operator, dns):
     dns.add("pip.corp.test", "10.9.0.5")
     operator.write(operator.home / ".config/pip/pip.conf",
