@@ -38,14 +38,14 @@ def test_other_blank_value_loads_with_a_warning(operator, text, name):
 
 
 def test_mount_flag_with_a_blank_mode_is_not_taken_for_writable(operator):
-    assert "SRC:DST:ro" in operator("run", "--mount", f"{operator.project}:/data:", "--", "true", status=2).stderr
+    assert "SRC:DST:ro" in operator("run", "--mount", f"{operator.project}:/data:", "--", "true", status=125).stderr
 
 
 @pytest.mark.parametrize("line, words", [
     ("include: more.yaml", '"include" is ignored'), ("extends: base", '"extends" is ignored'),
     ("filesystem: {denyRead: [x]}", '"filesystem" is ignored'), ("home: mine", "give the flag --home"),
     ("memory: 2g", 'under "resources:"'), ("tools: true", "give the flag --tools"),
-    ("timeout: 5", 'under "commands:"'), ("sandbox: {denyRead: [x]}", '"denyRead" is ignored'),
+    ("timeout: 5", 'under "commands:"'), ("sandbox: {seccomp: strict}", '"seccomp" is ignored'),
     ("sandbox: {image: debian}", '"image" is ignored here: move it out of')])
 def test_ignored_key_is_named_in_a_warning(operator, line, words):
     [warning] = check(operator, f"network: {{}}\n{line}\n").stderr.splitlines()
