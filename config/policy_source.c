@@ -1,7 +1,9 @@
 #include "config/policy_source.h"
 
 #include "base/notice.h"
+#include "config/import/format.h"
 #include "config/policy_file.h"
+#include "config/source_file.h"
 
 #include <errno.h>
 #include <limits.h>
@@ -33,54 +35,17 @@ bool policy_source_is_empty(const struct policy_source *source)
     return !policy_source_path(source);
 }
 
-/* Reads one byte past the limit, so that the parser can refuse the size. Returns NULL with errno set. */
-static char *read_file(const char *path, size_t *length)
+/* The mistakes of another tool's file would only mislead. */
+static void explain_other_format(struct slice bytes, const char *path, struct problems *problems)
 {
-    FILE *file = fopen(path, "re");
-    if (!file)
-        return NULL;
+    enum import_format format = format_of(bytes);
 
-    char *bytes = malloc(DOCUMENT_SIZE_MAX + 1);
-    if (bytes)
-        *length = fread(bytes, 1, DOCUMENT_SIZE_MAX + 1, file);
-    int error = errno;
-    if (ferror(file)) {
-        free(bytes);
-        bytes = NULL;
-    }
-    fclose(file);
-    errno = error;
-    return bytes;
-}
-
-/* Moves the problems to the error. Returns whether there were none. */
-static bool report(const char *origin, struct problems *problems, struct error *error)
-{
-    size_t count = problems->count;
-
-    for (size_t i = 0; i < count && i < PROBLEMS_KEPT; i++) {
-        const struct problem *problem = &problems->kept[i];
-        char place[PATH_MAX + 32];
-
-        if (problem->place.line > 0)
-            snprintf(place, sizeof place, "%s:%u:%u", origin, problem->place.line, problem->place.column);
-        else /* a message about a flag may name it already */
-            snprintf(place, sizeof place, "%s",
-                     slice_starts_with(slice_of(problem->text), origin) ? "" : origin);
-        error_add_from(error, place, "%s", problem->text);
-    }
-    if (count > PROBLEMS_KEPT)
-        error_add_from(error, origin, "and %zu more mistakes", count - PROBLEMS_KEPT);
+    if (format == IMPORT_UNKNOWN)
+        return;
     problems->count = 0;
-    return count == 0;
-}
-
-static void tell_warnings(const char *path, const struct problems *warnings)
-{
-    for (size_t i = 0; i < warnings->count && i < PROBLEMS_KEPT; i++)
-        notice("%s:%u: warning: %s", path, warnings->kept[i].place.line, warnings->kept[i].text);
-    if (warnings->count > PROBLEMS_KEPT)
-        notice("%s: and %zu more warnings", path, warnings->count - PROBLEMS_KEPT);
+    problems_add(problems, (struct place){0},
+                 "this is %s, and not a policy file: convert it with `postern init --from %s`",
+                 format_name(format), path);
 }
 
 static bool apply_file(const char *path, struct problems *problems, struct configuration *configuration,
@@ -90,7 +55,7 @@ static bool apply_file(const char *path, struct problems *problems, struct confi
     struct config config = {.problems = problems, .lookup = config_own_variable, .warnings = &warnings};
     char real_path[PATH_MAX];
     size_t length = 0;
-    char *bytes = read_file(path, &length);
+    char *bytes = source_file_read(path, &length);
 
     if (!bytes)
         return error_add(error, "cannot read the policy file \"%s\": %s", path, strerror(errno));
@@ -101,9 +66,11 @@ static bool apply_file(const char *path, struct problems *problems, struct confi
     bool is_valid = policy_file_parse((struct slice){bytes, length}, &config, configuration);
 
     if (is_valid)
-        tell_warnings(path, &warnings);
+        problems_tell(&warnings, path);
+    else
+        explain_other_format((struct slice){bytes, length}, path, problems);
     free(bytes);
-    return report(path, problems, error) && is_valid;
+    return problems_report(problems, path, error) && is_valid;
 }
 
 static bool apply_flag(const struct key *key, struct string_list arguments, struct problems *problems,
@@ -125,7 +92,7 @@ static bool apply_flag(const struct key *key, struct string_list arguments, stru
         else
             key->type->read(&config, key, &(struct config_field){flag, .value = &node}, value);
     }
-    return report(flag, problems, error);
+    return problems_report(problems, flag, error);
 }
 
 static bool apply_flags(const struct policy_source *source, struct problems *problems,

@@ -14,7 +14,7 @@ endfunction()
 add_library(fuzz_entry OBJECT target.c $<$<NOT:$<BOOL:${POSTERN_FUZZ}>>:replay.c>)
 target_link_libraries(fuzz_entry PUBLIC config)
 
-foreach(name names addresses policy_file grants)
+foreach(name names addresses policy_file import grants)
     add_fuzz_target(${name})
 endforeach()
 if(POSTERN_POLICY_ONLY)

@@ -1,5 +1,8 @@
 #include "policy/problems.h"
 
+#include "base/notice.h"
+
+#include <limits.h>
 #include <stdarg.h>
 #include <stdio.h>
 #include <string.h>
@@ -43,4 +46,33 @@ bool problems_add_no_break_space(struct slice text, struct problems *problems, s
         }
     }
     return false;
+}
+
+bool problems_report(struct problems *problems, const char *origin, struct error *error)
+{
+    size_t count = problems->count;
+
+    for (size_t i = 0; i < count && i < PROBLEMS_KEPT; i++) {
+        const struct problem *problem = &problems->kept[i];
+        char place[PATH_MAX + 32];
+
+        if (problem->place.line > 0)
+            snprintf(place, sizeof place, "%s:%u:%u", origin, problem->place.line, problem->place.column);
+        else /* a message about a flag may name it already */
+            snprintf(place, sizeof place, "%s",
+                     slice_starts_with(slice_of(problem->text), origin) ? "" : origin);
+        error_add_from(error, place, "%s", problem->text);
+    }
+    if (count > PROBLEMS_KEPT)
+        error_add_from(error, origin, "and %zu more mistakes", count - PROBLEMS_KEPT);
+    problems->count = 0;
+    return count == 0;
+}
+
+void problems_tell(const struct problems *warnings, const char *path)
+{
+    for (size_t i = 0; i < warnings->count && i < PROBLEMS_KEPT; i++)
+        notice("%s:%u: warning: %s", path, warnings->kept[i].place.line, warnings->kept[i].text);
+    if (warnings->count > PROBLEMS_KEPT)
+        notice("%s: and %zu more warnings", path, warnings->count - PROBLEMS_KEPT);
 }

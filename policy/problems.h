@@ -1,7 +1,7 @@
 /* The mistakes found in a policy, collected so that one run reports them all. */
 #pragma once
 
-#include "base/slice.h"
+#include "base/error.h"
 
 #define PROBLEMS_KEPT 100
 
@@ -29,3 +29,9 @@ PRINTF_LIKE(3) void problems_add(struct problems *problems, struct place place, 
 
 /* YAML takes a no-break space for a letter. Returns whether `text` has one. */
 bool problems_add_no_break_space(struct slice text, struct problems *problems, struct place place);
+
+/* Moves them to the error. `origin` is their file or flag. Returns whether there were none. */
+MUST_USE bool problems_report(struct problems *problems, const char *origin, struct error *error);
+
+/* Gives each as a notice, for those that are only warnings. */
+void problems_tell(const struct problems *warnings, const char *path);

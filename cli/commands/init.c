@@ -1,7 +1,9 @@
 #include "cli/commands.h"
 #include "cli/output.h"
 #include "cli/policy_text.h"
+#include "config/import/import.h"
 #include "config/schema.h"
+#include "config/source_file.h"
 #include "launcher/presets.h"
 #include "net/socket_address.h"
 #include "program/flags.h"
@@ -14,7 +16,7 @@
 #define DEFAULT_PATH "postern.yaml"
 
 static const char help[] =
-    "[--preset LIST] [FILE] | --schema\n"
+    "[--preset LIST | --from SOURCE] [FILE] | --schema\n"
     "\n"
     "Writes a policy file with comments. FILE is " DEFAULT_PATH " by default, and - is standard\n"
     "output. An existing file is never replaced.\n"
@@ -23,14 +25,19 @@ static const char help[] =
     "                   rust, go, java, ruby, github, huggingface\n"
     "                   python, with the index that your pip is set to\n"
     "                   node, apt, conda: the registries that your own client is set to\n"
+    "  --from SOURCE  convert a list of names, a Squid dstdomain list or its acl lines, the\n"
+    "                 settings of sandbox-runtime, or an ACL of Smokescreen\n"
+    "  --role NAME    with --from: the service of Smokescreen, or the client's acl in Squid,\n"
+    "                 that stands for the sandbox\n"
     "  --schema       instead, print the policy file's JSON Schema, for an editor\n"
     "  --help, --version\n"
     "\n"
     "Examples:\n"
     "  postern init --preset python,node\n"
+    "  postern init --from allowed-domains.txt\n"
     "  postern run --config " DEFAULT_PATH " -- npm install\n"
     "\n"
-    "Exit status: 0 done, 1 the file could not be written, 2 a mistake in the arguments.\n";
+    "Exit status: 0 done, 1 the file could not be written, 2 a mistake in the arguments or SOURCE.\n";
 
 static const char opening[] =
     "# Postern's policy. Use it with --config FILE, and check it with `postern check --config FILE`.\n"
@@ -137,15 +144,20 @@ static void write_policy(FILE *file, struct presets presets)
     fputs(closing, file);
 }
 
-static bool create(const char *path, struct presets presets)
+/* Writes `converted` if there is one, and else the presets. */
+static bool create(const char *path, const char *converted, struct presets presets)
 {
     FILE *file = strcmp(path, "-") == 0 ? stdout : fopen(path, "wxe");
 
-    if (file)
+    if (file && converted)
+        fputs(converted, file);
+    else if (file)
         write_policy(file, presets);
     if (file == stdout)
         return true;
-    if (file && fclose(file) == 0) {
+    bool is_written = file && !ferror(file);
+
+    if (file && fclose(file) == 0 && is_written) {
         message("wrote %s. Use it with: postern run --config %s -- COMMAND", path, path);
         return true;
     }
@@ -154,6 +166,25 @@ static bool create(const char *path, struct presets presets)
     if (file)
         remove(path);
     return false;
+}
+
+static int convert(const char *source, const char *role, const char *path, struct error *error)
+{
+    size_t length = 0;
+    char *bytes = source_file_read(strcmp(source, "-") == 0 ? "/dev/stdin" : source, &length);
+
+    if (!bytes) {
+        error_add(error, "cannot read \"%s\": %s", source, strerror(errno));
+        return EXIT_USAGE;
+    }
+    char *text = import_convert((struct slice){bytes, length}, source, role, error);
+    int status = EXIT_USAGE;
+
+    if (text)
+        status = create(path, text, (struct presets){0}) ? EXIT_SUCCESS : EXIT_FAILURE;
+    free(text);
+    free(bytes);
+    return status;
 }
 
 static int print_schema(void)
@@ -169,21 +200,35 @@ int command_init(int argc, char **argv, struct error *error)
 {
     struct string_list lists = {0};
     struct string_list paths = {0};
+    const char *source = NULL;
+    const char *role = NULL;
     bool wants_schema = false;
-    const struct flag flags[] = {{"preset", .list = &lists}, {"schema", .is_set = &wants_schema}, {0}};
+    const struct flag flags[] = {{"preset", .list = &lists},
+                                 {"from", .value = &source},
+                                 {"role", .value = &role},
+                                 {"schema", .is_set = &wants_schema},
+                                 {0}};
     enum flags_result parsed = flags_parse(argc, argv, flags, help, &paths);
     struct presets presets;
 
     if (parsed != FLAGS_RUN)
         return flags_exit_status(parsed);
+    const char *path = paths.count ? paths.items[0] : DEFAULT_PATH;
+
     if (wants_schema && argc == 2)
         return print_schema();
     if (wants_schema)
         error_add(error, "--schema takes no other argument");
+    else if (source && (lists.count > 0 || paths.count > 1))
+        error_add(error, "--from takes one source and one file to write, and no --preset");
+    else if (source)
+        return convert(source, role, path, error);
+    else if (role)
+        error_add(error, "--role needs --from");
     else if (paths.count > 1)
         error_add(error, "unexpected argument \"%s\": join presets with commas, like --preset python,node",
                   paths.items[1]);
     else if (presets_expand(lists, NULL, &presets, error))
-        return create(paths.count ? paths.items[0] : DEFAULT_PATH, presets) ? EXIT_SUCCESS : EXIT_FAILURE;
+        return create(path, NULL, presets) ? EXIT_SUCCESS : EXIT_FAILURE;
     return EXIT_USAGE;
 }
