@@ -19,6 +19,7 @@ static const struct node *member(const struct node *mapping, const char *name)
 static enum import_format format_of_tree(const struct node *root)
 {
     const struct node *network = member(root, "network");
+    const struct node *services = member(root, "services");
     const struct node *version = member(root, "version");
 
     /* One key in another tool's spelling, among keys of ours, is a slip in a policy. */
@@ -27,8 +28,9 @@ static enum import_format format_of_tree(const struct node *root)
     if (member(network, "allowedDomains") || member(network, "deniedDomains") ||
         member(network, "allowLocalBinding"))
         return IMPORT_SANDBOX_RUNTIME;
-    if (!network && version && slice_equals(version->text, "v1") &&
-        (member(root, "services") || member(root, "default")))
+    if (!network && version && slice_equals(version->text, "v1") && (services || member(root, "default")))
+        return IMPORT_SMOKESCREEN;
+    if (!network && services && member(services->first, "action"))
         return IMPORT_SMOKESCREEN;
     return IMPORT_UNKNOWN;
 }

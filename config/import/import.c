@@ -20,21 +20,40 @@ static void read_tree(struct slice bytes, enum import_format format, struct draf
     document_free(&document);
 }
 
+static bool mentions(struct slice bytes, const char *word)
+{
+    return memmem(bytes.data, bytes.length, word, strlen(word)) != NULL;
+}
+
 static const char *why_unknown(struct slice bytes)
 {
     if (bytes.length > DOCUMENT_SIZE_MAX)
         return "larger than 8 MiB: split the list";
+    if (slice_trim(slice_without_bom(bytes)).length == 0)
+        return "the file is empty";
     if (slice_has(bytes, '\0'))
-        return "this is not UTF-8 text: save the file as UTF-8";
+        return "it has NUL bytes, as UTF-16 does: save the file as UTF-8";
     return "this is not a list of names (one on each line, with no heading that ends in a colon), Squid's "
-           "acl lines, "
-           "sandbox-runtime's settings or Smokescreen's ACL";
+           "acl lines, sandbox-runtime's settings or Smokescreen's ACL";
+}
+
+/* A syntax error can hide the keys that tell a file's kind. */
+static void explain_unknown(struct slice bytes, struct problems *mistakes)
+{
+    struct document document;
+
+    if (mentions(bytes, "allowedDomains") || mentions(bytes, "allowed_domains")) {
+        document_parse(bytes, &document, mistakes);
+        document_free(&document);
+    }
+    if (mistakes->count == 0)
+        problems_add(mistakes, (struct place){0}, "%s", why_unknown(bytes));
 }
 
 static void read_source(struct slice bytes, enum import_format format, struct draft *draft)
 {
     if (format == IMPORT_UNKNOWN)
-        problems_add(&draft->mistakes, (struct place){0}, "%s", why_unknown(bytes));
+        explain_unknown(bytes, &draft->mistakes);
     else if (draft->role && format != IMPORT_SQUID_RULES && format != IMPORT_SMOKESCREEN)
         problems_add(&draft->mistakes, (struct place){0}, "%s has no roles: leave out --role",
                      format_name(format));

@@ -13,6 +13,10 @@ void squid_domain_apply(struct draft *draft, void (*action)(struct draft *, stru
                         "a star matches nothing in Squid, whose wildcard is a leading dot");
         return;
     }
+    if (action == draft_allow && !slice_has(host, '.') && !slice_has(host, ':')) {
+        draft_leave_out(draft, entry.written, entry.place, "a public name has a dot");
+        return;
+    }
     if (slice_starts_with(host, ".")) {
         struct draft_entry itself = entry;
 

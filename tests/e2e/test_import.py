@@ -108,7 +108,7 @@ def test_list_allows_no_more_than_each_line_says(convert):
 def test_leading_dot_of_squid_covers_the_name_and_all_below_it(convert):
     result = convert(SQUID_LIST + "*.star.test\n.com\n")
     assert (result.allowed, result.left_out) == (["a.test", "*.a.test", "b.test"], ["*.star.test", ".com"])
-    assert convert("acl sites dstdomain .a.test\nacl sites dstdomain b.test\n").allowed == result.allowed
+    assert convert("acl sites dstdomain .a.test\nacl sites dstdomain b.test word\n").allowed == result.allowed
 
 
 def test_squid_rule_for_some_clients_needs_their_role(convert):
@@ -140,7 +140,8 @@ def test_random_squid_rules_never_become_wider(convert, call):
     for _ in range(150):
         lists = {name: chance.sample(values, 2) for name in ("one", "two", "three")}
         terms = [*lists, *lists, "CONNECT", "tls", "lan", "all"]
-        rules = [(verb, [chance.choice(["", "", "", "!"]) + each for each in chance.sample(terms, chance.randint(1, 2))])
+        rules = [(verb, [chance.choice(["", "", "", "!"]) + each
+                         for each in chance.sample(terms, chance.randint(1, 2))])
                  for verb in [*chance.choices(["allow", "deny"], k=chance.randint(0, 3)), "allow"]]
         text = "".join(["acl tls port 443\nacl lan src 10.0.0.0/8\n",
                         *(f"acl {name} dstdomain {' '.join(each)}\n" for name, each in lists.items()),
@@ -185,7 +186,7 @@ def test_smokescreen_gives_the_policy_of_one_role(convert):
     assert "enforce" not in result.network
     assert {"action: report", "the service billing", "file.zip"} <= set(result.left_out)
     assert ("3", "*.b.test is allowed and x.b.test is denied: in Postern the denial always wins") in result.notes
-    assert convert("version: v1\nservices: [{name: a, action: enforce, allowed_domains: [a.test]}]").allowed == ["a.test"]
+    assert convert("services: [{name: a, action: enforce, allowed_domains: [a.test]}]").allowed == ["a.test"]
 
 
 def test_source_cannot_write_keys_through_a_comment(convert):
@@ -194,7 +195,8 @@ def test_source_cannot_write_keys_through_a_comment(convert):
 
 
 @pytest.mark.parametrize("text, flags, words", [
-    ("", [], "not a list of names"), ("network: {allow_domains: [a.test]}", [], "not a list of names"),
+    ("", [], "is empty"), (f"```json\n{SANDBOX_RUNTIME}\n```", [], "Markdown fence"),
+    ("network: {allow_domains: [a.test]}", [], "not a list of names"),
     ("blocked:\n- a.test\n", [], "not a list of names"), (NAMES.encode("utf-16"), [], "save the file as UTF-8"),
     (NAMES, ["--role", "a"], "has no roles"), (NAMES, ["--preset", "go"], "no --preset"),
     ("acl blocked dstdomain a.test", [], "http_access allow NAME"), (SQUID_RULES, ["--role", "wan"], 'no acl "wan"'),
@@ -203,7 +205,8 @@ def test_source_cannot_write_keys_through_a_comment(convert):
     ('acl one dstdomain "/list"\nhttp_access deny one\nhttp_access allow all', [], "source:1:1: the denied names"),
     ('{"network": {"deniedDomains": ["ads*.test"]}}', [], "cannot be carried over"),
     ('{"network": {"allowedDomains": ["a.test"], "deniedDomains": [', [], "invalid YAML"),
-    (re.sub("default.*\n", "", SMOKESCREEN), [], "like --role build"), (SMOKESCREEN, ["--role", "a"], 'no service "a"')])
+    (re.sub("default.*\n", "", SMOKESCREEN), [], "like --role build"),
+    (SMOKESCREEN, ["--role", "a"], 'no service "a"')])
 def test_file_without_one_meaning_is_refused_with_the_cause(refusal, text, flags, words):
     assert words in refusal(text, *flags)
 
@@ -211,7 +214,8 @@ def test_file_without_one_meaning_is_refused_with_the_cause(refusal, text, flags
 def test_source_past_a_limit_is_refused(call, convert, refusal):
     names = [f"n{each}.test" for each in range(100001)]
     assert "100,000 rules" in refusal("\n".join(names))
-    assert "would be larger than 8 MiB" in refusal("\n".join(f".{'a' * 60}.{'b' * 60}.{each}" for each in names[:40000]))
+    long_names = [f".{'a' * 60}.{'b' * 60}.{each}" for each in names[:40000]]
+    assert "would be larger than 8 MiB" in refusal("\n".join(long_names))
     assert "1,000 acl names" in refusal("".join(f"acl {each} dstdomain a.test\n" for each in names))
     assert "larger than 8 MiB" in call("init", "--from", "/dev/zero", status=2).stderr
     assert len(convert("a.test\n" + "10.0.0.1\n" * 500).comments) == 100
