@@ -3,6 +3,7 @@
 #include <stdarg.h>
 #include <stdio.h>
 #include <string.h>
+#include <unictype.h>
 #include <unistr.h>
 
 bool writer_grow(struct writer *writer, size_t more)
@@ -61,18 +62,47 @@ void writer_format(struct writer *writer, const char *format, ...)
         writer->length += (size_t)needed;
 }
 
+/* It steers the display, as U+202E does, or it shows nothing, so that two different names look the same. */
+static bool is_hidden(ucs4_t character)
+{
+    const uint32_t categories =
+        UC_CATEGORY_MASK_Cc | UC_CATEGORY_MASK_Cf | UC_CATEGORY_MASK_Zl | UC_CATEGORY_MASK_Zp;
+
+    if (character < 0x7f)
+        return character < ' ';
+    return uc_is_general_category_withtable(character, categories) ||
+           uc_is_property_default_ignorable_code_point(character);
+}
+
 void writer_printable(struct writer *writer, struct slice text)
 {
     while (text.length > 0) {
         ucs4_t character;
         int size = u8_mbtoucr(&character, (const uint8_t *)text.data, text.length);
-        bool is_plain = size > 0 && character >= ' ' && (character < 0x7f || character > 0x9f);
+        bool is_plain = size > 0 && !is_hidden(character);
 
         if (is_plain)
             writer_slice(writer, slice_first(text, (size_t)size));
         else
             writer_format(writer, "\\x%02x", (uint8_t)text.data[0]);
         text = slice_after(text, is_plain ? (size_t)size : 1);
+    }
+}
+
+void writer_printable_json(struct writer *writer, struct slice json)
+{
+    while (json.length > 0) {
+        ucs4_t character;
+        size_t size = (size_t)u8_mbtouc(&character, (const uint8_t *)json.data, json.length);
+
+        if (!is_hidden(character))
+            writer_slice(writer, slice_first(json, size));
+        else if (character <= 0xffff)
+            writer_format(writer, "\\u%04x", character);
+        else /* a surrogate pair: RFC 8259, section 7 */
+            writer_format(writer, "\\u%04x\\u%04x", 0xd800 + ((character - 0x10000) >> 10),
+                          0xdc00 + (character & 0x3ff));
+        json = slice_after(json, size);
     }
 }
 

@@ -25,8 +25,14 @@ static inline void writer_text(struct writer *writer, const char *text)
     writer_slice(writer, slice_of(text));
 }
 
-/* For a terminal: control characters and broken UTF-8 become \xNN. Other text stays readable. */
+/*
+ * For a terminal: each byte of broken UTF-8, of a control character, of a line or paragraph separator, and of
+ * a character that is invisible or sets the direction becomes \xNN. Other text stays readable.
+ */
 void writer_printable(struct writer *writer, struct slice text);
+
+/* For valid JSON on one line: the same characters become \uNNNN, so its value stays. It can grow sixfold. */
+void writer_printable_json(struct writer *writer, struct slice json);
 
 /*
  * A JSON string in ASCII. Every byte outside printable ASCII becomes the text \xNN, so the value is still

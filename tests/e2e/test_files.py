@@ -48,6 +48,16 @@ def test_any_bytes_go_both_ways_under_any_name(box):
 
 
 @pytest.mark.backends("local")
+def test_name_cannot_turn_or_hide_text_in_a_listing_or_a_message(box):
+    name, shown = "grüß\u202etxt\u200b\u2028.sh", r"grüß\xe2\x80\xaetxt\xe2\x80\x8b\xe2\x80\xa8.sh"
+    box.inside("box", f"mkdir odd && ln -s '{name}' 'odd/{name}'")
+    assert box("list", "box", "odd").stdout.endswith(f"{shown} -> {shown}\n")
+    listing = box("list", "box", "odd", "--json").stdout
+    assert listing.isascii() and json.loads(listing)[0]["name"] == name
+    assert shown in box("read", "box", f"odd/{name}", status=1).stderr
+
+
+@pytest.mark.backends("local")
 def test_write_is_all_or_nothing_and_keeps_the_mode(box):
     script = box.write("script", "old", 0o4750)
     writer = box.start("write", "box", "script", stdin=subprocess.PIPE)
