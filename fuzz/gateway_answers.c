@@ -68,9 +68,22 @@ static struct received answer_with(struct slice answer, bool splits)
     return received;
 }
 
+/* That of the first head which is not an interim one. */
+static struct slice final_status(struct slice input)
+{
+    for (;;) {
+        input = slice_after(input, slice_span(input, "\r\n"));
+        struct slice status = slice_first(slice_after(input, strlen("HTTP/1.1 ")), 3);
+        if (!slice_starts_with(status, "1"))
+            return status;
+        for (struct slice line = status; line.length > 0 && !slice_equals(line, "\r");)
+            line = slice_cut(&input, '\n');
+    }
+}
+
 void target_run(struct slice input)
 {
-    struct slice status = slice_first(slice_after(input, slice_span(input, "\r\n") + strlen("HTTP/1.1 ")), 3);
+    struct slice status = final_status(input);
 
     if (listener < 0) {
         snprintf(endpoint.path, sizeof endpoint.path, "%s", scratch_path("gateway.sock"));

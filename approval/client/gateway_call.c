@@ -14,6 +14,7 @@
 #define TIMEOUT_MS 10000        /* for the lookup, and for the answer */
 #define ANSWER_MAX (4 * MIB)
 #define READS_PER_TURN 16
+#define INTERIM_ANSWERS_MAX 16
 
 struct gateway_call {
     uv_timer_t timer;
@@ -33,6 +34,7 @@ struct gateway_call {
     struct writer request;
     size_t sent;
     struct http_message answer;
+    unsigned interim_answers;
     unsigned status;
 };
 
@@ -92,16 +94,33 @@ static void deliver(struct gateway_call *call)
     json_decref(result.body);
 }
 
+/* Starts again with what came after the head. */
+static void pass_over_head(struct http_message *answer)
+{
+    struct http_message next = {.body_limit = answer->body_limit};
+    struct slice rest = slice_after(writer_result(&answer->front), answer->scan.scanned);
+
+    if (rest.length > 0)
+        http_message_add(&next, rest);
+    http_message_free(answer);
+    *answer = next;
+}
+
+/* RFC 9110, section 15.2: 1xx answers may come first, though none was asked for. */
 static void take_head(struct gateway_call *call)
 {
     struct http_response response;
 
     if (http_response_parse(call->answer.head, (struct http_expectation){0}, &response).reason) {
         call->answer.state = HTTP_MESSAGE_MALFORMED;
-        return;
+    } else if (response.kind != HTTP_INTERIM) {
+        call->status = response.status;
+        http_message_expect(&call->answer, response.body);
+    } else if (++call->interim_answers > INTERIM_ANSWERS_MAX) {
+        call->answer.state = HTTP_MESSAGE_TOO_LARGE;
+    } else {
+        pass_over_head(&call->answer);
     }
-    call->status = response.status;
-    http_message_expect(&call->answer, response.body);
 }
 
 /* The buffer holds a whole TLS record, so nothing is left inside OpenSSL when the turn is over. */
@@ -119,7 +138,7 @@ static void receive(struct gateway_call *call)
         if (count == GATEWAY_SOCKET_WAIT)
             return;
         http_message_add(answer, (struct slice){bytes, (size_t)count});
-        if (answer->state == HTTP_MESSAGE_AFTER_HEAD)
+        while (answer->state == HTTP_MESSAGE_AFTER_HEAD)
             take_head(call);
     }
     if (answer->state == HTTP_MESSAGE_WHOLE)

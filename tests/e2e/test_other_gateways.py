@@ -57,7 +57,19 @@ def test_calls_follow_the_document_and_a_chunked_answer_is_read(caller, scripted
     assert report["allow_domains"] == ["*.wild.test", "allowed.test"]
 
 
+HINTS = "HTTP/1.1 103 Early Hints\r\nLink: </page.css>; rel=preload\r\n\r\n"
+
+
+@pytest.mark.parametrize("interim", [HINTS, "HTTP/1.1 100 Continue\r\n\r\nHTTP/1.1 199 X\r\n\r\n" + HINTS * 14],
+                         ids=["one", "sixteen"])
+def test_interim_answers_of_a_front_end_are_passed_over(caller, scripted, interim):
+    reply(scripted, interim + answer(GRANT))
+    assert caller.record("approval")["host"] == "asked.test"
+
+
 BROKEN = {
+    "only interim": HINTS, "too many interim": HINTS * 17 + answer(GRANT),
+    "switch": "HTTP/1.1 101 Switching Protocols\r\n\r\n" + answer(GRANT),
     "silence": "", "not HTTP": "\0\xff" * 100, "not JSON": "HTTP/1.1 200 OK\r\n\r\n<html>",
     "cut short": answer(GRANT)[:-2], "unauthenticated": answer(GRANT, status=401), "error": answer(GRANT, status=500),
     "redirect": answer(GRANT, status=302), "no revision": answer(GRANT, revision=None),
