@@ -225,20 +225,31 @@ static void close_handles(struct gateway_sync *sync)
     cancel_calls(sync);
     uv_close((uv_handle_t *)&sync->pause, NULL);
     gateway_endpoint_stop(sync->remote);
+    json_decref(sync->enrolment);
+}
+
+/* A gateway on this machine finds out by itself. Another goes on listing the sandbox's grants. */
+static void end_untold(struct gateway_sync *sync, const char *failure)
+{
+    if (!json_is_true(json_object_get(sync->enrolment, "local")))
+        notice("the gateway at %s may not know that the sandbox has ended: %s", sync->remote->url, failure);
+    close_handles(sync);
 }
 
 static void on_ended(void *owner, const struct gateway_call_result *result)
 {
     struct gateway_sync *sync = owner;
 
-    (void)result;
     sync->poll = NULL;
-    close_handles(sync);
+    if (result->failure[0])
+        end_untold(sync, result->failure);
+    else
+        close_handles(sync);
 }
 
 static void on_end_timeout(uv_timer_t *timer)
 {
-    close_handles(CONTAINER_OF(timer, struct gateway_sync, pause));
+    end_untold(CONTAINER_OF(timer, struct gateway_sync, pause), "it did not answer within a second");
 }
 
 void gateway_sync_stop(struct gateway_sync *sync)
@@ -252,7 +263,6 @@ void gateway_sync_stop(struct gateway_sync *sync)
     else
         close_handles(sync);
     json_decref(sync->policy_summary);
-    json_decref(sync->enrolment);
     json_decref(sync->freeze);
     json_decref(sync->requests);
 }

@@ -1,5 +1,6 @@
 #include "approval/client/local_gateway.h"
 
+#include "base/clock.h"
 #include "base/json.h"
 #include "base/notice.h"
 #include "base/random_id.h"
@@ -16,8 +17,21 @@
 #include <unistd.h>
 
 #define POLL_US 2000
-#define START_POLLS 10000
-#define HANDOVER_POLLS 2500 /* for an earlier gateway that is starting or stopping */
+#define START_SECONDS 20
+#define TURN_SECONDS (START_SECONDS + 5) /* for another command that is starting it */
+#define HANDOVER_SECONDS 5               /* for an earlier gateway that is starting or stopping */
+
+static uint64_t deadline_in(unsigned seconds)
+{
+    return clock_ms(CLOCK_MONOTONIC) + 1000 * (uint64_t)seconds;
+}
+
+/* Sleeps a little. False once the deadline has passed. */
+static bool pause_before(uint64_t deadline)
+{
+    usleep(POLL_US);
+    return clock_ms(CLOCK_MONOTONIC) < deadline;
+}
 
 const char *local_gateway_file(const char *name)
 {
@@ -121,24 +135,47 @@ static bool start(struct string_list flags, struct gateway_endpoint *endpoint, s
     if (log < 0)
         return false;
     struct child child = spawn(flags.count > 0 ? flags : last_flags(), log);
-    for (int i = 0; i < START_POLLS && !running_process() && !child_has_ended(&child); i++)
-        usleep(POLL_US);
+    uint64_t deadline = deadline_in(START_SECONDS);
+    bool is_in_time = true;
+
+    while (is_in_time && !running_process() && !child_has_ended(&child))
+        is_in_time = pause_before(deadline);
     bool runs = local_gateway_runs();
 
-    if (!runs) {
+    if (!runs && !is_in_time) {
+        error_add(error,
+                  "waited %d s for the gateway to listen. Its process is %d, and its messages are in %s",
+                  START_SECONDS, child.pid, local_gateway_file("gateway.log"));
+    } else if (!runs) {
         bool has_output = pread(log, output, sizeof output - 1, 0) > 0;
 
         error_add(error, "the gateway did not start: %.*s",
-                  SLICE_ARGS(slice_trim(slice_of(has_output ? output : "it is stuck"))));
+                  SLICE_ARGS(slice_trim(slice_of(has_output ? output : "it gave no reason"))));
     }
     close(log);
     return runs && local_gateway_find(endpoint, error);
 }
 
+/* Waits until it has the lock, or until a gateway runs, which makes the lock needless. */
+static bool await_turn(int lock, struct error *error)
+{
+    uint64_t deadline = deadline_in(TURN_SECONDS);
+
+    while (!running_process() && flock(lock, LOCK_EX | LOCK_NB) != 0) {
+        if (errno != EWOULDBLOCK)
+            return error_add(error, "cannot lock %s: %s", local_gateway_file("start.lock"), strerror(errno));
+        if (!pause_before(deadline))
+            return error_add(error,
+                             "waited %d s for another command that is starting the gateway. It holds %s",
+                             TURN_SECONDS, local_gateway_file("start.lock"));
+    }
+    return true;
+}
+
 bool local_gateway_start(struct string_list flags, struct gateway_endpoint *endpoint, struct error *error)
 {
     int lock = open_file("start.lock", O_RDWR, error);
-    bool runs = lock >= 0 && flock(lock, LOCK_EX) == 0 &&
+    bool runs = lock >= 0 && await_turn(lock, error) &&
                 (running_process() ? local_gateway_find(endpoint, error) : start(flags, endpoint, error));
 
     close(lock);
@@ -148,15 +185,20 @@ bool local_gateway_start(struct string_list flags, struct gateway_endpoint *endp
 bool local_gateway_stop(struct error *error)
 {
     pid_t pid = running_process();
-    int lock = pid > 0 && kill(pid, SIGTERM) == 0 ? open_file("gateway.lock", O_RDWR, error) : -1;
-    bool has_stopped = false;
 
-    for (int i = 0; lock >= 0 && i < HANDOVER_POLLS && !(has_stopped = flock(lock, LOCK_SH | LOCK_NB) == 0);
-         i++)
-        usleep(POLL_US);
+    if (pid < 0 || (pid > 0 && kill(pid, SIGTERM) != 0))
+        return error_add(error, "cannot tell the gateway to stop: %s",
+                         pid < 0 ? "it runs in another process namespace" : strerror(errno));
+    int lock = open_file("gateway.lock", O_RDWR, error);
+    uint64_t deadline = deadline_in(HANDOVER_SECONDS);
+    bool has_stopped = lock >= 0;
+
+    while (has_stopped && flock(lock, LOCK_SH | LOCK_NB) != 0)
+        has_stopped =
+            pause_before(deadline) ||
+            error_add(error, "waited %d s for the gateway to stop. Its process is %d", HANDOVER_SECONDS, pid);
     close(lock);
-    return has_stopped ||
-           error_add(error, "the gateway does not stop when it is told to. Its process is %d", pid);
+    return has_stopped;
 }
 
 static bool replace_file(const char *name, const char *text, struct error *error)
@@ -175,14 +217,18 @@ static bool replace_file(const char *name, const char *text, struct error *error
 bool local_gateway_claim(struct gateway_endpoint *own, struct error *error)
 {
     int lock = open_file("gateway.lock", O_RDWR, error);
+    uint64_t deadline = deadline_in(HANDOVER_SECONDS);
 
-    for (int i = 0; lock >= 0 && flock(lock, LOCK_EX | LOCK_NB) != 0; i++) {
-        if (i == HANDOVER_POLLS || running_process())
+    while (lock >= 0 && flock(lock, LOCK_EX | LOCK_NB) != 0) {
+        if (running_process())
             return error_add(
                 error,
                 "one runs already, at %s: `postern gateway --detach` prints its link, and --stop ends it",
                 last_url());
-        usleep(POLL_US);
+        if (!pause_before(deadline))
+            return error_add(error,
+                             "waited %d s for an earlier gateway, which does not listen and still holds %s",
+                             HANDOVER_SECONDS, local_gateway_file("gateway.lock"));
     }
     return lock >= 0 &&
            (access(local_gateway_file("token"), F_OK) == 0 ||
@@ -196,7 +242,7 @@ int local_gateway_listen(const char *url, struct string_list flags, struct error
     json_t *run = json_pack("{si ss so}", "v", LOCAL_GATEWAY_FORMAT_VERSION, "url", url, "flags",
                             json_from_strings(flags));
     char *text = json_dumps(run, JSON_INDENT(2));
-    bool is_saved = text && replace_file("gateway.json", text, error);
+    bool is_saved = text ? replace_file("gateway.json", text, error) : error_add(error, "out of memory");
 
     free(text);
     json_decref(run);

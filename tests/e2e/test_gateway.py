@@ -1,6 +1,7 @@
 """The gateway's API, its guards and its database."""
 
 import concurrent.futures
+import fcntl
 import json
 import pathlib
 import signal
@@ -227,3 +228,21 @@ def test_one_gateway_runs_however_many_start_it(operator):
         other = operator("gateway", "--detach").stdout
     assert ":7070/" not in other and other.endswith(link.partition("#")[2])
     eventually(lambda: operator("approvals", "--json").stdout == "[]\n")
+
+
+def test_running_gateway_is_found_while_a_starter_is_stuck(gateway):
+    with open(gateway.folder / "start.lock", "w") as lock:
+        fcntl.flock(lock, fcntl.LOCK_EX)
+        assert gateway.operator("gateway", "--detach").stdout.startswith(gateway.url)
+
+
+@pytest.mark.once
+@pytest.mark.parametrize("name, words", [
+    ("gateway.lock", "waited 5 s for an earlier gateway"),
+    pytest.param("start.lock", "waited 25 s for another command", marks=pytest.mark.heavy)])
+def test_wait_for_a_lock_ends_and_says_what_it_was_for(gateway, name, words):
+    gateway.stop()
+    with open(gateway.folder / name, "w") as lock:
+        fcntl.flock(lock, fcntl.LOCK_EX)
+        errors = gateway.operator("gateway", "--detach", status=1).stderr
+    assert words in errors and name in errors

@@ -148,3 +148,11 @@ def test_example_gateway_serves_a_launcher(postern, root, site, cleanup):
     result = postern.sh("cat operator.token; busybox wget -qO- http://other.test/file http://allowed.test/file",
                         "--gateway", "http://127.0.0.1:7171", "--token-file", token, "--wait", "60", status=1)
     assert result.stdout == "fetched" and "allowed.test:80: denied_by_user" in result.stderr
+
+
+def test_launcher_says_when_a_remote_gateway_has_not_heard_of_the_end(postern, gateway):
+    run = postern.start("run", "--gateway", gateway.url, "--token-file", gateway.token_file, "--", "sh", "-c",
+                        "busybox wget -q http://asked.test/; cat", stdin=subprocess.PIPE)
+    gateway.card("asked.test")
+    gateway.stop()
+    assert "may not know that the sandbox has ended" in run.communicate("")[1]
