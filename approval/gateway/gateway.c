@@ -3,6 +3,7 @@
 #include "approval/gateway/api/handlers.h"
 #include "approval/gateway/api/router.h"
 #include "approval/gateway/host_facts.h"
+#include "approval/gateway/store/clock_table.h"
 #include "approval/gateway/store/request_table.h"
 #include "approval/gateway/store/sandbox_table.h"
 
@@ -37,8 +38,12 @@ static void on_cleanup_due(uv_timer_t *timer)
 {
     struct gateway *gateway = CONTAINER_OF(timer, struct gateway, cleanup_timer);
 
-    database_begin(gateway->database, DURABILITY_NORMAL);
+    router_begin(gateway, DURABILITY_NORMAL);
     clean_up(gateway);
+    router_commit(gateway);
+    /* On its own, so that a full disk does not undo the rest. */
+    router_begin(gateway, DURABILITY_NORMAL);
+    clock_table_advance(gateway->database);
     router_commit(gateway);
 }
 
@@ -71,7 +76,8 @@ void gateway_run(const struct gateway_options *options, struct database *databas
     INVARIANT(gateway.instances_to_notify && uv_loop_init(&gateway.loop) == 0);
     catch_signals(&gateway, &caught);
     server_start(&gateway.server, &gateway.loop, &router_hooks, options->tcp_fd, options->unix_fd);
-    database_begin(database, DURABILITY_NORMAL);
+    gateway.must_resume_clock = true;
+    router_begin(&gateway, DURABILITY_NORMAL);
     gateway.revision = database->now; /* unlike any that an earlier run gave out */
     sandbox_table_connect_all(database, GRACE_AT_START_MS);
     clean_up(&gateway);

@@ -20,6 +20,7 @@ struct gateway {
     struct server server;
     uv_timer_t cleanup_timer;
     uv_signal_t signals[3];
+    bool must_resume_clock; /* until that has been stored */
     json_int_t pruned_at;
     struct activity_job *activity_job; /* while the logs are being read */
     json_int_t revision;               /* of what an operator can see */

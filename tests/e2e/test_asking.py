@@ -8,6 +8,7 @@ import socket
 import pytest
 
 from lab import hello
+from lab.gateway import DAY_MS
 from lab.peers import eventually
 from lab.sidecar import refusal
 
@@ -127,6 +128,16 @@ def test_restarted_sidecar_gets_its_grant_back_with_the_first_expiry(asking, gat
     assert server.read(6) == b"expiry"
     gateway.revoke(card)
     assert second.record("close")["reason"] == "revoked"
+
+
+def test_grant_is_listed_and_revoked_after_the_wall_clock_has_jumped(asking, gateway, origin):
+    sidecar = asking()
+    card = decided(gateway, sidecar, "allow_temporary")
+    sidecar.tunnel("asked.test", origin)
+    gateway.restart_after_jump(40 * DAY_MS)
+    assert [each["request_id"] for each in gateway.listed("grants")] == [card["request_id"]]
+    gateway.operator("revoke", "job", "asked.test")
+    assert sidecar.record("close")["reason"] == "revoked" and attempt(sidecar) == "not_allowed"
 
 
 def test_new_sandbox_under_an_old_name_inherits_nothing(asking, gateway, origin, tmp_path):

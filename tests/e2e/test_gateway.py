@@ -9,10 +9,8 @@ import socket
 
 import pytest
 
-from lab.gateway import OPERATIONS, Gateway, new_request
+from lab.gateway import DAY_MS, OPERATIONS, Gateway, new_request
 from lab.peers import Peer, eventually
-
-DAY_MS = 86400000
 
 
 def raised(gateway, *hosts, name="job", **fields):
@@ -154,18 +152,61 @@ def test_idle_strangers_keep_nobody_out(gateway, cleanup):
     assert gateway.listed("requests") == []
 
 
-def test_old_decisions_are_pruned_but_not_those_in_force(gateway):
-    _, [lasting, expired, recent] = raised(gateway, "lasting.test", "expired.test", "recent.test")
-    _, [ended] = raised(gateway, "ended.test", name="gone")
-    for card in lasting, ended, expired, recent:
+def test_old_decisions_are_pruned_but_not_those_that_can_be_revoked(gateway):
+    _, [lasting, expired, revoked] = raised(gateway, "lasting.test", "expired.test", "revoked.test")
+    _, [ended, recent] = raised(gateway, "ended.test", "recent.test", name="gone")
+    for card in lasting, ended, expired, recent, revoked:
         gateway.decide(card, "allow_sandbox" if card in (lasting, ended) else "allow_temporary")
+    gateway.revoke(revoked)
     gateway("DELETE", f"/v1/sandboxes/{ended['instance']}")
     gateway.stop()
     gateway.edit_database(f"UPDATE requests SET expires_at = expires_at - {DAY_MS};"
-                          f"UPDATE requests SET decided_at = decided_at - 31 * {DAY_MS} WHERE host != 'recent.test'")
+                          f"UPDATE requests SET decided_at = decided_at - 31 * {DAY_MS},"
+                          f"    revoked_at = revoked_at - 31 * {DAY_MS} WHERE host != 'recent.test'")
     gateway.start()
     assert {each["host"]: each["status"] for each in gateway.listed("history")} == {
-        "lasting.test": "active", "recent.test": "expired"}
+        "lasting.test": "active", "expired.test": "expired", "recent.test": "expired"}
+
+
+@pytest.mark.parametrize("days", [40, 100, -40])
+def test_jump_of_the_wall_clock_changes_no_grants_time(gateway, days):
+    token, cards = raised(gateway, "running.test", "expired.test")
+    for card in cards:
+        gateway.decide(card, "allow_temporary")
+    gateway.edit_database("UPDATE requests SET expires_at = expires_at - iif(host = 'running.test', 100000, 400000)")
+    gateway.restart_after_jump(days * DAY_MS)
+    [grant] = gateway.listed("grants")
+    running, expired = gateway("GET", "/v1/sidecar/decisions", token=token)["decisions"]
+    assert grant["host"] == "running.test" and 0 < running["seconds_left"] <= grant["seconds_left"] <= 200
+    assert expired["seconds_left"] == 0
+
+
+@pytest.mark.parametrize("days", [40, -40])
+def test_reboot_ends_temporary_grants_whatever_the_wall_clock_says(gateway, days):
+    token, [lasting, *temporary] = raised(gateway, "lasting.test", "held.test", "short.test", "expired.test")
+    gateway.decide(lasting, "allow_sandbox")
+    for card in temporary:
+        gateway.decide(card, "allow_temporary")
+    # Two are made longer than this machine's uptime, and one shorter.
+    gateway.edit_database("UPDATE requests SET temporary_grant_ttl = iif(host = 'short.test', 1, 1000000000);"
+                          "UPDATE requests SET expires_at = decided_at + 1 WHERE host = 'expired.test'")
+    eventually(lambda: gateway.edit_database("SELECT time > min(expires_at) FROM clock, requests") == "1\n")
+    gateway.restart_after_jump(days * DAY_MS, has_rebooted=True)
+    news = gateway("GET", "/v1/sidecar/decisions?after=4", token=token)["decisions"]
+    gateway.edit_database("UPDATE requests SET temporary_grant_ttl = 300")
+    assert {each["host"]: each["status"] for each in gateway.listed("history")} == {
+        "lasting.test": "active", "held.test": "revoked", "short.test": "expired", "expired.test": "expired"}
+    assert [(each["host"], each["decision"]) for each in news] == [("held.test", "revoke")]
+
+
+def test_no_call_is_answered_by_times_that_could_not_be_corrected(gateway):
+    token, [card] = raised(gateway, "asked.test")
+    gateway.decide(card, "allow_temporary")
+    gateway.edit_database("CREATE TRIGGER full BEFORE INSERT ON clock BEGIN SELECT RAISE(ABORT, 'no room'); END")
+    gateway.restart_after_jump(-DAY_MS)
+    gateway("GET", "/v1/sidecar/decisions", token=token, status=503)
+    gateway.edit_database("DROP TRIGGER full")
+    assert gateway.listed("grants")[0]["seconds_left"] <= 300
 
 
 def test_decision_that_cannot_be_stored_is_not_acknowledged_or_passed_on(gateway):
@@ -177,7 +218,7 @@ def test_decision_that_cannot_be_stored_is_not_acknowledged_or_passed_on(gateway
     gateway.decide(card, "allow_sandbox")
 
 
-@pytest.mark.parametrize("script, words", [("PRAGMA user_version = 3", "newer version"),
+@pytest.mark.parametrize("script, words", [("PRAGMA user_version = 4", "newer version"),
                                            ("PRAGMA application_id = 7", "another program's"),
                                            (None, "not a database")])
 def test_database_that_it_cannot_use_is_refused_and_left_alone(gateway, script, words):
@@ -206,6 +247,16 @@ def test_database_of_format_1_opens_whole(gateway, root):
     assert {each["host"]: each["decision"] for each in gateway("GET", "/v1/sidecar/decisions", token="t" * 32)[
         "decisions"]} == {"granted.test": "allow_sandbox", "denied.test": "deny"}
     assert [each["host"] for each in gateway.listed("requests")] == ["pending.test"]
+
+
+def test_database_of_format_2_keeps_its_temporary_grants(gateway):
+    _, [card] = raised(gateway, "asked.test")
+    decided_at = gateway.decide(card, "allow_temporary")["decided_at"]
+    gateway.stop()
+    gateway.edit_database("DROP TABLE clock; DROP INDEX requests_by_expiry; PRAGMA user_version = 2")
+    gateway.start()
+    assert [each["decided_at"] for each in gateway.listed("grants")] == [decided_at]
+    assert gateway.edit_database("PRAGMA user_version") == "3\n"
 
 
 def test_files_are_private_and_hold_no_sidecars_token(gateway):

@@ -14,6 +14,7 @@ import yaml
 
 from lab.peers import TIMEOUT, eventually
 
+DAY_MS = 86400000
 API = yaml.safe_load((pathlib.Path(__file__).parents[2] / "docs/gateway-api.yaml").read_text())
 OPERATIONS = [(method.upper(), path, operation) for path, item in API["paths"].items()
               for method, operation in item.items() if method != "parameters"]
@@ -114,5 +115,17 @@ class Gateway:
     def revoke(self, card, status=200):
         return self("POST", "/v1/revocations", {"sandbox": card["instance"], "host": card["host"]}, status=status)
 
+    def restart_after_jump(self, ms, has_rebooted=False):
+        """To a gateway, a wall clock that has jumped ahead is the same as stored times that have all moved back."""
+        self.stop(signal.SIGKILL)
+        columns = {"requests": ["created_at", "decided_at", "expires_at", "revoked_at"], "sandboxes": ["seen_at"],
+                   "clock": ["time"]}
+        self.edit_database("".join(f"UPDATE {table} SET {column} = {column} - ({ms});"
+                                   for table in columns for column in columns[table]))
+        if has_rebooted:
+            self.edit_database("UPDATE clock SET boot_id = 'another'")
+        self.start()
+
     def edit_database(self, script):
-        subprocess.run(["sqlite3", "-bail", self.folder / "gateway.db", script], check=True)
+        return subprocess.check_output(["sqlite3", "-bail", "-cmd", f".timeout {TIMEOUT * 1000}",
+                                        self.folder / "gateway.db", script], text=True)

@@ -4,6 +4,7 @@
 #include "approval/gateway/api/handlers.h"
 #include "approval/gateway/origin.h"
 #include "approval/gateway/page.h"
+#include "approval/gateway/store/clock_table.h"
 #include "approval/gateway/store/sandbox_table.h"
 #include "base/notice.h"
 
@@ -85,10 +86,20 @@ static struct reply authorise(struct api_request *call)
     return (struct reply){0};
 }
 
+/* While the clock cannot be stored, every transaction fails: none may go by times that could be wrong. */
+void router_begin(struct gateway *gateway, enum durability durability)
+{
+    database_begin(gateway->database, gateway->must_resume_clock ? DURABILITY_FULL : durability);
+    if (gateway->must_resume_clock)
+        clock_table_resume(gateway->database);
+}
+
 static bool commit(struct gateway *gateway)
 {
     bool is_stored = database_commit(gateway->database);
 
+    if (is_stored)
+        gateway->must_resume_clock = false;
     if (!is_stored && !gateway->has_logged_failure)
         notice("the database fails, so nothing new is granted: %s", gateway->database->failure);
     /* Reads may work while writes fail, so only a stored change shows that the failure is over. */
@@ -136,7 +147,7 @@ static void serve(struct exchange *exchange)
     struct api_request *call = exchange->data;
     struct gateway *gateway = call->gateway;
 
-    database_begin(gateway->database, call->route->durability);
+    router_begin(gateway, call->route->durability);
     struct reply reply = authorise(call);
     if (!reply.status)
         reply = call->route->handle(call);
@@ -221,7 +232,7 @@ static struct reply read_head(struct api_request *call, const struct http_reques
         call->token = sha256_of(slice_trim(token));
 
     /* The token is checked before any body is read. */
-    database_begin(call->gateway->database, DURABILITY_NORMAL);
+    router_begin(call->gateway, DURABILITY_NORMAL);
     return commit_or_refuse(call->gateway, authorise(call));
 }
 
@@ -273,7 +284,7 @@ static void on_abandoned(struct exchange *exchange)
 
     if (!call->instance.text[0] || count_holds(exchange->server, call->instance.text) > 0)
         return;
-    database_begin(call->gateway->database, DURABILITY_NORMAL);
+    router_begin(call->gateway, DURABILITY_NORMAL);
     sandbox_table_disconnect_after(call->gateway->database, call->instance.text, GRACE_MS);
     router_commit(call->gateway);
 }

@@ -5,5 +5,8 @@
 
 extern const struct server_hooks router_hooks;
 
+/* Every transaction of a running gateway starts with this. */
+void router_begin(struct gateway *gateway, enum durability durability);
+
 /* Ends a transaction outside any call, and answers the held calls that it concerns. */
 void router_commit(struct gateway *gateway);

@@ -12,7 +12,7 @@
 #define HOUR_MS ((json_int_t)3600 * 1000)
 #define DAY_MS (24 * HOUR_MS)
 
-#define DATABASE_FORMAT_VERSION 2
+#define DATABASE_FORMAT_VERSION 3
 
 struct database {
     struct sqlite3 *handle;

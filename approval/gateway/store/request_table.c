@@ -58,6 +58,14 @@ static void queue_for_sidecar(struct database *database, const char *instance, c
                  json_pack("{ss ss}", "instance", instance, "id", id));
 }
 
+static void queue_each_for_sidecar(struct database *database, const json_t *requests)
+{
+    for (size_t i = 0; i < json_array_size(requests); i++) {
+        const json_t *request = json_array_get(requests, i);
+        queue_for_sidecar(database, json_text(request, "instance"), json_text(request, "request_id"));
+    }
+}
+
 void request_table_decide(struct database *database, const char *instance, const char *id,
                           const char *decision, const char *by)
 {
@@ -84,10 +92,7 @@ json_t *request_table_revoke(struct database *database, const char *sandbox, con
                       "        instance IN (SELECT instance FROM connected WHERE has_called) AS connected",
                       json_pack("{ss ss sO? ss}", "sandbox", sandbox, "host", host, "port", port, "by", by));
 
-    for (size_t i = 0; i < json_array_size(revoked); i++) {
-        const json_t *request = json_array_get(revoked, i);
-        queue_for_sidecar(database, json_text(request, "instance"), json_text(request, "request_id"));
-    }
+    queue_each_for_sidecar(database, revoked);
     return database_with_boolean(revoked, "connected");
 }
 
@@ -190,14 +195,40 @@ bool request_table_retire_others(struct database *database, const char *instance
     return has_changed;
 }
 
-/* A revocation stays until its sidecar has called again, and so has fetched it. */
+/* The lists take a decided_at above 0 to mean that there is a decision. */
+void request_table_shift_times(struct database *database, json_int_t ms)
+{
+    database_run(database,
+                 "UPDATE requests SET created_at = created_at + :ms, decided_at = max(1, decided_at + :ms),"
+                 "    expires_at = expires_at + :ms, revoked_at = revoked_at + :ms",
+                 json_pack("{sI}", "ms", ms));
+}
+
+/* A local sandbox has ended with the boot, and a grant that is shorter than the uptime has run out. */
+void request_table_end_temporary(struct database *database, json_int_t last_known, json_int_t uptime)
+{
+    json_t *revoked = database_rows(
+        database,
+        "UPDATE requests SET revoked_at = now(), revoked_by = 'nobody (the gateway''s machine restarted)'"
+        "    WHERE expires_at > :last_known AND 1000 * temporary_grant_ttl > :uptime AND revoked_at IS NULL"
+        "    AND instance IN (SELECT instance FROM sandboxes WHERE token_digest IS NOT NULL AND NOT is_local)"
+        "    RETURNING request_id, instance",
+        json_pack("{sI sI}", "last_known", last_known, "uptime", uptime));
+
+    queue_each_for_sidecar(database, revoked);
+    json_decref(revoked);
+    database_run(database, "UPDATE requests SET expires_at = now() WHERE expires_at > now()", NULL);
+}
+
+/*
+ * While its sandbox runs, an expired grant stays, as only its revocation closes the connections that have
+ * outlived it. A revocation stays until its sidecar has called again, and so has fetched it.
+ */
 bool request_table_prune(struct database *database, json_int_t age_ms)
 {
-    return database_run(
-        database,
-        "DELETE FROM requests WHERE rowid IN (SELECT serial FROM request_status"
-        "    JOIN sandboxes USING (instance)"
-        "    WHERE status NOT IN ('pending', 'active') AND coalesce(revoked_at, decided_at) < :old"
-        "    AND (token_digest IS NULL OR seen_at > coalesce(revoked_at + :day, 0)))",
-        json_pack("{sI sI}", "old", database->now - age_ms, "day", DAY_MS));
+    return database_run(database,
+                        "DELETE FROM requests WHERE rowid IN (SELECT requests.rowid FROM requests"
+                        "    JOIN sandboxes USING (instance) WHERE coalesce(revoked_at, decided_at) < :old"
+                        "    AND (token_digest IS NULL OR seen_at > revoked_at + :day))",
+                        json_pack("{sI sI}", "old", database->now - age_ms, "day", DAY_MS));
 }

@@ -48,5 +48,13 @@ void request_table_add(struct database *database, const char *instance, const st
 bool request_table_retire_others(struct database *database, const char *instance, const json_t *ids,
                                  bool withdraws);
 
-/* Deletes decisions that are older than `age_ms` and no longer in force. Returns whether there were any. */
+void request_table_shift_times(struct database *database, json_int_t ms);
+
+/*
+ * After a boot, `uptime` ago. Expires every temporary grant, and revokes those that a sidecar may still hold.
+ * `last_known` is a time that the earlier boot had reached.
+ */
+void request_table_end_temporary(struct database *database, json_int_t last_known, json_int_t uptime);
+
+/* Deletes decisions that are older than `age_ms` and have no effect left. Returns whether there were any. */
 bool request_table_prune(struct database *database, json_int_t age_ms);

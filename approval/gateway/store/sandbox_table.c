@@ -109,6 +109,12 @@ json_t *sandbox_table_list_absent(struct database *database, json_int_t silent_m
                          json_pack("{sI}", "silent", database->now - silent_ms));
 }
 
+void sandbox_table_shift_times(struct database *database, json_int_t ms)
+{
+    database_run(database, "UPDATE sandboxes SET seen_at = min(now(), seen_at + :ms)",
+                 json_pack("{sI}", "ms", ms));
+}
+
 void sandbox_table_prune(struct database *database, json_int_t age_ms)
 {
     database_run(database,

@@ -32,5 +32,8 @@ bool sandbox_table_disconnect_expired(struct database *database);
 /* The disconnected ones that are local, or silent for `silent_ms`. Each has `instance` and `is_silent`. */
 json_t *sandbox_table_list_absent(struct database *database, json_int_t silent_ms);
 
+/* None is left in the future, where it would pass for a call that has fetched a later revocation. */
+void sandbox_table_shift_times(struct database *database, json_int_t ms);
+
 /* Deletes those that have ended, have no requests, and were last seen more than `age_ms` ago. */
 void sandbox_table_prune(struct database *database, json_int_t age_ms);

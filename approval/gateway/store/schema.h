@@ -41,6 +41,13 @@ static const char *const schema_migrations[] = {
     "    verdict TEXT,"
     "    decided_by TEXT"
     ") STRICT;",
+
+    "CREATE TABLE clock (" /* one moment on two clocks, in at most one row */
+    "    boot_id TEXT NOT NULL,"
+    "    uptime INTEGER NOT NULL," /* milliseconds since that boot */
+    "    time INTEGER NOT NULL"
+    ") STRICT;"
+    "CREATE INDEX requests_by_expiry ON requests (expires_at);",
 };
 
 /* What lasts only as long as the process. */
