@@ -1,5 +1,6 @@
 #include "docker/deerflow/calls.h"
 
+#include "docker/deerflow/cards.h"
 #include "program/message.h"
 
 #define DEFAULT_TTL "300"
@@ -9,12 +10,17 @@ static json_t *failure(int status, const char *error)
     return json_pack("{si ss}", "status", status, "error", error);
 }
 
-/* Takes over `value`. The answer waits for the sidecar, so that a retry meets the new state. */
-static json_t *success(struct channel_link *link, json_t *value)
+static json_t *no_answer(void)
+{
+    return json_pack("{si so}", "status", EXIT_FAILURE, "error",
+                     json_sprintf("the sidecar has not confirmed the call within %d s", LINK_SYNC_SECONDS));
+}
+
+/* Takes over `value`. */
+static json_t *success(json_t *value)
 {
     char *text = json_dumps(value, JSON_ENCODE_ANY);
-    json_t *answer =
-        text && link_sync(link) ? json_pack("{si ss}", "status", EXIT_SUCCESS, "output", text) : NULL;
+    json_t *answer = json_pack("{si ss}", "status", EXIT_SUCCESS, "output", text);
 
     free(text);
     json_decref(value);
@@ -23,30 +29,25 @@ static json_t *success(struct channel_link *link, json_t *value)
 
 static bool is_due(const struct request *request)
 {
-    return (request->state == REQUEST_NEW || request->state == REQUEST_DUE_AGAIN) &&
-           request->decision.kind == DECISION_NONE;
+    return request->state == REQUEST_NEW && request->decision.kind == DECISION_NONE;
 }
 
-/* The sidecar forgets a denial, so a retry raises it anew. One that has a card stays open for that card. */
-static void pass_over(struct channel_link *link, struct request *request, const char *by)
-{
-    if (request->state == REQUEST_NEW)
-        link_decide(link, request, DECISION_DENY, 0, by);
-    request->state = request->state == REQUEST_NEW ? REQUEST_DROPPED : REQUEST_SHOWN;
-}
-
+/* Both calls wait for the sidecar, so that a retry meets the new state. One that fails has shown nothing. */
 static json_t *show_oldest(struct channel_link *link)
 {
-    json_t *shown = json_array();
+    struct request_id oldest = {""};
 
     for (size_t i = 0; i < link->requests.count; i++) {
         struct request *request = &link->requests.items[i];
-        if (is_due(request) && json_array_size(shown) > 0)
-            pass_over(link, request, "nobody (DeerFlow showed another)");
-        else if (is_due(request))
-            json_array_append_new(shown, requests_show(request));
+        if (is_due(request) && !oldest.text[0])
+            oldest = request->decision.id;
+        else if (is_due(request) && !cards_drop(link, request, "nobody (DeerFlow showed another)"))
+            return no_answer();
     }
-    return success(link, shown);
+    if (!link_sync(link))
+        return no_answer();
+    struct request *request = requests_find(&link->requests, oldest.text);
+    return success(request ? json_pack("[o]", requests_show(request)) : json_array());
 }
 
 static json_t *deny_unshown(struct channel_link *link)
@@ -54,12 +55,13 @@ static json_t *deny_unshown(struct channel_link *link)
     json_int_t count = 0;
 
     for (size_t i = 0; i < link->requests.count; i++) {
-        if (is_due(&link->requests.items[i])) {
-            pass_over(link, &link->requests.items[i], "DeerFlow (deny-pending)");
-            count++;
-        }
+        if (!is_due(&link->requests.items[i]))
+            continue;
+        if (!cards_drop(link, &link->requests.items[i], "DeerFlow (deny-pending)"))
+            return no_answer();
+        count++;
     }
-    return success(link, json_integer(count));
+    return link_sync(link) ? success(json_integer(count)) : no_answer();
 }
 
 static json_t *decide(struct channel_link *link, const char *id, enum decision_kind kind, const char *ttl)
@@ -76,10 +78,13 @@ static json_t *decide(struct channel_link *link, const char *id, enum decision_k
         return failure(EXIT_USAGE, "there is no such request");
     if (request->decision.kind != DECISION_NONE && request->decision.kind != kind)
         return failure(EXIT_USAGE, "the request has another decision already");
-    if (request->decision.kind == DECISION_NONE)
-        link_decide(link, request, kind, (uint32_t)seconds, "DeerFlow");
-    request = link_sync(link) ? requests_find(&link->requests, id) : NULL;
-    return request && request->decision.kind == kind ? json_pack("{si}", "status", EXIT_SUCCESS) : NULL;
+    struct decision decision = request->decision;
+
+    decision.kind = kind;
+    decision.seconds_left = (uint32_t)seconds;
+    return request->decision.kind == kind || cards_decide(link, decision)
+               ? json_pack("{si}", "status", EXIT_SUCCESS)
+               : no_answer();
 }
 
 json_t *calls_answer(struct channel_link *link, json_t *words)
@@ -90,7 +95,7 @@ json_t *calls_answer(struct channel_link *link, json_t *words)
     for (size_t i = 0; i < count && i < COUNT_OF(word) && json_is_string(json_array_get(words, i)); i++)
         word[i] = json_string_value(json_array_get(words, i));
     if (!link_sync(link))
-        return NULL;
+        return no_answer();
     if (count == 1 && strcmp(word[0], "pending") == 0)
         return show_oldest(link);
     if (count == 1 && strcmp(word[0], "deny-pending") == 0)

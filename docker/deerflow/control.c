@@ -17,6 +17,7 @@
 #define START_POLLS 2000
 #define POLL_MS 5
 #define ANSWER_TIMEOUT_MS 9000
+#define SCRIPT_TIMEOUT_MS 10000
 
 /* The socket appears once the sidecar listens. */
 static int await_server(void)
@@ -26,7 +27,7 @@ static int await_server(void)
     for (int i = 0; (fd = unix_socket_connect(CONTROL_SOCKET, SOCK_STREAM)) < 0 && i < START_POLLS; i++)
         poll(NULL, 0, POLL_MS);
     if (fd < 0)
-        message("the sidecar does not answer: %s", strerror(errno));
+        message("waited %d s for the sidecar to listen: %s", START_POLLS * POLL_MS / 1000, strerror(errno));
     return fd;
 }
 
@@ -43,22 +44,36 @@ static int call(char **arguments)
     json_t *answer = json_loadb(line.data, line.length, 0, NULL);
     int status = answer ? (int)json_number_at(answer, "status") : EXIT_FAILURE;
 
-    if (json_object_get(answer, "output"))
-        printf("%s\n", json_text(answer, "output"));
-    else if (status != EXIT_SUCCESS && fd >= 0)
-        message("%s", answer ? json_text(answer, "error") : "the sidecar did not take the call");
+    if (json_object_get(answer, "output") && (puts(json_text(answer, "output")) < 0 || fflush(stdout) != 0)) {
+        message("cannot write the answer: %s", strerror(errno));
+        status = EXIT_FAILURE;
+    } else if (status != EXIT_SUCCESS && answer) {
+        message("%s", json_text(answer, "error"));
+    } else if (status != EXIT_SUCCESS && fd >= 0) {
+        message("the sidecar has not answered the call within %d s", ANSWER_TIMEOUT_MS / 1000);
+    }
     json_decref(answer);
     lines_free(&input);
     return status;
 }
 
-/* DeerFlow installs its script with `python -c`, which stands for the start here. The script is never run. */
-static int take_script(void)
+static bool skip_input(void)
 {
     char bytes[4096];
 
-    while (read(STDIN_FILENO, bytes, sizeof bytes) > 0)
-        continue;
+    while (poll(&(struct pollfd){STDIN_FILENO, POLLIN}, 1, SCRIPT_TIMEOUT_MS) > 0) {
+        if (read(STDIN_FILENO, bytes, sizeof bytes) <= 0)
+            return true;
+    }
+    message("waited %d s for the end of DeerFlow's script on standard input", SCRIPT_TIMEOUT_MS / 1000);
+    return false;
+}
+
+/* DeerFlow installs its script with `python -c`, which stands for the start here. The script is never run. */
+static int take_script(void)
+{
+    if (!skip_input())
+        return EXIT_FAILURE;
     json_t *setup = setup_from_environment("deny"); /* as the server does, to say what it has met */
 
     if (!setup)

@@ -7,18 +7,20 @@
 #include <jansson.h>
 
 struct request {
-    struct decision decision; /* DECISION_NONE until the sidecar has recorded one */
+    struct decision decision; /* DECISION_NONE until one is in the log */
     char method[HTTP_METHOD_MAX + 1];
-    double created_at; /* or when it was last shown again */
+    double created_at;
+    uint64_t stale_at; /* on CLOCK_BOOTTIME */
+    bool holds_grant;  /* it has the sidecar's latest grant for its host and port */
     enum {
         REQUEST_NEW,
         REQUEST_SHOWN,
-        REQUEST_DUE_AGAIN,
+        REQUEST_WITHDRAWN, /* the sidecar has forgotten it, but its card can still be answered */
         REQUEST_DROPPED
     } state;
 };
 
-/* Oldest first. All zeros is empty. When it is full, the oldest decided request gives way. */
+/* Oldest first. All zeros is empty. When it is full, the one that matters least gives way. */
 struct requests {
     size_t count;
     struct request items[GRANT_TABLE_ENTRIES_MAX];
@@ -31,3 +33,12 @@ json_t *requests_show(struct request *request);
 
 /* By its id in either form. NULL if it is unknown. It is valid until the next requests_learn. */
 struct request *requests_find(struct requests *requests, const char *id);
+
+/* The one that holds the grant for the same host and port, or NULL. */
+struct request *requests_find_holder(struct requests *requests, const struct request *request);
+
+/*
+ * The shown, undecided request that goes stale first, or NULL. DeerFlow's page takes one answer for each id,
+ * so from then on a retry must get a new one.
+ */
+struct request *requests_next_stale(struct requests *requests);

@@ -1,6 +1,7 @@
 #include "docker/deerflow/server.h"
 
 #include "docker/deerflow/calls.h"
+#include "docker/deerflow/cards.h"
 #include "docker/deerflow/control.h"
 #include "docker/deerflow/setup.h"
 #include "net/unix_socket.h"
@@ -23,6 +24,7 @@ static void take_call(struct channel_link *link, int listener)
     struct slice line = caller < 0 ? slice_of("") : lines_await(&input, caller, CALLER_TIMEOUT_MS);
     json_t *words = json_loadb(line.data, line.length, 0, NULL);
 
+    /* The caller tells of an answer that does not arrive. Here, a message would land in the audit log. */
     lines_send_json(caller, calls_answer(link, words), MSG_DONTWAIT);
     json_decref(words);
     lines_free(&input);
@@ -41,7 +43,7 @@ static bool serve(struct channel_link *link, int signals)
                 strerror(errno));
         return false;
     }
-    while (poll(sources, COUNT_OF(sources), -1) > 0 && !sources[0].revents) {
+    while (poll(sources, COUNT_OF(sources), cards_withdraw_stale(link)) >= 0 && !sources[0].revents) {
         if (sources[1].revents && sidecar_link_advance(&link->sidecar) != SIDECAR_LINK_OPEN)
             break;
         if (sources[2].revents)

@@ -1,6 +1,8 @@
 """An unmodified DeerFlow's docker commands drive the image of `postern image --deerflow`."""
 
 import contextlib
+import os
+import signal
 import time
 import uuid
 
@@ -135,13 +137,47 @@ def test_ech_is_refused_unless_the_image_says_outer(start_flow, engine, tls_orig
     assert "(request" not in get(flow, "other.test") and flow.call("pending") == []
 
 
-def test_card_that_nobody_answers_is_shown_again_on_a_later_retry(start_flow):
+def test_retry_after_30_s_gets_a_new_card_and_each_card_takes_its_own_answer(start_flow, engine, site, dns):
+    def approvals(card):
+        return [each["decision"] for each in parse_log(engine.logs(flow.proxy))
+                if each["event"] == "approval" and each["request_id"] == card.replace("-", "")]
+
+    site.put("page", "hello")
+    dns.add("*.wild.test", "11.0.0.1")
     flow = start_flow()
     flow.start_sandbox(IMAGE, "sleep", "600")
-    first = raise_and_show(flow, "other.test")
+    rows = [  # the answers in their order, each to the old or the new card, and whether the name is then open
+        ([("old", "deny"), ("new", "allow_sandbox")], True), ([("new", "deny"), ("old", "allow_sandbox")], True),
+        ([("old", "allow_sandbox"), ("new", "deny")], True), ([("new", "deny"), ("old", "deny")], False),
+        ([("old", "allow_sandbox"), ("new", "allow_sandbox")], True),
+        ([("new", "allow_temporary"), ("old", "allow_sandbox")], True)]
+    hosts = [f"n{number}.wild.test" for number in range(len(rows))]
+    old = [raise_and_show(flow, host) for host in hosts]
     time.sleep(30)
-    assert flow.call("pending") == [] and raise_and_show(flow, "other.test") == first
-    flow.call("decide", first, "allow_sandbox", "--ttl", "300")
+    eventually(lambda: approvals(old[-1]) == ["revoke"])
+    assert flow.call("pending") == []
+    new = [raise_and_show(flow, host) for host in hosts]
+    assert not set(old) & set(new)
+    for number, (answers, is_open) in enumerate(rows):
+        for which, decision in answers:
+            card = (old if which == "old" else new)[number]
+            for _ in range(2):
+                flow.call("decide", card, decision, "--ttl", "300")
+            assert approvals(card).count(decision) == 1
+        assert (" 200 " in get(flow, hosts[number])) == is_open
+
+
+def test_call_ends_when_the_sidecar_stands_still_and_the_request_is_kept(start_flow, engine):
+    flow = start_flow()
+    flow.start_sandbox(IMAGE, "sleep", "600")
+    answer = get(flow, "other.test")
+    processes = engine.run("top", flow.proxy, "-o", "pid,args").stdout.splitlines()
+    [sidecar] = [int(line.split()[0]) for line in processes if b"--channel" in line]
+    os.kill(sidecar, signal.SIGSTOP)
+    result = engine.run("exec", flow.proxy, "python", deerflow.SCRIPT, "pending", check=False)
+    os.kill(sidecar, signal.SIGCONT)
+    assert result.returncode == 1 and b"has not confirmed the call within 5 s" in result.stderr
+    assert flow.call("pending")[0]["request_id"] in answer
 
 
 @pytest.mark.parametrize("variables, words", [
