@@ -8,13 +8,16 @@
 
 static void check_reply(const struct rpc *rpc)
 {
-    char *text = json_dumps(rpc->reply, JSON_COMPACT);
+    json_t *text = rpc_as_text(rpc->reply, JSON_COMPACT);
+    json_t *again = json_loads(json_string_value(text), JSON_ALLOW_NUL, NULL);
 
-    HOLDS(text && !strchr(text, '\n') && strcmp(json_text(rpc->reply, "jsonrpc"), "2.0") == 0);
+    HOLDS(json_equal(again, rpc->reply) && !strchr(json_string_value(text), '\n'));
+    HOLDS(strcmp(json_text(rpc->reply, "jsonrpc"), "2.0") == 0);
     HOLDS(json_is_object(json_object_get(rpc->reply, "result")) !=
           json_is_object(json_object_get(rpc->reply, "error")));
     HOLDS(json_equal(json_object_get(rpc->reply, "id"), rpc->id ? rpc->id : json_null()));
-    free(text);
+    json_decref(again);
+    json_decref(text);
 }
 
 /* A tool may take its strings for C strings, and its numbers for counts. */
@@ -55,19 +58,35 @@ static void check_excerpt(struct slice output)
         json_decref(texts[i]);
 }
 
+static void check_message(struct rpc_session *session, json_t *message, bool is_in_batch)
+{
+    struct rpc rpc = rpc_read(session, message, is_in_batch);
+
+    HOLDS((rpc.reply != NULL) == (rpc.kind == RPC_ANSWERED) && (rpc.reply || !rpc.notification));
+    HOLDS(rpc.kind == RPC_ANSWERED || rpc.kind == RPC_CALL || !json_object_get(message, "id") ||
+          json_object_get(message, "result") || json_object_get(message, "error"));
+    HOLDS(!is_in_batch || session->takes_batches);
+    if (rpc.kind == RPC_ANSWERED)
+        check_reply(&rpc);
+    if (rpc.kind == RPC_CALL)
+        check_call(&rpc);
+    json_decref(rpc.notification);
+    json_decref(rpc.reply);
+}
+
 void target_run(struct slice input)
 {
+    struct rpc_session session = {0};
+
     check_excerpt(input);
     while (input.length > 0) {
-        struct rpc rpc = rpc_read(slice_cut(&input, '\n'));
-        HOLDS((rpc.reply != NULL) == (rpc.kind == RPC_ANSWERED));
-        HOLDS(rpc.kind == RPC_ANSWERED || rpc.kind == RPC_CALL || !json_object_get(rpc.parsed, "id") ||
-              json_object_get(rpc.parsed, "result") || json_object_get(rpc.parsed, "error"));
-        if (rpc.kind == RPC_ANSWERED)
-            check_reply(&rpc);
-        if (rpc.kind == RPC_CALL)
-            check_call(&rpc);
-        json_decref(rpc.reply);
-        json_decref(rpc.parsed);
+        struct rpc_line line = rpc_split(&session, slice_cut(&input, '\n'));
+        HOLDS(!line.refusal || !line.messages);
+        if (line.refusal)
+            check_reply(&(struct rpc){.reply = line.refusal});
+        for (size_t i = 0; i < json_array_size(line.messages); i++)
+            check_message(&session, json_array_get(line.messages, i), line.is_batch);
+        json_decref(line.refusal);
+        json_decref(line.messages);
     }
 }

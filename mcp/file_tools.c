@@ -107,8 +107,8 @@ json_t *file_tools_write(const struct sandbox_state *state, const json_t *argume
     struct error error = {0};
     if (!files_write(state, json_text(arguments, "path"), source, &error))
         return failure_of(&error);
-    return rpc_text_result(
-        false, json_sprintf("wrote %zu bytes to %s", content.length, json_text(arguments, "path")));
+    return rpc_text_result(false, json_sprintf("wrote %zu bytes to %s", content.length,
+                                               arena_printable(json_text(arguments, "path"))));
 }
 
 struct page {
@@ -131,12 +131,10 @@ json_t *file_tools_list(const struct sandbox_state *state, const json_t *argumen
     const char *path = json_text(arguments, "path");
     struct error error = {0};
     bool is_listed = files_list(state, path[0] ? path : ".", take_entry, &page, &error);
-    char *text = json_dumps(page.entries, JSON_COMPACT);
-    json_t *result = is_listed ? marked(rpc_text_result(false, json_string(text)), "entries",
-                                        page.offset + ENTRIES_MAX, page.seen)
+    json_t *result = is_listed ? marked(rpc_text_result(false, rpc_as_text(page.entries, JSON_COMPACT)),
+                                        "entries", page.offset + ENTRIES_MAX, page.seen)
                                : failure_of(&error);
 
-    free(text);
     json_decref(page.entries);
     return result;
 }

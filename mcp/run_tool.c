@@ -22,7 +22,7 @@
 #define SHELL_CHOOSER "command -v bash >/dev/null && exec bash -c \"$0\"; exec sh -c \"$0\""
 
 /* The policy's timeout is a ceiling here: a model is not the operator. */
-static uint32_t timeout_of(const struct sandbox_state *state, const json_t *arguments)
+uint32_t run_tool_timeout(const struct sandbox_state *state, const json_t *arguments)
 {
     json_int_t ceiling = state->command_timeout;
     json_int_t wanted = json_number_at(arguments, "timeout");
@@ -34,7 +34,7 @@ static uint32_t timeout_of(const struct sandbox_state *state, const json_t *argu
 
 static _Noreturn void execute(const struct sandbox_state *state, const json_t *arguments, int outputs[2][2])
 {
-    struct execution execution = {.timeout = timeout_of(state, arguments), .is_for_a_model = true};
+    struct execution execution = {.timeout = run_tool_timeout(state, arguments), .is_for_a_model = true};
 
     STRING_LIST_ADD(&execution.command, "sh", "-c", SHELL_CHOOSER, json_text(arguments, "command"));
     STRING_LIST_ADD(&execution.shown, "bash", "-c", json_text(arguments, "command"));
@@ -126,14 +126,12 @@ json_t *run_tool_call(const struct sandbox_state *state, const json_t *arguments
                   excerpt_text(&excerpts[1]), "truncated",
                   excerpt_is_cut(&excerpts[0]) || excerpt_is_cut(&excerpts[1]), "refused_egress",
                   refusals_json(&refusals), "more_refused", more ? json_integer((json_int_t)more) : NULL);
-    char *text = json_dumps(facts, 0);
 
     /*
      * A command that fails is no failure of the tool, and some frameworks raise those in place of showing
      * them.
      */
-    json_t *result = rpc_text_result(false, json_string(text));
+    json_t *result = rpc_text_result(false, rpc_as_text(facts, 0));
     json_object_set_new(result, "structuredContent", facts);
-    free(text);
     return result;
 }

@@ -11,3 +11,6 @@ tool_function run_tool_call;
 tool_function file_tools_read;
 tool_function file_tools_write;
 tool_function file_tools_list;
+
+/* In seconds. */
+uint32_t run_tool_timeout(const struct sandbox_state *state, const json_t *arguments);

@@ -2,11 +2,27 @@
 
 import base64
 import json
+import os
+import pathlib
+import signal
 import subprocess
 
 import pytest
 
-from lab.peers import eventually
+from lab.peers import TIMEOUT, eventually
+
+PREFIX = "io.modelcontextprotocol/"
+STATELESS = {PREFIX + "protocolVersion": "2026-07-28", PREFIX + "clientCapabilities": {}}
+REVISIONS = ["2026-07-28", "2025-11-25", "2025-06-18", "2025-03-26", "2024-11-05"]
+UNTIL_GO = "until test -e go; do sleep 0.02; done"
+
+
+def request(id, method, **params):
+    return {"jsonrpc": "2.0", "id": id, "method": method, "params": params}
+
+
+def command_request(id, command, **meta):
+    return request(id, "tools/call", name="run_bash_command", arguments={"command": command}, _meta=meta)
 
 
 class Client:
@@ -21,6 +37,9 @@ class Client:
 
     def receive(self):
         return json.loads(self.process.stdout.readline())
+
+    def ask(self, method, **params):
+        return self.send(request(1, method, **params)).receive()
 
     def begin(self, id, tool, **arguments):
         return self.send({"id": id, "method": "tools/call", "params": {"name": tool, "arguments": arguments}})
@@ -41,15 +60,17 @@ class Client:
 
 
 @pytest.mark.heavy
-def test_official_sdk_works_in_one_sandbox_that_comes_and_goes_with_it(postern, gateway, site, dns, root):
+@pytest.mark.parametrize("revision", ["initialize", "2026-07-28"])
+def test_official_sdk_works_in_one_sandbox_that_comes_and_goes_with_it(postern, gateway, site, dns, root, revision):
     site.put("file", "fetched")
     dns.add("inside.test", "10.9.0.7")
-    sdk = subprocess.Popen(["node", root / "tests/lab/mcp_client.mjs", root / "build/packages/mcp-sdk",
+    sdk = subprocess.Popen(["node", root / "tests/lab/mcp_client.mjs", root / "build/packages/mcp-sdk", revision,
                             *postern.command("mcp", "--allow", "inside.test")], text=True, env=postern.environment,
                            cwd=postern.project, stdin=subprocess.PIPE, stdout=subprocess.PIPE)
 
-    def call(name, timeout=60000, **arguments):
-        sdk.stdin.write(json.dumps({"name": name, "arguments": arguments, "timeout": timeout}) + "\n")
+    def call(name, timeout=60000, progress=False, **arguments):
+        print(json.dumps({"name": name, "arguments": arguments, "timeout": timeout, "progress": progress}),
+              file=sdk.stdin)
         sdk.stdin.flush()
         return json.loads(sdk.stdout.readline())
 
@@ -75,6 +96,11 @@ def test_official_sdk_works_in_one_sandbox_that_comes_and_goes_with_it(postern, 
         assert "10.9.0.7" not in json.dumps(result) and "no such tool" in call("approve")["error"]
         gateway.decide(card, "allow_sandbox")
         eventually(lambda: run("busybox wget -qO- http://allowed.test/file")["stdout"] == "fetched")
+
+        assert call("run_bash_command", progress=True, command=UNTIL_GO)["progress"] > 0
+        [workspace] = postern.state.glob("workspaces/*")
+        (workspace / "go").touch()
+        assert next(each for each in map(json.loads, sdk.stdout) if "progress" not in each)["isError"] is False
 
         assert "timed out" in call("run_bash_command", timeout=2000, command="sleep 1234")["error"]
         eventually(lambda: run("grep -l '123[4]' /proc/[0-9]*/cmdline")["stdout"] == "")
@@ -127,12 +153,112 @@ def test_bad_lines_get_errors_and_calls_run_side_by_side(postern):
                        ({"id": 1, "method": "resources/list"}, -32601), ({"id": 1, "method": "tools/call"}, -32602)]:
         assert client.send(line).receive()["error"]["code"] == code
     client.send("").send({"method": "notifications/initialized"}).send({"id": 1, "result": {}})
-    for asked, given in ("2024-11-05", "2024-11-05"), ("1999", "2025-11-25"):
+    for asked, given in *zip(REVISIONS[1:], REVISIONS[1:]), ("1999", "2025-11-25"), ("2026-07-28", "2025-11-25"):
         assert client.send({"id": "a", "method": "initialize", "params": {"protocolVersion": asked}}).receive()[
             "result"]["protocolVersion"] == given
     client.begin("slow", "run_bash_command", command="until test -e go; do sleep 0.02; done; sleep 0.5")
     client.begin("quick", "write_file", path="go", content="")
     assert [json.loads(line)["id"] for line in client.process.communicate("")[0].splitlines()] == ["quick", "slow"]
+
+
+@pytest.mark.backends("local")
+def test_batch_gets_one_array_under_the_revision_that_has_batches(postern):
+    client, ping = Client(postern), request("ping", "ping")
+    for revision in "2024-11-05", "2025-06-18", "2025-11-25":
+        client.ask("initialize", protocolVersion=revision)
+        assert client.send(json.dumps([ping])).receive()["error"]["code"] == -32600
+    client.ask("initialize", protocolVersion="2025-03-26")
+    for batch in [], [ping] * 257:
+        assert client.send(json.dumps(batch)).receive()["error"]["code"] == -32600
+
+    cancel = {"jsonrpc": "2.0", "method": "notifications/cancelled", "params": {"requestId": "endless"}}
+    client.send(json.dumps([command_request("waits", UNTIL_GO), command_request("endless", "sleep 600"), ping, 5,
+                            request("again", "initialize"), command_request("frees", "touch go")]))
+    assert client.ask("ping") == {"jsonrpc": "2.0", "id": 1, "result": {}}
+    replies = client.send(json.dumps([cancel])).receive()
+    assert len(replies) == 5 and {each["id"]: each.get("error", {}).get("code") for each in replies} == {
+        "waits": None, "frees": None, "ping": None, None: -32600, "again": -32600}
+    client.leave()
+
+
+@pytest.mark.backends("local")
+def test_stateless_revision_needs_no_greeting_and_checks_each_request(postern):
+    client = Client(postern)
+    found, listed, ran, mistaken = (client.ask(method, _meta=STATELESS, **params)["result"] for method, params in [
+        ("server/discover", {}), ("tools/list", {}), ("tools/call", {"name": "list_directory"}),
+        ("tools/call", {"name": "read_file"})])
+    assert (found["supportedVersions"], found["capabilities"]) == (REVISIONS, {"tools": {}})
+    assert (ran["isError"], mistaken["isError"]) == (False, True)
+    for result in found, listed, ran, mistaken:
+        assert result["resultType"] == "complete" and result["_meta"][PREFIX + "serverInfo"]["name"] == "postern"
+    assert all(each["ttlMs"] >= 0 and each["cacheScope"] == "public" for each in (found, listed))
+    assert client.ask("tools/list")["result"] == {"tools": listed["tools"]}
+
+    error = client.ask("tools/list", _meta={**STATELESS, PREFIX + "protocolVersion": "2999-01-01"})["error"]
+    assert (error["code"], error["data"]) == (-32022, {"supported": REVISIONS, "requested": "2999-01-01"})
+    for method, meta, code in [("server/discover", {}, -32602), ("ping", STATELESS, -32601),
+                               ("tools/list", {PREFIX + "protocolVersion": "2026-07-28"}, -32602)]:
+        assert client.ask(method, _meta=meta)["error"]["code"] == code
+    confirmed = client.ask("subscriptions/listen", notifications={"toolsListChanged": True}, _meta=STATELESS)
+    assert confirmed["params"] == {"_meta": {PREFIX + "subscriptionId": 1}, "notifications": {}}
+    assert client.receive()["result"]["_meta"][PREFIX + "subscriptionId"] == 1
+    client.leave()
+
+
+@pytest.mark.backends("local")
+def test_only_a_running_call_with_a_token_gets_progress(postern):
+    def progress():
+        report = client.receive()
+        assert (report["method"], report["params"]["progressToken"]) == ("notifications/progress", 7)
+        return report["params"]["progress"]
+
+    client = Client(postern, "--workspace", ".")
+    client.send(command_request("silent", UNTIL_GO)).send(command_request("told", UNTIL_GO, progressToken=7))
+    assert 0 < progress() < progress()
+    (postern.project / "go").touch()
+    ids = [json.loads(line).get("id") for line in client.process.communicate("")[0].splitlines()]
+    assert set(ids) - {None} == {"silent", "told"} and None not in ids[ids.index("told"):]
+
+
+@pytest.mark.backends("local")
+def test_hidden_characters_are_escaped_and_a_listed_name_can_still_be_read(postern):
+    client, name = Client(postern), "grüß\u202etxt\u2028\U000e0041"
+    shown = r"grüß\u202etxt\u2028\udb40\udc41"
+    assert client.call("write_file", path=name, content=name)[0].isprintable()
+    [listing] = client.call("list_directory")
+    assert shown in listing and shown in client.call("run_bash_command", command="cat *")[0]
+    line = client.begin(1, "read_file", path=json.loads(listing)[0]["name"]).process.stdout.readline()
+    assert shown in line and json.loads(line)["result"]["content"][0]["text"] == name
+    client.leave()
+
+
+@pytest.mark.backends("local")
+def test_reply_that_cannot_be_written_ends_the_server_with_the_cause(postern):
+    with open("/dev/full", "w") as full:
+        result = postern("mcp", input=json.dumps(request(1, "ping")), stdout=full, status=1)
+    assert "cannot write to the client: No space" in result.stderr
+
+
+@pytest.mark.backends("local")
+def test_signal_ends_a_server_whose_client_does_not_read(postern):
+    postern.write("large", "\1" * 65536)
+    client = Client(postern, "--workspace", ".").begin(1, "read_file", path="large")
+    assert client.process.stdout.read(1) == "{"
+    client.process.terminate()
+    assert client.process.wait(TIMEOUT) == 0 and postern.statuses() == {}
+
+
+@pytest.mark.long
+@pytest.mark.once
+@pytest.mark.backends("local")
+def test_call_that_stands_still_gets_an_answer(postern):
+    postern.up("box")
+    client = Client(postern, "box").begin(1, "run_bash_command", command="sleep 600", timeout=20)
+    eventually(lambda: postern.records("exec"))
+    pid = client.process.pid
+    os.kill(int(pathlib.Path(f"/proc/{pid}/task/{pid}/children").read_text()), signal.SIGSTOP)
+    assert "for the sandbox to finish the call" in client.receive()["result"]["content"][0]["text"]
+    client.leave()
 
 
 def test_name_attaches_only_if_the_digest_matches(postern):
