@@ -16,6 +16,7 @@ void output_table(struct string_list cells, size_t columns)
     size_t *widths = arena_alloc(columns * sizeof *widths);
 
     for (size_t i = 0; i < cells.count; i++) {
+        cells.items[i] = arena_printable(cells.items[i]);
         if (strlen(cells.items[i]) > widths[i % columns])
             widths[i % columns] = strlen(cells.items[i]);
     }
@@ -23,7 +24,7 @@ void output_table(struct string_list cells, size_t columns)
         struct string_list padded = {0};
         for (size_t i = 0; i < columns; i++)
             STRING_LIST_ADD(&padded, arena_format("%-*s", (int)widths[i], cells.items[row + i]));
-        puts(arena_printable(arena_copy(slice_trim(slice_of(string_list_join(padded, "  "))))));
+        puts(arena_copy(slice_trim(slice_of(string_list_join(padded, "  ")))));
     }
 }
 

@@ -15,10 +15,11 @@ config_variable_lookup config_own_variable; /* of this process */
 struct config {
     struct problems *problems;
     config_variable_lookup *lookup;
-    bool is_literal;    /* the values come from flags or from JSON, where "$NAME" and "010" are not special */
-    const char *folder; /* where relative paths start; NULL for the working directory */
-    size_t visited;     /* merge keys can make a small file stand for a huge one */
-    struct problems *warnings; /* for what is valid and has no effect; NULL if nobody would read them */
+    bool is_literal; /* the values come from flags or from JSON, where "$NAME" and "010" are not special */
+    bool skips_unset_variables; /* in `environment` */
+    const char *folder;         /* where relative paths start; NULL for the working directory */
+    size_t visited;             /* merge keys can make a small file stand for a huge one */
+    struct problems *warnings;  /* for what is valid and has no effect; NULL if nobody would read them */
 };
 
 /* A key and its value. `value` is NULL if the key is absent; the functions below then do nothing. */

@@ -3,6 +3,7 @@
 #include "base/notice.h"
 #include "config/import/format.h"
 #include "config/policy_file.h"
+#include "config/setting_marks.h"
 #include "config/source_file.h"
 
 #include <errno.h>
@@ -52,7 +53,10 @@ static bool apply_file(const char *path, struct problems *problems, struct confi
                        struct error *error)
 {
     struct problems warnings = {0};
-    struct config config = {.problems = problems, .lookup = config_own_variable, .warnings = &warnings};
+    struct config config = {.problems = problems,
+                            .lookup = config_own_variable,
+                            .skips_unset_variables = configuration->skips_unset_variables,
+                            .warnings = &warnings};
     char real_path[PATH_MAX];
     size_t length = 0;
     char *bytes = source_file_read(path, &length);
@@ -126,6 +130,8 @@ bool policy_source_load(const struct policy_source *source, struct configuration
     if (!problems)
         return error_add(error, "out of memory");
     bool is_valid = !path || apply_file(path, problems, configuration, error);
+    if (configuration->settings)
+        configuration->file_marks = setting_marks_of(configuration->settings);
     is_valid &= apply_flags(source, problems, configuration, error);
     free(problems);
     if (policy_learns(policy) && policy->upstream_proxy.connects_by_name)

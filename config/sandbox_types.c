@@ -1,5 +1,7 @@
 #include "config/sandbox_types.h"
 
+#include <inttypes.h>
+
 #include "base/notice.h"
 #include "base/sha256.h"
 #include "config/scalar_types.h"
@@ -85,6 +87,9 @@ static void read_variable(struct config *config, const struct config_field *vari
     size_t mistakes = config->problems->count;
 
     (void)names;
+    if (config->skips_unset_variables && variable->value->kind == NODE_SCALAR && text[0] == '$' &&
+        is_variable_name(slice_of(text + 1)) && !config->lookup(text + 1))
+        return;
     if (!is_variable_name(name))
         problems_add(config->problems, variable->key->place, "\"%.*s\" is not a variable's name",
                      EXCERPT(name));
@@ -226,10 +231,24 @@ static void read_mount_flag(struct config *config, const struct key *key, const 
                      text);
 }
 
+static void describe_mounts(const struct key *key, const void *value, struct key_sink *sink)
+{
+    const struct mount_settings *mounts = value;
+
+    for (size_t i = 0; i < mounts->count; i++) {
+        const struct mount_setting *mount = &mounts->items[i];
+
+        sink->take(sink, key, "",
+                   arena_format("%s:%s:%s:%" PRIu64, mount->source ? mount->source : "", mount->target,
+                                mount->is_read_only ? "ro" : "rw", mount->size));
+    }
+}
+
 const struct key_type type_mounts = {
     .is_list = true,
     .read = read_mounts,
     .read_flag = read_mount_flag,
+    .describe = describe_mounts,
     .schema =
         "{'type': ['array', 'null'], 'items': {"
         " 'type': ['object', 'null'], 'additionalProperties': false, 'required': ['container_path'],"

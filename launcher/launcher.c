@@ -15,6 +15,7 @@
 #include "base/clock.h"
 #include "base/notice.h"
 #include "channel/channel.h"
+#include "config/setting_marks.h"
 #include "launcher/backends.h"
 #include "launcher/logout.h"
 #include "launcher/removal.h"
@@ -78,6 +79,8 @@ static void fill_state(struct sandbox *sandbox)
     state->audit_path = log_file_path(spec);
     state->mount_table = (struct mount_table){spec->mounts, spec->working_folder};
     state->variable_names = names_of(settings->environment);
+    state->setting_marks = setting_marks_of(settings);
+    state->file_marks = spec->file_marks;
     state->command_timeout = settings->command_timeout;
     state->has_tools = settings->has_tools;
     state->has_other_user = settings->user != NULL;

@@ -33,6 +33,7 @@ static bool load(const struct policy_source *source, struct spec *spec, struct e
     policy_review_tell(&policy, policy_source_path(source));
     spec->policy = policy;
     spec->policy_path = policy_source_path(source);
+    spec->file_marks = configuration.file_marks;
     spec->has_own_wait = keys_is_given(&configuration, "network", "approval_wait");
     spec->image = spec->settings.image[0] ? arena_string(spec->settings.image) : NULL;
     spec->audit_path = spec->settings.audit_path;

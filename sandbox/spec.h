@@ -25,7 +25,8 @@ struct spec {
     struct settings settings;
     struct string_list background_command;
     const char *policy_path;
-    bool has_own_wait; /* from the file or a flag */
+    struct string_list file_marks; /* see config/setting_marks.h */
+    bool has_own_wait;             /* from the file or a flag */
     struct log_retention log_retention;
 
     const struct gateway_endpoint *gateway; /* from --gateway; without it, this user's own */

@@ -141,6 +141,8 @@ static void read_fields(struct field_reader *reader, struct sandbox_state *state
     state->audit_path = read_text(reader, "audit");
     state->mount_table = mount_table_read(read_optional(reader, "view", JSON_OBJECT));
     state->variable_names = json_to_strings(read_optional(reader, "variable_names", JSON_ARRAY));
+    state->setting_marks = json_to_strings(read_optional(reader, "setting_marks", JSON_ARRAY));
+    state->file_marks = json_to_strings(read_optional(reader, "file_marks", JSON_ARRAY));
     state->command_timeout = read_number(reader, "timeout");
     state->has_tools = read_boolean(reader, "has_tools");
     state->has_other_user = read_boolean(reader, "has_other_user");
@@ -210,7 +212,7 @@ static json_t *published_json(const struct sandbox_state *state)
 json_t *state_to_json(const struct sandbox_state *state)
 {
     /* clang-format off */
-    return json_pack("{si ss ss ss ss ss si ss* ss si ss so ss sb sb ss* ss ss so so si sb sb sb ss* so so so}",
+    return json_pack("{si ss ss ss ss ss si ss* ss si ss so ss sb sb ss* ss ss so so so so si sb sb sb ss* so so so}",
         "v", STATE_FORMAT_VERSION,
         "name", state->name,
         "instance", state->instance,
@@ -231,6 +233,8 @@ json_t *state_to_json(const struct sandbox_state *state)
         "audit", state->audit_path,
         "view", mount_table_write(&state->mount_table),
         "variable_names", json_from_strings(state->variable_names),
+        "setting_marks", json_from_strings(state->setting_marks),
+        "file_marks", json_from_strings(state->file_marks),
         "timeout", state->command_timeout,
         "has_tools", state->has_tools,
         "has_other_user", state->has_other_user,

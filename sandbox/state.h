@@ -50,6 +50,8 @@ struct sandbox_state {
     const char *audit_path;
     struct mount_table mount_table;
     struct string_list variable_names;
+    struct string_list setting_marks; /* see config/setting_marks.h */
+    struct string_list file_marks;    /* those of its policy file, which flags may have overridden */
     uint32_t command_timeout;
     bool has_tools;
     bool has_other_user;

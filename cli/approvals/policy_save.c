@@ -11,6 +11,9 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#define LOCK_TIMEOUT_MS 5000
+#define LOCK_POLL_MS 10
+
 struct open_policy {
     int fd;
     char *bytes; /* with room for the insertion */
@@ -18,14 +21,26 @@ struct open_policy {
     struct policy_insertion insertion;
 };
 
+static bool lock(int fd)
+{
+    for (int waited_ms = 0; flock(fd, LOCK_EX | LOCK_NB) != 0; waited_ms += LOCK_POLL_MS) {
+        if (errno != EWOULDBLOCK || waited_ms >= LOCK_TIMEOUT_MS)
+            return false;
+        usleep(1000 * LOCK_POLL_MS);
+    }
+    return true;
+}
+
 static bool prepare(struct open_policy *file, const char *path, const struct hostname *name,
                     struct error *error)
 {
     struct stat status;
 
     file->fd = open(path, O_RDWR | O_NONBLOCK | O_NOCTTY | O_CLOEXEC);
-    if (file->fd < 0 || flock(file->fd, LOCK_EX) != 0 || fstat(file->fd, &status) != 0)
-        return error_add(error, "%s", strerror(errno));
+    if (file->fd < 0 || !lock(file->fd) || fstat(file->fd, &status) != 0)
+        return error_add(error, "%s",
+                         errno == EWOULDBLOCK ? "another program has kept it locked for 5 s"
+                                              : strerror(errno));
     if (!S_ISREG(status.st_mode) || (size_t)status.st_size > DOCUMENT_SIZE_MAX)
         return error_add(error, "it is not a regular file of at most 8 MiB");
     file->length = (size_t)status.st_size;

@@ -2,6 +2,8 @@
 #include "channel/channel.h"
 #include "cli/commands.h"
 #include "cli/sandboxes.h"
+#include "config/setting_marks.h"
+#include "launcher/policy_review.h"
 #include "launcher/presets.h"
 #include "program/key_flags.h"
 #include "program/message.h"
@@ -118,8 +120,27 @@ static bool reload(const struct sandbox_state *state, const struct policy *polic
     bool has_changed = print_difference(answer);
     fflush(stdout);
     message(has_changed ? "%s has the new policy" : "%s has the same policy as before", state->name);
-    policy_source_warn(policy);
+    policy_review_tell(policy, path);
     json_decref(answer);
+    return true;
+}
+
+/* A value that the file had at the start is no change, even if a flag has overridden it. */
+static bool check_settings(const struct sandbox_state *state, struct string_list marks, struct error *error)
+{
+    struct string_list known = string_list_sorted(state->setting_marks);
+
+    string_list_add_all(&known, state->file_marks.items);
+    const char *changed = setting_marks_keys_missing_from(marks, known);
+    const char *removed = setting_marks_keys_missing_from(state->file_marks, marks);
+
+    if (changed[0])
+        return error_add(error,
+                         "nothing is reloaded, because a reload changes only the network block, and the file "
+                         "also changes %s. `postern up --replace` applies all of it",
+                         changed);
+    if (removed[0])
+        message("warning: a reload changes only the network block, so these stay as they are: %s", removed);
     return true;
 }
 
@@ -127,6 +148,9 @@ static int load_and_reload(const char *name, struct policy_source *source, struc
 {
     struct string_list presets = *policy_source_flag(source, "preset");
     struct policy policy;
+    struct settings settings = {0};
+    struct configuration configuration = {
+        .policy = &policy, .settings = &settings, .skips_unset_variables = true};
 
     if (policy_source_is_empty(source) && presets.count == 0) {
         error_add(error, "the new policy is missing: give --config FILE");
@@ -135,14 +159,18 @@ static int load_and_reload(const char *name, struct policy_source *source, struc
     const struct sandbox_state *state = sandboxes_find(name, error);
     if (!state)
         return EXIT_FAILURE;
-    if (!policy_source_load(source, &(struct configuration){.policy = &policy}, error)) {
+    if (!policy_source_load(source, &configuration, error)) {
         error_add(error, "the old policy stays in force");
         return EXIT_USAGE;
     }
 
-    int status = EXIT_USAGE;
-    if (presets_apply(presets, state->workspace, &policy, &(struct string_list){0}, error))
-        status = reload(state, &policy, policy_source_path(source), error) ? EXIT_SUCCESS : EXIT_FAILURE;
+    int status = EXIT_FAILURE;
+    if (!presets_apply(presets, state->workspace, &policy, &(struct string_list){0}, error))
+        status = EXIT_USAGE;
+    else if (control_client_check_version(state, error) &&
+             check_settings(state, configuration.file_marks, error) &&
+             reload(state, &policy, policy_source_path(source), error))
+        status = EXIT_SUCCESS;
     keys_free_policy(&policy);
     return status;
 }

@@ -58,6 +58,14 @@ def test_command_that_outruns_the_list_of_processes_is_ended(postern):
     assert subprocess.check_output(["ps", "-o", "state=", "-p", pid], text=True).strip() == "S"
 
 
+@pytest.mark.backends("new")
+def test_timeout_ends_processes_that_root_has_given_to_another_user(postern):
+    postern.up("box", "--user", "root")
+    script = f"import os; os.setuid(1234); os.system('setsid sleep {SECONDS}')"
+    postern("exec", "box", "--timeout", "3", "--", "/usr/bin/python3", "-c", script, status=124)
+    assert not sleepers()
+
+
 def test_command_that_kills_its_watcher_is_ended_and_the_client_says_so(postern):
     postern.up("box")
     postern.inside("box", f"sleep {OTHER_SECONDS} >/dev/null 2>&1 &")

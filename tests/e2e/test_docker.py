@@ -46,9 +46,10 @@ def test_each_part_is_labelled_and_confined(postern, engine):
 
 
 def test_root_gets_only_the_start_up_capabilities(postern):
-    chown, dac_override, fowner, setgid, setuid = (1 << bit for bit in (0, 1, 3, 6, 7))
+    chown, dac_override, fowner, kill, setgid, setuid = (1 << bit for bit in (0, 1, 3, 5, 6, 7))
     uid, effective, bounding, *_ = postern.sh(f"id -u; {STATUS}", "--user", "root").stdout.split()
-    assert (uid, effective) == ("0", bounding) and int(bounding, 16) == chown | dac_override | fowner | setgid | setuid
+    assert (uid, effective) == ("0", bounding)
+    assert int(bounding, 16) == chown | dac_override | fowner | kill | setgid | setuid
 
 
 def test_open_mode_is_ordinary_networking_with_a_warning(postern, engine, site):

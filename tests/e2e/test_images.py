@@ -13,7 +13,7 @@ from lab.engine import COMPOSE
 from lab.operator import IMAGE
 from lab.peers import eventually, is_readable
 
-FACTS = "grep -E '^(Cap|NoNewPrivs|Seccomp)' /proc/self/status; env | grep -iE 'proxy[^=]*=.' | cut -d= -f1 | sort"
+FACTS = "grep -E '^(Cap|NoNewPrivs|Seccomp:)' /proc/self/status; env | grep -iE 'proxy[^=]*=.' | cut -d= -f1 | sort"
 
 
 @pytest.mark.each_engine

@@ -194,3 +194,32 @@ def test_reload_applies_each_flag_that_its_help_lists(postern):
     postern.up("box")
     for flag, (arguments, change) in flags.items():
         assert f"+ {change}" in postern("reload", "box", "--allow", "a.test", flag, *arguments).stdout
+
+
+@pytest.mark.backends("local")
+@pytest.mark.parametrize("change, status, words", [
+    ({"commands": {"block_if_contains": ["mkfs", "sudo "]}}, 1, "also changes commands.block_if_contains."),
+    ({"freeze_after": 2, "image": "a:1"}, 1, "also changes image, freeze_after."),
+    ({"mounts": [{"container_path": "/scratch", "tmpfs": "1m"}]}, 1, "also changes mounts."),
+    ({"environment": {"TOKEN": "other"}}, 1, "also changes environment."),
+    ({"resources": {"memory": "banana"}}, 2, 'memory cannot be "banana"'),
+    ({"commands": {}}, 0, "stay as they are: environment, commands.block_if_contains"),
+    ({"idle_timeout": "2h"}, 0, "has the new policy"),
+    ({}, 0, "has the new policy")])
+def test_reload_names_each_key_outside_the_network_block_that_it_cannot_apply(postern, change, status, words):
+    """The path has a control character, and only the first shell has the variable."""
+    first = {"commands": {"block_if_contains": ["mkfs"]}, "idle_timeout": "1h", "environment": {"TOKEN": "$TOKEN"}}
+    path = postern.write("../policy\u0092.yaml", json.dumps(first))
+    postern.environment["TOKEN"] = "secret"
+    before = postern.up("box", "--config", path, "--idle-timeout", "2h")
+    del postern.environment["TOKEN"]
+
+    path.write_text(json.dumps({**first, **change, "network": {"allow_domains": ["a.test"]}}))
+    assert words in postern("reload", "box", "--config", path, status=status).stderr
+    assert (json.loads(postern("ls", "--json").stdout)[0]["digest"] == before["digest"]) == (status != 0)
+
+
+@pytest.mark.backends("local")
+def test_reload_gives_the_warnings_of_check(postern):
+    postern.up("box")
+    assert "is a public suffix" in postern("reload", "box", "--allow", "*.co.uk").stderr

@@ -73,7 +73,7 @@ def test_folders_in_memory_are_limited_and_leave_room_to_empty_them(request, who
     postern.up("box", "--memory", "64m")
     folders = ["/tmp", "/var/tmp", "/dev/shm", "$HOME", *([] if postern.engine else ["/run", "/dev", "/"])]
     for folder in folders:
-        words = postern.inside("box", f"head -c 100000000 /dev/zero >{folder}/big", status=None).stderr
+        words = postern.inside("box", f"dd if=/dev/zero of={folder}/big bs=1M count=100", status=None).stderr
         assert "No space left" in words or "Read-only" in words, folder
     postern.inside("box", "test $(wc -c </dev/shm/big) -ge 12000000 && rm /tmp/big && echo again >/tmp/small")
 
