@@ -25,16 +25,15 @@ struct slice heads_take(struct slice *stream)
 
 static enum http_chunked_status decode(struct slice stream, bool splits, struct writer *data)
 {
-    struct http_chunked *chunked = http_chunked_new();
+    struct http_chunked chunked = {0};
     enum http_chunked_status status = HTTP_CHUNKED_MORE;
     uint32_t seed = slice_hash(stream);
 
-    HOLDS(chunked && writer_grow(data, stream.length + 1));
+    HOLDS(writer_grow(data, stream.length + 1));
     while (splits && stream.length > 0 && status == HTTP_CHUNKED_MORE)
-        status = http_chunked_decode(chunked, target_take_piece(&stream, &seed), data);
+        status = http_chunked_decode(&chunked, target_take_piece(&stream, &seed), data);
     if (!splits)
-        status = http_chunked_decode(chunked, stream, data);
-    free(chunked);
+        status = http_chunked_decode(&chunked, stream, data);
     return status;
 }
 

@@ -2,77 +2,152 @@
 
 #include "http/scan.h"
 
-#include <llhttp.h>
-
-struct http_chunked {
-    llhttp_t parser;
-    struct writer *data;
-    const char *unchecked; /* where the framing that has not been looked at starts, in this call's input */
-    size_t framing_length; /* since the last data */
-    char previous;
+/* llhttp's versions disagree about extensions, and refuse some that are valid. So this is done here. */
+enum place {
+    BEFORE_SIZE,
+    IN_SIZE,
+    AFTER_WORD, /* the size, or an extension's value */
+    BEFORE_NAME,
+    IN_NAME,
+    AFTER_NAME,
+    BEFORE_VALUE,
+    IN_VALUE,
+    IN_QUOTES,
+    AFTER_BACKSLASH,
+    BEFORE_SIZE_LF,
+    IN_DATA,
+    BEFORE_DATA_CR,
+    BEFORE_DATA_LF,
+    BEFORE_TRAILER,
+    IN_TRAILER_NAME,
+    IN_TRAILER_VALUE,
+    BEFORE_TRAILER_LF,
+    BEFORE_LAST_LF,
+    AT_END,
+    AT_FAULT,
 };
 
-/* llhttp limits neither extensions nor trailers, and some versions forgive a bare LF in them. */
-static bool check_framing(struct http_chunked *chunked, const char *end)
+static bool is_blank(char byte)
 {
-    for (; chunked->unchecked < end; chunked->unchecked++) {
-        if (++chunked->framing_length > HTTP_HEAD_MAX ||
-            http_scan_byte(chunked->previous, *chunked->unchecked).reason)
-            return false;
-        chunked->previous = *chunked->unchecked;
+    return byte == ' ' || byte == '\t';
+}
+
+static enum place after_word(char byte)
+{
+    if (is_blank(byte))
+        return AFTER_WORD;
+    if (byte == ';')
+        return BEFORE_NAME;
+    return byte == '\r' ? BEFORE_SIZE_LF : AT_FAULT;
+}
+
+static enum place after_name(char byte)
+{
+    if (is_blank(byte))
+        return AFTER_NAME;
+    return byte == '=' ? BEFORE_VALUE : after_word(byte);
+}
+
+static enum place step_in_size(struct http_chunked *chunked, char byte)
+{
+    static const char digits[16] = "0123456789abcdef";
+    const char *digit = memchr(digits, ascii_lower(byte), sizeof digits);
+
+    if (!digit)
+        return chunked->place == IN_SIZE ? after_word(byte) : AT_FAULT;
+    if (chunked->size > INT64_MAX / 16)
+        return AT_FAULT;
+    chunked->size = 16 * chunked->size + (uint64_t)(digit - digits);
+    return IN_SIZE;
+}
+
+/* A line end inside quotes is a fault: parsers differ on whether it ends the line. */
+static enum place step_in_extension(enum place place, char byte)
+{
+    bool is_token = http_scan_is_token(byte);
+
+    switch (place) {
+    case BEFORE_NAME:
+        return is_token ? IN_NAME : is_blank(byte) ? BEFORE_NAME : AT_FAULT;
+    case IN_NAME:
+        return is_token ? IN_NAME : after_name(byte);
+    case AFTER_NAME:
+        return after_name(byte);
+    case BEFORE_VALUE:
+        if (byte == '"')
+            return IN_QUOTES;
+        return is_token ? IN_VALUE : is_blank(byte) ? BEFORE_VALUE : AT_FAULT;
+    case IN_VALUE:
+        return is_token ? IN_VALUE : after_word(byte);
+    case IN_QUOTES:
+        if (byte == '"')
+            return AFTER_WORD;
+        return byte == '\\' ? AFTER_BACKSLASH : http_scan_is_text(byte) ? IN_QUOTES : AT_FAULT;
+    case AFTER_BACKSLASH:
+        return http_scan_is_text(byte) ? IN_QUOTES : AT_FAULT;
+    default:
+        return after_word(byte);
     }
-    return true;
 }
 
-static int on_data(llhttp_t *parser, const char *at, size_t length)
+static enum place step(struct http_chunked *chunked, char byte)
 {
-    struct http_chunked *chunked = parser->data;
-
-    if (length == 0)
-        return 0;
-    if (!check_framing(chunked, at))
-        return -1;
-    writer_slice(chunked->data, (struct slice){at, length});
-    chunked->unchecked = at + length;
-    chunked->framing_length = 0;
-    chunked->previous = '\0';
-    return chunked->data->failed ? -1 : 0;
+    switch (chunked->place) {
+    case BEFORE_SIZE:
+    case IN_SIZE:
+        return step_in_size(chunked, byte);
+    case BEFORE_SIZE_LF:
+        return byte != '\n' ? AT_FAULT : chunked->size > 0 ? IN_DATA : BEFORE_TRAILER;
+    case BEFORE_DATA_CR:
+        return byte == '\r' ? BEFORE_DATA_LF : AT_FAULT;
+    case BEFORE_DATA_LF:
+        return byte == '\n' ? BEFORE_SIZE : AT_FAULT;
+    case BEFORE_TRAILER:
+        return byte == '\r' ? BEFORE_LAST_LF : http_scan_is_token(byte) ? IN_TRAILER_NAME : AT_FAULT;
+    case IN_TRAILER_NAME:
+        return byte == ':' ? IN_TRAILER_VALUE : http_scan_is_token(byte) ? IN_TRAILER_NAME : AT_FAULT;
+    case IN_TRAILER_VALUE:
+        return byte == '\r' ? BEFORE_TRAILER_LF : http_scan_is_text(byte) ? IN_TRAILER_VALUE : AT_FAULT;
+    case BEFORE_TRAILER_LF:
+        return byte == '\n' ? BEFORE_TRAILER : AT_FAULT;
+    case BEFORE_LAST_LF:
+        return byte == '\n' ? AT_END : AT_FAULT;
+    default:
+        return step_in_extension(chunked->place, byte);
+    }
 }
 
-static int on_end(llhttp_t *parser)
+struct http_chunked_part http_chunked_next(struct http_chunked *chunked, struct slice input)
 {
-    (void)parser;
-    return HPE_PAUSED;
-}
+    size_t count = 0;
 
-static const llhttp_settings_t settings = {.on_body = on_data, .on_message_complete = on_end};
+    if (chunked->place == IN_DATA) {
+        count = chunked->size < input.length ? (size_t)chunked->size : input.length;
+        chunked->size -= count;
+        chunked->framing_length = 0;
+        chunked->place = chunked->size > 0 ? IN_DATA : BEFORE_DATA_CR;
+        return (struct http_chunked_part){HTTP_CHUNKED_MORE, slice_first(input, count), true};
+    }
+    for (; count < input.length && chunked->place != IN_DATA && chunked->place < AT_END; count++)
+        chunked->place =
+            ++chunked->framing_length > HTTP_HEAD_MAX ? AT_FAULT : step(chunked, input.data[count]);
 
-struct http_chunked *http_chunked_new(void)
-{
-    /* llhttp reaches a body only through a head. This one is ours, so no field of the peer's can steer it. */
-    static const char head[] = "POST / HTTP/1.1\r\nTransfer-Encoding: chunked\r\n\r\n";
-    struct http_chunked *chunked = calloc(1, sizeof *chunked);
-
-    if (!chunked)
-        return NULL;
-    llhttp_init(&chunked->parser, HTTP_REQUEST, &settings);
-    chunked->parser.data = chunked;
-    INVARIANT(llhttp_execute(&chunked->parser, head, sizeof head - 1) == HPE_OK);
-    return chunked;
+    enum http_chunked_status status = chunked->place == AT_END     ? HTTP_CHUNKED_DONE
+                                      : chunked->place == AT_FAULT ? HTTP_CHUNKED_MALFORMED
+                                                                   : HTTP_CHUNKED_MORE;
+    return (struct http_chunked_part){status, slice_first(input, count), false};
 }
 
 enum http_chunked_status http_chunked_decode(struct http_chunked *chunked, struct slice input,
                                              struct writer *data)
 {
-    if (input.length == 0)
-        return HTTP_CHUNKED_MORE;
-    chunked->data = data;
-    chunked->unchecked = input.data;
+    struct http_chunked_part part = {HTTP_CHUNKED_MORE};
 
-    llhttp_errno_t result = llhttp_execute(&chunked->parser, input.data, input.length);
-    if (result == HPE_OK && check_framing(chunked, input.data + input.length))
-        return HTTP_CHUNKED_MORE;
-    if (result == HPE_PAUSED && check_framing(chunked, llhttp_get_error_pos(&chunked->parser)))
-        return HTTP_CHUNKED_DONE;
-    return HTTP_CHUNKED_MALFORMED;
+    while (input.length > 0 && part.status == HTTP_CHUNKED_MORE) {
+        part = http_chunked_next(chunked, input);
+        if (part.is_data)
+            writer_slice(data, part.bytes);
+        input = slice_after(input, part.bytes.length);
+    }
+    return data->failed ? HTTP_CHUNKED_MALFORMED : part.status;
 }

@@ -1,9 +1,14 @@
-/* Takes the data out of a chunked body as it arrives. Extensions and trailers are dropped. */
+/* Reads a chunked body as it arrives, by the grammar of RFC 9112, section 7.1. */
 #pragma once
 
 #include "base/writer.h"
 
-struct http_chunked;
+/* All zeros to begin with. */
+struct http_chunked {
+    uint64_t size;           /* of the chunk, and then what is left of it */
+    uint32_t framing_length; /* since the last data */
+    uint8_t place;           /* in the grammar */
+};
 
 enum http_chunked_status {
     HTTP_CHUNKED_MORE,
@@ -11,9 +16,15 @@ enum http_chunked_status {
     HTTP_CHUNKED_MALFORMED,
 };
 
-/* NULL when memory runs out. Release it with free(). */
-struct http_chunked *http_chunked_new(void);
+struct http_chunked_part {
+    enum http_chunked_status status;
+    struct slice bytes;
+    bool is_data; /* or else framing */
+};
 
-/* Appends the data in `input` to `data`, which needs room for input.length bytes. */
+/* Takes the data, or the framing, that `input` starts with. */
+MUST_USE struct http_chunked_part http_chunked_next(struct http_chunked *chunked, struct slice input);
+
+/* Appends the data in `input` to `data`, which needs room for input.length bytes. The framing is dropped. */
 MUST_USE enum http_chunked_status http_chunked_decode(struct http_chunked *chunked, struct slice input,
                                                       struct writer *data);

@@ -22,7 +22,7 @@ static enum http_message_state add_to_body(struct http_message *message, struct 
     if (message->framing.length > message->body_limit || !writer_grow(body, bytes.length))
         return HTTP_MESSAGE_TOO_LARGE;
     if (message->framing.framing == HTTP_CHUNKED) {
-        enum http_chunked_status status = http_chunked_decode(message->chunked, bytes, body);
+        enum http_chunked_status status = http_chunked_decode(&message->chunked, bytes, body);
         if (status == HTTP_CHUNKED_MALFORMED)
             return HTTP_MESSAGE_MALFORMED;
         is_whole = status == HTTP_CHUNKED_DONE;
@@ -54,17 +54,12 @@ void http_message_add(struct http_message *message, struct slice bytes)
 void http_message_expect(struct http_message *message, struct http_body framing)
 {
     message->framing = framing;
-    if (framing.framing == HTTP_CHUNKED && !(message->chunked = http_chunked_new()))
-        message->state = HTTP_MESSAGE_TOO_LARGE;
-    else
-        message->state =
-            add_to_body(message, slice_after(writer_result(&message->front), message->scan.scanned));
+    message->state = add_to_body(message, slice_after(writer_result(&message->front), message->scan.scanned));
 }
 
 void http_message_free(struct http_message *message)
 {
     free(message->front.data);
     free(message->body.data);
-    free(message->chunked);
     *message = (struct http_message){0};
 }

@@ -26,7 +26,7 @@ struct http_message {
     struct writer front; /* the head, and what came with it */
     struct http_scan scan;
     struct http_body framing;
-    struct http_chunked *chunked;
+    struct http_chunked chunked;
 };
 
 /* No bytes is the end of the stream. Whatever follows the message is ignored. */

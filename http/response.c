@@ -1,5 +1,7 @@
 #include "http/response.h"
 
+#include "http/scan.h"
+
 enum {
     SWITCHING_PROTOCOLS = 101,
     NO_CONTENT = 204,
@@ -9,7 +11,7 @@ enum {
 static bool has_control(struct slice text)
 {
     for (size_t i = 0; i < text.length; i++) {
-        if (((uint8_t)text.data[i] < ' ' && text.data[i] != '\t') || text.data[i] == 0x7f)
+        if (!http_scan_is_text(text.data[i]))
             return true;
     }
     return false;

@@ -9,6 +9,19 @@ struct refusal http_scan_byte(char previous, char byte)
     return NO_REFUSAL;
 }
 
+bool http_scan_is_token(char byte)
+{
+    char lower = ascii_lower(byte);
+
+    return (lower >= 'a' && lower <= 'z') || (byte >= '0' && byte <= '9') ||
+           slice_has(slice_of("!#$%&'*+-.^_`|~"), byte);
+}
+
+bool http_scan_is_text(char byte)
+{
+    return byte == '\t' || ((uint8_t)byte >= ' ' && byte != 0x7f);
+}
+
 /* A client that speaks TLS or SOCKS to the proxy sends no blank line, and should not wait for the timeout. */
 static struct refusal check_first_byte(char byte)
 {

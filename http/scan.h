@@ -18,5 +18,9 @@ struct http_scan {
 /* `bytes` is all that has arrived so far. `head` stays empty until it is whole. */
 MUST_USE struct refusal http_scan_head(struct http_scan *scan, struct slice bytes, struct slice *head);
 
-/* Checks that `byte` may follow `previous` in a head or in chunk framing. */
+/* Checks that `byte` may follow `previous` in a head. */
 MUST_USE struct refusal http_scan_byte(char previous, char byte);
+
+/* RFC 9110, sections 5.6.2 and 5.5: whether a byte may stand in a token, and in a field's value. */
+bool http_scan_is_token(char byte);
+bool http_scan_is_text(char byte);

@@ -1,6 +1,5 @@
 #include "proxy/io/flow.h"
 
-#include "http/chunked.h"
 #include "proxy/io/endpoint.h"
 
 /* Each round moves up to a pipeful. After these, a bulk transfer lets the others have a turn. */
@@ -61,7 +60,7 @@ static void rechunk(struct flow *flow, struct slice input)
     struct writer data = WRITER_OVER(decoded);
     struct writer chunk = WRITER_OVER(encoded);
 
-    enum http_chunked_status status = http_chunked_decode(flow->chunked, input, &data);
+    enum http_chunked_status status = http_chunked_decode(&flow->chunked, input, &data);
     if (status == HTTP_CHUNKED_MALFORMED) {
         flow->state = FLOW_MALFORMED;
         return;
@@ -92,11 +91,7 @@ void flow_open(struct flow *flow, struct http_body body)
             flow->state = FLOW_NO_ROOM;
         return;
     }
-    flow->chunked = http_chunked_new();
-    if (flow->chunked)
-        rechunk(flow, early);
-    else
-        flow->state = FLOW_NO_ROOM;
+    rechunk(flow, early);
     pool_consume(flow->pool, &flow->inbox, SIZE_MAX);
 }
 
@@ -249,6 +244,4 @@ void flow_release(struct flow *flow)
     if (flow->piped > 0)
         pool_return_pipe(flow->pool, flow->pipe, false);
     flow->piped = 0;
-    free(flow->chunked);
-    flow->chunked = NULL;
 }

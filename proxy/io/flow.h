@@ -5,6 +5,7 @@
  */
 #pragma once
 
+#include "http/chunked.h"
 #include "http/head.h"
 #include "proxy/io/meters.h"
 #include "proxy/io/pool.h"
@@ -34,7 +35,7 @@ struct flow {
     struct pipe pipe; /* lent only while `piped` is not 0 */
     size_t piped;
     struct http_body body; /* what is left of it */
-    struct http_chunked *chunked;
+    struct http_chunked chunked;
     uint64_t bytes_written;
     struct meter *meter; /* may be NULL; other flows share it */
     uint64_t limit;      /* for the meter */

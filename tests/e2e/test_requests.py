@@ -119,7 +119,7 @@ def test_chunked_upload_gets_our_framing_without_extensions_or_trailers(ask, htt
     rng = random.Random(2)
     pieces = [rng.randbytes(rng.randrange(1, 50000)) for _ in range(100)]
     client = ask("POST", f"{HOST}Transfer-Encoding: Chunked\r\n\r\n")
-    client.send_in_background(b"".join(b"0%X;name=value\r\n%b\r\n" % (len(each), each) for each in pieces) +
+    client.send_in_background(b"".join(b'0%X;a=b ; c;d="e;"\r\n%b\r\n' % (len(each), each) for each in pieces) +
                               b"0\r\nHost: other.test\r\n\r\n")
     server = http_origin.accept()
     assert server.read_head()["transfer-encoding"] == "chunked"

@@ -11,11 +11,10 @@ static struct decoded decode(struct slice input, size_t step)
 {
     struct decoded result = {HTTP_CHUNKED_MORE};
     struct writer data = {.data = result.data, .capacity = sizeof result.data - 1};
-    struct http_chunked *chunked = http_chunked_new();
+    struct http_chunked chunked = {0};
 
     for (; input.length > 0 && result.status == HTTP_CHUNKED_MORE; input = slice_after(input, step))
-        result.status = http_chunked_decode(chunked, slice_first(input, step), &data);
-    free(chunked);
+        result.status = http_chunked_decode(&chunked, slice_first(input, step), &data);
     return result;
 }
 
@@ -29,6 +28,22 @@ TEST(only_strict_framing_gives_data)
         {"0\r\n\r\n", HTTP_CHUNKED_DONE, ""},
         {"00A;a=b\r\n01234\r\n789\r\n1\r\n\n\r\n0\r\nTrailer: x\r\n\r\nGET /", HTTP_CHUNKED_DONE,
          "01234\r\n789\n"},
+        {"2;a=b;c=d\r\nab\r\n0;e;f\r\n\r\n", HTTP_CHUNKED_DONE, "ab"},
+        {"2 ;\ta = b ; c\t;d=\"; \\\"\xe9\" ;e=\"\"\r\nab\r\n0\r\n\r\n", HTTP_CHUNKED_DONE, "ab"},
+        {"2  \r\nab\r\n000\r\n\r\n", HTTP_CHUNKED_DONE, "ab"},
+        {"0\r\nContent-Length: x\r\nTransfer-Encoding: gzip\r\nEmpty:\r\n\r\n", HTTP_CHUNKED_DONE, ""},
+        {"7fffffffffffffff\r\nab", HTTP_CHUNKED_MORE, "ab"},
+        {"8000000000000000\r\n", HTTP_CHUNKED_MALFORMED},
+        {"1 1\r\n", HTTP_CHUNKED_MALFORMED},
+        {"\r\n", HTTP_CHUNKED_MALFORMED},
+        {"1;\r\n", HTTP_CHUNKED_MALFORMED},
+        {"1;a=\r\n", HTTP_CHUNKED_MALFORMED},
+        {"1;a b\r\n", HTTP_CHUNKED_MALFORMED},
+        {"1;a=b\"\r\n", HTTP_CHUNKED_MALFORMED},
+        {"1;a=\"\r\n\"\r\n", HTTP_CHUNKED_MALFORMED},
+        {"1;a=\"\\\n\"\r\n", HTTP_CHUNKED_MALFORMED},
+        {"0\r\nGET / HTTP/1.1\r\n\r\n", HTTP_CHUNKED_MALFORMED},
+        {"0\r\nA: 1\n\r\n", HTTP_CHUNKED_MALFORMED},
         {"5\r\nab", HTTP_CHUNKED_MORE, "ab"},
         {"1\r\na\r\n0\r\n", HTTP_CHUNKED_MORE, "a"},
         {"1\na\r\n", HTTP_CHUNKED_MALFORMED},
