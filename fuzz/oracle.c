@@ -96,11 +96,11 @@ struct oracle oracle_requests(struct slice bytes)
     struct slice path = slice_cut(&bytes, ' ');
 
     skips_body = false;
-    HOLDS(slice_span(method, "ABCDEFGHIJKLMNOPQRSTUVWXYZ-_") == method.length &&
-          !slice_equals(method, "CONNECT"));
+    HOLDS(slice_span(method, ASCII_ALPHANUMERICS "!#$%&'*+-.^_`|~") == method.length &&
+          !slice_equals_nocase(method, "CONNECT"));
     HOLDS(slice_starts_with(path, "/") || slice_equals(path, "*"));
     for (size_t i = 0; i < path.length; i++)
-        HOLDS(path.data[i] > ' ' && path.data[i] <= '~');
+        HOLDS(path.data[i] > ' ' && path.data[i] <= '~' && path.data[i] != '#');
     return read_messages(HTTP_REQUEST, slice_of("GET / "), bytes);
 }
 

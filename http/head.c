@@ -151,7 +151,8 @@ struct slice http_head_start_line(struct slice bytes)
 bool http_head_parse_version(struct slice text, bool *is_1_0)
 {
     *is_1_0 = slice_equals(text, "HTTP/1.0");
-    return *is_1_0 || slice_equals(text, "HTTP/1.1");
+    return text.length == strlen("HTTP/1.1") && slice_starts_with(text, "HTTP/1.") &&
+           slice_to_number(slice_tail(text, '.'), 9, &(uint64_t){0});
 }
 
 static bool has_option(const struct http_head *head, struct slice option)

@@ -50,7 +50,7 @@ MUST_USE struct refusal http_head_parse(struct slice bytes, enum http_direction 
 /* The first line, without its end. */
 struct slice http_head_start_line(struct slice bytes);
 
-/* Takes only "HTTP/1.0" and "HTTP/1.1". */
+/* Takes only HTTP/1. A later minor version counts as 1.1 (RFC 9110, section 2.5). */
 MUST_USE bool http_head_parse_version(struct slice text, bool *is_1_0);
 
 /* How many fields have this name; `value` gets the last one's. */

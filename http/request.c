@@ -1,15 +1,40 @@
 #include "http/request.h"
 
+#include "http/scan.h"
+
 #include <string.h>
 
 static bool is_valid_path(struct slice path)
 {
     for (size_t i = 0; i < path.length; i++) {
         uint8_t byte = (uint8_t)path.data[i];
-        if (byte <= ' ' || byte == 0x7f || byte == '#')
+        if (byte <= ' ' || byte == 0x7f)
             return false;
     }
     return true;
+}
+
+/* Some servers ignore a method's case, and these two change what the bytes after a head are. */
+static bool is_valid_method(struct slice method)
+{
+    for (size_t i = 0; i < method.length; i++) {
+        if (!http_scan_is_token(method.data[i]))
+            return false;
+    }
+    return method.length <= HTTP_METHOD_MAX &&
+           slice_equals_nocase(method, "CONNECT") == slice_equals(method, "CONNECT") &&
+           slice_equals_nocase(method, "HEAD") == slice_equals(method, "HEAD");
+}
+
+/* wget and Java leave "user:password@" in. It stays, and is refused, where parsers would find another host.
+ */
+static struct slice without_user(struct slice authority)
+{
+    struct slice host = authority;
+    struct slice user = slice_cut(&host, '@');
+    bool is_plain = is_valid_path(user) && slice_span_until(user, "\\[]") == user.length;
+
+    return user.length < authority.length && is_plain && !slice_has(host, '@') ? host : authority;
 }
 
 /* llhttp barely looks at an authority, so the target is checked here. */
@@ -35,7 +60,9 @@ static struct refusal parse_target(struct slice text, struct http_request *reque
     request->path = url.rest;
 
     bool is_https = slice_equals_nocase(url.scheme, "https");
-    struct refusal refusal = target_parse(url.authority, is_https ? PORT_HTTPS : PORT_HTTP, &request->target);
+    struct slice authority = without_user(url.authority);
+    request->had_user = authority.length < url.authority.length;
+    struct refusal refusal = target_parse(authority, is_https ? PORT_HTTPS : PORT_HTTP, &request->target);
     if (is_https)
         return refusal_of(REASON_BAD_REQUEST,
                           "an https:// URL needs CONNECT, and is never sent on in clear text");
@@ -49,17 +76,27 @@ static struct refusal parse_request_line(struct slice line, struct http_request 
     struct slice method = slice_cut(&line, ' ');
     struct slice target = slice_cut(&line, ' ');
 
-    if (method.length > HTTP_METHOD_MAX || slice_span(method, "ABCDEFGHIJKLMNOPQRSTUVWXYZ-_") < method.length)
+    if (!is_valid_method(method))
         return refusal_of(REASON_BAD_REQUEST, "the method is not valid");
     request->method = method;
     request->expectation.is_head = slice_equals(method, "HEAD");
+    if (slice_has(line, ' '))
+        return refusal_of(REASON_BAD_REQUEST, "the request line has a stray space: in a URL, write %20");
     if (!http_head_parse_version(line, &request->expectation.is_1_0))
         return refusal_of(REASON_BAD_REQUEST, "the request line is not METHOD TARGET HTTP/1.1");
 
     struct refusal refusal = parse_target(target, request);
     if (!refusal.reason && !is_valid_path(request->path))
         return refusal_of(REASON_BAD_REQUEST, "the path has a character that must be percent-encoded");
+    request->path = slice_first(request->path, slice_span_until(request->path, "#")); /* only the client's */
     return refusal;
+}
+
+static bool is_host_confirmed(const struct http_request *request)
+{
+    return !http_request_check_host(request, target_host_text(&request->target).text, request->target.port,
+                                    &(struct slice){0})
+                .reason;
 }
 
 struct refusal http_request_parse(struct slice bytes, struct http_request *request)
@@ -67,6 +104,7 @@ struct refusal http_request_parse(struct slice bytes, struct http_request *reque
     request->method = request->path = slice_of("");
     request->target = (struct target){.written = slice_of("")};
     request->expectation = (struct http_expectation){0};
+    request->had_user = false;
 
     struct refusal refusal = parse_request_line(http_head_start_line(bytes), request);
     if (!refusal.reason)
@@ -78,6 +116,8 @@ struct refusal http_request_parse(struct slice bytes, struct http_request *reque
     bool has_body = head->is_chunked || head->length > 0;
     if (has_body && request->form == HTTP_FORM_CONNECT)
         return refusal_of(REASON_BAD_REQUEST, "CONNECT cannot have a body");
+    if (request->had_user && !is_host_confirmed(request))
+        return refusal_of(REASON_BAD_REQUEST, "the URL has a user name, and the Host header is not its host");
     if (head->is_chunked && request->expectation.is_1_0)
         return refusal_of(REASON_BAD_REQUEST, "HTTP/1.0 has no chunked bodies");
     request->body = (struct http_body){head->is_chunked ? HTTP_CHUNKED : HTTP_BY_LENGTH, head->length};

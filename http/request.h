@@ -4,7 +4,7 @@
 #include "http/head.h"
 #include "policy/target.h"
 
-#define HTTP_METHOD_MAX 15
+#define HTTP_METHOD_MAX 23
 
 enum http_form {
     HTTP_FORM_CONNECT,  /* CONNECT name:443 */
@@ -24,7 +24,8 @@ struct http_request {
     struct slice method;
     enum http_form form;
     struct target target;
-    struct slice path;
+    bool had_user;     /* in its URL; it goes no further */
+    struct slice path; /* with the query, and without the fragment */
     struct http_body body;
     struct http_expectation expectation;
     struct http_head head;

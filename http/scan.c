@@ -25,7 +25,7 @@ bool http_scan_is_text(char byte)
 /* A client that speaks TLS or SOCKS to the proxy sends no blank line, and should not wait for the timeout. */
 static struct refusal check_first_byte(char byte)
 {
-    if (byte == '\r' || (byte >= 'A' && byte <= 'Z'))
+    if (byte == '\r' || http_scan_is_token(byte))
         return NO_REFUSAL;
     if (byte == 0x16 || byte == 0x04 || byte == 0x05)
         return refusal_of(REASON_BAD_REQUEST, "this is TLS or SOCKS, where plain HTTP is expected");

@@ -19,6 +19,18 @@ struct slice target_split_port(struct slice authority, struct slice *port)
     return host;
 }
 
+/* wget and Python leave out an IPv6 address's brackets. Where a port must follow, that has one meaning. */
+static struct slice split_mandatory_port(struct slice authority, struct slice *port)
+{
+    struct slice tail = slice_tail(authority, ':');
+    struct slice host = slice_first(authority, authority.length - tail.length - 1);
+
+    if (tail.length == authority.length || !address_parse(host, &(struct address){0}))
+        return target_split_port(authority, port);
+    *port = tail;
+    return host;
+}
+
 static struct refusal malformed(const char *detail)
 {
     return refusal_of(REASON_BAD_REQUEST, detail);
@@ -28,9 +40,11 @@ static struct refusal parse(struct slice authority, uint16_t default_port, name_
                             struct target *target)
 {
     struct slice port;
+    struct slice place = slice_tail(authority, '@');
     uint64_t number = default_port;
 
-    *target = (struct target){.written = target_split_port(slice_tail(authority, '@'), &port)};
+    *target = (struct target){.written = default_port ? target_split_port(place, &port)
+                                                      : split_mandatory_port(place, &port)};
     if (slice_has(authority, '@'))
         return malformed("a user name or password stands before the host");
     if (port.length > 0 && (!slice_to_number(port, UINT16_MAX, &number) || number == 0))

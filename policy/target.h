@@ -26,8 +26,8 @@ struct host_text {
 struct host_text target_host_text(const struct target *target);
 
 /*
- * Parses "host" or "host:port". A default port of 0 makes the port mandatory. `written` is set even after a
- * refusal, which always has its detail.
+ * Parses "host" or "host:port". A default port of 0 makes the port mandatory, and an IPv6 address's brackets
+ * optional. `written` is set even after a refusal, which always has its detail.
  */
 MUST_USE struct refusal target_parse(struct slice authority, uint16_t default_port, struct target *target);
 
