@@ -24,7 +24,7 @@ endif()
 add_library(fuzz_support STATIC heads.c scratch.c oracle.c)
 target_link_libraries(fuzz_support PUBLIC audit gateway proxy PRIVATE lib::llhttp lib::ssl)
 
-foreach(name request response client_hello gateway_answers gateway_calls)
+foreach(name request response field_filter client_hello gateway_answers gateway_calls)
     add_fuzz_target(${name} LIBRARIES fuzz_support)
 endforeach()
 add_fuzz_target(audit LIBRARIES audit lib::zlib)

@@ -97,14 +97,13 @@ static void reach_origin(struct stream *stream, struct published_ports *ports)
     }
 }
 
-/* Queues what stands before the line of `value`, and drops that line. */
-static bool drop_line_of(struct flow *up, struct slice value)
+/* Many clients send the token with every request, and the sandbox must see it in none. */
+static bool hide_token(struct flow *up, const char *header)
 {
-    struct slice inbox = pool_bytes(&up->inbox);
-    struct slice before = slice_first(inbox, (size_t)(value.data - inbox.data));
-    size_t end = before.length + slice_span_until(slice_after(inbox, before.length), "\n") + 1;
-
-    return flow_replace(up, end, slice_first(before, before.length - slice_tail(before, '\n').length));
+    up->filter = malloc(sizeof *up->filter);
+    if (up->filter)
+        *up->filter = (struct field_filter){.name = header};
+    return up->filter != NULL;
 }
 
 static void check_token(struct stream *stream)
@@ -124,7 +123,7 @@ static void check_token(struct stream *stream)
         stream_refuse(stream, REASON_BAD_TOKEN);
     else if (stream->proxy->is_frozen)
         stream_refuse(stream, REASON_FROZEN);
-    else if (!drop_line_of(&stream->up, token))
+    else if (!hide_token(&stream->up, ports->options->header))
         stream_refuse(stream, REASON_OVERLOADED);
     else
         reach_origin(stream, ports);

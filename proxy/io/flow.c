@@ -1,5 +1,6 @@
 #include "proxy/io/flow.h"
 
+#include "http/scan.h"
 #include "proxy/io/endpoint.h"
 
 /* Each round moves up to a pipeful. After these, a bulk transfer lets the others have a turn. */
@@ -78,12 +79,27 @@ static void rechunk(struct flow *flow, struct slice input)
         flow->state = FLOW_NO_ROOM;
 }
 
+/* What the filter cannot decide on yet stays in the inbox. */
+static void filter_inbox(struct flow *flow)
+{
+    static char passed[HTTP_HEAD_MAX + READ_SIZE];
+    struct writer output = WRITER_OVER(passed);
+    size_t used = field_filter_pass(flow->filter, pool_bytes(&flow->inbox), &output);
+
+    if (output.failed || !flow_replace(flow, used, writer_result(&output)))
+        flow->state = FLOW_NO_ROOM;
+}
+
 void flow_open(struct flow *flow, struct http_body body)
 {
     struct slice early = pool_bytes(&flow->inbox);
 
     flow->state = FLOW_OPEN;
     flow->body = body;
+    if (flow->filter) {
+        filter_inbox(flow);
+        return;
+    }
     if (body.framing != HTTP_CHUNKED) {
         early = slice_first(early, body_share(flow, SIZE_MAX));
         count_read(flow, early.length);
@@ -146,6 +162,19 @@ static ssize_t read_chunks(struct flow *flow)
     return count;
 }
 
+static ssize_t read_through_filter(struct flow *flow)
+{
+    ssize_t count = transport_read(flow->source, scratch, READ_SIZE, TRANSPORT_TAKE);
+
+    if (count == TRANSPORT_END)
+        field_filter_end(flow->filter);
+    if (count > 0 && !pool_append(flow->pool, &flow->inbox, (struct slice){scratch, (size_t)count}))
+        flow->state = FLOW_NO_ROOM;
+    else if (count >= 0)
+        filter_inbox(flow);
+    return count;
+}
+
 /* Two calls where a pipe takes three, since a short read shows that the socket is empty. */
 static ssize_t read_into_outbox(struct flow *flow)
 {
@@ -195,7 +224,9 @@ static void read_more(struct flow *flow)
 {
     ssize_t count;
 
-    if (flow->body.framing == HTTP_CHUNKED)
+    if (flow->filter)
+        count = read_through_filter(flow);
+    else if (flow->body.framing == HTTP_CHUNKED)
         count = read_chunks(flow);
     else if (!flow->is_bulk && pool_is_roomy(flow->pool))
         count = read_into_outbox(flow);
@@ -244,4 +275,6 @@ void flow_release(struct flow *flow)
     if (flow->piped > 0)
         pool_return_pipe(flow->pool, flow->pipe, false);
     flow->piped = 0;
+    free(flow->filter);
+    flow->filter = NULL;
 }

@@ -5,7 +5,7 @@
  */
 #pragma once
 
-#include "http/chunked.h"
+#include "http/field_filter.h"
 #include "http/head.h"
 #include "proxy/io/meters.h"
 #include "proxy/io/pool.h"
@@ -36,6 +36,7 @@ struct flow {
     size_t piped;
     struct http_body body; /* what is left of it */
     struct http_chunked chunked;
+    struct field_filter *filter; /* may be NULL; for a tunnel's bytes, and the flow frees it */
     uint64_t bytes_written;
     struct meter *meter; /* may be NULL; other flows share it */
     uint64_t limit;      /* for the meter */
