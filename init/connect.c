@@ -7,6 +7,7 @@
 #include <signal.h>
 #include <stdio.h>
 #include <string.h>
+#include <sys/wait.h>
 #include <unistd.h>
 
 #define EXIT_MISTAKE 2
@@ -53,34 +54,75 @@ static void read_head(int fd, char *head, size_t size)
         length++;
 }
 
-static bool copy(int from, int to)
+static char bytes[64 * KIB];
+
+static bool write_bytes(int to, ssize_t count)
 {
-    static char bytes[64 * KIB];
+    for (ssize_t done = 0, step; done < count; done += step) {
+        if ((step = write(to, bytes + done, (size_t)(count - done))) < 0)
+            return false;
+    }
+    return true;
+}
+
+static bool download(int fd)
+{
     ssize_t count;
 
-    while ((count = read(from, bytes, sizeof bytes)) > 0) {
-        for (ssize_t done = 0, step; done < count; done += step) {
-            if ((step = write(to, bytes + done, (size_t)(count - done))) < 0)
-                return false;
-        }
-    }
+    while ((count = read(fd, bytes, sizeof bytes)) > 0 && write_bytes(STDOUT_FILENO, count))
+        continue;
     return count == 0;
+}
+
+/*
+ * The kernel reports a reset once, and if a write takes the report, the reader sees a plain end. So this
+ * returns whether it has taken one, and SIGTERM cannot end it in a write.
+ */
+static bool upload(int fd)
+{
+    sigset_t term;
+    ssize_t count;
+
+    sigemptyset(&term);
+    sigaddset(&term, SIGTERM);
+    signal(SIGPIPE, SIG_IGN);
+    for (;;) {
+        sigprocmask(SIG_UNBLOCK, &term, NULL);
+        if ((count = read(STDIN_FILENO, bytes, sizeof bytes)) <= 0)
+            break;
+        sigprocmask(SIG_BLOCK, &term, NULL);
+        if (!write_bytes(fd, count))
+            return errno == ECONNRESET;
+    }
+    shutdown(fd, SHUT_WR);
+    return false;
+}
+
+/* Returns whether it has met a reset. */
+static bool stop_uploader(pid_t uploader, int fd)
+{
+    int status;
+
+    shutdown(fd, SHUT_WR); /* which ends a write that waits */
+    kill(uploader, SIGTERM);
+    return waitpid(uploader, &status, 0) == uploader && WIFEXITED(status) && WEXITSTATUS(status) != 0;
 }
 
 /* A process for each direction, so that neither can hold the other up. */
 static int relay(int fd)
 {
+    signal(SIGTERM, SIG_DFL);
+    signal(SIGCHLD, SIG_DFL);
     pid_t uploader = fork();
 
     if (uploader == 0) {
         close(STDOUT_FILENO);
-        _exit(copy(STDIN_FILENO, fd) && shutdown(fd, SHUT_WR) == 0 ? EXIT_SUCCESS : EXIT_FAILURE);
+        _exit(upload(fd));
     }
-    int status = uploader > 0 && copy(fd, STDOUT_FILENO) ? EXIT_SUCCESS
-                                                         : fail("the connection was cut", strerror(errno));
-    if (uploader > 0)
-        kill(uploader, SIGKILL);
-    return status;
+    int cause = uploader > 0 && download(fd) ? 0 : errno;
+    if (uploader > 0 && stop_uploader(uploader, fd))
+        cause = ECONNRESET;
+    return cause ? fail("the connection was cut", strerror(cause)) : EXIT_SUCCESS;
 }
 
 int connect_main(char **arguments)

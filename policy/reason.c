@@ -100,6 +100,9 @@ static const struct reason_facts reasons[REASON_COUNT] = {
     [REASON_FROZEN] = {"frozen", 403, ACCESS_DENIED, "http_request_denied",
         "the sandbox is frozen, after too many violations",
         "Only the operator can resume it."},
+    [REASON_CONNECTION_RESET] = {"connection_reset", 502, INTERNAL_ERROR, "connection_terminated",
+        "one side reset the connection, or stopped answering",
+        "What has arrived may be incomplete. Try again."},
 };
 /* clang-format on */
 

@@ -8,6 +8,7 @@
 #include <libgen.h>
 #include <linux/capability.h>
 #include <linux/netlink.h>
+#include <linux/sockios.h>
 #include <seccomp.h>
 #include <string.h>
 #include <sys/ioctl.h>
@@ -76,6 +77,7 @@ static bool add_conditional_rules(scmp_filter_ctx filter, const struct confineme
         {true, SCMP_SYS(openat), {LACKS(2, needs->audit_path ? O_TRUNC : O_ACCMODE | O_CREAT | O_TRUNC)}},
         {true, SCMP_SYS(ioctl), {IS(1, FIONBIO)}},
         {true, SCMP_SYS(ioctl), {IS(1, TCGETS)}},
+        {true, SCMP_SYS(ioctl), {IS(1, SIOCOUTQNSD)}},
         {true, SCMP_SYS(fcntl), {IS(1, F_GETFL)}},
         {true, SCMP_SYS(fcntl), {IS(1, F_SETFL)}},
         {true, SCMP_SYS(fcntl), {IS(1, F_SETFD)}},

@@ -4,6 +4,10 @@
 
 #define KEEP_ALIVE_SECONDS 60
 
+/* A reset waits for the bytes before it, but not for a reader that has taken none of them for this long. */
+#define RESET_PATIENCE_MS 30000
+#define RESET_TICK_MS 100
+
 static const struct http_body until_close = {.framing = HTTP_UNTIL_CLOSE};
 
 static void end(struct stream *stream, enum party party, struct refusal refusal)
@@ -53,18 +57,72 @@ static void pump_tunnel(struct stream *stream, struct flow *flow, const struct f
         transport_shutdown(flow->sink, TRANSPORT_FIN);
 }
 
+static bool failed_after_its_end(const struct flow *flow)
+{
+    return flow->source->has_failed && flow->state == FLOW_FINISHED;
+}
+
+/* A side that has closed resets whatever still reaches it, as TLS's last alert often does. That is no fault.
+ */
+static void end_with_reset(struct stream *stream, const struct flow *last)
+{
+    if (failed_after_its_end(&stream->up) || failed_after_its_end(&stream->down)) {
+        stream_reset(stream, NO_REFUSAL);
+        return;
+    }
+    if (!last->sink->has_failed)
+        stream->ended_by = last->source == stream->client ? PARTY_CLIENT : PARTY_ORIGIN;
+    stream_reset(stream, refusal_of(REASON_CONNECTION_RESET, NULL));
+}
+
+/* One side has failed. The other gets what that side had sent, and then the reset, as without a proxy. */
+static void pass_on_reset(struct stream *stream)
+{
+    struct flow *last = stream->client->has_failed ? &stream->up : &stream->down;
+    uint64_t now = uv_now(&stream->proxy->loop);
+
+    pump_tunnel(stream, last, last == &stream->up ? &stream->down : &stream->up);
+    size_t unsent = last->sink->has_failed ? 0 : transport_unsent(last->sink);
+    if (!stream->reset.deadline || last->bytes_written - unsent != stream->reset.sent) {
+        stream->reset.sent = last->bytes_written - unsent;
+        stream->reset.deadline = now + RESET_PATIENCE_MS;
+    }
+    if (relay_flow_fault(last).reason) {
+        stream_cut(stream, relay_flow_fault(last));
+    } else if ((flow_has_ended(last) && unsent == 0) || now >= stream->reset.deadline) {
+        end_with_reset(stream, last);
+    } else {
+        /* It may not read until it has written all. No event says that the unsent bytes have left. */
+        if (transport_read(last->sink, NULL, MIB, TRANSPORT_DISCARD) > 0)
+            transport_yield(last->sink);
+        stream_set_timeout(stream, RESET_TICK_MS);
+    }
+}
+
+/* An origin that writes to a client that has closed gets its reset from the kernel, once we close too. */
+static bool is_over(const struct stream *stream)
+{
+    return (stream->up.state == FLOW_FINISHED && stream->down.state == FLOW_FINISHED) ||
+           failed_after_its_end(&stream->up) ||
+           (failed_after_its_end(&stream->down) && stream->client->peer_has_closed);
+}
+
 static void advance_tunnel(struct stream *stream)
 {
+    static const struct stream_step resetting = {
+        .state = STREAM_TUNNELLING, .on_ready = pass_on_reset, .on_timeout = pass_on_reset};
+
     pump_tunnel(stream, &stream->up, &stream->down);
     pump_tunnel(stream, &stream->down, &stream->up);
-    if (stream->down.state == FLOW_SOURCE_BROKE)
-        pump_tunnel(stream, &stream->up,
-                    &stream->down); /* its sink is gone, and no event will say so again */
     struct refusal fault = relay_flow_fault(stream->down.state == FLOW_NO_ROOM ? &stream->down : &stream->up);
-    if (fault.reason)
+    if (fault.reason) {
         stream_cut(stream, fault);
-    else if (flow_has_ended(&stream->up) && flow_has_ended(&stream->down))
+    } else if (is_over(stream)) {
         stream_end(stream, NO_REFUSAL, NULL);
+    } else if (stream->client->has_failed || stream->origin->has_failed) {
+        stream_enter(stream, &resetting);
+        pass_on_reset(stream);
+    }
 }
 
 static void start_tunnel(struct stream *stream)

@@ -179,6 +179,12 @@ static bool would_look_whole(const struct stream *stream)
            (stream->down.body.framing == HTTP_UNTIL_CLOSE || stream->down.strips_chunks);
 }
 
+/* A tunnel has no framing of ours, so only a reset can tell its ends that it did not finish. */
+static bool is_open_tunnel(const struct stream *stream)
+{
+    return stream->error_format == ERROR_FORMAT_NONE && stream->step->state != STREAM_EXCHANGING;
+}
+
 static void release(struct stream *stream, struct slice answer, bool must_reset)
 {
     static const struct stream_step ended = {.state = STREAM_ENDED};
@@ -211,6 +217,9 @@ static void end(struct stream *stream, struct refusal refusal, const struct evid
     record_end(stream, host, refusal, evidence);
     if (refusal.reason && !stream->down.outbox.data) /* never in the middle of an interim response */
         write_answer(stream, host, refusal, &answer);
+    must_reset |= refusal.reason && is_open_tunnel(stream);
+    if (must_reset && stream->origin)
+        transport_shutdown(stream->origin, TRANSPORT_RESET);
     release(stream, writer_result(&answer), must_reset || would_look_whole(stream));
 }
 
@@ -231,7 +240,12 @@ void stream_cut(struct stream *stream, struct refusal refusal)
     stream->ended_by = PARTY_PROXY;
     if (stream->origin)
         transport_shutdown(stream->origin, TRANSPORT_RESET);
-    end(stream, refusal, &no_evidence, stream->step->state == STREAM_TUNNELLING);
+    stream_end(stream, refusal, NULL);
+}
+
+void stream_reset(struct stream *stream, struct refusal refusal)
+{
+    end(stream, refusal, &no_evidence, true);
 }
 
 void stream_end_answered(struct stream *stream)

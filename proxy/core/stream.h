@@ -84,6 +84,10 @@ struct stream {
     /* For the steps that take time. */
     struct http_scan head_scan;
     struct client_hello_scan hello_scan;
+    struct {
+        uint64_t sent; /* to the side that is left, at the last look */
+        uint64_t deadline;
+    } reset;
     struct dial *dial;
     struct upstream_dial *upstream_dial;
     union { /* it is in one queue at a time, and each waiter starts with its link */
@@ -122,13 +126,17 @@ MUST_USE bool stream_record_allow(struct stream *stream);
 
 /*
  * The way out of every state: writes the record that is due, tells the client of a refusal if it can, and
- * closes the origin. NO_REFUSAL is an ordinary end, and only for an allowed stream. `evidence` may be NULL.
+ * closes the origin. NO_REFUSAL is an ordinary end, and only for an allowed stream. A refusal resets both
+ * sides of an open tunnel. `evidence` may be NULL.
  */
 void stream_end(struct stream *stream, struct refusal refusal, const struct evidence *evidence);
 void stream_refuse(struct stream *stream, enum reason reason);
 
 /* Ends it on the policy's behalf, with resets, so that neither side takes what it has got for the whole. */
 void stream_cut(struct stream *stream, struct refusal refusal);
+
+/* Ends an open tunnel with a reset for each side, even with NO_REFUSAL. */
+void stream_reset(struct stream *stream, struct refusal refusal);
 
 /* For a request that its front end has answered and recorded itself. */
 void stream_end_answered(struct stream *stream);

@@ -2,9 +2,11 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <linux/sockios.h>
 #include <netinet/tcp.h>
 #include <string.h>
 #include <sys/epoll.h>
+#include <sys/ioctl.h>
 #include <unistd.h>
 
 #define EVENTS_PER_TURN 256
@@ -92,13 +94,14 @@ static ssize_t after_transfer(struct transport *transport, ssize_t result, bool 
         return TRANSPORT_WAIT;
     }
     transport->has_failed = true;
+    transport->was_cut |= result < 0 && errno != EPIPE; /* which a reset gives only after a FIN */
     return TRANSPORT_FAILED;
 }
 
 static ssize_t after_read(struct transport *transport, ssize_t result)
 {
     /* The kernel reports a reset once. If a write took the report, a read sees a plain end. */
-    if (result == 0 && !transport->has_failed) {
+    if (result == 0 && !transport->was_cut) {
         transport->is_at_end = true;
         return TRANSPORT_END;
     }
@@ -143,6 +146,13 @@ static void keep_socket_alive(struct transport *transport, int after_seconds)
     setsockopt(endpoint_fd(transport), SOL_SOCKET, SO_KEEPALIVE, &(int){1}, sizeof(int));
 }
 
+static size_t count_unsent(struct transport *transport)
+{
+    int count = 0;
+
+    return ioctl(endpoint_fd(transport), SIOCOUTQNSD, &count) == 0 ? (size_t)count : 0;
+}
+
 static void yield_socket(struct transport *transport)
 {
     struct endpoint *endpoint = endpoint_of(transport);
@@ -167,6 +177,7 @@ static const struct transport_ops socket_ops = {
     .write = write_socket,
     .shutdown = shut_down_socket,
     .keep_alive = keep_socket_alive,
+    .unsent = count_unsent,
     .yield = yield_socket,
     .close = close_socket,
 };

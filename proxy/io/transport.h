@@ -21,6 +21,7 @@ struct transport {
     bool peer_has_closed; /* there may still be bytes to read */
     bool is_at_end;       /* they have been read */
     bool has_failed;      /* by a reset, say; there may still be bytes to read */
+    bool was_cut;         /* it failed before the peer had closed its side */
 };
 
 /* Reads and writes return a positive count, or one of these. */
@@ -52,6 +53,7 @@ struct transport_ops {
     ssize_t (*write)(struct transport *transport, struct slice bytes, enum transport_write_mode mode);
     void (*shutdown)(struct transport *transport, enum transport_shutdown_mode mode);
     void (*keep_alive)(struct transport *transport, int after_seconds);
+    size_t (*unsent)(struct transport *transport);
     void (*yield)(struct transport *transport);
     void (*close)(struct transport *transport);
 };
@@ -76,6 +78,12 @@ static inline void transport_shutdown(struct transport *transport, enum transpor
 static inline void transport_keep_alive(struct transport *transport, int after_seconds)
 {
     transport->ops->keep_alive(transport, after_seconds);
+}
+
+/* How many written bytes a reset would destroy now. */
+static inline size_t transport_unsent(struct transport *transport)
+{
+    return transport->ops->unsent(transport);
 }
 
 /* Calls on_ready again after the others have had their turn. */

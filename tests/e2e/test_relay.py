@@ -1,6 +1,10 @@
 """An open tunnel: whole bytes, back-pressure, half-close, and nothing held while idle."""
 
+import contextlib
+import fcntl
 import random
+import sys
+import termios
 import time
 
 import pytest
@@ -36,12 +40,42 @@ def test_side_that_half_closes_still_gets_its_answer(sidecar, tls_origin, first)
 
 
 @pytest.mark.parametrize("leaver", ["client", "origin"])
-def test_reset_on_one_side_closes_the_other(sidecar, tls_origin, leaver):
+@pytest.mark.parametrize("has_half_closed", [False, True])
+def test_reset_on_one_side_resets_the_other(sidecar, tls_origin, leaver, has_half_closed):
     ends = sidecar.tunnel("allowed.test", tls_origin)
     leaving, staying = ends if leaver == "client" else reversed(ends)
+    if has_half_closed:
+        staying.half_close()
+        assert leaving.read_all() == b""
+    leaving.send("half").reset()
+    assert staying.read(4) == b"half"
+    with pytest.raises(ConnectionResetError):
+        staying.read_all()
+    assert [sidecar.record("close")[key] for key in ("ended_by", "reason")] == [leaver, "connection_reset"]
+
+
+@pytest.mark.parametrize("leaver", ["client", "origin"])
+def test_reset_waits_for_the_bytes_before_it(sidecar, tls_origin, leaver):
+    ends = sidecar.tunnel("allowed.test", tls_origin)
+    leaving, staying = ends if leaver == "client" else reversed(ends)
+    sent = leaving.send_until_blocked()
+    unacknowledged = int.from_bytes(fcntl.ioctl(leaving.socket, termios.TIOCOUTQ, bytes(4)), sys.byteorder)
     leaving.reset()
-    assert staying.read_all() == b""
-    assert sidecar.record("close")["ended_by"] == leaver
+    staying.send(bytes(32 << 20))  # a peer that writes before it reads must not be stuck
+    staying.read(sent - unacknowledged)
+    with pytest.raises(ConnectionResetError):
+        staying.read_all()
+
+
+@pytest.mark.parametrize("leaver", ["client", "origin"])
+def test_writer_learns_that_a_side_that_closed_has_gone(sidecar, tls_origin, leaver):
+    ends = sidecar.tunnel("allowed.test", tls_origin)
+    leaving, staying = ends if leaver == "client" else reversed(ends)
+    leaving.send("whole").close()
+    assert staying.read_all() == b"whole"
+    with pytest.raises(ConnectionError):
+        staying.send(bytes(64 << 20))
+    assert "reason" not in sidecar.record("close")
 
 
 def test_reader_that_stalls_holds_back_its_writer_and_nobody_else(sidecar, tls_origin):
@@ -92,7 +126,10 @@ def test_idle_timeout_counts_traffic_in_either_direction(start, tls_origin):
     for _ in range(15):
         server.send("x")
         time.sleep(0.2)
-    assert client.read_all() == b"x" * 15
+    assert client.read(15) == b"x" * 15
+    for end in client, server:
+        with pytest.raises(ConnectionResetError):
+            end.read_all()
     record = sidecar.record("close")
     assert (record["reason"], record["ended_by"]) == ("idle_timeout", "proxy")
 
@@ -120,7 +157,8 @@ def test_client_may_leave_in_any_state(start, dns, tls_origin, http_origin, list
     for client in clients:
         getattr(client, leave)()
     for each in server, receiver:
-        each.read_all()
+        with contextlib.suppress(ConnectionResetError):
+            each.read_all()
         each.close()
     eventually(lambda: sidecar.descriptors("socket") == at_rest)
     sidecar.record("egress", len(clients))

@@ -118,6 +118,22 @@ def test_connect_carries_both_directions_in_any_sandbox(postern, listen):
     assert (output, process.returncode) == ("down", 1) and "11.0.0.1:23: HTTP/1.1 403 Postern ip_literal" in errors
 
 
+@pytest.mark.parametrize("source", ["/dev/null", "/dev/zero"])
+@pytest.mark.backends("local")
+def test_connect_fails_when_the_service_resets(postern, listen, source):
+    origin = listen("11.0.0.1", 2222)
+    process = postern.start("run", "--service", "11.0.0.1:2222", "--", "sh", "-c",
+                            f"for i in $(seq 20); do postern connect 11.0.0.1 2222 <{source}; echo $?; done")
+    for _ in range(20):  # the reset may reach the reading or the writing side first
+        server = origin.accept()
+        server.socket.recv(1)
+        server.send("half ").reset()
+    output, errors = process.communicate()
+    assert output == "half 1\n" * 20 and errors.count("the connection was cut") == 20
+    assert [(each["ended_by"], each["reason"]) for each in postern.records("close")] == [
+        ("origin", "connection_reset")] * 20
+
+
 @pytest.mark.heavy
 @pytest.mark.backends("local")
 def test_git_clones_and_pushes_over_ssh(root_postern, private, tmp_path, cleanup):

@@ -51,6 +51,21 @@ def test_by_name_it_looks_nothing_up_and_keeps_what_the_host_says_first(start, c
     assert refusal(sidecar.ask_for("other.test:443"))[1] == "not_allowed" and not company.has_visitor()
 
 
+@pytest.mark.parametrize("leaver", ["client", "origin"])
+def test_reset_crosses_it(start, company, leaver):
+    sidecar = start("--service", "allowed.test:22", upstream_proxy=URL)
+    client = sidecar.ask_for("allowed.test:22")
+    server = company.accept()
+    server.read_head()
+    server.send(ESTABLISHED)
+    client.read_head()
+    leaving, staying = (client, server) if leaver == "client" else (server, client)
+    leaving.reset()
+    with pytest.raises(ConnectionResetError):
+        staying.read_all()
+    assert [sidecar.record("close")[key] for key in ("ended_by", "reason")] == [leaver, "connection_reset"]
+
+
 def test_next_address_is_tried_and_a_private_service_goes_direct(start, company, dns, listen):
     dns.add("allowed.test", "2a0f:11::1", "11.0.0.1")
     origin = listen("11.0.0.2", 5432)
