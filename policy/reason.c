@@ -104,6 +104,21 @@ static const struct reason_facts reasons[REASON_COUNT] = {
         "one side reset the connection, or stopped answering",
         "What has arrived may be incomplete. Try again."},
 };
+
+/* Where the cure above would not hold. */
+static const char *const deerflow_cures[REASON_COUNT] = {
+    [REASON_NOT_ALLOWED] = "Ask the operator to add it to sandbox.network.allow_domains in DeerFlow's config.yaml.",
+    [REASON_DENIED_BY_RULE] = "Use another source.",
+    [REASON_DENIED_BY_USER] = "Use another source. Trying again makes a new request.",
+    [REASON_ISOLATED] = "Work without the network, or ask the operator to set sandbox.network.mode to allowlist "
+        "in DeerFlow's config.yaml.",
+    [REASON_OVERLOADED] = "Close some connections and try again.",
+    [REASON_IDLE_TIMEOUT] = "Connect again.",
+    [REASON_BAD_TOKEN] = "Send DeerFlow's token for this sandbox in one X-DeerFlow-Relay-Token header.",
+    [REASON_UPLOAD_LIMIT] = "Trying again will not help.",
+    [REASON_UPSTREAM_PROXY_FAILURE] = "The name is allowed. Try again later.",
+    [REASON_FROZEN] = "Tell the operator.",
+};
 /* clang-format on */
 
 const struct reason_facts *reason_facts(enum reason reason)
@@ -119,6 +134,13 @@ enum reason reason_named(struct slice word)
     while (reason > REASON_NONE && !slice_equals(word, reasons[reason].word))
         reason--;
     return reason;
+}
+
+const char *reason_cure_under_deerflow(enum reason reason)
+{
+    const char *cure = reason_facts(reason)->cure;
+
+    return deerflow_cures[reason] ? deerflow_cures[reason] : cure;
 }
 
 const char *reason_cause(struct refusal refusal)

@@ -59,6 +59,9 @@ const struct reason_facts *reason_facts(enum reason reason);
 /* REASON_NONE for a word that is not a reason's. */
 enum reason reason_named(struct slice word);
 
+/* Under DeerFlow there is no `postern` command, and most keys of the policy cannot be set. */
+const char *reason_cure_under_deerflow(enum reason reason);
+
 /* The detail if there is one, else the reason's own cause. */
 const char *reason_cause(struct refusal refusal);
 

@@ -36,8 +36,8 @@ struct proxy {
     struct approvals approvals;
     struct meters meters;
     struct counts counts;
-    bool awaits_probe; /* which comes before any workload */
-    bool shows_uuids;
+    bool awaits_probe;      /* which comes before any workload */
+    bool is_under_deerflow; /* refusals show requests as UUIDs, and give advice that holds there */
     bool is_frozen;
     struct connection_list active;
     struct connection_list lingering; /* ended and logged, but waiting for the client to close */

@@ -1,9 +1,20 @@
 #include "proxy/core/answer.h"
 
+/* DeerFlow chooses which requests it shows, and drops or denies the others. */
+static const char *advice(enum reason reason, struct answer_subject subject)
+{
+    bool is_asked = reason == REASON_NOT_ALLOWED && subject.request_id[0];
+
+    if (subject.is_under_deerflow)
+        return is_asked ? "DeerFlow may ask the user about it. Try again once they have allowed it."
+                        : reason_cure_under_deerflow(reason);
+    return is_asked ? "A person has been asked about it. Try again once they have allowed it."
+                    : reason_facts(reason)->cure;
+}
+
 static void write_body(struct refusal refusal, struct answer_subject subject, struct writer *body)
 {
     const struct reason_facts *facts = reason_facts(refusal.reason);
-    bool is_asked = refusal.reason == REASON_NOT_ALLOWED && subject.request_id[0];
 
     writer_text(body, facts->status == 403 ? "Sandbox network policy denied " : "Postern could not carry ");
     if (subject.host.length > 0)
@@ -13,8 +24,7 @@ static void write_body(struct refusal refusal, struct answer_subject subject, st
     if (subject.request_id[0])
         writer_format(body, " (request %s)", subject.request_id);
     writer_format(body, " (%s): %s.\n%s\n", facts->word, reason_cause(refusal),
-                  is_asked ? "A person has been asked about it. Try again once they have allowed it."
-                           : facts->cure);
+                  advice(refusal.reason, subject));
 }
 
 /* Most clients show only the status line of a failed CONNECT, so its phrase names the cause. */

@@ -11,6 +11,7 @@ struct answer_subject {
     uint16_t port;
     const char *request_id; /* may be empty */
     bool omits_body;        /* for HEAD */
+    bool is_under_deerflow;
 };
 
 void answer_in_http(struct refusal refusal, struct answer_subject subject, struct writer *writer);

@@ -161,8 +161,9 @@ static void write_answer(const struct stream *stream, struct slice host, struct 
     struct answer_subject subject = {
         .host = host,
         .port = stream->target.port,
-        .request_id = stream->proxy->shows_uuids ? uuid.text : stream->verdict.request.text,
+        .request_id = stream->proxy->is_under_deerflow ? uuid.text : stream->verdict.request.text,
         .omits_body = stream->target.expectation.is_head,
+        .is_under_deerflow = stream->proxy->is_under_deerflow,
     };
 
     if (stream->error_format == ERROR_FORMAT_TLS)

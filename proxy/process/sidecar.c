@@ -302,7 +302,7 @@ int sidecar_run(const struct options *options, struct policy *policy)
     struct sidecar sidecar = {.options = options,
                               .proxy = {.policy = policy,
                                         .awaits_probe = options->awaits_probe,
-                                        .shows_uuids = options->shows_uuids},
+                                        .is_under_deerflow = options->shows_uuids},
                               .commands.on_lost = on_channel_lost};
     struct error error = {0};
 
