@@ -34,6 +34,41 @@ void audit_log_begin(const struct audit_log *log, struct audit_record *record, c
     audit_record_begin(record, &log->identity, now, event);
 }
 
+/* Returns 0, or why it has failed. */
+static int start_new_file(struct audit_log *log, const char *detail)
+{
+    struct audit_record record;
+    struct log_file file;
+    int fd = log_file_open(log->file.path);
+
+    if (fd < 0)
+        return errno;
+    audit_log_begin(log, &record, "log_reopened");
+    audit_record_text(&record, "detail", detail);
+    if (!log_file_watch(&file, log->file.path, fd) || audit_file_append(fd, audit_record_end(&record)) < 0) {
+        int error = errno;
+        close(fd);
+        return error;
+    }
+    close(log->fd);
+    log->fd = fd;
+    log->file = file;
+    return 0;
+}
+
+static void follow_path(struct audit_log *log)
+{
+    enum log_file_state state = log_file_check(&log->file, log->fd);
+    const char *detail = state == LOG_FILE_REMOVED ? "the log was removed" : "the log was renamed";
+    int error = state == LOG_FILE_IN_PLACE ? 0 : start_new_file(log, detail);
+
+    if (error && !log->reopen_error)
+        notice("%s, and \"%s\" was not reopened: %s. If its folder is a new one, restart the sidecar", detail,
+               log->file.path, error == EINVAL ? "it is not a regular file" : strerror(error));
+    log->reopen_error = error;
+    log->is_removed = error && state == LOG_FILE_REMOVED;
+}
+
 static int write_queue(struct audit_log *log);
 
 bool audit_log_add(struct audit_log *log, struct audit_record *record, enum audit_rank rank)
@@ -41,8 +76,10 @@ bool audit_log_add(struct audit_log *log, struct audit_record *record, enum audi
     if (log->has_ended)
         return false;
     /* One turn can end thousands of connections, and a log that keeps up must not lose their records. */
-    if (pool_bytes(&log->queue).length >= QUEUE_FLOODABLE_MAX && !log->is_stuck)
+    if (pool_bytes(&log->queue).length >= QUEUE_FLOODABLE_MAX && !log->is_stuck) {
+        follow_path(log);
         write_queue(log);
+    }
     bool has_room = rank == AUDIT_ORDINARY || pool_bytes(&log->queue).length < QUEUE_FLOODABLE_MAX;
 
     if (has_room && pool_append(&log->pool, &log->queue, audit_record_end(record)))
@@ -77,6 +114,8 @@ bool audit_log_is_available(const struct audit_log *log)
 /* Returns 0 once the queue is empty, or why it is not. */
 static int write_queue(struct audit_log *log)
 {
+    if (log->is_removed)
+        return log->reopen_error;
     for (struct slice queue; (queue = pool_bytes(&log->queue)).length > 0;) {
         struct slice batch = audit_file_whole_lines(slice_first(queue, AUDIT_LINE_MAX));
         if (batch.length == 0)
@@ -128,7 +167,7 @@ static void wake_waiters(struct audit_log *log)
 {
     while (!list_is_empty(&log->waiters)) {
         struct audit_waiter *waiter = CONTAINER_OF(log->waiters.next, struct audit_waiter, link);
-        bool is_written = waiter->position <= safe_position(log);
+        bool is_written = waiter->position <= safe_position(log) && !log->reopen_error;
 
         if (!is_written && !log->error)
             return;
@@ -154,6 +193,8 @@ void audit_log_flush(struct audit_log *log)
 {
     int error;
 
+    follow_path(log);
+
     /* Waiters that are woken may add records, and the loop is about to sleep. */
     do {
         error = write_queue(log);
@@ -162,7 +203,9 @@ void audit_log_flush(struct audit_log *log)
             error = write_queue(log);
         }
         int delay = !error && safe_position(log) < log->written ? EAGAIN : error;
-        if (delay != EAGAIN || is_overdue(log))
+        if (log->reopen_error)
+            set_error(log, log->reopen_error);
+        else if (delay != EAGAIN || is_overdue(log))
             set_error(log, delay);
         wake_waiters(log);
     } while (!error && log->queue.data);
@@ -170,7 +213,7 @@ void audit_log_flush(struct audit_log *log)
     if (error == EAGAIN && log->can_poll)
         uv_poll_start(&log->room, UV_WRITABLE, on_room);
     log->is_stuck = error != 0;
-    if (safe_position(log) < queued_position(log))
+    if (safe_position(log) < queued_position(log) || log->reopen_error)
         uv_timer_start(&log->retry, on_retry, RETRY_MS, 0);
     else
         uv_timer_stop(&log->retry);
@@ -202,20 +245,10 @@ void audit_log_start(struct audit_log *log, uv_loop_t *loop, int fd, struct audi
     uv_prepare_start(&log->before_sleep, before_sleep);
 }
 
-void audit_log_move_to(struct audit_log *log, int fd)
+void audit_log_watch(struct audit_log *log, const char *path)
 {
-    struct stat status;
-    bool is_file = fd >= 0 && fstat(fd, &status) == 0 && S_ISREG(status.st_mode);
-
-    if (is_file) {
-        close(log->fd);
-        log->fd = fd;
-    } else {
-        notice("the audit log was not reopened: records go on to the old file");
-        if (fd >= 0)
-            close(fd);
-    }
-    audit_log_flush(log);
+    if (!log_file_watch(&log->file, path, log->fd))
+        log->file.path = NULL;
 }
 
 void audit_log_end(struct audit_log *log)

@@ -8,6 +8,7 @@
 #include "audit/record.h"
 #include "base/list.h"
 #include "proxy/io/pool.h"
+#include "proxy/log/log_file.h"
 
 #include <uv.h>
 
@@ -19,6 +20,9 @@ struct audit_waiter {
 
 struct audit_log {
     int fd;
+    struct log_file file;
+    int reopen_error; /* why the file, which has left its path, has no successor; or 0 */
+    bool is_removed;  /* so nothing is written to it */
     bool is_file;
     bool has_ended;
     bool is_stuck;       /* the last write failed */
@@ -42,8 +46,11 @@ struct audit_log {
 /* `fd` must not block, unless it is a regular file. */
 void audit_log_start(struct audit_log *log, uv_loop_t *loop, int fd, struct audit_identity identity);
 
-/* Takes over a newly opened file in the place of the last. With -1, or anything else, the last one stays. */
-void audit_log_move_to(struct audit_log *log, int fd);
+/*
+ * If the log is a regular file at `path`: once it is removed or renamed, the next flush starts a new one.
+ * Until that succeeds, the log is unavailable.
+ */
+void audit_log_watch(struct audit_log *log, const char *path);
 
 /* Begins a record with this log's identity and the present time. */
 void audit_log_begin(const struct audit_log *log, struct audit_record *record, const char *event);

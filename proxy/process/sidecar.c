@@ -13,7 +13,6 @@
 #include "system/process.h"
 
 #include <errno.h>
-#include <fcntl.h>
 #include <stdio.h>
 #include <string.h>
 #include <sys/stat.h>
@@ -81,7 +80,7 @@ static void begin_stopping(struct sidecar *sidecar, uint64_t drain_ms)
 
 static int open_log(const char *path)
 {
-    int fd = open(path, O_WRONLY | O_APPEND | O_CREAT | O_NONBLOCK | O_NOCTTY | O_CLOEXEC, 0600);
+    int fd = log_file_open(path);
 
     if (fd < 0)
         message("cannot open the audit log \"%s\": %s", path,
@@ -131,8 +130,8 @@ static void on_signal(uv_signal_t *handle, int number)
         begin_stopping(sidecar, DRAIN_MS);
     else if (number == SIGHUP && !options->has_channel && sidecar->phase == PHASE_SERVING)
         reload_policy_file(&sidecar->proxy, options);
-    else if (number == SIGUSR1 && options->audit_path && sidecar->proxy.log.is_file)
-        audit_log_move_to(&sidecar->proxy.log, open_log(options->audit_path));
+    else if (number == SIGUSR1)
+        audit_log_flush(&sidecar->proxy.log); /* which starts a new file if the old one has been rotated */
 }
 
 static void on_channel_lost(struct channel_commands *commands, struct error *error)
@@ -163,6 +162,8 @@ static bool start_log(struct proxy *proxy, const struct options *options)
     if (!options->audit_path)
         process_never_block_on(fd);
     audit_log_start(&proxy->log, &proxy->loop, fd, options->identity);
+    if (options->audit_path)
+        audit_log_watch(&proxy->log, options->audit_path);
     proxy->log.needs_receipts = options->has_channel;
     return true;
 }

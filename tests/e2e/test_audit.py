@@ -122,6 +122,50 @@ def test_file_is_private_and_appended_to(start, tmp_path):
     assert stat.S_IMODE(path.stat().st_mode) == 0o600
 
 
+def events_in(path):
+    return [record["event"] for record in parse_log(path.read_bytes())]
+
+
+@pytest.mark.parametrize("how, detail", [("rm log", "removed"), ("mv log log.1", "renamed"),
+                                         ("touch new && mv new log", "removed"), ("mv log ../log && >log", "renamed")])
+def test_file_that_leaves_its_path_gets_a_successor_before_any_byte_passes(start, tls_origin, tmp_path, how, detail):
+    path = tmp_path / "logs/log"
+    path.parent.mkdir()
+    sidecar = start("--audit", path)
+    for _ in range(2):
+        subprocess.run(["sh", "-c", how], cwd=path.parent, check=True)
+        sidecar.tunnel("allowed.test", tls_origin)
+        assert events_in(path) == ["log_reopened", "egress"]
+        assert particulars(parse_log(path.read_bytes())[0]) == {"detail": f"the log was {detail}"}
+
+
+@pytest.mark.parametrize("how", ["rm log", "mv log old"])
+def test_without_a_successor_connections_are_refused_and_no_record_is_lost(start, http_origin, tmp_path, how):
+    path, old = tmp_path / "log", tmp_path / "old"
+    request = "GET http://allowed.test/ HTTP/1.0\r\n\r\n"
+    sidecar = start("--audit", path)
+    subprocess.run(["sh", "-c", f"{how} && mkdir log"], cwd=tmp_path, check=True)
+    for _ in range(2):
+        assert refusal(sidecar.send(request)) == (503, "audit_unavailable")
+    assert http_origin.accept().read_all() == b"" and "was not reopened" in sidecar.words()
+
+    path.rmdir()
+    eventually(lambda: "being written again" in sidecar.words())
+    sidecar.send(request)
+    http_origin.accept().read_head()
+    events = (events_in(old) if old.exists() else []) + events_in(path)
+    assert (events.count("egress"), events.count("close"), events_in(path)[0]) == (3, 1, "log_reopened")
+
+
+def test_records_for_a_removed_folder_fail_the_exit(start, tmp_path):
+    (tmp_path / "logs").mkdir()
+    sidecar = start("--audit", tmp_path / "logs/log")
+    (tmp_path / "logs/log").unlink()
+    (tmp_path / "logs").rmdir()
+    refuse_until_unavailable(sidecar)
+    assert sidecar.stop() == 1 and "audit records could not be written" in sidecar.words()
+
+
 def test_stalled_pipe_refuses_new_connections_and_spares_open_ones(start, dns, tls_origin):
     pipe = Pipe()
     sidecar = start(popen={"stdout": pipe.write_end})
