@@ -7,7 +7,7 @@
 struct http_chunked {
     uint64_t size;           /* of the chunk, and then what is left of it */
     uint32_t framing_length; /* since the last data */
-    uint8_t place;           /* in the grammar */
+    uint32_t place;          /* in the grammar */
 };
 
 enum http_chunked_status {

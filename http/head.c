@@ -9,7 +9,7 @@ struct collector {
     bool is_complete;
 };
 
-/* The whole head goes to llhttp in one call, so no name or value comes in pieces. */
+/* llhttp is given whole lines, so no name or value comes in pieces. */
 static int on_name(llhttp_t *parser, const char *at, size_t length)
 {
     struct collector *collector = parser->data;
@@ -22,7 +22,8 @@ static int on_value(llhttp_t *parser, const char *at, size_t length)
 {
     struct collector *collector = parser->data;
 
-    collector->field.value = slice_trim((struct slice){at, length});
+    if (length > 0)
+        collector->field.value = slice_trim((struct slice){at, length});
     return 0;
 }
 
@@ -112,6 +113,26 @@ static struct refusal check_names(const struct http_head *head)
     return NO_REFUSAL;
 }
 
+/* Blanks may end a line, but llhttp refuses a tab after a length or a coding. So it never sees them. */
+static llhttp_errno_t feed_lines(llhttp_t *parser, struct slice bytes)
+{
+    const char *unfed = bytes.data;
+    bool has_tab = slice_has(bytes, '\t');
+
+    for (struct slice rest = bytes; has_tab && rest.length > 0;) {
+        struct slice line = slice_cut(&rest, '\r');
+        struct slice text = slice_trim(line);
+
+        if (text.length == 0 || text.data + text.length == line.data + line.length)
+            continue;
+        llhttp_errno_t error = llhttp_execute(parser, unfed, (size_t)(text.data + text.length - unfed));
+        if (error != HPE_OK)
+            return error;
+        unfed = line.data + line.length;
+    }
+    return llhttp_execute(parser, unfed, (size_t)(bytes.data + bytes.length - unfed));
+}
+
 struct refusal http_head_parse(struct slice bytes, enum http_direction direction, struct http_head *head)
 {
     struct collector collector = {.head = head};
@@ -129,7 +150,7 @@ struct refusal http_head_parse(struct slice bytes, enum http_direction direction
         slice_cut(&bytes, '\n');
     }
     if (error == HPE_OK)
-        error = llhttp_execute(&parser, bytes.data, bytes.length);
+        error = feed_lines(&parser, bytes);
     if (collector.has_too_many)
         return refusal_of(REASON_HEAD_TOO_LARGE, "the head has more than 256 fields");
 
