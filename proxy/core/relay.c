@@ -62,8 +62,7 @@ static bool failed_after_its_end(const struct flow *flow)
     return flow->source->has_failed && flow->state == FLOW_FINISHED;
 }
 
-/* A side that has closed resets whatever still reaches it, as TLS's last alert often does. That is no fault.
- */
+/* A side that has closed resets whatever still reaches it, such as TLS's last alert. That is no fault. */
 static void end_with_reset(struct stream *stream, const struct flow *last)
 {
     if (failed_after_its_end(&stream->up) || failed_after_its_end(&stream->down)) {

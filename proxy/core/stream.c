@@ -218,10 +218,13 @@ static void end(struct stream *stream, struct refusal refusal, const struct evid
     record_end(stream, host, refusal, evidence);
     if (refusal.reason && !stream->down.outbox.data) /* never in the middle of an interim response */
         write_answer(stream, host, refusal, &answer);
-    must_reset |= refusal.reason && is_open_tunnel(stream);
-    if (must_reset && stream->origin)
+
+    /* A direction that has finished keeps its FIN: a reset would destroy what is still on its way. */
+    bool is_cut_short = refusal.reason && is_open_tunnel(stream);
+    if (stream->origin && (must_reset || (is_cut_short && stream->up.state != FLOW_FINISHED)))
         transport_shutdown(stream->origin, TRANSPORT_RESET);
-    release(stream, writer_result(&answer), must_reset || would_look_whole(stream));
+    must_reset |= (is_cut_short && stream->down.state != FLOW_FINISHED) || would_look_whole(stream);
+    release(stream, writer_result(&answer), must_reset);
 }
 
 static const struct evidence no_evidence;
@@ -241,7 +244,7 @@ void stream_cut(struct stream *stream, struct refusal refusal)
     stream->ended_by = PARTY_PROXY;
     if (stream->origin)
         transport_shutdown(stream->origin, TRANSPORT_RESET);
-    stream_end(stream, refusal, NULL);
+    end(stream, refusal, &no_evidence, is_open_tunnel(stream));
 }
 
 void stream_reset(struct stream *stream, struct refusal refusal)

@@ -126,8 +126,8 @@ MUST_USE bool stream_record_allow(struct stream *stream);
 
 /*
  * The way out of every state: writes the record that is due, tells the client of a refusal if it can, and
- * closes the origin. NO_REFUSAL is an ordinary end, and only for an allowed stream. A refusal resets both
- * sides of an open tunnel. `evidence` may be NULL.
+ * closes the origin. NO_REFUSAL is an ordinary end, and only for an allowed stream. A refusal resets each
+ * side of an open tunnel that still expects bytes. `evidence` may be NULL.
  */
 void stream_end(struct stream *stream, struct refusal refusal, const struct evidence *evidence);
 void stream_refuse(struct stream *stream, enum reason reason);

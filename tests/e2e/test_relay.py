@@ -3,6 +3,8 @@
 import contextlib
 import fcntl
 import random
+import signal
+import socket
 import sys
 import termios
 import time
@@ -76,6 +78,18 @@ def test_writer_learns_that_a_side_that_closed_has_gone(sidecar, tls_origin, lea
     with pytest.raises(ConnectionError):
         staying.send(bytes(64 << 20))
     assert "reason" not in sidecar.record("close")
+
+
+def test_stop_resets_only_the_direction_that_has_not_finished(sidecar, tls_origin):
+    client, server = sidecar.tunnel("allowed.test", tls_origin)
+    client.send("whole").half_close()
+    assert server.read_all() == b"whole"
+    for number in signal.SIGTERM, signal.SIGINT:
+        sidecar.process.send_signal(number)
+    assert sidecar.wait() == 0
+    with pytest.raises(ConnectionResetError):
+        client.read_all()
+    assert server.socket.getsockopt(socket.SOL_SOCKET, socket.SO_ERROR) == 0
 
 
 def test_reader_that_stalls_holds_back_its_writer_and_nobody_else(sidecar, tls_origin):

@@ -166,7 +166,7 @@ TEST(each_reason_keeps_its_word_and_status)
         "head_too_large 431, dns_failure 502, connect_failure 502, upstream_timeout 504, bad_response 502, "
         "overloaded 503, audit_unavailable 503, shutting_down 503, not_tls 400, sni_missing 403, "
         "sni_mismatch 403, ech_denied 403, client_closed 400, idle_timeout 504, bad_token 403, service_down "
-        "502, revoked 403, upload_limit 403, frozen 403, upstream_proxy_failure 502, ";
+        "502, revoked 403, upload_limit 403, frozen 403, connection_reset 502, upstream_proxy_failure 502, ";
 
     for (enum reason reason = REASON_NONE + 1; reason < REASON_COUNT; reason++) {
         const struct reason_facts *facts = reason_facts(reason);
