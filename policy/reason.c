@@ -110,8 +110,7 @@ static const char *const deerflow_cures[REASON_COUNT] = {
     [REASON_NOT_ALLOWED] = "Ask the operator to add it to sandbox.network.allow_domains in DeerFlow's config.yaml.",
     [REASON_DENIED_BY_RULE] = "Use another source.",
     [REASON_DENIED_BY_USER] = "Use another source. Trying again makes a new request.",
-    [REASON_ISOLATED] = "Work without the network, or ask the operator to set sandbox.network.mode to allowlist "
-        "in DeerFlow's config.yaml.",
+    [REASON_ISOLATED] = "Work without the network, or ask the operator for sandbox.network.mode: allowlist.",
     [REASON_OVERLOADED] = "Close some connections and try again.",
     [REASON_IDLE_TIMEOUT] = "Connect again.",
     [REASON_BAD_TOKEN] = "Send DeerFlow's token for this sandbox in one X-DeerFlow-Relay-Token header.",
