@@ -121,6 +121,80 @@ def test_busybox_wget_gets_http_and_is_told_why_not_https(run, site):
     assert len(site.requests) == 1
 
 
+PYTHON_GET = "import sys, urllib.request as web; print(web.urlopen(sys.argv[1]).read().decode(), end='')"
+CLIENTS = {"curl": ["curl", "-gfsS"], "wget": ["wget", "--no-config", "-qO-"], "busybox": ["busybox", "wget", "-qO-"],
+           "python": [sys.executable, "-c", PYTHON_GET]}
+ODD_URLS = {"http://allowed.test/page#part": "/page", "http://allowed.test": "/",
+            "http://ALLOWED.Test:80/page": "/page", "http://allowed.test./page?a=b#c?d": "/page?a=b",
+            "http://me:secret@allowed.test/page": "/page", "http://allowed.test/page?é": "/page?%C3%A9"}
+
+# Fetches each URL with both of Java's clients.
+JAVA_GET = """
+import java.net.*;
+import java.net.http.*;
+class Get {
+    public static void main(String[] urls) throws Exception {
+        for (String url : urls) {
+            System.out.write(URI.create(url).toURL().openStream().readAllBytes());
+            System.out.print(HttpClient.newHttpClient().send(HttpRequest.newBuilder(URI.create(url)).build(),
+                                                             HttpResponse.BodyHandlers.ofString()).body());
+        }
+    }
+}
+"""
+
+
+@pytest.fixture
+def pages(site):
+    site.put("page", "found")
+    site.put("index.html", "found")
+    return site
+
+
+@pytest.mark.parametrize("client", CLIENTS)
+def test_odd_urls_reach_the_origin_in_their_plain_form(run, pages, sidecar, client):
+    # Python cannot fetch the last two without a proxy either.
+    urls = list(ODD_URLS)[:-2 if client == "python" else None]
+    assert [run(*CLIENTS[client], url) for url in urls] == ["found"] * len(urls)
+    assert pages.requests == [("allowed.test", ODD_URLS[url]) for url in urls]
+    assert "secret" not in sidecar.log_path.read_text()
+
+
+@pytest.mark.heavy
+def test_odd_urls_of_java_do_too(run, pages, sidecar, tmp_path):
+    urls = [url for url in ODD_URLS if url.isascii()]
+    (tmp_path / "Get.java").write_text(JAVA_GET)
+    host, port = sidecar.address
+    run("java", f"-Dhttp.proxyHost={host}", f"-Dhttp.proxyPort={port}", "Get.java", *urls)
+    assert pages.requests == [("allowed.test", ODD_URLS[url]) for url in urls for _ in range(2)]
+
+
+@pytest.mark.parametrize("client", ["curl", "wget", "python"])
+def test_ipv6_address_is_understood_with_or_without_brackets(run, sidecar, client):
+    run(*CLIENTS[client], "https://[2001:db8::1]:8443/", succeeds=False)
+    record = sidecar.record("egress")
+    assert (record["reason"], record["host"].strip("[]"), record["port"]) == ("ip_literal", "2001:db8::1", 8443)
+
+
+def test_busybox_wget_is_told_to_encode_a_space(run, pages):
+    assert "write %20" in run(*CLIENTS["busybox"], "http://allowed.test/a page", succeeds=False)
+    assert pages.requests == []
+
+
+@pytest.mark.parametrize("flags, line", [(["--http1.0"], "GET / HTTP/1.0"), (["-X", "purge"], "purge / HTTP/1.1"),
+                                         (["--http2"], "GET / HTTP/1.1"), (["-T", "-"], "PUT / HTTP/1.1")])
+def test_curl_may_choose_its_version_method_and_framing(environment, http_origin, flags, line):
+    with subprocess.Popen([*CLIENTS["curl"], *flags, "http://allowed.test/"], env=environment,
+                          stdin=subprocess.PIPE) as curl:
+        os.write(curl.stdin.fileno(), b"streamed")
+        curl.stdin.close()
+        server = http_origin.accept()
+        assert server.read_head().line == line
+        assert "-T" not in flags or server.send("HTTP/1.1 100 Go\r\n\r\n").read_chunks() == b"streamed"
+        server.send("HTTP/1.1 204 Fine\r\n\r\n")
+    assert curl.returncode == 0
+
+
 @pytest.mark.heavy
 def test_chromium_loads_a_page_but_not_its_part_from_another_name(run, site, authority, sidecar, tmp_path,
                                                                   other_was_refused):
