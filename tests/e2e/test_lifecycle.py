@@ -97,7 +97,9 @@ def test_sigterm_cuts_what_outlasts_the_drain(sidecar, dns, tls_origin):
     eventually(lambda: "a.wild.test" in dns.names_asked())
     sidecar.process.terminate()
     assert sidecar.wait() == 0
-    assert (client.read_all(), server.read_all()) == (b"", b"")
+    for end in client, server:
+        with pytest.raises(ConnectionResetError):
+            end.read_all()
     assert refusal(resolving) == (503, "shutting_down")
     assert sidecar.record("close")["reason"] == "shutting_down"
     check_log(sidecar.records())

@@ -134,7 +134,8 @@ def test_sigusr1_reopens_the_log_and_a_failure_keeps_the_old_one(start, tmp_path
     sidecar.process.send_signal(signal.SIGUSR1)
     eventually(path.exists)
     refusal(sidecar.ask_for("second.test:443"))
-    assert [each["host"] for each in eventually(lambda: parse_log(path.read_bytes()))] == ["second.test"]
+    eventually(lambda: "second.test" in path.read_text())
+    assert [each.get("host", each["event"]) for each in parse_log(path.read_bytes())] == ["log_reopened", "second.test"]
     assert path.stat().st_mode & 0o777 == 0o600 and "second.test" not in old.read_text()
 
 
