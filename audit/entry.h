@@ -39,6 +39,7 @@ enum field {
     FIELD_STATUS,
     FIELD_OPERATION,
     FIELD_PATH,
+    FIELD_ENDED_BY,
     FIELD_COUNT
 };
 

@@ -13,8 +13,11 @@ static const enum field csv_columns[] = {
     FIELD_STATUS,     FIELD_OPERATION,  FIELD_PATH};
 
 /* An ordinary end says nothing new about what was tried. */
+/* Many clients end a connection that they no longer need with a reset. */
 static bool is_routine(const struct audit_entry *entry)
 {
+    if (entry_has(entry, FIELD_REASON, "connection_reset") && entry_has(entry, FIELD_ENDED_BY, "client"))
+        return true;
     if (entry_has(entry, FIELD_EVENT, "close") || entry_has(entry, FIELD_EVENT, "exec_end"))
         return entry->fields[FIELD_REASON].length == 0;
     return entry_has(entry, FIELD_EVENT, "start") || entry_has(entry, FIELD_EVENT, "stop") ||

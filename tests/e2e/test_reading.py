@@ -256,3 +256,11 @@ def test_suggestion_pins_no_public_or_synthetic_address_however_many(audit):
     log += [allowed(1, "db.test", port=22, service="tcp", address=f"10.0.0.{number % 16}") for number in range(20)]
     text = audit("--suggest", input=lines(log)).stdout
     assert "git.test" in text and "11.0.0" not in text and "synthetic_dns: true" in text and text.count("/32") == 16
+
+
+def test_reset_by_the_client_is_routine_but_one_by_the_origin_is_shown(operator):
+    common = {"v": 1, "time": "2026-01-05T10:00:00.000Z", "event": "close", "sandbox": "box", "instance": "1",
+              "host": "a.test", "port": 443, "reason": "connection_reset"}
+    lines = [json.dumps({**common, "ended_by": party}, separators=(",", ":")) + "\n" for party in ("client", "origin")]
+    shown = json.loads(operator("audit", operator.write("log.jsonl", "".join(lines)), "--json").stdout)
+    assert [each["ended_by"] for each in shown] == ["origin"]
