@@ -157,9 +157,15 @@ bool config_refuse_blank(struct config *config, const struct config_field *field
 {
     if (!config_is_blank(field))
         return false;
-    problems_add(config->problems, (field->key ? field->key : field->value)->place,
-                 "%s has no value: write one, or remove the %s", field->name, field->key ? "key" : "entry");
-    return true;
+    /* A program writes null on purpose, where a template with an unset variable leaves nothing. */
+    bool is_spelled_out = field->value->kind == NODE_NULL && field->value->text.length > 0;
+    struct problems *problems = is_spelled_out ? config->warnings : config->problems;
+
+    if (problems)
+        problems_add(problems, (field->key ? field->key : field->value)->place,
+                     "%s has no value: write one, or remove the %s", field->name,
+                     field->key ? "key" : "entry");
+    return !is_spelled_out;
 }
 
 bool config_text(struct config *config, const struct config_field *field, struct slice *text)

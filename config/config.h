@@ -48,7 +48,7 @@ bool config_is_given(const struct config_field *field);
 /* Whether it is there with nothing in it, as a template leaves it when a variable is not set. */
 bool config_is_blank(const struct config_field *field);
 
-/* For a value without which a restriction would be lost. Returns whether it is blank. */
+/* For a value without which a restriction would be lost. An explicit null is only warned of. */
 bool config_refuse_blank(struct config *config, const struct config_field *field);
 
 /* A scalar, trimmed, with "$NAME" replaced by that variable. False if it is absent, blank or wrong. */

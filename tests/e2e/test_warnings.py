@@ -32,7 +32,9 @@ def test_blank_value_that_would_drop_a_restriction_is_a_mistake(operator, blank)
     ("network:\n  mode: ''", "mode"), ("network:\n  approval:", "approval"), ("network:\n  ech: ' '", "ech"),
     ("network:\n  deny_domains:", "deny_domains"), ("commands:\n  block_if_contains:", "block_if_contains"),
     ("network:\n  limits: {connections: ''}", "connections"), ("network:\naudit_files:", "audit_files"),
-    ("network:\nimage: ''", "image"), ("sandbox:\n  idle_timeout: null", "idle_timeout")])
+    ("network:\nimage: ''", "image"), ("sandbox:\n  idle_timeout:", "idle_timeout"),
+    ("network:\n  upstream_proxy: null", "upstream_proxy"), ("resources:\n  memory: ~", "memory"),
+    ('{"network":\n{"upload_limit": null}}', "upload_limit")])
 def test_other_blank_value_loads_with_a_warning(operator, text, name):
     assert f"a.yaml:2: warning: {name} has no value" in check(operator, text + "\n").stderr
 
