@@ -74,6 +74,10 @@ void name_list_read(struct slice bytes, bool is_for_squid, struct draft *draft)
     for (struct slice line; text_lines_next(&lines, &line);) {
         struct place place = {lines.number, 1};
 
+        if (slice_starts_with(line, ";")) {
+            draft_leave_out(draft, line, place, "a line that starts with a semicolon may be a comment");
+            continue;
+        }
         if (!has_only_names(line)) {
             draft_leave_out(draft, line, place, "the line has something other than names with a dot");
             continue;

@@ -97,7 +97,7 @@ def test_list_as_people_save_it_gives_the_same_rules(convert, text):
 
 def test_list_allows_no_more_than_each_line_says(convert):
     lines = ["domain", "0.0.0.0 ads.test", "evil.test,blocked", "https://b.test/only/here", "*", "*.com", "a*.test",
-             "10.0.0.5"]
+             "10.0.0.5", "; older.test"]
     result = convert("\n".join([*lines, "*.a.test", "!x.a.test", "https://c.test/", "git.test:22",
                                 "https://me:hunter2@d.test/"]))
     assert (result.allowed, result.denied) == (["*.a.test"], ["x.a.test"])
