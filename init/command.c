@@ -46,6 +46,8 @@ static _Noreturn void become(const struct command *command, int errors)
     sigprocmask(SIG_SETMASK, &none, NULL);
     prctl(PR_SET_DUMPABLE, 1); /* or /proc/self would be root's */
     init_config_apply();
+    if (command->number && !processes_mark_command(command->number))
+        _exit(EXIT_POSTERN_FAILED);
     char *path;
     if (getenv("PATH") && asprintf(&path, "%s:" INIT_FOLDER, getenv("PATH")) > 0)
         setenv("PATH", path, true);
@@ -89,8 +91,13 @@ struct command_result command_run(const struct command *command, int signals, in
 {
     struct command_result result = {.status = EXIT_POSTERN_FAILED};
     int errors[2];
-    bool is_marked = command->number == 0 || processes_mark_self(command->number);
-    pid_t pid = is_marked && pipe2(errors, O_CLOEXEC) == 0 ? fork() : -1;
+
+    if (command->number && !processes_mark_watcher(command->number)) {
+        dprintf(command->streams[2],
+                "postern: a command needs `ulimit -Hx` or `ulimit -Hm` to be unlimited\n");
+        return result;
+    }
+    pid_t pid = pipe2(errors, O_CLOEXEC) == 0 ? fork() : -1;
 
     if (pid < 0) {
         dprintf(command->streams[2], "postern: cannot start a process in the sandbox: %s\n", strerror(errno));
@@ -107,6 +114,8 @@ struct command_result command_run(const struct command *command, int signals, in
         result.exec_error = 0;
     close(errors[0]);
     result.status = watch(pid, signals, client);
+    if (command->number)
+        sigqueue(1, PROCESSES_FINISHED_SIGNAL, (union sigval){.sival_int = (int)command->number});
     return result;
 }
 
@@ -123,7 +132,10 @@ void command_start_in_background(char **words)
 
 void command_reap(int signals)
 {
-    next_signal(signals);
+    struct signalfd_siginfo info;
+
+    if (read(signals, &info, sizeof info) == sizeof info && (int)info.ssi_signo == PROCESSES_FINISHED_SIGNAL)
+        processes_note_finished((uint32_t)info.ssi_int);
     while (waitpid(-1, NULL, WNOHANG) > 0)
         continue;
 }

@@ -104,17 +104,20 @@ void confine_self(void)
     seccomp_release(filter);
 }
 
-/* The calls seem to succeed, because su and sshd set every limit, and give up if one fails. */
+/* A plain change seems to succeed, because su and sshd set every limit, and give up if one fails. */
 bool confine_fix_limit(unsigned resource)
 {
+    struct scmp_arg_cmp names_it = SCMP_A1(SCMP_CMP_MASKED_EQ, UINT32_MAX, resource);
+    struct scmp_arg_cmp changes_it = SCMP_A2(SCMP_CMP_NE, 0);
     scmp_filter_ctx filter = new_filter();
-    bool is_fixed =
-        filter &&
-        seccomp_rule_add(filter, SCMP_ACT_ERRNO(0), SCMP_SYS(setrlimit), 1,
-                         SCMP_A0(SCMP_CMP_MASKED_EQ, UINT32_MAX, resource)) == 0 &&
-        seccomp_rule_add(filter, SCMP_ACT_ERRNO(0), SCMP_SYS(prlimit64), 2,
-                         SCMP_A1(SCMP_CMP_MASKED_EQ, UINT32_MAX, resource), SCMP_A2(SCMP_CMP_NE, 0)) == 0 &&
-        seccomp_load(filter) == 0;
+    bool is_fixed = filter &&
+                    seccomp_rule_add(filter, SCMP_ACT_ERRNO(0), SCMP_SYS(setrlimit), 1,
+                                     SCMP_A0(SCMP_CMP_MASKED_EQ, UINT32_MAX, resource)) == 0 &&
+                    seccomp_rule_add(filter, SCMP_ACT_ERRNO(0), SCMP_SYS(prlimit64), 3, names_it, changes_it,
+                                     SCMP_A3(SCMP_CMP_EQ, 0)) == 0 &&
+                    seccomp_rule_add(filter, SCMP_ACT_ERRNO(EPERM), SCMP_SYS(prlimit64), 3, names_it,
+                                     changes_it, SCMP_A3(SCMP_CMP_NE, 0)) == 0 &&
+                    seccomp_load(filter) == 0;
 
     seccomp_release(filter);
     return is_fixed;

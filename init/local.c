@@ -90,7 +90,7 @@ static bool serve_request(int signals)
     if (packet_receive(STDIN_FILENO, line, sizeof line - 1, &fd, 1) <= 0)
         return false;
     char kind = line[0];
-    if (kind == INIT_REQUEST_END || kind == INIT_REQUEST_QUERY) {
+    if (kind == INIT_REQUEST_END || kind == INIT_REQUEST_TIMEOUT || kind == INIT_REQUEST_QUERY) {
         requests_answer(line, refreezes > 0, STDIN_FILENO);
         return true;
     }

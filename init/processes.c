@@ -12,15 +12,24 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
+#include "base/clock.h"
 #include "init/confine.h"
 
-/* The mark is a limit that children inherit, that /proc shows, and that the kernel has not used since 2.4. */
-#define MARK_RESOURCE RLIMIT_LOCKS
-#define MARK_ROW "\nMax file locks"
-
 #define ROUNDS_MAX 2000
-#define ROUNDS_BEFORE_STOPPING_ALL 50
+#define STOP_ALL_AFTER_MS 1000
+#define FINISHED_KEPT 4096
 #define TEXT_SIZE 4096
+
+/*
+ * A mark is the hard value of a limit that children inherit, that /proc shows, and that Linux has not used
+ * since 2.4. A watcher's soft value is 0.
+ */
+struct mark_limit {
+    unsigned resource;
+    const char *row;
+};
+
+static uint64_t finished[FINISHED_KEPT]; /* by number, modulo its length */
 
 struct scan {
     DIR *proc;
@@ -62,28 +71,110 @@ static const char *field(const struct scan *scan, const char *key)
     return found ? found + strlen(key) : "";
 }
 
-bool processes_mark_self(uint64_t number)
+/* The second is for hosts that have lowered the first. A watcher asks before it marks itself. */
+static struct mark_limit mark_limit(void)
 {
-    return setrlimit(MARK_RESOURCE, &(struct rlimit){number, number}) == 0 &&
-           confine_fix_limit(MARK_RESOURCE);
+    static struct mark_limit chosen;
+    struct rlimit locks;
+
+    if (chosen.row)
+        return chosen;
+    if (getrlimit(RLIMIT_LOCKS, &locks) == 0 && locks.rlim_max == RLIM_INFINITY)
+        chosen = (struct mark_limit){RLIMIT_LOCKS, "\nMax file locks"};
+    else
+        chosen = (struct mark_limit){RLIMIT_RSS, "\nMax resident set"};
+    return chosen;
 }
 
-/* Returns how many it has seen, zombies included, or -1. */
-static long kill_marked(uint64_t number, long *alive)
+bool processes_mark_watcher(uint64_t number)
+{
+    return setrlimit(mark_limit().resource, &(struct rlimit){0, number}) == 0;
+}
+
+bool processes_mark_command(uint64_t number)
+{
+    return setrlimit(mark_limit().resource, &(struct rlimit){number, number}) == 0 &&
+           confine_fix_limit(mark_limit().resource);
+}
+
+enum role {
+    UNRELATED,
+    WATCHER,
+    COMMAND,
+    ZOMBIE, /* of either */
+};
+
+static enum role role_in(struct scan *scan, uint64_t number)
+{
+    char *hard;
+
+    read_file(scan, "limits");
+    uint64_t soft = strtoull(field(scan, mark_limit().row), &hard, 10);
+    if (strtoull(hard, NULL, 10) != number)
+        return UNRELATED;
+    read_file(scan, "status");
+    if (field(scan, "\nState:\t")[0] == 'Z')
+        return ZOMBIE;
+    return soft == 0 ? WATCHER : COMMAND;
+}
+
+void processes_note_finished(uint64_t number)
+{
+    finished[number % FINISHED_KEPT] = number;
+}
+
+/* A command can send the signal too. So its watcher must also be gone, which its client then notices. */
+bool processes_has_finished(uint64_t number)
 {
     struct scan scan = {.proc = opendir("/proc")};
+    sigset_t signals;
+    siginfo_t info;
+
+    while (next_process(&scan)) {
+        if (role_in(&scan, number) == WATCHER) {
+            closedir(scan.proc);
+            return false;
+        }
+    }
+    sigemptyset(&signals);
+    sigaddset(&signals, PROCESSES_FINISHED_SIGNAL);
+    for (int i = 0; i < FINISHED_KEPT && sigtimedwait(&signals, &info, &(struct timespec){0}) > 0; i++)
+        processes_note_finished((uint32_t)info.si_value.sival_int);
+    return !scan.has_failed && finished[number % FINISHED_KEPT] == number;
+}
+
+struct ending {
+    uint64_t number;
+    uint64_t began_at;
+    bool has_stopped_all;
+    long alive;
+};
+
+/*
+ * Returns how many it has seen, zombies included, or -1. Busy processes can starve this one, so it kills
+ * whole groups, and if it still takes long, stops everything. A group has no process of another command.
+ */
+static long kill_marked(struct ending *ending)
+{
+    struct scan scan = {.proc = opendir("/proc")};
+    long alive = 0;
     long seen = 0;
 
     while (next_process(&scan)) {
-        read_file(&scan, "limits");
-        if (strtoull(field(&scan, MARK_ROW), NULL, 10) != number)
-            continue;
-        read_file(&scan, "status");
-        if (field(&scan, "\nState:\t")[0] != 'Z')
-            ++*alive;
-        kill(scan.pid, SIGKILL);
-        seen++;
+        enum role role = role_in(&scan, ending->number);
+
+        if (role != UNRELATED) {
+            kill(-scan.pid, SIGKILL);
+            kill(scan.pid, SIGKILL);
+            seen++;
+        }
+        if (role == WATCHER || role == COMMAND)
+            alive++;
+        if (!ending->has_stopped_all && clock_ms(CLOCK_MONOTONIC) - ending->began_at > STOP_ALL_AFTER_MS)
+            ending->has_stopped_all = kill(-1, SIGSTOP) == 0;
     }
+    if (ending->alive == 0)
+        ending->alive = alive;
     return scan.has_failed ? -1 : seen;
 }
 
@@ -93,24 +184,20 @@ static long kill_marked(uint64_t number, long *alive)
  */
 long processes_end_marked(uint64_t number, bool are_all_stopped)
 {
-    long alive = 0;
-    long seen = kill_marked(number, &alive);
-    int round = 0;
+    struct ending ending = {.number = number, .began_at = clock_ms(CLOCK_MONOTONIC)};
+    long seen = kill_marked(&ending);
 
-    for (; seen > 0 && round < ROUNDS_MAX; round++) {
-        if (round >= ROUNDS_BEFORE_STOPPING_ALL)
+    for (int round = 0; seen > 0 && round < ROUNDS_MAX; round++) {
+        if (ending.has_stopped_all)
             kill(-1, SIGSTOP);
         poll(NULL, 0, 1);
         while (waitpid(-1, NULL, WNOHANG) > 0)
             continue;
-        long again = 0;
-        seen = kill_marked(number, &again);
-        if (alive == 0)
-            alive = again;
+        seen = kill_marked(&ending);
     }
-    if (round > ROUNDS_BEFORE_STOPPING_ALL && !are_all_stopped)
+    if (ending.has_stopped_all && !are_all_stopped)
         kill(-1, SIGCONT);
-    return seen < 0 ? -1 : alive;
+    return seen < 0 ? -1 : ending.alive;
 }
 
 /* A second SIGSTOP stays pending while a process is stopped, and only a SIGCONT takes it away. */

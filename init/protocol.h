@@ -42,7 +42,8 @@
  * whenever the last count has grown.
  */
 enum {
-    INIT_REQUEST_END = 'e', /* kill the command, and all that it has started */
+    INIT_REQUEST_END = 'e',     /* kill the command, and all that it has started */
+    INIT_REQUEST_TIMEOUT = 't', /* the same, unless the command has finished */
     INIT_REQUEST_QUERY = 'q',
 };
 #define INIT_LINE_MAX 64
@@ -54,7 +55,7 @@ enum {
 enum {
     INIT_REQUEST_SETUP = 's',  /* a strings file: the sandbox's variables, and its background command */
     INIT_REQUEST_FREEZE = 'f', /* these two have no descriptor */
-    INIT_REQUEST_THAW = 't',
+    INIT_REQUEST_THAW = 'w',
     INIT_REQUEST_COMMAND = 'c', /* a socket, on which a command_request follows */
 };
 #define INIT_SOCKETS_FD 3 /* init keeps this stocked with fresh sockets, for the sidecar's relay */

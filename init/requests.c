@@ -17,7 +17,9 @@ unsigned long requests_memory_kills(void)
 void requests_answer(const char *line, bool is_frozen, int to)
 {
     uint64_t number = strtoull(line + 1, NULL, 10);
-    long killed = line[0] == INIT_REQUEST_END && number > 0 ? processes_end_marked(number, is_frozen) : 0;
+    bool must_end =
+        line[0] == INIT_REQUEST_END || (line[0] == INIT_REQUEST_TIMEOUT && !processes_has_finished(number));
+    long killed = must_end && number > 0 ? processes_end_marked(number, is_frozen) : 0;
 
     if (killed >= 0)
         dprintf(to, "%" PRIu64 " %ld %lu\n", number, killed, requests_memory_kills());

@@ -70,7 +70,7 @@ static bool log_loss(const struct sandbox_state *dead)
     log_file_begin_record(&record, &identity, "end");
     audit_record_text(&record, "reason", "supervisor_lost");
     audit_record_text(&record, "detail", KILLED);
-    return log_file_append_to_path(dead->audit_path, audit_record_end(&record));
+    return log_file_append_afterwards(dead->audit_path, &identity, audit_record_end(&record));
 }
 
 void removal_log_if_killed(const char *name)

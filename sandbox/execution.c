@@ -6,7 +6,6 @@
 #include "system/memory_kills.h"
 
 #include <fcntl.h>
-#include <inttypes.h>
 #include <signal.h>
 #include <sys/signalfd.h>
 #include <termios.h>
@@ -93,10 +92,10 @@ static int conclude(const struct execution *execution, int status, struct error 
         error_add(error, "the sandbox ended before the command did");
         return EXIT_POSTERN_FAILED;
     }
-    if (operation->killed > 0 && status != EXIT_SIGNAL_BASE + SIGPIPE)
-        notice("the command or its watcher was killed, so its remaining processes (%" PRIu64
-               ") were killed too",
-               operation->killed);
+    if (operation->killed > 0 && status != EXIT_SIGNAL_BASE + SIGPIPE) {
+        error_clear(error);
+        notice("the command or its watcher was killed, so its remaining processes were killed too");
+    }
     return status;
 }
 

@@ -193,9 +193,18 @@ bool state_load(const char *name, struct sandbox_state **state, struct error *er
     return *state != NULL;
 }
 
-bool state_is_saved(const struct sandbox_state *state)
+enum state_file state_check_file(const struct sandbox_state *state)
 {
-    return access(path_of(state->name), F_OK) == 0;
+    struct arena_mark mark = arena_mark();
+    json_t *content = json_load_file(path_of(state->name), 0, NULL);
+    const char *instance = json_text(content, "instance");
+    enum state_file file = STATE_FILE_MISSING;
+
+    if (instance[0])
+        file = strcmp(instance, state->instance) == 0 ? STATE_FILE_OWN : STATE_FILE_TAKEN;
+    json_decref(content);
+    arena_release(mark);
+    return file;
 }
 
 static json_t *published_json(const struct sandbox_state *state)
@@ -273,7 +282,8 @@ bool state_save(const struct sandbox_state *state, struct error *error)
 void state_forget(const struct sandbox_state *state)
 {
     unlink(state->control_path);
-    unlink(path_of(state->name));
+    if (state_check_file(state) != STATE_FILE_TAKEN)
+        unlink(path_of(state->name));
 }
 
 enum sandbox_status state_status(const struct sandbox_state *state)

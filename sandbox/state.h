@@ -80,7 +80,13 @@ json_t *state_to_json(const struct sandbox_state *state);
 struct sandbox_state *state_from_json(json_t *content, const char *name, const char *source,
                                       struct error *error);
 
-bool state_is_saved(const struct sandbox_state *state);
+enum state_file {
+    STATE_FILE_OWN,
+    STATE_FILE_MISSING,
+    STATE_FILE_TAKEN, /* by another sandbox of that name, which was started while the file was missing */
+};
+
+enum state_file state_check_file(const struct sandbox_state *state);
 
 /* Replaces its file in one step. */
 MUST_USE bool state_save(const struct sandbox_state *state, struct error *error);

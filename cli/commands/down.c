@@ -1,7 +1,9 @@
+#include "base/json.h"
 #include "cli/commands.h"
 #include "launcher/removal.h"
 #include "program/flags.h"
 #include "program/message.h"
+#include "sandbox/control/control_client.h"
 #include "sandbox/files/workspace.h"
 #include "sandbox/state.h"
 #include "system/locks.h"
@@ -24,6 +26,18 @@ static const char help[] =
 
 #define NAME_WAIT_SECONDS 10
 
+/* The log may have moved a moment ago, which the supervisor knows before its state file does. */
+static const char *current_log(const struct sandbox_state *state)
+{
+    json_t *answer =
+        access(state->audit_path, F_OK) == 0 ? NULL : control_client_ask(state, CONTROL_STATE, 1000);
+    const char *path =
+        answer ? arena_string(json_text(json_object_get(answer, "state"), "audit")) : state->audit_path;
+
+    json_decref(answer);
+    return path;
+}
+
 /* An `up` that is stopped or stuck holds the name's lock, and must not keep its sandbox from being ended. */
 static bool down(const char *name, bool discards, struct error *error)
 {
@@ -36,9 +50,10 @@ static bool down(const char *name, bool discards, struct error *error)
     error_clear(&lock_error);
     if (state_load(name, &state, error) && !state)
         error_add(error, "there is no sandbox named %s: `postern ls` lists them", name);
+    const char *log = state ? current_log(state) : NULL;
     bool is_gone = state && removal_remove(state, error);
     if (is_gone) {
-        message("%s is down. Its audit log is %s", name, state->audit_path);
+        message("%s is down. Its audit log is %s", name, log);
         if (discards)
             is_gone = workspace_discard(state->workspace, error);
         else

@@ -178,6 +178,8 @@ bool view_build(const struct spec *spec, struct string_list *argv, int *fds, siz
         fds[(*fd_count)++] = fd;
         cover_sockets(argv, sockets, mount->source, mount->target);
     }
-    STRING_LIST_ADD(argv, "--remount-ro", "/dev", "--chdir", spec->working_folder);
+    if (spec->settings.resources.memory) /* it is a tmpfs too, whose size bwrap cannot set */
+        STRING_LIST_ADD(argv, "--remount-ro", "/dev");
+    STRING_LIST_ADD(argv, "--chdir", spec->working_folder);
     return true;
 }

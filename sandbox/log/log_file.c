@@ -30,15 +30,14 @@ void log_file_begin_record(struct audit_record *record, const struct audit_ident
     audit_record_begin(record, identity, now, event);
 }
 
-static const char *path_in_the_store(const struct spec *spec)
+static const char *path_in_the_store(const struct audit_identity *identity)
 {
-    return arena_format("%s/%s-%s.jsonl", log_store_folder(), spec->identity.sandbox,
-                        spec->identity.instance.text);
+    return arena_format("%s/%s-%s.jsonl", log_store_folder(), identity->sandbox, identity->instance.text);
 }
 
 const char *log_file_path(const struct spec *spec)
 {
-    return spec->audit_path ? spec->audit_path : path_in_the_store(spec);
+    return spec->audit_path ? spec->audit_path : path_in_the_store(&spec->identity);
 }
 
 /* -1 with errno set; EINVAL if it is not a regular file. */
@@ -66,11 +65,15 @@ static bool append(int fd, struct slice line, bool may_use_reserve)
     return true;
 }
 
-bool log_file_append_to_path(const char *path, struct slice line)
+bool log_file_append_afterwards(const char *path, const struct audit_identity *identity, struct slice line)
 {
     int fd = open_regular(path, O_NOFOLLOW, false);
-    bool is_written = fd >= 0 && append(fd, line, true);
 
+    if (fd < 0)
+        fd = open_regular(path_in_the_store(identity), O_CREAT | O_NOFOLLOW, true);
+    if (fd < 0)
+        return false;
+    bool is_written = append(fd, line, true);
     close(fd);
     return is_written;
 }
@@ -104,8 +107,8 @@ static bool reopen(struct log_file *file)
     int fd = tries_own_path ? open_regular(file->path, O_CREAT | O_NOFOLLOW, false) : -1;
 
     if (fd < 0 && path_make_folder(log_store_folder()) &&
-        (fd = open_regular(path_in_the_store(file->spec), O_CREAT | O_NOFOLLOW, true)) >= 0) {
-        snprintf(file->path, sizeof file->path, "%s", path_in_the_store(file->spec));
+        (fd = open_regular(path_in_the_store(&file->spec->identity), O_CREAT | O_NOFOLLOW, true)) >= 0) {
+        snprintf(file->path, sizeof file->path, "%s", path_in_the_store(&file->spec->identity));
         file->is_in_the_store = true;
     }
     int cause = errno;
@@ -141,8 +144,9 @@ static bool follow_path(struct log_file *file, struct stat *status)
 
     log_file_begin_record(&record, &file->spec->identity, "log_reopened");
     audit_record_text(&record, "detail",
-                      was_removed ? "the earlier file was removed, and its records with it"
-                                  : "the earlier file was renamed");
+                      was_removed
+                          ? "the earlier file was removed, so its records are lost unless it was copied"
+                          : "the earlier file was renamed");
     if (was_removed)
         audit_record_number(&record, "bytes", (uint64_t)status->st_size);
     bool is_open = reopen(file);

@@ -30,8 +30,9 @@ bool log_file_follow_path(struct log_file *file);
 /* False with errno set. */
 MUST_USE bool log_file_append(struct log_file *file, struct slice line);
 
-/* For the log of a sandbox whose supervisor is gone. It makes no file, and follows no link. */
-MUST_USE bool log_file_append_to_path(const char *path, struct slice line);
+/* For a sandbox whose supervisor is gone. If its log is no longer at `path`, the line goes to the store. */
+MUST_USE bool log_file_append_afterwards(const char *path, const struct audit_identity *identity,
+                                         struct slice line);
 
 /* For a record that the launcher writes, and not the sidecar. */
 void log_file_begin_record(struct audit_record *record, const struct audit_identity *identity,

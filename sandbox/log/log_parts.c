@@ -5,6 +5,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "sandbox/log/log_store.h"
 #include "system/path.h"
 
 struct log_parts log_parts_list(const char *path)
@@ -12,7 +13,8 @@ struct log_parts log_parts_list(const char *path)
     const char *folder = path_parent(path);
     const char *name = strrchr(path, '/') + 1;
     const char *extension = strrchr(name, '.') ? strrchr(name, '.') : "";
-    const char *prefix = arena_format("%.*s.", (int)(strlen(name) - strlen(extension)), name);
+    const char *prefix = arena_format("%.*s.%s", (int)(strlen(name) - strlen(extension)), name,
+                                      strcmp(folder, log_store_folder()) == 0 ? "" : "part-");
     struct log_parts parts = {0};
     struct dirent **entries = NULL;
     int count = scandir(folder, &entries, NULL, versionsort);
@@ -22,10 +24,9 @@ struct log_parts log_parts_list(const char *path)
         struct slice rest = slice_after(slice_of(entries[i]->d_name), strlen(prefix));
         struct slice digits = slice_first(rest, slice_span(rest, "0123456789"));
 
-        /* A name like audit.20260105.jsonl or audit.01.jsonl is someone else's. */
         if (slice_starts_with(slice_of(entries[i]->d_name), prefix) &&
-            slice_equals(slice_after(rest, digits.length), extension) && !slice_starts_with(digits, "0") &&
-            slice_to_number(digits, 9999999, &last))
+            slice_equals(slice_after(rest, digits.length), extension) &&
+            slice_to_number(digits, INT64_MAX, &last))
             STRING_LIST_ADD(&parts.paths, arena_format("%s/%s", folder, entries[i]->d_name));
         free(entries[i]);
     }

@@ -1,4 +1,7 @@
-/* The earlier parts of a rotated log: NAME.jsonl becomes NAME.1.jsonl, then NAME.2.jsonl, and so on. */
+/*
+ * The earlier parts of a rotated log. In the store, NAME.jsonl becomes NAME.1.jsonl, then NAME.2.jsonl.
+ * Elsewhere it becomes NAME.part-1.jsonl, so that no file of the operator's is taken for a part.
+ */
 #pragma once
 
 #include "base/string_list.h"

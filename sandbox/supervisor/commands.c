@@ -31,7 +31,7 @@ struct running_command {
     unsigned unanswered; /* requests to PID 1 */
     unsigned turns_waited;
     unsigned repeats_left;
-    bool must_end;
+    char request; /* what PID 1 is asked */
     bool is_overdue;
     bool has_timed_out; /* it was overdue, and still ran */
     bool is_logged;
@@ -129,12 +129,23 @@ static void go_on_without_an_answer(struct running_command *command)
         answer_client(command);
 }
 
+static void end_sandbox_instead(struct running_command *command)
+{
+    struct supervisor *supervisor = supervisor_of(command);
+
+    context_end_sandbox(supervisor, "command_not_ended",
+                        "its init did not confirm within %d s that it had killed command %" PRIu64,
+                        INIT_TURNS * INIT_TURN_MS / 1000, command->number);
+    clients_notify(supervisor, CONTROL_NOTICE,
+                   "a command could not be killed in time, so the whole sandbox is ended");
+    go_on_without_an_answer(command);
+}
+
 static void ask_init(struct running_command *command)
 {
     struct supervisor *supervisor = supervisor_of(command);
     char line[INIT_LINE_MAX];
-    int length = snprintf(line, sizeof line, "%c%" PRIu64 "\n",
-                          command->must_end ? INIT_REQUEST_END : INIT_REQUEST_QUERY, command->number);
+    int length = snprintf(line, sizeof line, "%c%" PRIu64 "\n", command->request, command->number);
     bool is_sent =
         send(supervisor->sandbox->init_socket, line, (size_t)length, MSG_NOSIGNAL | MSG_DONTWAIT) == length;
 
@@ -155,15 +166,14 @@ static void on_timer(uv_timer_t *timer)
         ask_init(command);
         return;
     }
-    command->turns_waited = command->must_end && !supervisor->freeze ? command->turns_waited + 1 : 0;
+    command->turns_waited =
+        command->request != INIT_REQUEST_QUERY && !supervisor->freeze ? command->turns_waited + 1 : 0;
     if (command->turns_waited == 0 && command->client && command->on_end)
         answer_client(command);
     if (command->turns_waited < INIT_TURNS)
         uv_timer_start(timer, on_timer, INIT_TURN_MS, 0);
     else
-        context_end_sandbox(supervisor, "command_not_ended",
-                            "its init did not confirm within %d s that it had killed command %" PRIu64,
-                            INIT_TURNS * INIT_TURN_MS / 1000, command->number);
+        end_sandbox_instead(command);
 }
 
 static void on_timeout(uv_timer_t *timer)
@@ -171,12 +181,12 @@ static void on_timeout(uv_timer_t *timer)
     struct running_command *command = (struct running_command *)timer;
 
     command->is_overdue = true;
-    command->must_end = true;
+    command->request = INIT_REQUEST_TIMEOUT;
     ask_init(command);
 }
 
-/* An overdue command of which nothing was left has not started yet, or has ended while its client is stalled.
- */
+/* If nothing was killed, an overdue command has not started yet, or has finished before its client could say
+ * so. */
 static void take_answer(struct running_command *command, uint64_t killed)
 {
     command->killed += killed;
@@ -258,7 +268,8 @@ void commands_end(struct client *client, const json_t *fields, commands_end_hand
 
     command->on_end = on_end;
     command->status = json_number_at(fields, "status");
-    command->must_end = json_is_true(json_object_get(fields, "is_lost"));
+    command->request =
+        json_is_true(json_object_get(fields, "is_lost")) ? INIT_REQUEST_END : INIT_REQUEST_QUERY;
     ask_init(command);
 }
 
@@ -271,7 +282,7 @@ void commands_abandon(struct client *client)
     log_end(command);
     if (command->on_end)
         return;
-    command->must_end = true;
+    command->request = INIT_REQUEST_END;
     command->repeats_left = REPEATS_AFTER_THE_END;
     ask_init(command);
 }

@@ -5,7 +5,8 @@ void context_set_status(struct supervisor *supervisor, enum sandbox_status statu
     struct error error = {0};
 
     supervisor->sandbox->state.status = status;
-    supervisor->is_state_unsaved = !state_save(&supervisor->sandbox->state, &error);
+    if (state_check_file(&supervisor->sandbox->state) != STATE_FILE_TAKEN)
+        supervisor->is_state_unsaved = !state_save(&supervisor->sandbox->state, &error);
     error_clear(&error);
 }
 

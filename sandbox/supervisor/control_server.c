@@ -159,9 +159,11 @@ static void on_command_end(struct client *client)
     error_clear(&ignored);
 }
 
-static json_t *describe_state(const struct supervisor *supervisor)
+static json_t *describe_state(struct supervisor *supervisor)
 {
     struct arena_mark mark = arena_mark();
+
+    log_file_follow_path(&supervisor->log.file);
     json_t *result = json_pack("{so}", "state", state_to_json(&supervisor->sandbox->state));
 
     arena_release(mark);

@@ -302,7 +302,8 @@ int supervisor_run(struct sandbox *sandbox, struct log_file log, int launcher_so
 
     /* A detached sandbox keeps its state after such an end, so that other commands can say why it is dead. */
     sandbox->state.cause_of_end = supervisor.cause_of_end[0] ? supervisor.cause_of_end : NULL;
-    if (is_gone && !(sandbox->state.cause_of_end && sandbox->spec->is_detached))
+    bool keeps_state = !is_gone || (sandbox->state.cause_of_end && sandbox->spec->is_detached);
+    if (!keeps_state || state_check_file(&sandbox->state) == STATE_FILE_TAKEN)
         state_forget(&sandbox->state);
     else
         context_set_status(&supervisor, SANDBOX_STOPPING);

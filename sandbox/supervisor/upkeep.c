@@ -21,8 +21,11 @@ void upkeep_run(struct supervisor *supervisor)
     struct sandbox *sandbox = supervisor->sandbox;
     struct log_writer *log = &supervisor->log;
 
-    if (has_lost_its_lock(sandbox)) {
-        context_end_sandbox(supervisor, "state_lost", "the state folder, or its file of locks, was removed");
+    enum state_file file = state_check_file(&sandbox->state);
+
+    if (has_lost_its_lock(sandbox) || file == STATE_FILE_TAKEN) {
+        context_end_sandbox(supervisor, "state_lost",
+                            "its files in the state folder were removed, so no command could reach it");
         return;
     }
     struct arena_mark mark = arena_mark();
@@ -35,7 +38,7 @@ void upkeep_run(struct supervisor *supervisor)
         log_writer_catch_up(log);
     supervisor->was_log_in_the_store = log->file.is_in_the_store;
     if (supervisor->is_state_unsaved || was_in_the_store != log->file.is_in_the_store ||
-        !state_is_saved(&sandbox->state))
+        file == STATE_FILE_MISSING)
         context_set_status(supervisor, sandbox->state.status);
     reserve_fill();
     arena_release(mark);

@@ -16,6 +16,7 @@ EVASIONS = {
     "stops its watcher": "os.kill(os.getppid(), signal.SIGSTOP)",
     "changes its mark": "resource.setrlimit(10, (0, 0))",
     "starves init": "with contextlib.suppress(PermissionError): resource.prlimit(1, resource.RLIMIT_NOFILE, (0, 0))",
+    "claims to have finished": "ctypes.CDLL(None).sigqueue(1, signal.SIGRTMIN, resource.getrlimit(10)[1])",
     "stops everything": "os.kill(-1, signal.SIGSTOP); os.kill(1, signal.SIGSTOP)",
 }
 
@@ -43,7 +44,8 @@ def sleepers(seconds=SECONDS):
 @pytest.mark.parametrize("evasion", EVASIONS)
 def test_command_cannot_evade_its_timeout(postern, evasion):
     postern.up("box")
-    script = f"import contextlib, os, resource, signal\n{EVASIONS[evasion]}\nos.system('setsid sleep {SECONDS}')"
+    script = ("import contextlib, ctypes, os, resource, signal\n"
+              f"{EVASIONS[evasion]}\nos.system('setsid sleep {SECONDS}')")
     result = postern("exec", "box", "--timeout", "3", "--", "/usr/bin/python3", "-c", script, status=124)
     assert "ran out of time after 3 s" in result.stderr and not sleepers()
     assert [(each["status"], each["reason"]) for each in postern.records("exec_end")] == [(124, "timeout")]
@@ -97,6 +99,38 @@ def test_command_that_ends_in_time_has_not_timed_out_because_its_reader_is_slow(
     time.sleep(4.5)
     client.send_signal(signal.SIGCONT)
     assert client.wait(TIMEOUT) == 0 and "reason" not in postern.records("exec_end")[0]
+
+
+def test_server_that_a_finished_command_has_left_outlives_the_timeout(postern):
+    postern.up("box")
+    client = postern.start("exec", "box", "--timeout", "4", "--", "sh", "-c",
+                           f"sleep {SECONDS} & echo ready; until [ -e /tmp/go ]; do sleep 0.05; done")
+    assert client.stdout.readline() == "ready\n"
+    client.send_signal(signal.SIGSTOP)
+    postern.inside("box", "touch /tmp/go")
+    time.sleep(4.5)
+    client.send_signal(signal.SIGCONT)
+    assert client.wait(TIMEOUT) == 0 and sleepers()
+
+
+@pytest.mark.backends("local")
+def test_timeout_holds_on_a_host_that_limits_file_locks(postern):
+    client = postern.start("run", "--timeout", "2", "--", "setsid", "-w", "sleep", SECONDS,
+                           preexec_fn=lambda: resource.setrlimit(10, (0, 0)))
+    assert client.wait(TIMEOUT) == 124 and not sleepers()
+
+
+@pytest.mark.backends("local")
+def test_sandbox_whose_name_was_taken_while_its_state_was_gone_ends(postern):
+    first = postern.up("box", "--", "sleep", SECONDS)
+    eventually(lambda: sleepers())
+    os.kill(first["supervisor"], signal.SIGSTOP)
+    (postern.state / "sandboxes/box.json").unlink()
+    second = postern.up("box")
+    os.kill(first["supervisor"], signal.SIGCONT)
+    assert eventually(lambda: postern.records("end"))[0]["reason"] == "state_lost" and not sleepers()
+    assert [each["supervisor"] for each in json.loads(postern("ls", "--json").stdout)] == [second["supervisor"]]
+    postern.inside("box", "true")
 
 
 @pytest.mark.backends("local")

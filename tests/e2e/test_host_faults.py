@@ -116,12 +116,12 @@ def test_log_that_leaves_a_mount_goes_on_out_of_the_sandboxs_reach(postern):
 
 
 def test_audit_limit_caps_a_named_log_and_says_what_it_removed(postern):
-    logs = postern.write("../logs/log.20260105.jsonl", "").parent
+    logs = postern.write("../logs/log.2024.jsonl", "").parent
     postern.up("box", "--audit", logs / "log.jsonl", "--audit-limit", "64k", "--audit-arguments")
     for _ in range(30):
         postern("exec", "box", "--", "true", "x" * 3000)
     parts = sorted(logs.iterdir())
-    assert len(parts) == 9 and logs / "log.20260105.jsonl" in parts
+    assert len(parts) == 9 and logs / "log.2024.jsonl" in parts
     assert sum(each.stat().st_size for each in parts) <= 64 << 10
     records = json.loads(postern("audit", logs, "--all", "--json").stdout)
     commands = [each["command"] for each in records if each["event"] == "exec"]
@@ -138,6 +138,15 @@ def test_killed_supervisor_leaves_one_trace_in_the_log(postern, command):
     assert [each["reason"] for each in postern.records("end")] == ["supervisor_lost"]
     postern("gc")
     assert len(postern.records("end")) == 1
+
+
+def test_killed_supervisor_leaves_its_trace_in_the_store_if_the_named_log_is_gone(postern):
+    sandbox = postern.up("box", "--audit", "../log.jsonl")
+    os.kill(sandbox["supervisor"], signal.SIGKILL)
+    eventually(lambda: subprocess.getoutput(f"ps -o state= -p {sandbox['supervisor']}") in ("", "Z"))
+    os.unlink(sandbox["audit"])
+    postern("gc")
+    assert [each["reason"] for each in postern.records("end")] == ["supervisor_lost"]
 
 
 def test_run_whose_supervisor_is_killed_says_so_and_cleans_up(postern):
