@@ -165,6 +165,8 @@ build() {
             say "building in ${folder#"$PWD"/}"
             quietly cmake -S "$root" -B "$folder" -G "Unix Makefiles" "$@" || exit
         fi
+        # An older Makefile would refuse a target that is new, before it has renewed itself.
+        quietly cmake --build "$folder" --target cmake_check_build_system || exit
         read -ra wanted_targets <<<"${only:-all}"
         quietly cmake --build "$folder" --parallel "$(nproc)" --target "${wanted_targets[@]}"
     ) 9>"$folder/.lock" || die "the build failed"
