@@ -301,7 +301,7 @@ static struct node *node_from_json(json_t *value, struct document *document)
     };
 
     if (json_is_null(value))
-        return add_json_node(document, NODE_NULL, slice_of("null"), 0);
+        return add_json_node(document, NODE_NULL, slice_of(""), 0);
     if (json_is_string(value))
         return add_json_node(document, NODE_SCALAR,
                              (struct slice){json_string_value(value), json_string_length(value)}, 0);

@@ -8,6 +8,7 @@
 #include "config/digest.h"
 #include "config/network_types.h"
 #include "config/policy_file.h"
+#include "config/policy_json.h"
 #include "config/sandbox_types.h"
 #include "config/scalar_types.h"
 #include "config/schema.h"
@@ -262,6 +263,26 @@ TEST(each_key_is_in_the_schema)
     json_decref(schema);
 }
 
+static void null_restriction_does_not_cross_the_channel(void **state)
+{
+    static const char *const blocks[] = {
+        "{\"deny_domains\": [null]}",
+        "{\"services\": [{\"host\": \"a.test\", \"port\": 22, \"addresses\": null}]}",
+    };
+
+    (void)state;
+    for (size_t i = 0; i < COUNT_OF(blocks); i++) {
+        json_t *block = json_loads(blocks[i], 0, NULL);
+        struct error error = {0};
+        struct policy policy;
+
+        assert_non_null(block);
+        assert_false(policy_json_read(block, &policy, &error));
+        error_clear(&error);
+        json_decref(block);
+    }
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -270,6 +291,7 @@ int main(void)
         cmocka_unit_test(each_flag_means_what_its_key_means),
         cmocka_unit_test(each_policy_key_changes_the_policy_digest_and_crosses_the_channel),
         cmocka_unit_test(each_key_is_in_the_schema),
+        cmocka_unit_test(null_restriction_does_not_cross_the_channel),
     };
 
     return cmocka_run_group_tests(tests, NULL, NULL);
