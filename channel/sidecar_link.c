@@ -131,6 +131,14 @@ bool sidecar_link_ask_sync(struct sidecar_link *link, uint64_t id)
                            MSG_DONTWAIT);
 }
 
+void sidecar_link_catch_up(struct sidecar_link *link, uint64_t id)
+{
+    bool is_open = link->fd >= 0 && sidecar_link_ask_sync(link, id);
+
+    while (is_open && link->synced < id)
+        is_open = await_more(link, END_TIMEOUT_MS) == SIDECAR_LINK_OPEN;
+}
+
 bool sidecar_link_send(struct sidecar_link *link, const char *type, json_t *fields)
 {
     json_object_set_new(fields, "type", json_string(type));

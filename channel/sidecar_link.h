@@ -39,6 +39,9 @@ MUST_USE bool sidecar_link_begin(struct sidecar_link *link, json_t *setup, struc
 /* Reads once, unless lines are waiting, and logs them. */
 enum sidecar_link_state sidecar_link_advance(struct sidecar_link *link);
 
+/* Waits until all that the sidecar has recorded so far is in the log, or cannot be. `id` is a sync's. */
+void sidecar_link_catch_up(struct sidecar_link *link, uint64_t id);
+
 /* It does not wait for room. */
 bool sidecar_link_ask_sync(struct sidecar_link *link, uint64_t id);
 

@@ -242,6 +242,8 @@ static bool announce_start(struct supervisor *supervisor, struct error *error)
 {
     struct sandbox *sandbox = supervisor->sandbox;
 
+    /* The probe's record comes before that of any command. */
+    sidecar_link_catch_up(&sandbox->sidecar, ++supervisor->syncs);
     sandbox->state.status = SANDBOX_RUNNING;
     sandbox->state.supervisor = getpid();
     if (!state_save(&sandbox->state, error))

@@ -164,3 +164,9 @@ def test_killed_sidecar_leaves_a_trace_in_the_log(postern):
     assert "137" in eventually(lambda: postern.records("sidecar_lost"))[0]["detail"]
     postern("down", "box")
     assert len(postern.records("sidecar_lost")) == 1
+
+
+def test_probe_is_in_the_log_when_up_returns(postern):
+    """The sidecar's output is a third of a second late, as on a busy machine."""
+    postern.wrap("bwrap", '[[ $* != *--channel ]] || exec 1> >(while read -r line; do sleep 0.3; echo "$line"; done)')
+    assert events(postern.up("box")["audit"]) == ["start", "probe"]
