@@ -1,20 +1,70 @@
 #include "channel/channel.h"
 
+#include <stdio.h>
+#include <stdlib.h>
+
+#include "base/json.h"
+#include "config/keys.h"
 #include "config/policy_json.h"
 
-#include <stdio.h>
+static json_t *write_secrets(const struct secrets *secrets)
+{
+    json_t *list = json_array();
+
+    for (const struct secret *secret = secrets->items; secret < secrets->items + secrets->count; secret++)
+        list = json_append_or_fail(list, json_pack("{ss ss* ss* so* sO*}", "name", secret->name, "value",
+                                                   secret->value, "placeholder", secret->placeholder, "file",
+                                                   secret->file ? json_from_bytes(secret->file) : NULL,
+                                                   "command", secret->command));
+    return list;
+}
 
 json_t *channel_write_policy(const struct policy *policy)
 {
-    return json_pack("{so ss}", "network", policy_json_write(policy), "authorization",
-                     policy->upstream_proxy.authorization);
+    return json_pack("{so ss so}", "network", policy_json_write(policy), "authorization",
+                     policy->upstream_proxy.authorization, "secrets", write_secrets(&policy->secrets));
+}
+
+bool channel_read_secret(const json_t *fields, struct secrets *secrets, struct error *error)
+{
+    struct secret *secret = secrets_find(secrets, json_text(fields, "name"));
+    const char *fault = secret ? NULL : "the policy does not have it";
+
+    if (!fault && json_object_get(fields, "value"))
+        fault = secret_set_value(secret, slice_of(json_text(fields, "value")));
+    if (!fault && json_object_get(fields, "placeholder"))
+        fault = secret_set_placeholder(secret, slice_of(json_text(fields, "placeholder")));
+    return !fault || error_add(error, "a secret cannot be used: %s", fault);
 }
 
 bool channel_read_policy(const json_t *message, struct policy *policy, struct error *error)
 {
+    const json_t *secrets = json_object_get(message, "secrets");
+
     if (!policy_json_read(json_object_get(message, "network"), policy, error))
         return false;
     snprintf(policy->upstream_proxy.authorization, sizeof policy->upstream_proxy.authorization, "%s",
              json_text(message, "authorization"));
+    for (size_t i = 0; i < json_array_size(secrets); i++) {
+        if (!channel_read_secret(json_array_get(secrets, i), &policy->secrets, error)) {
+            keys_free_policy(policy);
+            return false;
+        }
+    }
     return true;
+}
+
+void channel_read_sources(const json_t *message, struct secrets *secrets)
+{
+    const json_t *list = json_object_get(message, "secrets");
+
+    for (size_t i = 0; i < json_array_size(list); i++) {
+        const json_t *fields = json_array_get(list, i);
+        struct secret *secret = secrets_find(secrets, json_text(fields, "name"));
+
+        if (json_object_get(fields, "file") && !secret->file)
+            secret->file = strdup(json_to_bytes(json_object_get(fields, "file")));
+        if (!secret->command)
+            secret->command = json_incref(json_object_get(fields, "command"));
+    }
 }

@@ -5,7 +5,9 @@
  *     setup     first: `v`, `name`, `instance`, `refuse`, a policy, and perhaps `asks`, `listen`, `metrics`
  *               and `relay` (`token`, `ports`, and perhaps `host` and `header`). For DeerFlow's
  *               adapter: `forgets_denials`, `shows_uuids` (in refusals) and `unprobed`.
- *     reload    a policy: `network`, and `authorization` for its upstream proxy
+ *               For a policy that opens TLS: `authority` (`key` and `certificate`) and `trusted`, in PEM.
+ *     reload    a policy: `network`, `authorization` for its upstream proxy, and `secrets` with their values
+ *     secret    the secret of this `name` has a new `value`
  *     written   `bytes` of the sidecar's output are in the log, so the connections that wait for them may go
  *     sync      asks for `synced` with the same `id`
  *     ask       as `asks` in the setup: there is a gateway, so unlisted names may raise requests
@@ -38,3 +40,9 @@ json_t *channel_write_policy(const struct policy *policy);
 
 /* From such a message. On success the caller frees the policy. */
 MUST_USE bool channel_read_policy(const json_t *message, struct policy *policy, struct error *error);
+
+/* From one of such a message's `secrets`, or from a `secret` message. */
+MUST_USE bool channel_read_secret(const json_t *fields, struct secrets *secrets, struct error *error);
+
+/* After channel_read_policy, for a supervisor: the secrets' files and commands. A sidecar ignores them. */
+void channel_read_sources(const json_t *message, struct secrets *secrets);

@@ -1,6 +1,7 @@
 #include "channel/record_filter.h"
 
-/* All that an `approval` record says, as one text. */
+/* All that an `approval` record says, as one text. The path is left out, as the policy of that moment decides
+ * on it. */
 struct approval_key {
     char text[2 * KIB];
 };
@@ -10,8 +11,8 @@ static struct approval_key key_of_decision(const struct decision *decision)
     struct approval_key key = {""};
     struct writer writer = {.data = key.text, .capacity = sizeof key.text - 1};
 
-    writer_format(&writer, "%s %s %u %s %u ", decision->id.text, decision->host.text, decision->port,
-                  decision_kind_words[decision->kind],
+    writer_format(&writer, "%s %s %s %u %s %u ", decision->id.text, decision->line.method,
+                  decision->host.text, decision->port, decision_kind_words[decision->kind],
                   decision->kind == DECISION_ALLOW_TEMPORARY ? decision->seconds_left : 0);
     writer_json_string(&writer, slice_of(decision->by));
     return key;
@@ -24,9 +25,10 @@ static struct approval_key key_of_record(const json_t *record)
     const json_t *by = json_object_get(record, "decided_by");
     char *quoted = by ? json_dumps(by, JSON_ENCODE_ANY) : NULL;
 
-    writer_format(&writer, "%s %s %lld %s %lld %s", json_text(record, "request_id"),
-                  json_text(record, "host"), json_number_at(record, "port"), json_text(record, "decision"),
-                  json_number_at(record, "seconds_left"), quoted ? quoted : "\"\"");
+    writer_format(&writer, "%s %s %s %lld %s %lld %s", json_text(record, "request_id"),
+                  json_text(record, "method"), json_text(record, "host"), json_number_at(record, "port"),
+                  json_text(record, "decision"), json_number_at(record, "seconds_left"),
+                  quoted ? quoted : "\"\"");
     free(quoted);
     return writer.failed ? (struct approval_key){""} : key;
 }
@@ -68,7 +70,7 @@ static bool is_event(const json_t *record, const char *event)
 
 bool record_filter_permits(const struct record_filter *filter, json_t *record)
 {
-    static const char *const its_own[] = {"egress", "ingress", "close", "probe", "gap", "stop"};
+    static const char *const its_own[] = {"egress", "ingress", "request", "close", "probe", "gap", "stop"};
 
     if (!is_flat(record) || strcmp(json_text(record, "sandbox"), filter->identity.sandbox) != 0 ||
         strcmp(json_text(record, "instance"), filter->identity.instance.text) != 0)

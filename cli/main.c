@@ -1,4 +1,5 @@
 #include "base/spelling.h"
+#include "base/wipe.h"
 #include "cli/commands.h"
 #include "cli/demo/client.h"
 #include "program/flags.h"
@@ -114,6 +115,8 @@ int main(int argc, char **argv)
         fflush(stdout);
         _exit(status); /* it runs in a sandbox, where a leak checker's ptrace is refused */
     }
+
+    wipe_json_from_now_on();
 
     /* A caller can hand down both faults: a closed stream, and children that cannot be waited for. */
     for (int fd = STDIN_FILENO; fd <= STDERR_FILENO; fd++) {

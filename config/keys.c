@@ -1,8 +1,10 @@
 #include "config/keys.h"
 
 #include "config/network_types.h"
+#include "config/request_type.h"
 #include "config/sandbox_types.h"
 #include "config/scalar_types.h"
+#include "config/secret_type.h"
 #include "config/upstream_proxy_type.h"
 
 #define POLICY_FILE_VERSION 1
@@ -75,6 +77,16 @@ const struct key keys[] = {
      .help = "a company's proxy that all public hosts are reached through: its URL, or a block"},
     {"network", "upload_limit", POLICY(type_size, upload_limit), .needs_value = true,
      .help = "the most bytes that may be sent under one rule or grant"},
+    {"network", "requests", POLICY(type_requests, requests), .needs_value = true,
+     .help = "hosts whose TLS is opened, with the methods and paths that are allowed there",
+     .flag = "read-only", .flag_argument = "HOST", .flag_help = "also allow HOST, but only to read: GET, HEAD, OPTIONS and git's fetch"},
+    {"network", "secrets", POLICY(type_secrets, secrets), .needs_value = true,
+     .help = "credentials that the sidecar adds to requests, and that the sandbox never sees",
+     .flag = "secret", .flag_argument = "NAME@HOST,...",
+     .flag_help = "send your variable NAME to these hosts; the sandbox gets a placeholder"},
+    {"network", "audit_paths", POLICY(type_boolean, audits_paths),
+     .help = "also log the path of each request to a host whose TLS is opened",
+     .flag = "audit-paths", .flag_sets = "true"},
 
     {NULL, "version", GROUP_POLICY, &type_version, .minimum = 1, .maximum = POLICY_FILE_VERSION,
      .help = "the version of this file's format", .follows_network = true},
@@ -173,6 +185,7 @@ const struct key keys[] = {
     {NULL, "audit_arguments", SETTING(GROUP_LOG, type_boolean, audits_arguments),
      .help = "also log each command's arguments, which may hold secrets",
      .flag = "audit-arguments", .flag_sets = "true"},
+    {NULL, "audit_paths", POLICY(type_boolean_alias, audits_paths), .help = "the same as in the network block"},
 };
 /* clang-format on */
 

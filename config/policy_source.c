@@ -27,7 +27,7 @@ struct string_list *policy_source_flag(struct policy_source *source, const char 
 
 bool policy_source_is_empty(const struct policy_source *source)
 {
-    static const char *const flags[] = {"allow", "service", "mode", "learn", "preset"};
+    static const char *const flags[] = {"allow", "service", "mode", "learn", "preset", "read-only", "secret"};
 
     for (size_t i = 0; i < COUNT_OF(flags); i++) {
         if (source->arguments[keys_find_flag(flags[i]) - keys].count > 0)
@@ -63,7 +63,7 @@ static bool apply_file(const char *path, struct problems *problems, struct confi
 
     if (!bytes)
         return error_add(error, "cannot read the policy file \"%s\": %s", path, strerror(errno));
-    if (configuration->settings && realpath(path, real_path)) {
+    if (realpath(path, real_path)) {
         *strrchr(real_path, '/') = '\0';
         config.folder = real_path;
     }

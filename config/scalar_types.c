@@ -80,6 +80,8 @@ const struct key_type type_boolean = {
     .schema = SCHEMA_BOOLEAN,
 };
 
+const struct key_type type_boolean_alias = {.read = read_boolean, .schema = SCHEMA_BOOLEAN};
+
 static void read_word(struct config *config, const struct key *key, const struct config_field *field,
                       void *value)
 {

@@ -9,6 +9,7 @@
 #include "sandbox/proof.h"
 #include "sandbox/spec_digest.h"
 #include "system/programs.h"
+#include "system/state_folder.h"
 
 #include <string.h>
 #include <unistd.h>
@@ -34,6 +35,8 @@ static bool check_options(const struct spec *spec, struct error *error)
             error,
             "Docker's own filter refuses user namespaces, so \"browsers\" cannot be permitted: start the "
             "browser with --no-sandbox");
+    else if (spec->policy.mode == POLICY_OPEN && policy_inspects(&spec->policy))
+        error_add(error, "requests and secrets need the sidecar, and mode: open has none: use allowlist");
     else if (spec->policy.mode == POLICY_OPEN && (spec->settings.ports.count > 0 || spec->has_metrics))
         error_add(
             error,
@@ -89,6 +92,11 @@ static bool check_mounts(const struct layout *layout, struct error *error)
                              "volume or a bind mount",
                              mount->source);
     }
+    if (policy_inspects(&layout->spec->policy) && !host_path(&layout->host, state_folder()))
+        return error_add(error,
+                         "requests and secrets need a folder of certificates in %s, which exists only in the "
+                         "launcher's own container. Put it on a volume or a bind mount",
+                         state_folder());
     return true;
 }
 
@@ -130,7 +138,7 @@ static bool finish_proof(const struct layout *layout, struct proof *proof, struc
     return proof_await(proof, "end", layout->spec->on_check, error);
 }
 
-static json_t *sidecar_setup(const struct sandbox *sandbox, const struct layout *layout)
+static json_t *sidecar_setup(struct sandbox *sandbox, const struct layout *layout)
 {
     const struct port_settings *ports = &sandbox->spec->settings.ports;
     json_t *setup = backend_sidecar_setup(sandbox);

@@ -194,7 +194,7 @@ static void add_network(const struct layout *layout, struct string_list *argv)
 {
     if (is_open(layout))
         return;
-    struct string_list variables = environment_for_proxy(layout->sidecar_inner);
+    struct string_list variables = environment_for_proxy(layout->spec, layout->sidecar_inner);
 
     /* docker fills in each proxy variable that is not named from its config file, passwords and all. */
     STRING_LIST_ADD(argv, "--network", arena_format("container:%s", layout_name_of(layout, "holder")),
@@ -248,11 +248,12 @@ struct child containers_create_workload(const struct layout *layout)
     add_mounts(layout, &argv);
     add_user(spec, &argv);
     add_network(layout, &argv);
-    engine_name_variables(&argv, spec->settings.environment);
+    struct string_list variables = environment_of_spec(spec);
+    engine_name_variables(&argv, variables);
     STRING_LIST_ADD(&argv, layout->workload_image.id, "idle",
                     is_open(layout) ? "open" : spec->identity.instance.text);
     if (!spec->is_for_one_command)
         string_list_add_all(&argv, spec->background_command.count > 0 ? spec->background_command.items
                                                                       : layout->workload_image.command.items);
-    return engine_spawn(&layout->engine, (struct child_plan){.argv = argv}, spec->settings.environment);
+    return engine_spawn(&layout->engine, (struct child_plan){.argv = argv}, variables);
 }

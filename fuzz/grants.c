@@ -40,7 +40,7 @@ static struct decision subject_of(size_t name, unsigned id)
 static enum decision_kind in_force(struct model *model, const struct decision *subject)
 {
     const struct grant_entry *entry =
-        grant_table_find(&model->grants, &subject->host, subject->port, model->now);
+        grant_table_find(&model->grants, &subject->host, subject->port, NULL, model->now);
 
     return entry ? entry->decision : DECISION_NONE;
 }
@@ -48,7 +48,7 @@ static enum decision_kind in_force(struct model *model, const struct decision *s
 static void rule(struct model *model, struct warrant *warrant, const struct decision *decision)
 {
     const struct grant_entry *entry =
-        grant_table_find(&model->grants, &decision->host, decision->port, model->now);
+        grant_table_find(&model->grants, &decision->host, decision->port, NULL, model->now);
     bool is_its_own = entry && request_id_equals(&entry->id, &decision->id);
     enum decision_kind before = in_force(model, decision);
     enum grant_table_result result = grant_table_apply(&model->grants, decision, model->now);
@@ -79,7 +79,7 @@ static void add_crowd(struct model *model, size_t count, bool is_decided)
         if (is_decided)
             HOLDS(grant_table_apply(&model->grants, &decision, model->now) != GRANT_TABLE_CONFLICT);
         else
-            grant_table_raise(&model->grants, &decision.host, decision.port, decision.id, model->now);
+            grant_table_raise(&model->grants, &decision.host, decision.port, NULL, decision.id, model->now);
     }
 }
 
@@ -105,8 +105,8 @@ static void step(struct model *model, struct slice *input)
     if (operation >= '0' && operation <= '3') {
         rule(model, &model->warrants[name], &decision);
     } else if (operation == 'a' &&
-               !grant_table_find(&model->grants, &decision.host, decision.port, model->now)) {
-        grant_table_raise(&model->grants, &decision.host, decision.port, decision.id, model->now);
+               !grant_table_find(&model->grants, &decision.host, decision.port, NULL, model->now)) {
+        grant_table_raise(&model->grants, &decision.host, decision.port, NULL, decision.id, model->now);
     } else if (operation == 'f') {
         grant_table_forget_decisions(&model->grants);
         memset(model->warrants, 0, sizeof model->warrants);

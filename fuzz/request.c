@@ -55,6 +55,6 @@ void target_run(struct slice input)
         return;
     struct refusal refusal = http_request_parse(head, &request);
     HOLDS(request.method.length <= HTTP_METHOD_MAX && (!refusal.reason || reason_cause(refusal)[0]));
-    if (!refusal.reason && !http_request_check_host(&request, HOST, PORT_HTTP, &claimed).reason)
+    if (!refusal.reason && !http_request_check_host(&request, HOST, PORT_HTTP, PORT_HTTP, &claimed).reason)
         check_sent_to_origin(&request, input);
 }

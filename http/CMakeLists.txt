@@ -1,2 +1,2 @@
 add_folder_library(http)
-target_link_libraries(http PUBLIC policy PRIVATE lib::llhttp)
+target_link_libraries(http PUBLIC policy PRIVATE lib::llhttp lib::crypto)

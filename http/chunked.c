@@ -128,14 +128,16 @@ struct http_chunked_part http_chunked_next(struct http_chunked *chunked, struct 
         chunked->place = chunked->size > 0 ? IN_DATA : BEFORE_DATA_CR;
         return (struct http_chunked_part){HTTP_CHUNKED_MORE, slice_first(input, count), true};
     }
-    for (; count < input.length && chunked->place != IN_DATA && chunked->place < AT_END; count++)
+    bool is_trailer = chunked->place >= BEFORE_TRAILER;
+    enum place next_part = is_trailer ? AT_END : BEFORE_TRAILER;
+    for (; count < input.length && chunked->place != IN_DATA && chunked->place < next_part; count++)
         chunked->place =
             ++chunked->framing_length > HTTP_HEAD_MAX ? AT_FAULT : step(chunked, input.data[count]);
 
     enum http_chunked_status status = chunked->place == AT_END     ? HTTP_CHUNKED_DONE
                                       : chunked->place == AT_FAULT ? HTTP_CHUNKED_MALFORMED
                                                                    : HTTP_CHUNKED_MORE;
-    return (struct http_chunked_part){status, slice_first(input, count), false};
+    return (struct http_chunked_part){status, slice_first(input, count), false, is_trailer};
 }
 
 enum http_chunked_status http_chunked_decode(struct http_chunked *chunked, struct slice input,

@@ -19,7 +19,8 @@ enum http_chunked_status {
 struct http_chunked_part {
     enum http_chunked_status status;
     struct slice bytes;
-    bool is_data; /* or else framing */
+    bool is_data;    /* or else framing */
+    bool is_trailer; /* framing after the last chunk: the trailers' lines, and the blank one */
 };
 
 /* Takes the data, or the framing, that `input` starts with. */

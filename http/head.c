@@ -185,6 +185,11 @@ static bool has_option(const struct http_head *head, struct slice option)
     return false;
 }
 
+bool http_head_says_close(const struct http_head *head)
+{
+    return has_option(head, slice_of("close"));
+}
+
 bool http_head_is_websocket(const struct http_head *head)
 {
     struct slice protocol;
@@ -194,7 +199,7 @@ bool http_head_is_websocket(const struct http_head *head)
 }
 
 /* RFC 9110, section 7.6.1, the fields that we write ourselves, and the one that our Connection names. */
-static bool is_passed_on(const struct http_head *head, struct slice name)
+bool http_head_passes_on(const struct http_head *head, struct slice name)
 {
     static const char *const withheld[] = {
         "connection",         "content-length",      "host",    "keep-alive",
@@ -206,13 +211,13 @@ static bool is_passed_on(const struct http_head *head, struct slice name)
         if (slice_equals_nocase(name, withheld[i]))
             return false;
     }
-    return !has_option(head, name);
+    return !head || !has_option(head, name);
 }
 
 void http_head_write_fields(const struct http_head *head, struct writer *writer)
 {
     for (size_t i = 0; i < head->field_count; i++) {
-        if (!is_passed_on(head, head->fields[i].name))
+        if (!http_head_passes_on(head, head->fields[i].name))
             continue;
         writer_slice(writer, head->fields[i].name);
         writer_text(writer, ": ");

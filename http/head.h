@@ -56,8 +56,13 @@ MUST_USE bool http_head_parse_version(struct slice text, bool *is_1_0);
 /* How many fields have this name; `value` gets the last one's. */
 size_t http_head_find(const struct http_head *head, const char *name, struct slice *value);
 
+bool http_head_says_close(const struct http_head *head);
+
 /* Whether the head asks for, or agrees to, an upgrade to WebSocket. */
 bool http_head_is_websocket(const struct http_head *head);
+
+/* Whether a field of this name is end-to-end, and not Host or the framing. `head` may be NULL. */
+bool http_head_passes_on(const struct http_head *head, struct slice name);
 
 /* Writes the end-to-end fields. Host and the framing are left to the caller. */
 void http_head_write_fields(const struct http_head *head, struct writer *writer);

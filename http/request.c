@@ -4,7 +4,7 @@
 
 #include <string.h>
 
-static bool is_valid_path(struct slice path)
+bool http_request_is_valid_path(struct slice path)
 {
     for (size_t i = 0; i < path.length; i++) {
         uint8_t byte = (uint8_t)path.data[i];
@@ -15,7 +15,7 @@ static bool is_valid_path(struct slice path)
 }
 
 /* Some servers ignore a method's case, and these two change what the bytes after a head are. */
-static bool is_valid_method(struct slice method)
+bool http_request_is_valid_method(struct slice method)
 {
     for (size_t i = 0; i < method.length; i++) {
         if (!http_scan_is_token(method.data[i]))
@@ -32,7 +32,7 @@ static struct slice without_user(struct slice authority)
 {
     struct slice host = authority;
     struct slice user = slice_cut(&host, '@');
-    bool is_plain = is_valid_path(user) && slice_span_until(user, "\\[]") == user.length;
+    bool is_plain = http_request_is_valid_path(user) && slice_span_until(user, "\\[]") == user.length;
 
     return user.length < authority.length && is_plain && !slice_has(host, '@') ? host : authority;
 }
@@ -76,7 +76,7 @@ static struct refusal parse_request_line(struct slice line, struct http_request 
     struct slice method = slice_cut(&line, ' ');
     struct slice target = slice_cut(&line, ' ');
 
-    if (!is_valid_method(method))
+    if (!http_request_is_valid_method(method))
         return refusal_of(REASON_BAD_REQUEST, "the method is not valid");
     request->method = method;
     request->expectation.is_head = slice_equals(method, "HEAD");
@@ -86,7 +86,7 @@ static struct refusal parse_request_line(struct slice line, struct http_request 
         return refusal_of(REASON_BAD_REQUEST, "the request line is not METHOD TARGET HTTP/1.1");
 
     struct refusal refusal = parse_target(target, request);
-    if (!refusal.reason && !is_valid_path(request->path))
+    if (!refusal.reason && !http_request_is_valid_path(request->path))
         return refusal_of(REASON_BAD_REQUEST, "the path has a character that must be percent-encoded");
     request->path = slice_first(request->path, slice_span_until(request->path, "#")); /* only the client's */
     return refusal;
@@ -95,7 +95,7 @@ static struct refusal parse_request_line(struct slice line, struct http_request 
 static bool is_host_confirmed(const struct http_request *request)
 {
     return !http_request_check_host(request, target_host_text(&request->target).text, request->target.port,
-                                    &(struct slice){0})
+                                    PORT_HTTP, &(struct slice){0})
                 .reason;
 }
 
@@ -135,11 +135,25 @@ static struct refusal compare(const struct target *named, const char *host, uint
     return refusal_of(REASON_HOST_MISMATCH, NULL);
 }
 
+struct refusal http_request_check_authority(struct slice value, const char *host, uint16_t port,
+                                            uint16_t usual_port, struct slice *claimed)
+{
+    struct target named;
+
+    if (slice_span_until(value, "/?#") < value.length ||
+        target_parse(value, usual_port, &named).reason != REASON_NONE)
+        return refusal_of(REASON_HOST_MISMATCH, "the Host header is not a host name");
+
+    struct refusal refusal = compare(&named, host, port, claimed);
+    if (refusal.reason)
+        *claimed = value; /* with its port, which may be all that differs */
+    return refusal;
+}
+
 struct refusal http_request_check_host(const struct http_request *request, const char *host, uint16_t port,
-                                       struct slice *claimed)
+                                       uint16_t usual_port, struct slice *claimed)
 {
     struct slice value;
-    struct target named;
     size_t count = http_head_find(&request->head, "host", &value);
 
     if (request->form == HTTP_FORM_CONNECT)
@@ -153,18 +167,14 @@ struct refusal http_request_check_host(const struct http_request *request, const
         return NO_REFUSAL;
     if (count != 1)
         return refusal_of(REASON_BAD_REQUEST, "a request needs exactly one Host header");
-    if (slice_span_until(value, "/?#") < value.length ||
-        target_parse(value, PORT_HTTP, &named).reason != REASON_NONE)
-        return refusal_of(REASON_HOST_MISMATCH, "the Host header is not a host name");
-    struct refusal refusal = compare(&named, host, port, claimed);
-    if (refusal.reason)
-        *claimed = value; /* with its port, which may be all that differs */
-    return refusal;
+    return http_request_check_authority(value, host, port, usual_port, claimed);
 }
 
 /* curl sends UTF-8 as it is, and some servers would take a part of it for a space. */
-static void write_path(struct slice path, struct writer *writer)
+void http_request_write_target(struct slice path, struct writer *writer)
 {
+    if (!slice_starts_with(path, "/") && !slice_equals(path, "*"))
+        writer_char(writer, '/');
     for (size_t i = 0; i < path.length; i++) {
         if ((uint8_t)path.data[i] > 0x7f)
             writer_format(writer, "%%%02X", (uint8_t)path.data[i]);
@@ -176,11 +186,10 @@ static void write_path(struct slice path, struct writer *writer)
 void http_request_write(const struct http_request *request, const char *host, uint16_t port,
                         struct writer *writer)
 {
-    bool lacks_slash = request->form == HTTP_FORM_ABSOLUTE && !slice_starts_with(request->path, "/");
 
     writer_slice(writer, request->method);
-    writer_text(writer, lacks_slash ? " /" : " ");
-    write_path(request->path, writer);
+    writer_char(writer, ' ');
+    http_request_write_target(request->path, writer);
     writer_text(writer, request->expectation.is_1_0 ? " HTTP/1.0\r\nHost: " : " HTTP/1.1\r\nHost: ");
     writer_text(writer, host);
     if (port != PORT_HTTP)

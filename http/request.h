@@ -2,9 +2,10 @@
 #pragma once
 
 #include "http/head.h"
+#include "policy/request_pattern.h"
 #include "policy/target.h"
 
-#define HTTP_METHOD_MAX 23
+#define HTTP_METHOD_MAX REQUEST_METHOD_MAX
 
 enum http_form {
     HTTP_FORM_CONNECT,  /* CONNECT name:443 */
@@ -36,7 +37,18 @@ MUST_USE struct refusal http_request_parse(struct slice bytes, struct http_reque
 
 /* The request must name this host and port wherever it names one. `claimed` gets the host that differs. */
 MUST_USE struct refusal http_request_check_host(const struct http_request *request, const char *host,
-                                                uint16_t port, struct slice *claimed);
+                                                uint16_t port, uint16_t usual_port, struct slice *claimed);
+
+/* The same for the value of Host, or of HTTP/2's :authority. One without a port means `usual_port`. */
+MUST_USE struct refusal http_request_check_authority(struct slice value, const char *host, uint16_t port,
+                                                     uint16_t usual_port, struct slice *claimed);
+
+/* For the parts of a request that has not come through http_request_parse. */
+bool http_request_is_valid_method(struct slice method);
+bool http_request_is_valid_path(struct slice path);
+
+/* Writes a path and its query as they are sent: in ASCII, and from a slash. */
+void http_request_write_target(struct slice path, struct writer *writer);
 
 /* Writes the head in origin form, as the only request of its connection. */
 void http_request_write(const struct http_request *request, const char *host, uint16_t port,

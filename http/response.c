@@ -63,6 +63,29 @@ struct refusal http_response_parse(struct slice bytes, struct http_expectation e
     return NO_REFUSAL;
 }
 
+const char *http_response_usual_phrase(unsigned status)
+{
+    static const struct {
+        unsigned status;
+        const char *phrase;
+    } phrases[] = {{100, "Continue"},          {200, "OK"},
+                   {201, "Created"},           {202, "Accepted"},
+                   {204, "No Content"},        {206, "Partial Content"},
+                   {301, "Moved Permanently"}, {302, "Found"},
+                   {304, "Not Modified"},      {400, "Bad Request"},
+                   {401, "Unauthorized"},      {403, "Forbidden"},
+                   {404, "Not Found"},         {409, "Conflict"},
+                   {429, "Too Many Requests"}, {500, "Internal Server Error"},
+                   {502, "Bad Gateway"},       {503, "Service Unavailable"},
+                   {504, "Gateway Timeout"}};
+
+    for (size_t i = 0; i < COUNT_OF(phrases); i++) {
+        if (phrases[i].status == status)
+            return phrases[i].phrase;
+    }
+    return "";
+}
+
 void http_response_write(const struct http_response *response, struct http_expectation expectation,
                          struct writer *writer)
 {

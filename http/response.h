@@ -22,6 +22,9 @@ struct http_response {
 MUST_USE struct refusal http_response_parse(struct slice bytes, struct http_expectation expectation,
                                             struct http_response *response);
 
+/* For a response that has come without one, as in HTTP/2. Empty for a rare status. */
+const char *http_response_usual_phrase(unsigned status);
+
 /* An HTTP/1.0 client gets no interim response and no chunked framing. */
 void http_response_write(const struct http_response *response, struct http_expectation expectation,
                          struct writer *writer);

@@ -19,6 +19,7 @@
 #include "launcher/backends.h"
 #include "launcher/logout.h"
 #include "launcher/removal.h"
+#include "launcher/trust/trust_folder.h"
 #include "sandbox/control/control_client.h"
 #include "sandbox/spec_digest.h"
 #include "sandbox/supervisor/supervisor.h"
@@ -102,6 +103,7 @@ bool launcher_prepare(struct launch *launch, struct spec *spec, struct error *er
         return false;
     if (spec->audit_path && path_real(spec->audit_path))
         spec->audit_path = path_real(spec->audit_path);
+    trust_folder_plan(sandbox);
     spec_digest_add_common_parts(spec);
     fill_state(sandbox);
     return true;
@@ -177,8 +179,13 @@ bool launcher_start(struct launch *launch, struct error *error)
         return false;
     sandbox->state.created = time_now();
     sandbox->alive_lock = locks_take_instance(sandbox->state.instance, error);
+    bool has_state = sandbox->alive_lock >= 0 && state_save(&sandbox->state, error);
     bool has_supervisor =
-        sandbox->alive_lock >= 0 && state_save(&sandbox->state, error) && fork_supervisor(launch, log, error);
+        has_state && trust_folder_make(sandbox, error) && fork_supervisor(launch, log, error);
+    if (has_state && !has_supervisor)
+        state_forget(&sandbox->state);
+    json_decref(sandbox->tls_setup);
+    sandbox->tls_setup = NULL;
     close(sandbox->alive_lock);
     close(log.fd);
 

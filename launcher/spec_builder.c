@@ -8,6 +8,7 @@
 #include "launcher/presets.h"
 #include "net/tcp_listen.h"
 #include "sandbox/files/workspace.h"
+#include "sandbox/secrets.h"
 #include "sandbox/state.h"
 #include "system/path.h"
 #include "system/state_folder.h"
@@ -126,6 +127,8 @@ bool spec_builder_build(const struct spec_request *request, struct spec *spec, s
     name_sandbox(request, &spec->identity);
     if (!load(&request->source, spec, error))
         return false;
+
+    secrets_hide(&spec->policy.secrets, request->purpose == SPEC_FOR_A_CLIENT);
 
     bool is_right = resolve_gateway(spec, error);
     is_right &= resolve_addresses(spec, error);

@@ -1,9 +1,12 @@
-/* One sandbox's requests and grants: which names a person has been asked about, and what they said. */
+/* One sandbox's requests and grants: which names and HTTP requests a person has been asked about, and what
+ * they said. */
 #pragma once
 
 #include "policy/policy.h"
+#include "policy/request_line.h"
 
 #define GRANT_TABLE_UNDECIDED_MAX 256
+#define GRANT_TABLE_UNDECIDED_LINES_MAX 32 /* of those, so that they leave room for names */
 #define GRANT_TABLE_ENTRIES_MAX 4096
 
 /* 128 random bits in lower-case hexadecimal. All zeros is none. */
@@ -15,7 +18,8 @@ enum decision_kind {
     DECISION_DENY,
     DECISION_ALLOW_TEMPORARY,
     DECISION_ALLOW_SANDBOX,
-    DECISION_REVOKE, /* takes any of those back */
+    DECISION_ALLOW_ONCE, /* only for one that has a request line */
+    DECISION_REVOKE,     /* takes any of those back */
     DECISION_NONE,
 };
 
@@ -30,6 +34,7 @@ struct decision {
     enum decision_kind kind;
     uint32_t seconds_left; /* of a temporary grant */
     char by[65];
+    struct request_line line;
 };
 
 struct grant_entry {
@@ -40,6 +45,7 @@ struct grant_entry {
     uint32_t attempts;
     uint32_t waiting;
     uint64_t lapses_at;
+    struct request_line line;
 };
 
 /*
@@ -49,7 +55,7 @@ struct grant_entry {
 struct grant_table {
     bool remembers_denials;
     uint32_t grant_ttl;          /* seconds: no temporary grant lasts longer, whatever its decision says */
-    struct grant_entry *entries; /* oldest first, one for each host and port */
+    struct grant_entry *entries; /* oldest first, one for each host, port and request line */
     size_t count;
 };
 
@@ -73,13 +79,16 @@ bool request_id_equals(const struct request_id *one, const struct request_id *ot
 /* DECISION_NONE for any other word. */
 enum decision_kind decision_parse_kind(const char *word);
 
-/* The undecided request, or the decision in force, or NULL. */
+/* The undecided request, or the decision in force, or NULL. `line` is NULL for the name itself. */
 struct grant_entry *grant_table_find(struct grant_table *grants, const struct hostname *host, uint16_t port,
-                                     uint64_t now);
+                                     const struct request_line *line, uint64_t now);
 
-/* For a host and port that grant_table_find does not know. NULL if there is no room. */
+/* For what grant_table_find does not know. NULL if there is no room. */
 struct grant_entry *grant_table_raise(struct grant_table *grants, const struct hostname *host, uint16_t port,
-                                      struct request_id id, uint64_t now);
+                                      const struct request_line *line, struct request_id id, uint64_t now);
+
+/* For each time that the entry lets something through. One that allows once lapses with that. */
+void grant_entry_use(struct grant_entry *entry);
 
 MUST_USE enum grant_table_result grant_table_apply(struct grant_table *grants,
                                                    const struct decision *decision, uint64_t now);

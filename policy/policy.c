@@ -44,6 +44,31 @@ bool policy_prompts(const struct policy *policy)
     return policy->mode == POLICY_ALLOWLIST && policy->approval == APPROVAL_PROMPT && policy->enforces;
 }
 
+bool policy_inspects(const struct policy *policy)
+{
+    return policy->requests.hosts.count > 0 || policy->secrets.count > 0;
+}
+
+const struct ruleset_entry *policy_inspecting_rule(const struct policy *policy, const struct hostname *host)
+{
+    const struct ruleset_entry *rule = ruleset_match(&policy->requests.hosts, host);
+
+    return rule ? rule : secrets_match(&policy->secrets, host);
+}
+
+struct request_verdict policy_decide_request(const struct policy *policy, const struct hostname *host,
+                                             const struct request_facts *request)
+{
+    const struct request_entry *entry = request_rules_find(&policy->requests, host);
+    struct request_verdict verdict =
+        entry ? request_rules_judge(entry, request) : (struct request_verdict){0};
+
+    if (verdict.refusal.reason == REASON_REQUEST_NOT_ALLOWED && policy_learns(policy))
+        return (struct request_verdict){.would_deny = true};
+    verdict.asks &= policy_prompts(policy);
+    return verdict;
+}
+
 struct address_rules policy_address_rules(const struct policy *policy, const struct service *service)
 {
     return (struct address_rules){policy->synthetic_dns, .ranges = service ? service->ranges : NULL,
@@ -68,8 +93,15 @@ struct verdict policy_decide(const struct policy *policy, const struct target *t
     verdict.rule = target->is_literal ? NULL : ruleset_match(&policy->deny, &target->host);
     if (verdict.rule)
         return (struct verdict){.reason = REASON_DENIED_BY_RULE, .rule = verdict.rule};
+    const struct ruleset_entry *inspecting = policy_inspecting_rule(policy, &target->host);
+    if (inspecting && takes_anything)
+        return (struct verdict){.reason = REASON_PORT_NOT_ALLOWED};
+
+    verdict.is_inspected = inspecting != NULL;
     verdict.service = service;
     verdict.rule = service ? NULL : ruleset_match(&policy->allow, &target->host);
+    if (!service && !verdict.rule)
+        verdict.rule = inspecting;
     verdict.would_deny =
         !service && !verdict.rule && !policy->enforces && hostname_may_be_public(&target->host);
     if (!service && !verdict.rule && !verdict.would_deny)

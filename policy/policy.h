@@ -2,7 +2,9 @@
 #pragma once
 
 #include "policy/reason.h"
+#include "policy/request_rules.h"
 #include "policy/ruleset.h"
+#include "policy/secret.h"
 #include "policy/service.h"
 #include "policy/upstream_proxy.h"
 
@@ -57,6 +59,9 @@ struct policy {
     struct services services;
     struct upstream_proxy upstream_proxy;
     uint64_t upload_limit; /* 0 for none */
+    struct request_rules requests;
+    struct secrets secrets;
+    bool audits_paths;
 };
 
 /* A name that a rule or a grant allows. Only a verdict holds one, and the resolver takes nothing else. */
@@ -71,6 +76,7 @@ struct verdict {
     const struct service *service;    /* the one that decided, if one did; the policy owns it */
     enum protocol protocol;           /* what the connection must carry */
     bool would_deny;                  /* only learning lets it through */
+    bool is_inspected;                /* each of its requests must be judged, so it is never a tunnel */
 };
 
 /* Adds `text` to `set`, which is one of the policy's two, or reports why not. */
@@ -88,6 +94,17 @@ bool policy_prompts(const struct policy *policy);
 
 /* Whether unlisted public names get through. */
 bool policy_learns(const struct policy *policy);
+
+/* Whether it has request rules or secrets, and so opens the TLS of some host. */
+bool policy_inspects(const struct policy *policy);
+
+/* The rule by which `requests` or `secrets` names this host, or NULL. */
+const struct ruleset_entry *policy_inspecting_rule(const struct policy *policy, const struct hostname *host);
+
+/* For a request to a host that is inspected. It asks only if the policy prompts. */
+MUST_USE struct request_verdict policy_decide_request(const struct policy *policy,
+                                                      const struct hostname *host,
+                                                      const struct request_facts *request);
 
 /* For the addresses of a name with this verdict's service, which may be NULL. The caller adds `own`. */
 struct address_rules policy_address_rules(const struct policy *policy, const struct service *service);

@@ -1,5 +1,5 @@
-add_folder_library(proxy confinement control core frontends io log origin process)
-target_link_libraries(proxy PUBLIC approval_client channel program PRIVATE lib::crypto lib::seccomp)
+add_folder_library(proxy confinement control core frontends inspection io log origin process)
+target_link_libraries(proxy PUBLIC approval_client channel program tls lib::nghttp2 lib::ssl PRIVATE lib::seccomp)
 
 add_executable(postern-proxy main.c)
 # What runs at every start comes first. It then lies together, apart from OpenSSL, and fewer pages are resident.

@@ -1,5 +1,8 @@
+#include "base/wipe.h"
 #include "program/message.h"
+#include "proxy/io/library_memory.h"
 #include "proxy/process/health.h"
+#include "proxy/process/interception.h"
 #include "proxy/process/setup.h"
 #include "proxy/process/sidecar.h"
 #include "system/process.h"
@@ -19,7 +22,10 @@ static int run(struct options *options)
         message_error(&error);
         return EXIT_USAGE;
     }
-    int status = sidecar_run(options, &policy);
+    int status = EXIT_USAGE;
+    if (options->has_channel || interception_load_secrets(&policy, NULL, &error))
+        status = sidecar_run(options, &policy);
+    message_error(&error);
     keys_free_policy(&policy);
     return status;
 }
@@ -29,6 +35,8 @@ int main(int argc, char **argv)
     struct options options;
 
     message_set_program("postern-proxy");
+    wipe_json_from_now_on();
+    library_memory_prepare();
     if (!process_prepare())
         return EXIT_FAILURE;
 

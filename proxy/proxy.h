@@ -2,6 +2,8 @@
 #pragma once
 
 #include "proxy/control/approvals.h"
+#include "proxy/inspection/destinations.h"
+#include "proxy/inspection/tls_contexts.h"
 #include "proxy/io/meters.h"
 #include "proxy/origin/dial.h"
 #include "proxy/origin/interfaces.h"
@@ -17,6 +19,9 @@ struct connection_list {
 /* For the metrics. The bytes are those of the streams that have ended. */
 struct counts {
     uint64_t by_reason[REASON_COUNT]; /* REASON_NONE counts the allowed ones */
+    uint64_t requests_by_reason[REASON_COUNT];
+    uint64_t requests_with_secret;
+    uint64_t requests_would_deny;
     uint64_t would_deny;
     uint64_t bytes_up;
     uint64_t bytes_down;
@@ -34,6 +39,8 @@ struct proxy {
     struct interfaces interfaces;
     struct dialler dialler;
     struct approvals approvals;
+    struct tls_contexts *tls; /* NULL until a policy inspects */
+    struct destinations destinations;
     struct meters meters;
     struct counts counts;
     bool awaits_probe;      /* which comes before any workload */

@@ -15,7 +15,7 @@ void backend_note_policy(struct sandbox *sandbox)
     state->has_upstream_proxy = policy->upstream_proxy.port != 0;
 }
 
-json_t *backend_sidecar_setup(const struct sandbox *sandbox)
+json_t *backend_sidecar_setup(struct sandbox *sandbox)
 {
     const struct spec *spec = sandbox->spec;
     json_t *setup = json_pack("{ss si ss ss sb s[]}", "type", "setup", "v", CHANNEL_VERSION, "name",
@@ -23,6 +23,8 @@ json_t *backend_sidecar_setup(const struct sandbox *sandbox)
                               spec->asks, "refuse");
 
     json_object_update_new(setup, channel_write_policy(&spec->policy));
+    json_object_update_new(setup, sandbox->tls_setup);
+    sandbox->tls_setup = NULL;
     if (spec->settings.ports.count > 0)
         json_object_set_new(setup, "relay", json_pack("{ss s[]}", "token", sandbox->state.token, "ports"));
     return setup;

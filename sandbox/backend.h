@@ -13,7 +13,8 @@ struct sandbox {
     struct sandbox_state state;
     int alive_lock;
     struct sidecar_link sidecar;
-    int init_socket; /* to PID 1, as init/protocol.h describes. It closes when the sandbox has ended. */
+    json_t *tls_setup; /* for the sidecar's setup, which takes it: the authority's key is kept nowhere else */
+    int init_socket;   /* to PID 1, as init/protocol.h describes. It closes when the sandbox has ended. */
 };
 
 struct backend {
@@ -44,7 +45,7 @@ struct backend {
 void backend_note_policy(struct sandbox *sandbox);
 
 /* The channel's setup message, for the backend to complete. It has no published port yet. */
-json_t *backend_sidecar_setup(const struct sandbox *sandbox);
+json_t *backend_sidecar_setup(struct sandbox *sandbox);
 void backend_add_port(json_t *setup, const char *listen, uint16_t inside);
 
 /* Notes where the next of the spec's ports can be reached, as ADDRESS:PORT. */

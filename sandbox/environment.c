@@ -26,7 +26,7 @@ struct string_list environment_inherited(void)
     return variables;
 }
 
-struct string_list environment_for_proxy(const char *address)
+struct string_list environment_for_proxy(const struct spec *spec, const char *address)
 {
     static const char *const take_the_url[] = {
         "HTTP_PROXY", "HTTPS_PROXY",     "ALL_PROXY",        "http_proxy", "https_proxy",
@@ -41,12 +41,26 @@ struct string_list environment_for_proxy(const char *address)
         &variables, arena_format("NO_PROXY=%s", local), arena_format("no_proxy=%s", local),
         "NODE_USE_ENV_PROXY=1",
         arena_format("JAVA_TOOL_OPTIONS=-Dhttp.proxyHost=%s -Dhttp.proxyPort=%d -Dhttps.proxyHost=%s "
-                     "-Dhttps.proxyPort=%d -Dhttp.nonProxyHosts=localhost|127.0.0.1|[::1]",
-                     address, SIDECAR_PORT, address, SIDECAR_PORT));
+                     "-Dhttps.proxyPort=%d -Dhttp.nonProxyHosts=localhost|127.0.0.1|[::1]%s",
+                     address, SIDECAR_PORT, address, SIDECAR_PORT,
+                     spec->opens_tls ? " -Djavax.net.ssl.trustStore=" TRUST_FOLDER "/" TRUST_KEYSTORE : ""));
     /* For the Chromium of the all-in-one sandbox image. */
     STRING_LIST_ADD(&variables, arena_format("PROXY_SERVER=%s:%d", address, SIDECAR_PORT),
                     arena_format("PROXY_EXCLUDE=%s", local));
     return variables;
+}
+
+struct string_list environment_of_spec(const struct spec *spec)
+{
+    const struct secrets *secrets = &spec->policy.secrets;
+    struct string_list variables = {0};
+
+    string_list_add_all(&variables, spec->trust_variables.items);
+    string_list_add_all(&variables, spec->settings.environment.items);
+    for (size_t i = 0; i < secrets->count; i++)
+        STRING_LIST_ADD(&variables,
+                        arena_format("%s=%s", secrets->items[i].name, secrets->items[i].placeholder));
+    return string_list_last_values(variables);
 }
 
 struct string_list environment_for_permits(const struct settings *settings)

@@ -6,6 +6,7 @@
 
 #include <dirent.h>
 #include <errno.h>
+#include <ftw.h>
 #include <stdio.h>
 #include <unistd.h>
 
@@ -279,8 +280,22 @@ bool state_save(const struct sandbox_state *state, struct error *error)
     return is_saved;
 }
 
+const char *state_trust_folder(const char *instance)
+{
+    return arena_format("%s/sandboxes/%s.trust", state_folder(), instance);
+}
+
+static int remove_entry(const char *path, const struct stat *status, int kind, struct FTW *place)
+{
+    (void)status;
+    (void)kind;
+    (void)place;
+    return remove(path);
+}
+
 void state_forget(const struct sandbox_state *state)
 {
+    nftw(state_trust_folder(state->instance), remove_entry, 2, FTW_DEPTH | FTW_PHYS);
     unlink(state->control_path);
     if (state_check_file(state) != STATE_FILE_TAKEN)
         unlink(path_of(state->name));

@@ -91,7 +91,10 @@ enum state_file state_check_file(const struct sandbox_state *state);
 /* Replaces its file in one step. */
 MUST_USE bool state_save(const struct sandbox_state *state, struct error *error);
 
-/* Removes its file and its control socket. */
+/* Where a sandbox that opens TLS has the files that its clients trust. */
+const char *state_trust_folder(const char *instance);
+
+/* Removes its file, its control socket and that folder. */
 void state_forget(const struct sandbox_state *state);
 
 /* Its status, or SANDBOX_DEAD. */

@@ -86,7 +86,11 @@ static char *take_captured(int fd)
     if (pread(fd, text, size, 0) < 0)
         text[0] = '\0';
     close(fd);
-    return arena_copy(slice_trim(slice_of(text)));
+    /* In place, so that a caller who wipes it leaves no copy. */
+    struct slice trimmed = slice_trim(slice_of(text));
+    memmove(text, trimmed.data, trimmed.length);
+    memset(text + trimmed.length, 0, size - trimmed.length);
+    return text;
 }
 
 static struct child_result collect(struct child *child)

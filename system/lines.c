@@ -6,6 +6,8 @@
 #include <sys/socket.h>
 #include <unistd.h>
 
+#include "base/wipe.h"
+
 ssize_t lines_fill(struct lines *lines, int fd)
 {
     /* Pages that are never written to cost nothing, so a generous limit is cheap. */
@@ -15,6 +17,8 @@ ssize_t lines_fill(struct lines *lines, int fd)
         lines->searched = lines->end - lines->start;
     if (lines->start > 0)
         memmove(lines->data, lines->data + lines->start, lines->end - lines->start);
+    if (lines->may_hold_secrets)
+        explicit_bzero(lines->data + lines->end - lines->start, lines->start);
     lines->end -= lines->start;
     lines->start = 0;
     if (lines->end == lines->limit) {
@@ -46,6 +50,8 @@ void lines_drop(struct lines *lines, struct slice line)
 {
     lines->searched = 0;
     lines->start += line.length;
+    if (lines->may_hold_secrets)
+        explicit_bzero(unconst(line.data), line.length);
 }
 
 struct slice lines_await(struct lines *lines, int fd, int timeout_ms)
@@ -62,6 +68,8 @@ struct slice lines_await(struct lines *lines, int fd, int timeout_ms)
 
 void lines_free(struct lines *lines)
 {
+    if (lines->data)
+        explicit_bzero(lines->data, lines->end);
     free(lines->data);
     *lines = (struct lines){.limit = lines->limit};
 }
@@ -76,6 +84,6 @@ bool lines_send_json(int fd, json_t *value, int flags)
     size_t size = strlen(text) + 1;
     text[size - 1] = '\n';
     bool is_sent = send(fd, text, size, flags | MSG_NOSIGNAL) == (ssize_t)size;
-    free(text);
+    wipe_free(text);
     return is_sent;
 }

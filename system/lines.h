@@ -8,6 +8,7 @@
 /* Set `limit`, the most that may be held, and leave the rest zero. */
 struct lines {
     size_t limit;
+    bool may_hold_secrets; /* a line is then wiped when it is dropped, so lines_await cannot be used */
     char *data;
     size_t start;
     size_t end;

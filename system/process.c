@@ -3,6 +3,7 @@
 #include <fcntl.h>
 #include <signal.h>
 #include <stdio.h>
+#include <sys/prctl.h>
 #include <sys/resource.h>
 #include <sys/signalfd.h>
 #include <sys/stat.h>
@@ -48,6 +49,11 @@ int process_catch_signals(const int *numbers)
         sigaddset(&set, *numbers);
     sigprocmask(SIG_BLOCK, &set, NULL);
     return signalfd(-1, &set, SFD_CLOEXEC);
+}
+
+void process_hide_memory(void)
+{
+    prctl(PR_SET_DUMPABLE, 0);
 }
 
 size_t process_raise_descriptor_limit(void)

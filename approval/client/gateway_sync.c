@@ -95,7 +95,13 @@ static void send_report(struct gateway_sync *sync)
     }
 
     json_t *body = json_copy(sync->policy_summary);
-    json_object_set(body, "requests", sync->requests);
+    messages_keep_apart(body, sync->requests, "requests", "http_requests");
+    if (sync->knows_only_names && !sync->has_warned_of_age &&
+        json_array_size(json_object_get(body, "http_requests")) > 0) {
+        notice("the gateway at %s is too old to ask about single requests, so those are refused: upgrade it",
+               sync->remote->url);
+        sync->has_warned_of_age = true;
+    }
     if (sync->freeze)
         json_object_set(body, "frozen", sync->freeze);
     sync->must_report = false;
@@ -115,10 +121,9 @@ static void on_reported(void *owner, const struct gateway_call_result *result)
 }
 
 /* If one decision is malformed, none is applied. */
-static struct refusal apply_decisions(struct gateway_sync *sync, json_t *answer)
+static struct refusal apply_decisions(struct gateway_sync *sync, const json_t *decisions,
+                                      const json_t *revision)
 {
-    json_t *decisions = json_object_get(answer, "decisions");
-    json_t *revision = json_object_get(answer, "revision");
     struct decision decision;
     bool is_valid =
         json_is_array(decisions) && json_is_integer(revision) && json_integer_value(revision) >= 0;
@@ -146,8 +151,11 @@ static void on_polled(void *owner, const struct gateway_call_result *result)
 
     sync->poll = NULL;
     if (check_result(sync, result)) {
-        struct refusal refusal = apply_decisions(sync, result->body);
+        json_t *decisions = messages_join(result->body, "decisions", "http_decisions");
+        struct refusal refusal = apply_decisions(sync, decisions, json_object_get(result->body, "revision"));
         bool is_idle = was_held && sync->revision == before && took < IDLE_POLL_MS;
+        json_decref(decisions);
+        sync->knows_only_names = !json_object_get(result->body, "http_decisions");
         sync->is_synced = true;
         uv_timer_start(&sync->pause, on_pause_over, is_idle ? IDLE_POLL_MS - took : 0, 0);
         if (refusal.reason)

@@ -31,6 +31,8 @@ struct gateway_sync {
 
     json_t *requests;
     json_t *freeze;
+    bool knows_only_names; /* the gateway is from before there were cards for HTTP requests */
+    bool has_warned_of_age;
     bool must_report;
     bool is_synced; /* no call has failed since the last poll */
     json_int_t revision;

@@ -5,6 +5,11 @@
 
 #include <stdio.h>
 
+static const char *unless_empty(const char *text)
+{
+    return text[0] ? text : NULL;
+}
+
 json_t *messages_undecided(const struct grant_table *grants)
 {
     json_t *list = json_array();
@@ -12,10 +17,11 @@ json_t *messages_undecided(const struct grant_table *grants)
     for (size_t i = 0; i < grants->count; i++) {
         const struct grant_entry *entry = &grants->entries[i];
         if (entry->decision == DECISION_NONE)
-            json_array_append_new(list, json_pack("{ss ss si sI sI}", "request_id", entry->id.text, "host",
-                                                  entry->host.text, "port", entry->port, "attempts",
-                                                  (json_int_t)entry->attempts, "waiting",
-                                                  (json_int_t)entry->waiting));
+            json_array_append_new(
+                list, json_pack("{ss ss si sI sI ss* ss*}", "request_id", entry->id.text, "host",
+                                entry->host.text, "port", entry->port, "attempts",
+                                (json_int_t)entry->attempts, "waiting", (json_int_t)entry->waiting, "method",
+                                unless_empty(entry->line.method), "path", unless_empty(entry->line.path)));
     }
     return list;
 }
@@ -46,11 +52,19 @@ static bool read_id_and_target(const json_t *object, struct request_id *id, stru
            hostname_parse(slice_of(json_text(object, "host")), host) == HOSTNAME_VALID;
 }
 
+static bool read_line(const json_t *object, struct request_line *line)
+{
+    struct slice method = slice_of(json_text(object, "method"));
+    struct slice path = slice_of(json_text(object, "path"));
+
+    return (method.length == 0 && path.length == 0) || request_line_make(method, path, line);
+}
+
 bool messages_read_request(json_t *object, struct grant_entry *request)
 {
     *request = (struct grant_entry){.decision = DECISION_NONE};
     return read_id_and_target(object, &request->id, &request->host, &request->port) &&
-           read_count(object, "attempts", &request->attempts) &&
+           read_line(object, &request->line) && read_count(object, "attempts", &request->attempts) &&
            read_count(object, "waiting", &request->waiting);
 }
 
@@ -64,14 +78,40 @@ bool messages_read_decision(json_t *object, struct decision *decision)
         length--; /* not in the middle of a character */
     snprintf(decision->by, sizeof decision->by, "%.*s", (int)length, by.data);
     return read_id_and_target(object, &decision->id, &decision->host, &decision->port) &&
-           decision->kind != DECISION_NONE &&
+           read_line(object, &decision->line) && decision->kind != DECISION_NONE &&
            (decision->kind != DECISION_ALLOW_TEMPORARY ||
             read_count(object, "seconds_left", &decision->seconds_left));
 }
 
 json_t *messages_decision(const struct decision *decision)
 {
-    return json_pack("{ss ss si ss sI ss}", "request_id", decision->id.text, "host", decision->host.text,
-                     "port", decision->port, "decision", decision_kind_words[decision->kind], "seconds_left",
-                     (json_int_t)decision->seconds_left, "decided_by", decision->by);
+    return json_pack("{ss ss si ss sI ss ss* ss*}", "request_id", decision->id.text, "host",
+                     decision->host.text, "port", decision->port, "decision",
+                     decision_kind_words[decision->kind], "seconds_left", (json_int_t)decision->seconds_left,
+                     "decided_by", decision->by, "method", unless_empty(decision->line.method), "path",
+                     unless_empty(decision->line.path));
+}
+
+json_t *messages_keep_apart(json_t *body, const json_t *all, const char *key, const char *http_key)
+{
+    json_t *for_names = json_array();
+    json_t *for_http = json_array();
+
+    for (size_t i = 0; i < json_array_size(all); i++)
+        json_array_append(json_text(json_array_get(all, i), "method")[0] ? for_http : for_names,
+                          json_array_get(all, i));
+    json_object_set_new(body, key, for_names);
+    json_object_set_new(body, http_key, for_http);
+    return body;
+}
+
+json_t *messages_join(const json_t *body, const char *key, const char *http_key)
+{
+    json_t *for_http = json_object_get(body, http_key);
+    json_t *all = json_copy(json_object_get(body, key));
+
+    if (json_is_array(all) && (!for_http || json_array_extend(all, for_http) == 0))
+        return all;
+    json_decref(all);
+    return NULL;
 }

@@ -21,3 +21,12 @@ MUST_USE bool messages_read_request(json_t *object, struct grant_entry *request)
 
 MUST_USE bool messages_read_decision(json_t *object, struct decision *decision);
 json_t *messages_decision(const struct decision *decision);
+
+/*
+ * In the gateway's API, the items that have a method and a path travel in a list of their own. An older
+ * gateway or sidecar ignores that list, where it would have taken its items for ones about the whole host.
+ */
+json_t *messages_keep_apart(json_t *body, const json_t *all, const char *key,
+                            const char *http_key); /* gives `body` */
+json_t *messages_join(const json_t *body, const char *key,
+                      const char *http_key); /* NULL unless they are lists */

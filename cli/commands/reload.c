@@ -83,6 +83,9 @@ static bool print_difference(const json_t *answer)
     count += print_lines_only_in(after, before, '+');
     if (has_new_credentials)
         puts("~ upstream_proxy: other credentials");
+    struct string_list renewed = json_to_strings(json_object_get(answer, "new_secrets"));
+    for (size_t i = 0; i < renewed.count; i++, count++)
+        printf("~ secrets: %s has another value\n", renewed.items[i]);
     json_decref(before);
     json_decref(after);
     return count > 0 || has_new_credentials;

@@ -5,6 +5,7 @@
 #include "launcher/launcher.h"
 #include "program/key_flags.h"
 #include "program/message.h"
+#include "sandbox/secrets.h"
 
 static const char help[] =
     "[OPTIONS] -- COMMAND...\n"
@@ -24,7 +25,8 @@ static int run(struct spec *spec, struct string_list command, struct error *erro
     struct execution execution = {.command = command, .timeout = spec->settings.command_timeout};
     struct launch launch;
 
-    if (!gateway_setup_attach(spec, error) || !launcher_prepare(&launch, spec, error) ||
+    if (!secrets_check_absent(&spec->policy.secrets, command, "the command", error) ||
+        !gateway_setup_attach(spec, error) || !launcher_prepare(&launch, spec, error) ||
         !launcher_start(&launch, error))
         return EXIT_POSTERN_FAILED;
     launcher_notice_published(launch.state);

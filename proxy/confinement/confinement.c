@@ -82,6 +82,7 @@ static bool add_conditional_rules(scmp_filter_ctx filter, const struct confineme
         {true, SCMP_SYS(fcntl), {IS(1, F_SETFL)}},
         {true, SCMP_SYS(fcntl), {IS(1, F_SETFD)}},
         {true, SCMP_SYS(fcntl), {IS(1, F_SETPIPE_SZ)}},
+        {true, SCMP_SYS(prctl), {IS(0, PR_SET_DUMPABLE), IS(1, 0)}}, /* a reload may bring the first secret */
         {true, SCMP_SYS(prlimit64), {IS(0, 0)}},
         {true, SCMP_SYS(tgkill), {IS(0, (uint32_t)getpid())}}, /* for abort() */
     };

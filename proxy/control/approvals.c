@@ -73,7 +73,8 @@ void approvals_stop_waiting(struct approvals *approvals, struct approval_waiter 
     if (!list_is_linked(&waiter->link))
         return;
     list_remove(&waiter->link);
-    struct grant_entry *entry = grant_table_find(&approvals->grants, waiter->host, waiter->port, now());
+    struct grant_entry *entry =
+        grant_table_find(&approvals->grants, waiter->host, waiter->port, waiter->line, now());
     if (entry && entry->waiting > 0) {
         entry->waiting--;
         report_after(approvals, NEW_COUNT_PAUSE_MS);
@@ -86,14 +87,14 @@ static struct grant_entry *raise_request(struct approvals *approvals, const stru
     struct request_id id;
 
     INVARIANT(request_id_parse(slice_of(random.text), &id));
-    return grant_table_raise(&approvals->grants, waiter->host, waiter->port, id, now());
+    return grant_table_raise(&approvals->grants, waiter->host, waiter->port, waiter->line, id, now());
 }
 
 bool approvals_must_decide(struct approvals *approvals, const struct hostname *host, uint16_t port,
                            struct verdict verdict)
 {
     const struct grant_entry *entry =
-        verdict.would_deny ? grant_table_find(&approvals->grants, host, port, now()) : NULL;
+        verdict.would_deny ? grant_table_find(&approvals->grants, host, port, NULL, now()) : NULL;
 
     if (entry)
         return entry->decision == DECISION_DENY;
@@ -106,7 +107,8 @@ struct approval_answer approvals_ask(struct approvals *approvals, struct approva
 {
     static const char too_many[] =
         "the name is not on the allowlist, and the sandbox has too many requests for another";
-    struct grant_entry *entry = grant_table_find(&approvals->grants, waiter->host, waiter->port, now());
+    struct grant_entry *entry =
+        grant_table_find(&approvals->grants, waiter->host, waiter->port, waiter->line, now());
 
     if (!entry && is_catching_up(approvals)) {
         list_append(&approvals->waiting, &waiter->link);
@@ -125,6 +127,7 @@ struct approval_answer approvals_ask(struct approvals *approvals, struct approva
         }
     }
     struct verdict verdict = decision_verdict(entry->decision, waiter->host);
+    grant_entry_use(entry);
     return (struct approval_answer){
         .refusal = refusal_of(verdict.reason, NULL),
         .request = entry->id,
@@ -142,7 +145,8 @@ static void wake_waiters(struct approvals *approvals, const struct decision *dec
     for (struct link *link = approvals->waiting.next; link != &approvals->waiting;) {
         struct approval_waiter *waiter = CONTAINER_OF(link, struct approval_waiter, link);
         link = link->next;
-        if (!decision || (waiter->port == decision->port && hostname_equals(waiter->host, &decision->host))) {
+        if (!decision || (waiter->port == decision->port && hostname_equals(waiter->host, &decision->host) &&
+                          request_line_equals(waiter->line, &decision->line))) {
             list_remove(&waiter->link);
             list_append(&due, &waiter->link);
         }
@@ -163,7 +167,7 @@ void approvals_apply(struct approvals *approvals, const struct decision *decisio
         notice("the decision on %s is lost: a sandbox can hold %d. Revoke some", decision->host.text,
                GRANT_TABLE_ENTRIES_MAX);
     if (result == GRANT_TABLE_APPLIED) {
-        records_approval(approvals->log, decision);
+        records_approval(approvals->log, decision, approvals->policy->audits_paths);
         wake_waiters(approvals, decision);
         report_after(approvals, NEW_COUNT_PAUSE_MS);
     }

@@ -1,6 +1,6 @@
 /*
- * Asks a person about names that no rule covers, and keeps the decisions. Requests go out on the launcher's
- * channel, or straight to a gateway if the sidecar runs alone.
+ * Asks a person about names that no rule covers and about HTTP requests, and keeps the decisions. Requests go
+ * out on the launcher's channel, or straight to a gateway if the sidecar runs alone.
  */
 #pragma once
 
@@ -11,6 +11,7 @@ struct approval_waiter {
     struct link link;
     const struct hostname *host;
     uint16_t port;
+    const struct request_line *line;                   /* NULL for the name itself */
     void (*on_change)(struct approval_waiter *waiter); /* the wait is over: call approvals_ask again */
 };
 

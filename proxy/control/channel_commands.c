@@ -6,6 +6,7 @@
 #include "config/document.h"
 #include "proxy/control/reload.h"
 #include "proxy/core/connection.h"
+#include "proxy/inspection/origins.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -33,7 +34,9 @@ bool channel_commands_dispatch(struct proxy *proxy, struct slice line, struct er
     } else if (strcmp(type, "ask") == 0) {
         proxy->approvals.has_gateway = true;
     } else if (strcmp(type, "reload") == 0 && channel_read_policy(command, &policy, error)) {
-        reload_apply(proxy, &policy);
+        is_valid = reload_apply(proxy, &policy, error);
+    } else if (strcmp(type, "secret") == 0 && channel_read_secret(command, &proxy->policy->secrets, error)) {
+        origins_retire_all(proxy); /* nghttp2's buffers may still hold the old value */
     } else if (strcmp(type, "sync") == 0) {
         char text[64];
         struct writer answer = WRITER_OVER(text);
@@ -77,7 +80,7 @@ bool channel_commands_start(struct channel_commands *commands, struct proxy *pro
     int fd = dup(STDIN_FILENO);
 
     commands->proxy = proxy;
-    commands->lines.limit = DOCUMENT_SIZE_MAX;
+    commands->lines = (struct lines){.limit = DOCUMENT_SIZE_MAX, .may_hold_secrets = true};
     if (fd >= 0 && fcntl(fd, F_SETFL, O_NONBLOCK) == 0)
         commands->input = endpoint_open(&proxy->poller, fd, on_ready, commands);
     return commands->input || error_add(error, "cannot use the launcher's descriptors: %s", strerror(errno));

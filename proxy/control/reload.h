@@ -3,5 +3,8 @@
 
 #include "proxy/proxy.h"
 
-/* Takes over `fresh`. */
-void reload_apply(struct proxy *proxy, struct policy *fresh);
+/* Whether the proxy has all that the policy needs: an authority, and each secret's value and placeholder. */
+MUST_USE bool reload_can_enforce(const struct proxy *proxy, const struct policy *policy, struct error *error);
+
+/* Takes over `fresh`, even if the proxy cannot enforce it. */
+MUST_USE bool reload_apply(struct proxy *proxy, struct policy *fresh, struct error *error);

@@ -1,6 +1,9 @@
 #include "proxy/core/admission.h"
 
 #include "proxy/core/relay.h"
+#include "proxy/core/route.h"
+#include "proxy/inspection/inspection.h"
+#include "proxy/inspection/origins.h"
 
 #include <stdio.h>
 
@@ -29,6 +32,8 @@ static void on_recorded(struct audit_waiter *waiter, bool is_written)
 
     if (!is_written)
         stream_refuse(stream, REASON_AUDIT_UNAVAILABLE);
+    else if (stream->verdict.is_inspected)
+        inspection_start(stream);
     else if (!must_confirm || confirm_tunnel(stream))
         relay_start(stream);
 }
@@ -62,7 +67,7 @@ static void check_hello(struct stream *stream)
         admission_allow(stream);
 }
 
-/* Checks Host, and queues our own head in place of the client's. */
+/* Checks Host, and queues our own head in place of the client's. An inspected request stays as it is. */
 static struct refusal stage_request(struct stream *stream, const struct http_request *request,
                                     struct evidence *evidence)
 {
@@ -70,9 +75,9 @@ static struct refusal stage_request(struct stream *stream, const struct http_req
     struct writer head = WRITER_OVER(text);
     const char *host = stream_host(stream);
     struct refusal refusal =
-        http_request_check_host(request, host, stream->target.port, &evidence->http_host);
+        http_request_check_host(request, host, stream->target.port, PORT_HTTP, &evidence->http_host);
 
-    if (refusal.reason)
+    if (refusal.reason || stream->verdict.is_inspected)
         return refusal;
     http_request_write(request, host, stream->target.port, &head);
     if (head.failed)
@@ -103,57 +108,14 @@ static void check_inner_head(struct stream *stream)
 
 static void open_tunnel(struct stream *stream)
 {
-    static const struct stream_step reading_hello = {.state = STREAM_INSPECTING, .on_input = check_hello};
-    static const struct stream_step reading_head = {.state = STREAM_INSPECTING, .on_input = check_inner_head};
+    static const struct stream_step reading_hello = {.state = STREAM_CHECKING_START, .on_input = check_hello};
+    static const struct stream_step reading_head = {.state = STREAM_CHECKING_START,
+                                                    .on_input = check_inner_head};
 
     if (!confirm_tunnel(stream))
         return;
     stream_enter(stream, stream->verdict.protocol == PROTOCOL_TLS ? &reading_hello : &reading_head);
     stream_advance(stream);
-}
-
-static struct refusal check_addresses(struct stream *stream, struct address_list answers,
-                                      struct checked_address *checked, struct evidence *evidence)
-{
-    struct address_rules rules = policy_address_rules(stream->proxy->policy, stream->verdict.service);
-
-    if (!interfaces_list(&stream->proxy->interfaces, &rules.own))
-        return refusal_of(REASON_OVERLOADED, "the proxy cannot list its own addresses");
-
-    /* One bad address refuses the name, even beside good ones. */
-    for (size_t i = 0; i < answers.count; i++) {
-        enum address_class kind = address_check(&answers.items[i], &rules, &checked[i]);
-        if (kind != ADDRESS_PUBLIC) {
-            *evidence =
-                (struct evidence){.address = &answers.items[i], .address_class = kind, .answers = answers};
-            return refusal_of(REASON_PRIVATE_ADDRESS, address_class_explain(kind));
-        }
-    }
-    return NO_REFUSAL;
-}
-
-/* A service with addresses of its own is on the near side of an upstream proxy. */
-static bool is_for_upstream(const struct stream *stream)
-{
-    return stream->proxy->policy->upstream_proxy.port &&
-           !(stream->verdict.service && stream->verdict.service->range_count > 0);
-}
-
-static bool upstream_resolves(const struct stream *stream)
-{
-    return is_for_upstream(stream) && stream->proxy->policy->upstream_proxy.connects_by_name;
-}
-
-struct refusal admission_check_origin(struct stream *stream)
-{
-    struct address_list reached = {&stream->route.address, 1};
-
-    if (stream->route.has_address)
-        return check_addresses(stream, reached, &(struct checked_address){0}, &(struct evidence){0});
-    if (upstream_resolves(stream))
-        return NO_REFUSAL;
-    return refusal_of(REASON_PRIVATE_ADDRESS,
-                      "its address is unknown, and the reloaded policy checks addresses");
 }
 
 static void on_dialled(void *owner, const struct dial_outcome *outcome)
@@ -170,7 +132,8 @@ static void on_dialled(void *owner, const struct dial_outcome *outcome)
     stream->route.has_address = outcome->has_address;
     stream->route.address = outcome->address;
 
-    struct refusal refusal = stream->verdict.is_from_reload ? admission_check_origin(stream) : NO_REFUSAL;
+    struct refusal refusal =
+        stream->verdict.is_from_reload ? route_check_again(stream, &(struct checked_address){0}) : NO_REFUSAL;
     if (refusal.reason)
         stream_end(stream, refusal, NULL);
     else if (stream->target.is_tunnel && stream->verdict.protocol != PROTOCOL_OTHER)
@@ -195,7 +158,11 @@ static void dial(struct stream *stream, const struct checked_address *addresses,
     uint16_t port = stream->target.port;
 
     stream_enter(stream, &dialling);
-    stream->route.uses_upstream = is_for_upstream(stream);
+    stream->route.uses_upstream = route_is_for_upstream(stream);
+    if (stream->verdict.is_inspected && origins_find_open(stream, addresses, count)) {
+        open_tunnel(stream);
+        return;
+    }
     if (stream->route.uses_upstream)
         stream->upstream_dial =
             upstream_dial_new(proxy, &stream->target.host, addresses, count, port, on_dialled, stream);
@@ -214,7 +181,7 @@ static void on_resolved(struct resolver_waiter *waiter, struct refusal refusal, 
     struct evidence evidence = {0};
 
     if (!refusal.reason)
-        refusal = check_addresses(stream, answers, checked, &evidence);
+        refusal = route_check_addresses(stream, answers, checked, &evidence);
     if (refusal.reason)
         stream_end(stream, refusal, &evidence);
     else
@@ -226,11 +193,17 @@ bool admission_attach_meter(struct stream *stream)
 {
     char subject[sizeof(struct host_text) + 16];
 
-    stream->up.limit = stream->proxy->policy->upload_limit;
+    const struct policy *policy = stream->proxy->policy;
+    const struct request_entry *entry = request_rules_find(&policy->requests, &stream->target.host);
+    bool has_own_limit = entry && entry->upload_limit;
+
+    stream->up.limit = has_own_limit ? entry->upload_limit : policy->upload_limit;
     stream->up.meter = NULL;
     if (!stream->up.limit)
         return true;
-    if (stream->verdict.service)
+    if (has_own_limit)
+        snprintf(subject, sizeof subject, "requests %s", entry->host->text);
+    else if (stream->verdict.service)
         snprintf(subject, sizeof subject, "%s:%u", stream->verdict.service->host.text, stream->target.port);
     else
         snprintf(subject, sizeof subject, "%s",
@@ -256,7 +229,7 @@ static void resolve(struct stream *stream, struct allowed_name name)
         stream_refuse(stream, REASON_UPLOAD_LIMIT);
     else if (service && service->is_literal)
         on_resolved(&stream->wait.lookup, NO_REFUSAL, (struct address_list){&service->ranges[0].first, 1});
-    else if (upstream_resolves(stream))
+    else if (route_upstream_resolves(stream))
         dial(stream, NULL, 0);
     else
         resolver_resolve(&stream->proxy->resolver, name, &stream->wait.lookup);
@@ -305,6 +278,7 @@ static void note_verdict(struct stream *stream, struct verdict verdict)
     stream->verdict.rule = verdict.rule;
     stream->verdict.service = verdict.service;
     stream->verdict.would_deny = verdict.would_deny;
+    stream->verdict.is_inspected |= verdict.is_inspected;
 }
 
 void admission_follow(struct stream *stream, struct verdict verdict)
@@ -365,6 +339,8 @@ void admission_revoke(struct approvals *approvals, const struct request_id *gran
         struct stream_verdict *verdict = &stream->verdict;
 
         link = link->next;
+        if (stream->step->on_revoked)
+            stream->step->on_revoked(stream, grant);
         if (verdict->grant == DECISION_NONE || (grant && !request_id_equals(&verdict->request, grant)))
             continue;
         verdict->grant = DECISION_NONE;

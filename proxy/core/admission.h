@@ -19,9 +19,6 @@ void admission_allow(struct stream *stream);
 /* Acts on the policy's verdict about a request that has been read: refuses it, asks a person, or goes on. */
 void admission_follow(struct stream *stream, struct verdict verdict);
 
-/* After a reload: whether the address that it has reached is still one that it may. */
-MUST_USE struct refusal admission_check_origin(struct stream *stream);
-
 /* Has its upload counted under what let it through, if there is a limit. False when memory runs out. */
 MUST_USE bool admission_attach_meter(struct stream *stream);
 

@@ -21,6 +21,7 @@ struct stream_verdict {
     enum decision_kind grant;
     struct request_id request; /* the one that it raised, or whose decision it met */
     bool would_deny;
+    bool is_inspected;
     bool is_from_reload;
 };
 
@@ -28,6 +29,23 @@ struct stream_route {
     bool uses_upstream;
     bool has_address; /* not before there is an origin, nor if the upstream proxy resolved the name */
     struct address address;
+};
+
+/* One request of an inspected stream. The texts are copies, as it may outlive the policy that judged it. */
+struct request_outcome {
+    const char *version; /* of HTTP, on the client's side */
+    bool is_write;
+    bool was_sent;
+    bool would_deny;
+    unsigned status; /* that the client got; 0 for none */
+    struct refusal refusal;
+    struct request_id request;
+    enum decision_kind grant;
+    uint64_t bytes_up;
+    uint64_t bytes_down;
+    char rule[REQUEST_PATTERN_MAX + 1];
+    char secret[SECRET_NAME_MAX + 1];
+    char claimed_host[HOSTNAME_MAX + 1]; /* if it differs */
 };
 
 enum party {

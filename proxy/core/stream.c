@@ -1,7 +1,6 @@
 #include "proxy/core/stream.h"
 
 #include "proxy/core/answer.h"
-#include "proxy/log/records.h"
 
 void stream_start(struct stream *stream)
 {
@@ -119,9 +118,14 @@ static struct records_subject subject_of(const struct stream *stream, struct sli
     };
 }
 
+struct records_subject stream_subject(const struct stream *stream)
+{
+    return subject_of(stream, slice_of(stream_host(stream)));
+}
+
 bool stream_record_allow(struct stream *stream)
 {
-    if (!records_allow(&stream->proxy->log, subject_of(stream, slice_of(stream_host(stream)))))
+    if (!records_allow(&stream->proxy->log, stream_subject(stream)))
         return false;
     if (stream->frontend->is_in_metrics)
         stream->proxy->counts.by_reason[REASON_NONE]++;
@@ -183,7 +187,8 @@ static bool would_look_whole(const struct stream *stream)
 /* A tunnel has no framing of ours, so only a reset can tell its ends that it did not finish. */
 static bool is_open_tunnel(const struct stream *stream)
 {
-    return stream->error_format == ERROR_FORMAT_NONE && stream->step->state != STREAM_EXCHANGING;
+    return stream->error_format == ERROR_FORMAT_NONE && stream->step->state != STREAM_EXCHANGING &&
+           stream->step->state != STREAM_INSPECTING;
 }
 
 static void release(struct stream *stream, struct slice answer, bool must_reset)
@@ -215,6 +220,8 @@ static void end(struct stream *stream, struct refusal refusal, const struct evid
     if (stream->step->state == STREAM_ENDED)
         return;
     struct slice host = evidence->literal.length > 0 ? evidence->literal : slice_of(stream_host(stream));
+    if (stream->step->on_end)
+        stream->step->on_end(stream, refusal);
     record_end(stream, host, refusal, evidence);
     if (refusal.reason && !stream->down.outbox.data) /* never in the middle of an interim response */
         write_answer(stream, host, refusal, &answer);
@@ -244,7 +251,7 @@ void stream_cut(struct stream *stream, struct refusal refusal)
     stream->ended_by = PARTY_PROXY;
     if (stream->origin)
         transport_shutdown(stream->origin, TRANSPORT_RESET);
-    end(stream, refusal, &no_evidence, is_open_tunnel(stream));
+    end(stream, refusal, &no_evidence, is_open_tunnel(stream) || stream->step->state == STREAM_INSPECTING);
 }
 
 void stream_reset(struct stream *stream, struct refusal refusal)

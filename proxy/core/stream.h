@@ -1,12 +1,14 @@
 /*
  * One request or tunnel, with its own target, verdict and audit records. A front end finds its target,
- * admission.c checks it, and relay.c carries it. It knows its connection only as a `struct stream_owner`.
+ * admission.c checks it, and relay.c carries it, or inspection/ if its requests must be judged. It knows its
+ * connection only as a `struct stream_owner`.
  */
 #pragma once
 
 #include "proxy/core/client_hello.h"
 #include "proxy/core/facts.h"
 #include "proxy/io/flow.h"
+#include "proxy/log/records.h"
 #include "proxy/origin/upstream_dial.h"
 #include "proxy/proxy.h"
 
@@ -18,10 +20,11 @@ enum stream_state {
     STREAM_WAITING, /* for a person's decision */
     STREAM_RESOLVING,
     STREAM_DIALLING,
-    STREAM_INSPECTING, /* a tunnel's first bytes: a ClientHello or a request head */
-    STREAM_AUDITING,   /* allowed; nothing moves until the record is written */
-    STREAM_EXCHANGING, /* one plain request and its response */
+    STREAM_CHECKING_START, /* a tunnel's first bytes: a ClientHello or a request head */
+    STREAM_AUDITING,       /* allowed; nothing moves until the record is written */
+    STREAM_EXCHANGING,     /* one plain request and its response */
     STREAM_TUNNELLING,
+    STREAM_INSPECTING, /* any number of requests, each with its own verdict and record */
     STREAM_ENDED,
 };
 
@@ -33,6 +36,11 @@ struct stream_step {
     void (*on_ready)(struct stream *stream); /* called instead, if the step reads for itself or not at all */
     void (*on_timeout)(struct stream *stream);
     struct refusal timeout; /* ends the stream, in place of on_timeout */
+
+    /* For a step that has verdicts and memory of its own. */
+    void (*on_reload)(struct stream *stream);
+    void (*on_revoked)(struct stream *stream, const struct request_id *grant); /* NULL stands for all */
+    void (*on_end)(struct stream *stream, struct refusal refusal); /* before the stream's record */
 };
 
 /* How one listener's clients say where they want to go. */
@@ -88,6 +96,7 @@ struct stream {
         uint64_t sent; /* to the side that is left, at the last look */
         uint64_t deadline;
     } reset;
+    struct client *inspected;
     struct dial *dial;
     struct upstream_dial *upstream_dial;
     union { /* it is in one queue at a time, and each waiter starts with its link */
@@ -120,6 +129,8 @@ const char *stream_host(const struct stream *stream);
 
 /* Takes over the transport. */
 void stream_attach_origin(struct stream *stream, struct transport *origin);
+
+struct records_subject stream_subject(const struct stream *stream);
 
 /* False if the log had no room for the record. */
 MUST_USE bool stream_record_allow(struct stream *stream);

@@ -10,6 +10,7 @@
 #include <unistd.h>
 
 #define EVENTS_PER_TURN 256
+#define TASK_ROUNDS_PER_TURN 4 /* two tasks that wake each other must not keep the loop from turning */
 
 struct endpoint {
     struct transport transport;
@@ -30,18 +31,46 @@ static void mark_ready(struct endpoint *endpoint)
         list_append(&endpoint->poller->ready, &endpoint->ready_link);
 }
 
+static void run_tasks(struct poller *poller)
+{
+    struct link marker;
+
+    list_append(&poller->tasks, &marker);
+    for (struct link *link; (link = list_pop(&poller->tasks)) != &marker;) {
+        struct task *task = CONTAINER_OF(link, struct task, link);
+
+        task->run(task);
+    }
+}
+
+static void on_idle(uv_idle_t *idle);
+
 /* An endpoint that yields goes behind the marker, and so waits for the next turn. */
 static void run_ready(struct poller *poller)
 {
     struct link marker;
 
+    poller->is_running = true;
     list_append(&poller->ready, &marker);
     for (struct link *link; (link = list_pop(&poller->ready)) != &marker;) {
         struct endpoint *endpoint = CONTAINER_OF(link, struct endpoint, ready_link);
         endpoint->transport.on_ready(&endpoint->transport);
     }
-    if (list_is_empty(&poller->ready))
+    for (int round = 0; round < TASK_ROUNDS_PER_TURN && !list_is_empty(&poller->tasks); round++)
+        run_tasks(poller);
+    poller->is_running = false;
+    if (list_is_empty(&poller->ready) && list_is_empty(&poller->tasks))
         uv_idle_stop(&poller->idle);
+    else
+        uv_idle_start(&poller->idle, on_idle);
+}
+
+void endpoint_defer(struct poller *poller, struct task *task)
+{
+    if (!list_is_linked(&task->link))
+        list_append(&poller->tasks, &task->link);
+    if (!poller->is_running)
+        uv_idle_start(&poller->idle, on_idle);
 }
 
 static void on_idle(uv_idle_t *idle)
@@ -75,6 +104,7 @@ static void on_events(uv_poll_t *poll, int status, int mask)
 bool endpoint_start_poller(struct poller *poller, uv_loop_t *loop, struct error *error)
 {
     list_init(&poller->ready);
+    list_init(&poller->tasks);
     poller->epoll_fd = epoll_create1(EPOLL_CLOEXEC);
     int cause = poller->epoll_fd < 0 ? errno : -uv_poll_init(loop, &poller->poll, poller->epoll_fd);
     if (cause)

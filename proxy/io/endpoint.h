@@ -18,7 +18,17 @@ struct poller {
     uv_poll_t poll;
     uv_idle_t idle; /* keeps the loop turning while an endpoint has yielded */
     struct link ready;
+    struct link tasks;
+    bool is_running;
 };
+
+/* Work that follows the events of this turn of the loop, once however often it was asked for. */
+struct task {
+    struct link link; /* list_remove cancels it */
+    void (*run)(struct task *task);
+};
+
+void endpoint_defer(struct poller *poller, struct task *task);
 
 MUST_USE bool endpoint_start_poller(struct poller *poller, uv_loop_t *loop, struct error *error);
 

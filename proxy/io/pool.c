@@ -4,9 +4,27 @@
 #include <string.h>
 #include <unistd.h>
 
+size_t pool_in_use(const struct pool *pool)
+{
+    return pool->used + (pool->used_by_libraries > 0 ? (size_t)pool->used_by_libraries : 0);
+}
+
 static bool has_room(const struct pool *pool, size_t size)
 {
-    return pool->used + size <= pool->limit;
+    return pool_in_use(pool) + size <= pool->limit;
+}
+
+bool pool_charge(struct pool *pool, size_t size)
+{
+    if (!has_room(pool, size))
+        return false;
+    pool->used += size;
+    return true;
+}
+
+void pool_refund(struct pool *pool, size_t size)
+{
+    pool->used -= size;
 }
 
 /* Doubling keeps a head that arrives a byte at a time from being copied for each one. */
@@ -21,18 +39,26 @@ static bool grow(struct pool *pool, struct buffer *buffer, size_t needed)
     if (!data)
         return false;
     memcpy(data, held.data, held.length);
+    struct buffer grown = {.data = data,
+                           .end = (uint32_t)held.length,
+                           .capacity = (uint32_t)capacity,
+                           .holds_secret = buffer->holds_secret};
     pool_consume(pool, buffer, SIZE_MAX);
-    *buffer = (struct buffer){.data = data, .end = (uint32_t)held.length, .capacity = (uint32_t)capacity};
+    *buffer = grown;
     pool->used += capacity;
     return true;
+}
+
+bool pool_reserve(struct pool *pool, struct buffer *buffer, size_t count)
+{
+    return count <= buffer->capacity - buffer->end || grow(pool, buffer, pool_bytes(buffer).length + count);
 }
 
 bool pool_append(struct pool *pool, struct buffer *buffer, struct slice bytes)
 {
     if (bytes.length == 0)
         return true;
-    if (bytes.length > buffer->capacity - buffer->end &&
-        !grow(pool, buffer, pool_bytes(buffer).length + bytes.length))
+    if (!pool_reserve(pool, buffer, bytes.length))
         return false;
     memcpy(buffer->data + buffer->end, bytes.data, bytes.length);
     buffer->end += (uint32_t)bytes.length;
@@ -46,6 +72,8 @@ void pool_consume(struct pool *pool, struct buffer *buffer, size_t count)
         return;
     }
     pool->used -= buffer->capacity;
+    if (buffer->holds_secret && buffer->data)
+        explicit_bzero(buffer->data, buffer->end);
     free(buffer->data);
     *buffer = (struct buffer){0};
 }
@@ -58,7 +86,7 @@ struct slice pool_bytes(const struct buffer *buffer)
 
 bool pool_is_roomy(const struct pool *pool)
 {
-    return pool->used < pool->limit / 8;
+    return pool_in_use(pool) < pool->limit / 8;
 }
 
 static bool open_pipe(struct pipe *pipe)

@@ -15,6 +15,8 @@ struct pipe {
 struct pool {
     size_t limit;
     size_t used;
+    ptrdiff_t used_by_libraries; /* see library_memory.h; it may be below zero */
+    size_t promised; /* in HTTP/2 windows that have grown; it counts as used only once it has arrived */
     size_t pipe_limit;
     size_t pipes_lent;
     size_t spare_count;
@@ -27,10 +29,20 @@ struct buffer {
     uint32_t start;
     uint32_t end;
     uint32_t capacity;
+    bool holds_secret; /* it is wiped before it is freed, which also clears this */
 };
 
 /* False if the limit or the system has no room. */
 MUST_USE bool pool_append(struct pool *pool, struct buffer *buffer, struct slice bytes);
+
+/* Makes room for so many more bytes at once. The caller must then append some. */
+MUST_USE bool pool_reserve(struct pool *pool, struct buffer *buffer, size_t count);
+
+/* Counts memory that the caller holds itself. False if the limit has no room. */
+MUST_USE bool pool_charge(struct pool *pool, size_t size);
+void pool_refund(struct pool *pool, size_t size);
+
+size_t pool_in_use(const struct pool *pool);
 
 /* Drops bytes from the front; SIZE_MAX drops all. */
 void pool_consume(struct pool *pool, struct buffer *buffer, size_t count);

@@ -7,7 +7,7 @@
 #include <fcntl.h>
 #include <string.h>
 
-#define ANSWER_SIZE (8 * KIB)
+#define ANSWER_SIZE (12 * KIB)
 
 static void describe(struct writer *page, const char *name, const char *type, const char *help)
 {
@@ -41,12 +41,29 @@ static void write_traffic(const struct proxy *proxy, struct writer *page)
     add(page, "received_bytes_total", "counter", "Bytes from hosts to the sandbox.", counts.bytes_down);
 }
 
+static void write_requests(const struct counts *counts, struct writer *page)
+{
+    add(page, "requests_allowed_total", "counter", "Inspected requests that were sent, and have ended.",
+        counts->requests_by_reason[REASON_NONE]);
+    add(page, "requests_with_secret_total", "counter", "Of those, the ones that got a secret.",
+        counts->requests_with_secret);
+    add(page, "requests_would_deny_total", "counter", "Of those, the ones that only learning let through.",
+        counts->requests_would_deny);
+    describe(page, "requests_denied_total", "counter",
+             "Inspected requests that were refused, or failed before they were sent.");
+    for (enum reason reason = REASON_NONE + 1; reason < REASON_COUNT; reason++)
+        writer_format(page, "postern_requests_denied_total{reason=\"%s\"} %llu\n", reason_facts(reason)->word,
+                      (unsigned long long)counts->requests_by_reason[reason]);
+}
+
 static void write_metrics(const struct proxy *proxy, struct writer *page)
 {
     write_traffic(proxy, page);
+    write_requests(&proxy->counts, page);
     add(page, "open_connections", "gauge", "Connections that are open now.", proxy->active.count);
     add(page, "connection_limit", "gauge", "How many may be open.", proxy->active.limit);
-    add(page, "buffer_bytes", "gauge", "Memory that counts against limits.memory_mib.", proxy->pool.used);
+    add(page, "buffer_bytes", "gauge", "Memory that counts against limits.memory_mib.",
+        pool_in_use(&proxy->pool));
     add(page, "undecided_requests", "gauge", "Names that wait for a person.",
         grant_table_count_undecided(&proxy->approvals.grants));
     add(page, "audit_available", "gauge", "1 while the audit log can be written.",

@@ -50,6 +50,8 @@ bool records_allow(struct audit_log *log, struct records_subject subject)
 
     begin_decision(&record, log, subject.event, subject.connection_id, NO_REFUSAL);
     add_stream(&record, subject);
+    if (subject.verdict->is_inspected)
+        audit_record_true(&record, "inspected");
     if (subject.verdict->rule)
         audit_record_text(&record, "rule", subject.verdict->rule->text);
     else if (subject.verdict->grant != DECISION_NONE)
@@ -88,6 +90,38 @@ void records_deny(struct audit_log *log, struct records_subject subject, struct 
     audit_log_add(log, &record, AUDIT_FLOODABLE);
 }
 
+void records_request(struct audit_log *log, struct records_subject subject, struct slice method,
+                     struct slice path, const struct request_outcome *outcome, uint64_t duration_ms)
+{
+    struct audit_record record;
+
+    audit_log_begin(log, &record, "request");
+    audit_record_number(&record, "conn", subject.connection_id);
+    audit_record_text(&record, "decision", outcome->was_sent ? "allow" : "deny");
+    add_refusal(&record, outcome->refusal);
+    add_if_any(&record, "method", method);
+    add_if_any(&record, "host", subject.host);
+    audit_record_number(&record, "port", subject.target->port);
+    audit_record_text(&record, "http", outcome->version);
+    audit_record_text(&record, "kind", outcome->is_write ? "write" : "read");
+    if (outcome->status)
+        audit_record_number(&record, "status", outcome->status);
+    add_if_any(&record, "rule", slice_of(outcome->rule));
+    add_if_any(&record, "secret", slice_of(outcome->secret));
+    add_if_any(&record, "request_id", slice_of(outcome->request.text));
+    if (outcome->grant != DECISION_NONE)
+        audit_record_text(&record, "grant", decision_kind_words[outcome->grant]);
+    if (outcome->would_deny)
+        audit_record_true(&record, "would_deny");
+    add_if_any(&record, "http_host", slice_first(slice_of(outcome->claimed_host), AUDIT_VALUE_MAX / 2));
+    audit_record_number(&record, "bytes_up", outcome->bytes_up);
+    audit_record_number(&record, "bytes_down", outcome->bytes_down);
+    audit_record_number(&record, "duration_ms", duration_ms);
+    if (path.length > 0)
+        audit_record_rest(&record, "path", path);
+    audit_log_add(log, &record, outcome->was_sent ? AUDIT_ORDINARY : AUDIT_FLOODABLE);
+}
+
 void records_deny_unread(struct audit_log *log, uint64_t connection_id, enum reason reason)
 {
     struct audit_record record;
@@ -105,7 +139,7 @@ void records_probe(struct audit_log *log, uint64_t connection_id)
     audit_log_add(log, &record, AUDIT_ORDINARY);
 }
 
-void records_approval(struct audit_log *log, const struct decision *decision)
+void records_approval(struct audit_log *log, const struct decision *decision, bool with_path)
 {
     struct audit_record record;
 
@@ -113,10 +147,13 @@ void records_approval(struct audit_log *log, const struct decision *decision)
     audit_record_text(&record, "request_id", decision->id.text);
     audit_record_text(&record, "host", decision->host.text);
     audit_record_number(&record, "port", decision->port);
+    add_if_any(&record, "method", slice_of(decision->line.method));
     audit_record_text(&record, "decision", decision_kind_words[decision->kind]);
     if (decision->kind == DECISION_ALLOW_TEMPORARY)
         audit_record_number(&record, "seconds_left", decision->seconds_left);
     add_if_any(&record, "decided_by", slice_of(decision->by));
+    if (with_path && decision->line.path[0])
+        audit_record_rest(&record, "path", slice_of(decision->line.path));
     audit_log_add(log, &record, AUDIT_ORDINARY);
 }
 

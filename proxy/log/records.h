@@ -30,11 +30,15 @@ void records_deny(struct audit_log *log, struct records_subject subject, struct 
 void records_close(struct audit_log *log, struct records_subject subject, struct refusal refusal,
                    struct records_totals totals);
 
+/* When a request of an inspected stream has ended. `path` is empty unless paths are logged. */
+void records_request(struct audit_log *log, struct records_subject subject, struct slice method,
+                     struct slice path, const struct request_outcome *outcome, uint64_t duration_ms);
+
 /* For a socket that never became a connection. */
 void records_deny_unread(struct audit_log *log, uint64_t connection_id, enum reason reason);
 
 void records_probe(struct audit_log *log, uint64_t connection_id);
-void records_approval(struct audit_log *log, const struct decision *decision);
+void records_approval(struct audit_log *log, const struct decision *decision, bool with_path);
 void records_start(struct audit_log *log, const struct policy *policy, const union socket_address *listen,
                    const char *confinement);
 void records_publish(struct audit_log *log, uint16_t port, const union socket_address *listen);

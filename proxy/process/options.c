@@ -23,6 +23,7 @@ static const char help_format[] =
     "  --listen ADDR          where clients connect (default: $POSTERN_LISTEN, or 127.0.0.1:3128)\n"
     "  --audit FILE           append the audit log to FILE (default: standard output)\n"
     "  --sandbox-id ID        the sandbox's name in the log (default: default)\n"
+    "  --ca-output FILE       write the certificate that clients must trust for hosts whose TLS is opened\n"
     "  --dns ADDR             ask this name server, not those of /etc/resolv.conf\n"
     "  --metrics ADDR         serve /metrics and /healthz there, out of the sandbox's reach\n"
     "                         (default: $POSTERN_METRICS)\n"
@@ -161,6 +162,7 @@ enum flags_result options_parse(int argc, char **argv, struct options *options)
     const struct flag flags[] = {
         {"listen", .value = &listen},
         {"audit", .value = &options->audit_path},
+        {"ca-output", .value = &options->ca_output},
         {"sandbox-id", .value = &id},
         {"channel", .is_set = &options->has_channel},
         {"dns", .value = &dns},
@@ -231,4 +233,5 @@ void options_free(struct options *options)
 {
     free(options->refused);
     free(options->gateway);
+    json_decref(options->tls_setup);
 }

@@ -13,6 +13,7 @@ struct options {
     struct policy_source source;
     union socket_address listen;
     const char *audit_path; /* NULL for standard output */
+    const char *ca_output;  /* may be NULL */
     struct audit_identity identity;
     bool has_dns;
     union socket_address dns;
@@ -31,12 +32,13 @@ struct options {
     bool forgets_denials;
     bool shows_uuids;
     struct published_options published;
+    json_t *tls_setup; /* the setup's `authority` and `trusted`, or NULL */
 };
 
 /* Whatever the result, the caller frees the options. */
 MUST_USE enum flags_result options_parse(int argc, char **argv, struct options *options);
 
-/* From the file and the flags, for a sidecar that runs alone. */
+/* From the file and the flags, for a sidecar that runs alone. The secrets' files are not read yet. */
 MUST_USE bool options_load_policy(const struct options *options, struct policy *policy, struct error *error);
 
 /* False if it is no address, or memory runs out. */

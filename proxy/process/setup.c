@@ -58,6 +58,9 @@ static bool read_fields(json_t *setup, struct options *options)
     if (json_unpack(setup, "{si ss ss so s?s s?o}", "v", &version, "name", &sandbox, "instance", &instance,
                     "refuse", &refuse, "listen", &listen, "relay", &relay) != 0)
         return false;
+    if (json_object_get(setup, "authority"))
+        options->tls_setup = json_pack("{sO sO*}", "authority", json_object_get(setup, "authority"),
+                                       "trusted", json_object_get(setup, "trusted"));
     options->inherits_listener = !listen;
     options->asks = json_is_true(json_object_get(setup, "asks"));
     options->forgets_denials = json_is_true(json_object_get(setup, "forgets_denials"));

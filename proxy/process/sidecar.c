@@ -8,8 +8,11 @@
 #include "proxy/core/admission.h"
 #include "proxy/core/connection.h"
 #include "proxy/frontends/http_proxy.h"
+#include "proxy/inspection/origins.h"
+#include "proxy/io/library_memory.h"
 #include "proxy/log/metrics.h"
 #include "proxy/log/records.h"
+#include "proxy/process/interception.h"
 #include "system/process.h"
 
 #include <errno.h>
@@ -38,6 +41,7 @@ struct sidecar {
     enum phase phase;
     uint64_t phase_ends_at;
     uv_timer_t stop_tick;
+    uv_timer_t secret_files;
     uv_signal_t signals[4];
 };
 
@@ -95,10 +99,24 @@ static bool can_open(const char *path)
     return file && fclose(file) == 0;
 }
 
-/* Reads the file and the flags again. If they are wrong, the policy stays. */
-static void reload_policy_file(struct proxy *proxy, const struct options *options)
+static bool load_and_apply(struct proxy *proxy, const struct options *options, struct error *error)
 {
     struct policy fresh;
+
+    if (!options_load_policy(options, &fresh, error))
+        return false;
+    if (interception_load_secrets(&fresh, proxy->policy, error) &&
+        interception_prepare(proxy, &fresh, options, error))
+        return reload_apply(proxy, &fresh, error);
+    keys_free_policy(&fresh);
+    return false;
+}
+
+/* Reads the file and the flags again. If they are wrong, the policy stays. */
+static void reload_policy_file(struct sidecar *sidecar)
+{
+    struct proxy *proxy = &sidecar->proxy;
+    const struct options *options = sidecar->options;
     struct error error = {0};
     const char *path = policy_source_path(&options->source);
     struct stat status;
@@ -106,8 +124,9 @@ static void reload_policy_file(struct proxy *proxy, const struct options *option
     /* Opening a pipe would stop every connection until someone wrote to it. */
     if (path && stat(path, &status) == 0 && !S_ISREG(status.st_mode)) {
         message("\"%s\" is not a regular file, so it cannot be read again", path);
-    } else if (options_load_policy(options, &fresh, &error)) {
-        reload_apply(proxy, &fresh);
+    } else if (load_and_apply(proxy, options, &error)) {
+        interception_watch_files(&sidecar->secret_files);
+        interception_announce(proxy->policy, options);
         message("reloaded the policy, with %zu allow and %zu deny rules", proxy->policy->allow.count,
                 proxy->policy->deny.count);
         return;
@@ -129,7 +148,7 @@ static void on_signal(uv_signal_t *handle, int number)
     if (number == SIGTERM || number == SIGINT)
         begin_stopping(sidecar, DRAIN_MS);
     else if (number == SIGHUP && !options->has_channel && sidecar->phase == PHASE_SERVING)
-        reload_policy_file(&sidecar->proxy, options);
+        reload_policy_file(sidecar);
     else if (number == SIGUSR1)
         audit_log_flush(&sidecar->proxy.log); /* which starts a new file if the old one has been rotated */
 }
@@ -206,7 +225,8 @@ static void announce(const struct sidecar *sidecar)
 
     if (policy->mode == POLICY_ISOLATED)
         message("listening on %s, and refusing everything: the mode is isolated", where.text);
-    else if (policy->allow.count == 0 && policy->services.count == 0 && policy->enforces && !gateway)
+    else if (policy->allow.count == 0 && policy->services.count == 0 && !policy_inspects(policy) &&
+             policy->enforces && !gateway)
         message("listening on %s, and refusing everything: no name is allowed (see --allow)", where.text);
     else
         message("listening on %s, with %zu allow and %zu deny rules", where.text, policy->allow.count,
@@ -215,6 +235,7 @@ static void announce(const struct sidecar *sidecar)
         message("a person is asked about other names, through %s", gateway->url);
     else if (policy->approval_wait > 0)
         message("nobody is asked about other names, so no connection waits (see --gateway)");
+    interception_announce(policy, sidecar->options);
     if (socket_address_is_loopback(&sidecar->listener.address))
         message("clients need: export http_proxy=http://%s https_proxy=http://%s", where.text, where.text);
     else
@@ -230,12 +251,17 @@ static bool start(struct sidecar *sidecar, const struct options *options, struct
         .policy_path = options->has_channel ? NULL : policy_source_path(&options->source),
         .audit_path = options->audit_path,
         .gateway = options->gateway,
+        .secrets = &proxy->policy->secrets,
     };
 
     catch_signals(sidecar);
     list_init(&proxy->active.members);
     list_init(&proxy->lingering.members);
     list_init(&proxy->streams);
+    list_init(&proxy->destinations.all);
+    uv_timer_init(&proxy->loop, &sidecar->secret_files);
+    sidecar->secret_files.data = proxy;
+    interception_watch_files(&sidecar->secret_files);
     proxy->dialler.poller = &proxy->poller;
     proxy->approvals = (struct approvals){
         .policy = proxy->policy,
@@ -246,6 +272,8 @@ static bool start(struct sidecar *sidecar, const struct options *options, struct
     };
     capacity_set_limits(proxy);
     if (!resolver_start(&proxy->resolver, &proxy->loop, dns_server, error) ||
+        !interception_prepare(proxy, proxy->policy, options, error) ||
+        !reload_can_enforce(proxy, proxy->policy, error) ||
         !endpoint_start_poller(&proxy->poller, &proxy->loop, error) ||
         !interfaces_start(&proxy->interfaces, &proxy->poller, refused, error) ||
         (options->has_channel && !channel_commands_start(&sidecar->commands, proxy, error)) ||
@@ -253,6 +281,7 @@ static bool start(struct sidecar *sidecar, const struct options *options, struct
         !approvals_start(&proxy->approvals, &proxy->loop, options->gateway, dns_server, error))
         return false;
     process_never_block_on(STDERR_FILENO);
+
     const char *confinement = confinement_enter(&needs, error);
     return confinement && record_start(sidecar, confinement);
 }
@@ -277,6 +306,10 @@ static void release(struct sidecar *sidecar)
     channel_commands_stop(&sidecar->commands);
     approvals_stop(&proxy->approvals);
     published_ports_stop(&sidecar->published);
+    origins_close_all(proxy);
+    destinations_free(&proxy->destinations);
+    tls_contexts_free(proxy->tls);
+    library_memory_count_in(NULL);
     interfaces_stop(&proxy->interfaces);
     resolver_stop(&proxy->resolver);
     meters_free(&proxy->meters);

@@ -1,5 +1,6 @@
 #include "sandbox/control/control.h"
 
+#include "base/wipe.h"
 #include "system/packet.h"
 
 #include <errno.h>
@@ -52,7 +53,7 @@ bool control_send(int socket, enum control_type type, json_t *fields, int fd)
         is_sent = packet_send(socket, text, strlen(text), &fd, fd < 0 ? 0 : 1);
     else if (text && fd < 0)
         is_sent = send_in_a_file(socket, slice_of(text));
-    free(text);
+    wipe_free(text);
     json_decref(message);
     json_decref(fields);
     return is_sent;
@@ -119,6 +120,7 @@ struct control_message control_receive(int socket, int timeout_ms)
     } else if (length > 0) {
         message.fields = json_loadb(packet, (size_t)length, 0, NULL);
     }
+    explicit_bzero(packet, length > 0 ? (size_t)length : 0); /* a reload brings secrets */
     message.type = type_of(message.fields);
     return message;
 }

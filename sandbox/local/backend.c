@@ -157,11 +157,11 @@ static bool start_sidecar(struct sandbox *sandbox, int sockets, struct error *er
 /* The variables never pass through bwrap, which LD_PRELOAD could turn against the host. */
 static bool send_setup(const struct local_sandbox *local, const struct spec *spec, struct error *error)
 {
-    struct string_list variables = environment_for_proxy("127.0.0.1");
+    struct string_list variables = environment_for_proxy(spec, "127.0.0.1");
 
     STRING_LIST_ADD(&variables, arena_format("PATH=%s", local->search_path),
                     arena_format("HOME=%s", view_home()));
-    string_list_add_all(&variables, spec->settings.environment.items);
+    string_list_add_all(&variables, environment_of_spec(spec).items);
     int strings = strings_file_make(variables, spec->background_command);
     bool is_sent = packet_send(local->init.input, &(char){INIT_REQUEST_SETUP}, 1, &strings, 1);
 

@@ -36,6 +36,7 @@ struct supervisor {
 
     /* reload.c */
     struct arena_mark before_reloads;
+    json_t *placeholders; /* those that the sandbox was started with, by name */
 
     /* commands.c */
     uv_poll_t init;

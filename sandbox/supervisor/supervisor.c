@@ -4,11 +4,13 @@
 #include "base/json.h"
 #include "program/message.h"
 #include "sandbox/log/log_store.h"
+#include "sandbox/secrets.h"
 #include "sandbox/state.h"
 #include "sandbox/supervisor/commands.h"
 #include "sandbox/supervisor/control_server.h"
 #include "sandbox/supervisor/idle_timer.h"
 #include "sandbox/supervisor/operations.h"
+#include "sandbox/supervisor/reload.h"
 #include "sandbox/supervisor/tripwire.h"
 #include "sandbox/supervisor/upkeep.h"
 #include "system/process.h"
@@ -22,6 +24,7 @@
 
 #define LOG_RETRY_MS 100
 #define GUARD_CHECK_MS 100
+#define SECRET_COMMAND_MS 60000 /* a password manager may ask for a fingerprint */
 
 static bool write_sidecar_record(void *owner, struct slice line, const json_t *record)
 {
@@ -183,7 +186,7 @@ static void serve(struct supervisor *supervisor, int signals)
     gateway_link_connect(&supervisor->gateway);
     log_store_prune_if_due(sandbox->spec->log_retention);
     idle_timer_reset(supervisor);
-    supervisor->before_reloads = arena_mark();
+    reload_start(supervisor);
     uv_run(&supervisor->loop, UV_RUN_DEFAULT);
 
     on_guard_check(&supervisor->guard_check);
@@ -233,7 +236,11 @@ static bool close_standard_streams(bool keeps_errors)
 /* What must hold before the backend makes anything. */
 static bool prepare(struct supervisor *supervisor, struct error *error)
 {
-    return control_server_listen(supervisor, error) &&
+    struct spec *spec = supervisor->sandbox->spec;
+
+    secrets_hide(&spec->policy.secrets, false);
+    return secrets_fetch(&spec->policy.secrets, spec, SECRET_COMMAND_MS, error) &&
+           control_server_listen(supervisor, error) &&
            operations_admit_background_command(supervisor, error) &&
            file_watch_start(&supervisor->files, &supervisor->log, error);
 }

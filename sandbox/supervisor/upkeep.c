@@ -2,6 +2,7 @@
 
 #include <sys/stat.h>
 
+#include "config/secret_file.h"
 #include "sandbox/supervisor/commands.h"
 #include "sandbox/supervisor/control_server.h"
 #include "system/reserve.h"
@@ -14,6 +15,18 @@ static bool has_lost_its_lock(const struct sandbox *sandbox)
     struct stat status;
 
     return fstat(sandbox->alive_lock, &status) == 0 && status.st_nlink == 0;
+}
+
+static void refresh_secrets(struct sandbox *sandbox)
+{
+    struct secrets *secrets = &sandbox->spec->policy.secrets;
+
+    for (struct secret *secret = secrets->items; secret < secrets->items + secrets->count; secret++) {
+        if (secret_file_refresh(secret) &&
+            !sidecar_link_send(&sandbox->sidecar, "secret",
+                               json_pack("{ss ss}", "name", secret->name, "value", secret->value)))
+            sidecar_link_hang_up(&sandbox->sidecar);
+    }
 }
 
 void upkeep_run(struct supervisor *supervisor)
@@ -34,6 +47,7 @@ void upkeep_run(struct supervisor *supervisor)
     control_server_restore_socket(supervisor);
     control_server_fail_late_syncs(supervisor);
     commands_check_memory(supervisor);
+    refresh_secrets(sandbox);
     if (log_file_follow_path(&log->file) && (log->backlog.length > 0 || log->lost_reports > 0))
         log_writer_catch_up(log);
     supervisor->was_log_in_the_store = log->file.is_in_the_store;

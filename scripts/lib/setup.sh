@@ -7,7 +7,7 @@ root=$(cd "$(dirname "${BASH_SOURCE[0]}")/../.." && pwd)
 policy_needs=(cc=gcc make=make cmake=cmake pkg-config=pkg-config libc6-dev libyaml-dev libidn2-dev libunistring-dev
     libssl-dev libjansson-dev)
 # shellcheck disable=SC2034
-build_needs=("${policy_needs[@]}" libuv1-dev libc-ares-dev libseccomp-dev libsqlite3-dev libpsl-dev
+build_needs=("${policy_needs[@]}" libuv1-dev libc-ares-dev libseccomp-dev libsqlite3-dev libpsl-dev libnghttp2-dev
     zlib1g-dev libzstd-dev bwrap=bubblewrap)
 # shellcheck disable=SC2034
 package_needs=(dpkg-shlibdeps=dpkg-dev file=file)

@@ -23,7 +23,7 @@ static enum grant_table_result apply(struct grant_table *grants, struct decision
 static bool allows(struct grant_table *grants, const char *host, uint64_t now)
 {
     struct hostname name = name_of(host);
-    const struct grant_entry *entry = grant_table_find(grants, &name, 443, now);
+    const struct grant_entry *entry = grant_table_find(grants, &name, 443, NULL, now);
 
     return entry && decision_verdict(entry->decision, &name).reason == REASON_NONE;
 }
@@ -56,9 +56,9 @@ TEST(denial_is_remembered_only_if_the_grant_table_is_told_to)
 
     for (int remembers = 0; remembers <= 1; remembers++) {
         struct grant_table grants = {remembers, TTL};
-        assert_non_null(grant_table_raise(&grants, &denial.host, 443, denial.id, 0));
+        assert_non_null(grant_table_raise(&grants, &denial.host, 443, NULL, denial.id, 0));
         assert_int_equal(apply(&grants, denial, 0), GRANT_TABLE_APPLIED);
-        assert_int_equal(grant_table_find(&grants, &denial.host, 443, UINT32_MAX) != NULL, remembers);
+        assert_int_equal(grant_table_find(&grants, &denial.host, 443, NULL, UINT32_MAX) != NULL, remembers);
         grant_table_free(&grants);
     }
 }
@@ -72,7 +72,7 @@ TEST(limits_hold_and_lapsed_grants_give_way)
         snprintf(host, sizeof host, "n%u.test", i);
         struct decision decision = decision_of(i, host, DECISION_ALLOW_TEMPORARY, 10);
         if (i <= GRANT_TABLE_UNDECIDED_MAX)
-            assert_int_equal(grant_table_raise(&grants, &decision.host, 443, decision.id, 0) != NULL,
+            assert_int_equal(grant_table_raise(&grants, &decision.host, 443, NULL, decision.id, 0) != NULL,
                              i < GRANT_TABLE_UNDECIDED_MAX);
         if (i >= GRANT_TABLE_UNDECIDED_MAX)
             assert_int_equal(apply(&grants, decision, 0),

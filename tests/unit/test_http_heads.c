@@ -27,7 +27,7 @@ static struct slice forward(struct slice bytes, size_t step)
     if (!refusal.reason)
         refusal = http_request_parse(head, &request);
     if (!refusal.reason)
-        refusal = http_request_check_host(&request, host.text, PORT_HTTP, &(struct slice){0});
+        refusal = http_request_check_host(&request, host.text, PORT_HTTP, PORT_HTTP, &(struct slice){0});
     if (refusal.reason)
         return slice_of(reason_facts(refusal.reason)->word);
     http_request_write(&request, host.text, PORT_HTTP, &writer);

@@ -9,9 +9,11 @@
 #include "config/network_types.h"
 #include "config/policy_file.h"
 #include "config/policy_json.h"
+#include "config/request_type.h"
 #include "config/sandbox_types.h"
 #include "config/scalar_types.h"
 #include "config/schema.h"
+#include "config/secret_type.h"
 #include "config/upstream_proxy_type.h"
 #include "program/key_flags.h"
 #include "sandbox/spec_digest.h"
@@ -45,6 +47,9 @@ static struct example example_for(const struct key *key)
         {&type_services,
          {"[{host: db.test, port: 5432, addresses: [10.0.0.0/24]}]", "db.test:5432=10.0.0.0/24"}},
         {&type_upstream_proxy, {"{url: 'http://proxy.test:3128', username: me, password: $SECRET}"}},
+        {&type_requests, {"[{host: Code.Test, allow: [READ]}]", "code.test"}},
+        {&type_secrets,
+         {"[{name: SECRET, value: $SECRET, hosts: [b.test, a.test]}]", "SECRET@a.test,b.test"}},
         {&type_texts, {"[python]", "python"}},
         {&type_environment, {"{A: b}", "A=b"}},
         {&type_mounts, {"[{host_path: /a, container_path: /b}]", "/a:/b"}},
@@ -72,7 +77,7 @@ static struct example example_for(const struct key *key)
 
 static bool has_a_value(const struct key *key)
 {
-    return key->type != &type_block && key->type != &type_version;
+    return key->type != &type_block && key->type != &type_version && key->type != &type_boolean_alias;
 }
 
 static struct slice label_of(const struct key *key)
@@ -294,5 +299,6 @@ int main(void)
         cmocka_unit_test(null_restriction_does_not_cross_the_channel),
     };
 
+    setenv("SECRET", look_up("SECRET"), true);
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

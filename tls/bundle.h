@@ -1,0 +1,31 @@
+/* A list of trusted certificates, such as the authorities of this machine. They are kept unparsed, which is
+ * cheap. */
+#pragma once
+
+#include "base/error.h"
+
+#include <openssl/x509.h>
+
+#define BUNDLE_SIZE_MAX (4 * MIB)
+
+/* All zeros is empty. */
+struct bundle {
+    struct slice *certificates; /* in DER */
+    size_t count;
+};
+
+/* SSL_CERT_FILE, or else the distribution's file. */
+const char *bundle_path_of_this_machine(void);
+
+/* All three add to the bundle. They pass over whatever else is in PEM, such as a private key. */
+MUST_USE bool bundle_add_this_machine(struct bundle *bundle, struct error *error);
+MUST_USE bool bundle_add_pem(struct bundle *bundle, const char *pem);
+MUST_USE bool bundle_add(struct bundle *bundle, const X509 *certificate);
+
+/* The caller frees the text. NULL when memory runs out. */
+char *bundle_to_pem(const struct bundle *bundle);
+
+/* Parses them all, which takes a while. One that OpenSSL cannot read is left out. */
+void bundle_fill_store(const struct bundle *bundle, X509_STORE *store);
+
+void bundle_free(struct bundle *bundle);
