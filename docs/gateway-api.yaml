@@ -30,6 +30,9 @@ paths:
       description: |
         The sidecar always sends the complete list, so sending it twice changes nothing. An ID keeps the host and port
         that it had in its first report. A request that is no longer in the list can still be decided.
+
+        Requests for a whole host are in `requests`. Those for one method and path are in `http_requests`, so a gateway
+        that does not know them cannot take them for the first kind. The two lists have at most 256 items together.
       security: [{sidecar: []}]
       requestBody:
         required: true
@@ -68,6 +71,19 @@ paths:
                       port: {$ref: "#/components/schemas/Port"}
                       attempts: {$ref: "#/components/schemas/Count"}
                       waiting: {$ref: "#/components/schemas/Count"}
+                http_requests:
+                  type: array
+                  items:
+                    type: object
+                    required: [request_id, host, port, method, path, attempts, waiting]
+                    properties:
+                      request_id: {$ref: "#/components/schemas/Id"}
+                      host: {$ref: "#/components/schemas/Host"}
+                      port: {$ref: "#/components/schemas/Port"}
+                      method: {$ref: "#/components/schemas/Method"}
+                      path: {$ref: "#/components/schemas/Path"}
+                      attempts: {$ref: "#/components/schemas/Count"}
+                      waiting: {$ref: "#/components/schemas/Count"}
       responses:
         "200": {description: The report was stored., content: {application/json: {schema: {type: object}}}}
         default: {$ref: "#/components/responses/Error"}
@@ -103,6 +119,8 @@ paths:
                         request_id: {$ref: "#/components/schemas/Id"}
                         host: {$ref: "#/components/schemas/Host"}
                         port: {$ref: "#/components/schemas/Port"}
+                        method: {type: "null"}
+                        path: {type: "null"}
                         decision: {enum: [deny, allow_temporary, allow_sandbox, revoke]}
                         seconds_left:
                           description: |
@@ -112,6 +130,23 @@ paths:
                           type: [integer, "null"]
                           minimum: 0
                         decided_by: {description: "Who decided, for the audit log.", type: string}
+                  http_decisions:
+                    description: |
+                      The decisions about `http_requests`. Send this list even when it is empty: without it, the sidecar
+                      warns that the gateway is too old for them.
+                    type: array
+                    items:
+                      type: object
+                      required: [request_id, host, port, method, path, decision]
+                      properties:
+                        request_id: {$ref: "#/components/schemas/Id"}
+                        host: {$ref: "#/components/schemas/Host"}
+                        port: {$ref: "#/components/schemas/Port"}
+                        method: {$ref: "#/components/schemas/Method"}
+                        path: {$ref: "#/components/schemas/Path"}
+                        decision: {enum: [deny, allow_once, allow_temporary, allow_sandbox, revoke]}
+                        seconds_left: {type: [integer, "null"], minimum: 0}
+                        decided_by: {type: string}
         default: {$ref: "#/components/responses/Error"}
 
   /v1/gateway:
@@ -233,7 +268,8 @@ paths:
       summary: Decide a request
       description: |
         The gateway answers when the decision is on disk. Repeating the same decision changes nothing, and does not
-        renew a grant. A different decision gets a 409, and so does any decision after a revocation.
+        renew a grant. A different decision gets a 409, and so does any decision after a revocation. `allow_once` is only
+        for a request that has a method and a path.
       parameters: [$ref: "#/components/parameters/id"]
       requestBody:
         required: true
@@ -243,7 +279,7 @@ paths:
               type: object
               required: [decision]
               properties:
-                decision: {enum: [deny, allow_temporary, allow_sandbox]}
+                decision: {enum: [deny, allow_once, allow_temporary, allow_sandbox]}
                 by: {$ref: "#/components/schemas/Signature"}
       responses:
         "200": {$ref: "#/components/responses/Request"}
@@ -256,7 +292,7 @@ paths:
       summary: Revoke a sandbox's grants and denials for a host
       description: |
         The connections that a revoked grant allowed are closed, even if the grant has expired. If there is nothing to
-        revoke, the answer is a 404.
+        revoke, the answer is a 404. With `method` and `path`, only the decisions about those are revoked.
       requestBody:
         required: true
         content:
@@ -268,6 +304,8 @@ paths:
                 sandbox: {description: A sandbox's name or instance., type: string}
                 host: {type: string}
                 port: {$ref: "#/components/schemas/Port"}
+                method: {type: [string, "null"]}
+                path: {type: [string, "null"]}
                 by: {$ref: "#/components/schemas/Signature"}
       responses:
         "200":
@@ -291,7 +329,9 @@ paths:
                         instance: {$ref: "#/components/schemas/Id"}
                         host: {$ref: "#/components/schemas/Host"}
                         port: {$ref: "#/components/schemas/Port"}
-                        decision: {enum: [deny, allow_temporary, allow_sandbox]}
+                        method: {type: [string, "null"]}
+                        path: {type: [string, "null"]}
+                        decision: {enum: [deny, allow_once, allow_temporary, allow_sandbox]}
         default: {$ref: "#/components/responses/Error"}
 
   /v1/freezes:
@@ -401,7 +441,7 @@ paths:
                       properties:
                         allowed: {description: Allowed connections that are not marked `would_deny`., type: integer}
                         would_deny: {$ref: "#/components/schemas/Count"}
-                        denied: {$ref: "#/components/schemas/Count"}
+                        denied: {description: Connections and single requests that were refused or cut., type: integer}
                   top_denied:
                     type: array
                     items:
@@ -507,6 +547,8 @@ components:
       description: A host name in lower-case ASCII, without a trailing dot. It is untrusted, because a sandbox chose it.
       type: string
       maxLength: 253
+    Method: {description: An HTTP method. It is untrusted., type: string, maxLength: 23}
+    Path: {description: "A path in printable ASCII, without its query. It is untrusted.", type: string, maxLength: 512}
     Port: {type: integer, minimum: 1, maximum: 65535}
     Count: {type: integer, minimum: 0}
     Ttl: {description: How many seconds a temporary grant lasts., type: integer, minimum: 30, maximum: 3600}
@@ -523,6 +565,8 @@ components:
         connected: {description: True if the sandbox's sidecar has called in the last few seconds., type: boolean}
         host: {$ref: "#/components/schemas/Host"}
         port: {$ref: "#/components/schemas/Port"}
+        method: {description: Null if the request is for a whole host., type: [string, "null"]}
+        path: {description: Null if the request is for a whole host., type: [string, "null"]}
         domain: {description: The registrable domain of the host., type: string}
         punycode: {type: boolean}
         unicode_host: {description: The Unicode form of a valid punycode name., type: [string, "null"]}
@@ -532,8 +576,10 @@ components:
         created_at: {type: string, format: date-time}
         age_seconds: {$ref: "#/components/schemas/Count"}
         temporary_grant_ttl: {$ref: "#/components/schemas/Ttl"}
-        status: {enum: [pending, active, expired, revoked, ended]}
-        decision: {enum: [deny, allow_temporary, allow_sandbox, null]}
+        status:
+          description: After `allow_once` it is `once`. Only the sidecar knows whether that one request has been sent.
+          enum: [pending, active, once, expired, revoked, ended]
+        decision: {enum: [deny, allow_once, allow_temporary, allow_sandbox, null]}
         decided_by: {type: [string, "null"]}
         decided_at: {type: [string, "null"], format: date-time}
         revoked_by: {type: [string, "null"]}

@@ -5,9 +5,13 @@
 
 #include <stdio.h>
 
-static const char *unless_empty(const char *text)
+json_t *messages_add_line(json_t *object, const struct request_line *line)
 {
-    return text[0] ? text : NULL;
+    if (!line->method[0] ||
+        json_object_update_new(object, json_pack("{ss ss}", "method", line->method, "path", line->path)) == 0)
+        return object;
+    json_decref(object); /* without its line it would stand for the whole host */
+    return NULL;
 }
 
 json_t *messages_undecided(const struct grant_table *grants)
@@ -18,10 +22,11 @@ json_t *messages_undecided(const struct grant_table *grants)
         const struct grant_entry *entry = &grants->entries[i];
         if (entry->decision == DECISION_NONE)
             json_array_append_new(
-                list, json_pack("{ss ss si sI sI ss* ss*}", "request_id", entry->id.text, "host",
-                                entry->host.text, "port", entry->port, "attempts",
-                                (json_int_t)entry->attempts, "waiting", (json_int_t)entry->waiting, "method",
-                                unless_empty(entry->line.method), "path", unless_empty(entry->line.path)));
+                list, messages_add_line(json_pack("{ss ss si sI sI}", "request_id", entry->id.text, "host",
+                                                  entry->host.text, "port", entry->port, "attempts",
+                                                  (json_int_t)entry->attempts, "waiting",
+                                                  (json_int_t)entry->waiting),
+                                        &entry->line));
     }
     return list;
 }
@@ -52,7 +57,7 @@ static bool read_id_and_target(const json_t *object, struct request_id *id, stru
            hostname_parse(slice_of(json_text(object, "host")), host) == HOSTNAME_VALID;
 }
 
-static bool read_line(const json_t *object, struct request_line *line)
+bool messages_read_line(const json_t *object, struct request_line *line)
 {
     struct slice method = slice_of(json_text(object, "method"));
     struct slice path = slice_of(json_text(object, "path"));
@@ -64,7 +69,7 @@ bool messages_read_request(json_t *object, struct grant_entry *request)
 {
     *request = (struct grant_entry){.decision = DECISION_NONE};
     return read_id_and_target(object, &request->id, &request->host, &request->port) &&
-           read_line(object, &request->line) && read_count(object, "attempts", &request->attempts) &&
+           messages_read_line(object, &request->line) && read_count(object, "attempts", &request->attempts) &&
            read_count(object, "waiting", &request->waiting);
 }
 
@@ -78,18 +83,19 @@ bool messages_read_decision(json_t *object, struct decision *decision)
         length--; /* not in the middle of a character */
     snprintf(decision->by, sizeof decision->by, "%.*s", (int)length, by.data);
     return read_id_and_target(object, &decision->id, &decision->host, &decision->port) &&
-           read_line(object, &decision->line) && decision->kind != DECISION_NONE &&
+           messages_read_line(object, &decision->line) && decision->kind != DECISION_NONE &&
            (decision->kind != DECISION_ALLOW_TEMPORARY ||
             read_count(object, "seconds_left", &decision->seconds_left));
 }
 
 json_t *messages_decision(const struct decision *decision)
 {
-    return json_pack("{ss ss si ss sI ss ss* ss*}", "request_id", decision->id.text, "host",
-                     decision->host.text, "port", decision->port, "decision",
-                     decision_kind_words[decision->kind], "seconds_left", (json_int_t)decision->seconds_left,
-                     "decided_by", decision->by, "method", unless_empty(decision->line.method), "path",
-                     unless_empty(decision->line.path));
+    json_t *object =
+        json_pack("{ss ss si ss sI ss}", "request_id", decision->id.text, "host", decision->host.text, "port",
+                  decision->port, "decision", decision_kind_words[decision->kind], "seconds_left",
+                  (json_int_t)decision->seconds_left, "decided_by", decision->by);
+
+    return messages_add_line(object, &decision->line);
 }
 
 json_t *messages_keep_apart(json_t *body, const json_t *all, const char *key, const char *http_key)
@@ -105,12 +111,22 @@ json_t *messages_keep_apart(json_t *body, const json_t *all, const char *key, co
     return body;
 }
 
+static bool all_have_lines(const json_t *list)
+{
+    for (size_t i = 0; i < json_array_size(list); i++) {
+        if (!json_text(json_array_get(list, i), "method")[0])
+            return false;
+    }
+    return true;
+}
+
 json_t *messages_join(const json_t *body, const char *key, const char *http_key)
 {
     json_t *for_http = json_object_get(body, http_key);
     json_t *all = json_copy(json_object_get(body, key));
 
-    if (json_is_array(all) && (!for_http || json_array_extend(all, for_http) == 0))
+    if (json_is_array(all) && all_have_lines(for_http) &&
+        (!for_http || json_array_extend(all, for_http) == 0))
         return all;
     json_decref(all);
     return NULL;

@@ -16,6 +16,10 @@
 json_t *messages_undecided(const struct grant_table *grants);
 json_t *messages_allow_rules(const struct policy *policy);
 
+/* As `method` and `path`, which are left out if there is no line. The first gives `object`. */
+json_t *messages_add_line(json_t *object, const struct request_line *line);
+MUST_USE bool messages_read_line(const json_t *object, struct request_line *line);
+
 /* Reads one of messages_undecided's items. */
 MUST_USE bool messages_read_request(json_t *object, struct grant_entry *request);
 

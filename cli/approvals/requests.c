@@ -8,7 +8,10 @@
 
 const char *requests_target(const json_t *request)
 {
-    return arena_format("%s:%lld", json_text(request, "host"), json_number_at(request, "port"));
+    const char *method = json_text(request, "method");
+
+    return arena_format("%s%s%s:%lld%s", method, method[0] ? " " : "", json_text(request, "host"),
+                        json_number_at(request, "port"), json_text(request, "path"));
 }
 
 const char *requests_duration(const json_t *request, const char *key)
@@ -101,14 +104,18 @@ bool requests_decide(const struct gateway_endpoint *gateway, const char *id, enu
         gateway_client_call(gateway, "POST", arena_format("/v1/requests/%s/decision", id), body, error);
     const char *sandbox = json_text(request, "sandbox");
     const char *target = requests_target(request);
-    bool is_in_force = strcmp(json_text(request, "status"), "active") == 0;
+    const char *verb = json_text(request, "method")[0] ? "send" : "reach";
+    bool is_in_force =
+        strcmp(json_text(request, "status"), kind == DECISION_ALLOW_ONCE ? "once" : "active") == 0;
 
     if (is_in_force && kind == DECISION_DENY)
         message("%s is denied %s, until you revoke that", sandbox, target);
+    else if (is_in_force && kind == DECISION_ALLOW_ONCE)
+        message("%s may send %s once", sandbox, target);
     else if (is_in_force && kind == DECISION_ALLOW_SANDBOX)
-        message("%s may reach %s for as long as it runs", sandbox, target);
+        message("%s may %s %s for as long as it runs", sandbox, verb, target);
     else if (is_in_force)
-        message("%s may reach %s for %s", sandbox, target, requests_duration(request, "seconds_left"));
+        message("%s may %s %s for %s", sandbox, verb, target, requests_duration(request, "seconds_left"));
     else if (request)
         error_add(error,
                   "that decision on %s was made before, and has %s. A new attempt raises a new request",

@@ -66,22 +66,28 @@ static const json_t *find(const struct watch *watch, const char *id)
 /* What was typed before a question appeared is no answer to it. */
 static void ask(struct watch *watch, const json_t *request)
 {
+    bool is_single = json_text(request, "method")[0];
+
     snprintf(watch->asked, sizeof watch->asked, "%s", json_text(request, "request_id"));
     fputc('\n', stderr);
     message_from(json_text(request, "sandbox"), "wants %s%s", requests_target(request),
-                 json_number_at(request, "waiting") > 0 ? ", and a connection waits" : "");
+                 json_number_at(request, "waiting") == 0 ? ""
+                 : is_single                             ? ", and the request waits"
+                                                         : ", and a connection waits");
     if (requests_warnings(request)[0])
         message_from("  careful", "%s", requests_warnings(request));
     tcflush(STDIN_FILENO, TCIFLUSH);
-    fprintf(stderr, "  [d]eny, allow [t]emporarily (%s), allow for this [s]andbox, [l]ater, [q]uit? ",
-            requests_duration(request, "temporary_grant_ttl"));
+    fprintf(stderr, "  [d]eny, %sallow [t]emporarily (%s), allow for this [s]andbox, [l]ater, [q]uit? ",
+            is_single ? "allow [o]nce, " : "", requests_duration(request, "temporary_grant_ttl"));
 }
 
 /* Returns whether to go on. */
 static bool take_answer(struct watch *watch)
 {
-    static const char letters[] = {
-        [DECISION_DENY] = 'd', [DECISION_ALLOW_TEMPORARY] = 't', [DECISION_ALLOW_SANDBOX] = 's'};
+    static const char letters[] = {[DECISION_DENY] = 'd',
+                                   [DECISION_ALLOW_TEMPORARY] = 't',
+                                   [DECISION_ALLOW_SANDBOX] = 's',
+                                   [DECISION_ALLOW_ONCE] = 'o'};
     char line[256];
     struct error error = {0};
     ssize_t count = read(STDIN_FILENO, line, sizeof line);

@@ -11,8 +11,8 @@
 static const char help[] =
     "[--watch] [OPTIONS]\n"
     "\n"
-    "Lists the pending requests: names that sandboxes have tried to reach, and that wait for\n"
-    "`postern approve` or `postern deny`.\n"
+    "Lists the pending requests: names that sandboxes have tried to reach, and single HTTP requests. They\n"
+    "wait for `postern approve` or `postern deny`.\n"
     "\n"
     "  --watch                ask about each new request on this terminal; starts a gateway if none "
     "runs\n" REQUESTS_LIST_HELP "  --help, --version\n"

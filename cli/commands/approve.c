@@ -4,12 +4,13 @@
 #include "program/message.h"
 
 static const char help[] =
-    "ID... [--for temporary|sandbox] [--save FILE] [OPTIONS]\n"
+    "ID... [--for once|temporary|sandbox] [--save FILE] [OPTIONS]\n"
     "\n"
     "Allows a pending request: its sandbox may then reach that name and port, and connections that wait\n"
     "for the decision continue. ID is from `postern approvals` or from the refusal. Its first digits are\n"
-    "enough.\n"
+    "enough. If it shows a method and a path, the grant covers only those.\n"
     "\n"
+    "  --for once             allow one request with that method and path\n"
     "  --for temporary        allow it for the policy's temporary_grant_ttl (the default)\n"
     "  --for sandbox          allow it for as long as that sandbox runs\n"
     "  --save FILE            also add the name to this policy file, keeping its comments and "
@@ -37,6 +38,11 @@ static bool approve_and_save(const struct gateway_endpoint *gateway, const char 
 
     if (request && !has_name)
         error_add(error, "the gateway at %s has answered without a name", gateway->url);
+    if (json_text(request, "method")[0])
+        has_name = error_add(error,
+                             "--save adds whole hosts, and %s is for one method and path: approve it without "
+                             "--save, and add a rule to network.requests",
+                             id);
     json_decref(request);
     if (has_name && policy_save_check(path, &name, error))
         return requests_decide(gateway, id, kind, error) && policy_save(path, &name, error);
@@ -53,7 +59,7 @@ static int approve(const struct arguments *arguments, struct string_list ids, st
     bool are_allowed = true;
 
     if (kind == DECISION_NONE) {
-        error_add(error, "--for cannot be \"%s\": write temporary or sandbox", arguments->duration);
+        error_add(error, "--for cannot be \"%s\": write once, temporary or sandbox", arguments->duration);
         return EXIT_USAGE;
     }
     int status = requests_open(&arguments->gateway, ids, &gateway, error);

@@ -5,7 +5,7 @@
 static const char help[] =
     "ID... [OPTIONS]\n"
     "\n"
-    "Denies a pending request. That sandbox cannot ask for the name again until you run `postern revoke`.\n"
+    "Denies a pending request. That sandbox cannot ask for the same again until you run `postern revoke`.\n"
     "\n" GATEWAY_CHOICE_HELP "  --help, --version\n"
     "\n"
     "Examples:\n"

@@ -1,39 +1,53 @@
+#include "approval/client/messages.h"
 #include "cli/approvals/requests.h"
 #include "cli/commands.h"
+#include "cli/typed_request.h"
 #include "program/message.h"
 
 static const char help[] =
-    "SANDBOX NAME[:PORT] [OPTIONS]\n"
+    "SANDBOX NAME[:PORT]|'METHOD URL' [OPTIONS]\n"
     "\n"
     "Revokes a grant or a denial. Connections that the grant allowed are closed. The sandbox's next\n"
-    "attempt makes a new request. Without a port, it applies to ports 443 and 80.\n"
+    "attempt makes a new request. Without a port, it applies to ports 443 and 80. A name\n"
+    "covers the decisions about its single requests too.\n"
     "\n" GATEWAY_CHOICE_HELP "  --help, --version\n"
     "\n"
     "Examples:\n"
     "  postern revoke job-7 example.org\n"
+    "  postern revoke job-7 'POST api.github.com/repos/acme/app/merges'\n"
     "\n"
     "Exit status: 0 done, 1 there was nothing to revoke or no gateway answers, 2 a mistake in the\n"
     "arguments.\n";
 
 static json_t *read_operands(struct string_list operands, struct error *error)
 {
-    struct target target;
-    struct slice port;
+    struct typed_request typed;
+    struct request_line line = {0};
 
     if (operands.count != 2) {
         error_add(error, "write postern revoke SANDBOX NAME: `postern grants` lists both");
         return NULL;
     }
-    struct refusal refusal = target_parse_unicode(slice_of(operands.items[1]), PORT_HTTPS, &target);
-    if (refusal.reason || target.is_literal) {
+    struct refusal refusal = typed_request_parse(slice_of(operands.items[1]), &typed);
+    if (refusal.reason || typed.target.is_literal) {
         error_add(error, "\"%s\" is not a host's name: %s", operands.items[1],
                   refusal.reason ? reason_cause(refusal) : "an address is never granted");
         return NULL;
     }
-    target_split_port(slice_of(operands.items[1]), &port);
-    return json_pack("{ss ss so* ss}", "sandbox", arena_printable(operands.items[0]), "host",
-                     target.host.text, "port", port.length ? json_integer(target.port) : NULL, "by",
-                     gateway_client_user());
+    if (typed.path.length > 0 &&
+        !request_line_make(slice_of(typed.method), request_path_without_query(typed.path), &line)) {
+        error_add(error,
+                  "\"%s\" is not a host's name: write the name alone, or a method and a URL as `postern "
+                  "grants` shows them",
+                  operands.items[1]);
+        return NULL;
+    }
+    return messages_add_line(
+        json_pack("{ss ss so* ss}", "sandbox", arena_printable(operands.items[0]), "host",
+                  typed.target.host.text, "port",
+                  typed.has_typed_port || line.method[0] ? json_integer(typed.target.port) : NULL, "by",
+                  gateway_client_user()),
+        &line);
 }
 
 static int revoke_decisions(const struct gateway_choice *choice, json_t *wanted, struct error *error)

@@ -22,14 +22,26 @@ static bool was_waiting(const json_t *before, const struct request_id *id)
     return false;
 }
 
+static struct wait_words words_for(const struct spec *spec, const struct grant_entry *request,
+                                   const char *decision)
+{
+    const struct request_line *line = &request->line;
+    struct wait_words words;
+
+    snprintf(words.text, sizeof words.text, "%s%s%s:%u%s %s, and waits up to %u s for %s", line->method,
+             line->method[0] ? " " : "", request->host.text, request->port, line->path,
+             line->method[0] ? "needs approval" : "is not on the allowlist", spec->policy.approval_wait,
+             decision);
+    return words;
+}
+
 /* The link holds the operator's token, so it goes to a terminal only: a pipe may lead to a log or a model. */
 void wait_notice_tell(const struct wait_notice *notice, const struct spec *spec,
                       const struct grant_entry *request)
 {
     const char *id = request->id.text;
 
-    message("%s:%u is not on the allowlist, and waits up to %u s for your decision", request->host.text,
-            request->port, spec->policy.approval_wait);
+    message("%s", words_for(spec, request, "your decision").text);
     if (notice->page[0] && isatty(STDERR_FILENO))
         message_from("  decide at", "%s&card=%.8s", notice->page, id);
     else if (spec->gateway && !spec->gateway->is_unix)
@@ -42,13 +54,10 @@ void wait_notice_tell(const struct wait_notice *notice, const struct spec *spec,
 
 struct wait_words wait_notice_words(const struct spec *spec, const struct grant_entry *request)
 {
-    struct wait_words words;
+    char decision[64];
 
-    snprintf(
-        words.text, sizeof words.text,
-        "%s:%u is not on the allowlist, and waits up to %u s for the operator's decision on request %.8s",
-        request->host.text, request->port, spec->policy.approval_wait, request->id.text);
-    return words;
+    snprintf(decision, sizeof decision, "the operator's decision on request %.8s", request->id.text);
+    return words_for(spec, request, decision);
 }
 
 bool wait_notice_find(struct wait_notice *notice, const json_t *before, const json_t *now, size_t *next,

@@ -23,7 +23,7 @@ void wait_notice_tell(const struct wait_notice *notice, const struct spec *spec,
                       const struct grant_entry *request);
 
 struct wait_words {
-    char text[512];
+    char text[HOSTNAME_MAX + sizeof(struct request_line) + 160];
 };
 
 /* For others, who may be a model: it has no link. */

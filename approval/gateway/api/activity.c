@@ -46,7 +46,8 @@ static void count_entry(struct activity_job *job, const struct audit_entry *entr
             job->pruned++;
     }
     bool is_egress = entry_has(entry, FIELD_EVENT, "egress");
-    if (!(is_egress || entry_is_cut(entry)) || !filter_matches(&job->filter, entry))
+    bool is_request = entry_has(entry, FIELD_EVENT, "request");
+    if (!(is_egress || is_request || entry_is_cut(entry)) || !filter_matches(&job->filter, entry))
         return;
     struct slice kept = slice_first(entry->json, AUDIT_LINE_MAX - 1);
     *(char *)mempcpy(job->recent[job->seen++ % RECENT_RECORDS], kept.data, kept.length) = '\0';
@@ -56,12 +57,12 @@ static void count_entry(struct activity_job *job, const struct audit_entry *entr
     if (index < 0 || index >= BUCKETS)
         return;
     struct counts *bucket = &job->buckets[index];
-    if (!entry_decides(entry, "allow"))
+    if (!entry_decides(entry, "allow") || entry_is_cut(entry))
         bucket->denied++;
     else if (entry_is_denied(entry))
         bucket->would_deny++;
-    else
-        bucket->allowed++;
+    else if (is_egress)
+        bucket->allowed++; /* an allowed request is a part of its connection */
     if (entry_is_denied(entry) && entry->fields[FIELD_HOST].length > 0)
         tally_add(&job->hosts, entry->fields[FIELD_HOST], entry);
 }
@@ -70,7 +71,7 @@ static const char *reason_of(const struct tally_row *row)
 {
     if (!row->remark)
         return "would_deny";
-    return row->has_other_reasons || row->would_deny > 0 ? "several" : row->remark;
+    return row->has_other_reasons || row->would_deny + row->requests_would_deny > 0 ? "several" : row->remark;
 }
 
 static json_t *summary_json(const struct activity_job *job)

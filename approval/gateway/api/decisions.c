@@ -1,3 +1,4 @@
+#include "approval/client/messages.h"
 #include "approval/gateway/api/handlers.h"
 #include "approval/gateway/store/freeze_table.h"
 #include "approval/gateway/store/request_table.h"
@@ -12,6 +13,9 @@ static struct reply decide(struct api_request *call, const json_t *request, cons
     const char *instance = json_text(request, "instance");
     const char *made = json_text(request, "decision");
 
+    if (decision_parse_kind(wanted) == DECISION_ALLOW_ONCE && !json_text(request, "method")[0])
+        return api_request_invalid(
+            "only a request with a method and a path can be allowed once, and this is for a whole host");
     if (strcmp(json_text(request, "status"), "revoked") == 0)
         return api_request_refuse(
             409, "conflict", "that request was decided, and then revoked. A new attempt raises a new one");
@@ -32,7 +36,7 @@ struct reply decisions_make(struct api_request *call)
     const char *by = api_request_decided_by(call);
 
     if (decision_parse_kind(wanted) >= DECISION_REVOKE)
-        return api_request_invalid("decision must be deny, allow_temporary or allow_sandbox");
+        return api_request_invalid("decision must be deny, allow_once, allow_temporary or allow_sandbox");
     if (!by)
         return api_request_invalid(API_REQUEST_BAD_BY);
 
@@ -44,25 +48,26 @@ struct reply decisions_make(struct api_request *call)
 
 struct reply decisions_revoke(struct api_request *call)
 {
-    const char *sandbox = json_text(call->body, "sandbox");
-    const char *by = api_request_decided_by(call);
-    json_t *port = json_object_get(call->body, "port");
-    struct hostname host;
+    struct revocation wanted = {json_text(call->body, "sandbox"), .port = json_object_get(call->body, "port"),
+                                .by = api_request_decided_by(call)};
 
-    if (!sandbox[0] || (port && !json_is_integer(port)) ||
-        hostname_parse(slice_of(json_text(call->body, "host")), &host) != HOSTNAME_VALID)
-        return api_request_invalid("a revocation needs sandbox, a host name, and perhaps port");
-    if (!by)
+    if (!wanted.sandbox[0] || (wanted.port && !json_is_integer(wanted.port)) ||
+        !messages_read_line(call->body, &wanted.line) ||
+        hostname_parse(slice_of(json_text(call->body, "host")), &wanted.host) != HOSTNAME_VALID)
+        return api_request_invalid(
+            "a revocation needs sandbox, a host name, and perhaps port, and method with path");
+    if (!wanted.by)
         return api_request_invalid(API_REQUEST_BAD_BY);
 
-    json_t *revoked = request_table_revoke(call->gateway->database, sandbox, host.text, port, by);
+    json_t *revoked = request_table_revoke(call->gateway->database, &wanted);
     for (size_t i = 0; i < json_array_size(revoked); i++)
         gateway_state_notify(call->gateway, json_text(json_array_get(revoked, i), "instance"));
     if (json_array_size(revoked) > 0)
         return api_request_answer(json_pack("{so}", "revoked", revoked));
     json_decref(revoked);
-    return api_request_refuse(
-        404, "not_found", "no running sandbox of that name has a grant or a denial for %.128s", host.text);
+    return api_request_refuse(404, "not_found",
+                              "no running sandbox of that name has a grant or a denial for %s%.128s",
+                              wanted.line.method[0] ? "that request to " : "", wanted.host.text);
 }
 
 struct reply decisions_poll(struct api_request *call)
@@ -77,11 +82,12 @@ struct reply decisions_poll(struct api_request *call)
     /* A revision from the future means that the database was restored from a backup. */
     json_int_t after = (json_int_t)given <= latest ? (json_int_t)given : 0;
     json_int_t through = latest - after > REVISIONS_PER_POLL ? after + REVISIONS_PER_POLL : latest;
+    json_t *decisions = request_table_decisions(database, instance, after, through);
+    json_t *body =
+        json_pack("{sI so*}", "revision", through, "verdict", freeze_table_verdict(database, instance));
     struct reply reply =
-        api_request_answer(json_pack("{sI so so*}", "revision", through, "decisions",
-                                     request_table_decisions(database, instance, after, through), "verdict",
-                                     freeze_table_verdict(database, instance)));
-
+        api_request_answer(messages_keep_apart(body, decisions, "decisions", "http_decisions"));
+    json_decref(decisions);
     reply.can_wait = (json_int_t)given == latest;
     return reply;
 }

@@ -31,9 +31,8 @@ static bool is_valid_freeze(const json_t *frozen)
     return is_valid;
 }
 
-static struct refusal check_report(const json_t *body)
+static struct refusal check_report(const json_t *body, const json_t *requests)
 {
-    const json_t *requests = json_object_get(body, "requests");
     const json_t *rules = json_object_get(body, "allow_domains");
     const json_t *frozen = json_object_get(body, "frozen");
     json_int_t ttl = json_number_at(body, "temporary_grant_ttl");
@@ -44,13 +43,13 @@ static struct refusal check_report(const json_t *body)
     if (rules && (!json_is_array(rules) || json_array_size(rules) > MESSAGES_RULES_MAX))
         return refusal_of(REASON_BAD_REQUEST, "allow_domains must be a list of at most 1,000");
     if (!json_is_array(requests) || json_array_size(requests) > GRANT_TABLE_UNDECIDED_MAX)
-        return refusal_of(REASON_BAD_REQUEST, "requests must be a list of at most 256");
+        return refusal_of(REASON_BAD_REQUEST, "requests and http_requests must be lists of at most 256 "
+                                              "together, and each of the second needs a method");
     for (size_t i = 0; i < json_array_size(requests); i++) {
         if (!messages_read_request(json_array_get(requests, i), &request) ||
-            !hostname_may_be_public(&request.host))
-            return refusal_of(
-                REASON_BAD_REQUEST,
-                "each request needs request_id, a public host name, port, attempts and waiting");
+            !(request.line.method[0] || hostname_may_be_public(&request.host)))
+            return refusal_of(REASON_BAD_REQUEST, "each request needs request_id, a public host name, port, "
+                                                  "attempts and waiting. A method needs a path");
     }
     if (frozen && !is_valid_freeze(frozen))
         return refusal_of(REASON_BAD_REQUEST, "frozen needs freeze_id, violations, and a trail of at most "
@@ -68,24 +67,22 @@ static void store_request(struct api_request *call, const struct grant_entry *re
     } else if (request_table_resend_decision(gateway->database, instance, request)) {
         gateway_state_notify(gateway, instance); /* the sidecar has restarted, and lost that decision */
     } else {
-        request_table_add(
-            gateway->database, instance, request, json_number_at(call->body, "temporary_grant_ttl"),
-            host_facts_resembled_rule(&request->host, json_object_get(call->body, "allow_domains")));
+        const json_t *rules = request->line.method[0] ? NULL : json_object_get(call->body, "allow_domains");
+
+        request_table_add(gateway->database, instance, request,
+                          json_number_at(call->body, "temporary_grant_ttl"),
+                          host_facts_resembled_rule(&request->host, rules));
         gateway->has_changed = true;
     }
 }
 
-struct reply reports_put(struct api_request *call)
+static void store_report(struct api_request *call, const json_t *requests)
 {
     struct gateway *gateway = call->gateway;
-    const json_t *requests = json_object_get(call->body, "requests");
     bool withdraws = json_is_true(json_object_get(call->body, "withdraw_others"));
-    struct refusal refusal = check_report(call->body);
+    json_t *ids = json_array();
     struct grant_entry request;
 
-    if (refusal.reason)
-        return api_request_invalid(refusal.detail);
-    json_t *ids = json_array();
     for (size_t i = 0; i < json_array_size(requests); i++) {
         INVARIANT(messages_read_request(json_array_get(requests, i), &request));
         store_request(call, &request);
@@ -96,5 +93,15 @@ struct reply reports_put(struct api_request *call)
     gateway->has_changed |=
         freeze_table_replace(gateway->database, call->instance.text, json_object_get(call->body, "frozen"));
     json_decref(ids);
-    return api_request_answer(json_object());
+}
+
+struct reply reports_put(struct api_request *call)
+{
+    json_t *requests = messages_join(call->body, "requests", "http_requests");
+    struct refusal refusal = check_report(call->body, requests);
+
+    if (!refusal.reason)
+        store_report(call, requests);
+    json_decref(requests);
+    return refusal.reason ? api_request_invalid(refusal.detail) : api_request_answer(json_object());
 }

@@ -65,14 +65,17 @@ function topDenied(hosts) {
 }
 
 /** @param {api.LogRecord} record */
-function recordRow({ time, event, sandbox, host, target, port, decision, reason, rule, grant, would_deny: isLearned }) {
+function recordRow(record) {
+  const { time, event, sandbox, host, target, port, decision, reason, rule, grant, would_deny: isLearned } = record;
   const outcome = event === "close" ? "cut" : decision === "deny" ? "denied" : isLearned ? "would deny" : "allowed";
+  const method = event === "request" ? `${record.method ?? ""} ` : "";
   const when = clock(Date.parse(time), true);
   const why = reason ?? (rule ? `rule ${rule}` : grant ?? "");
 
   return make("li", "",
     make("div", "",
-      make("span", "host", make("strong", "", host ?? target ?? "(no name)"), port ? `:${port}` : ""),
+      make("span", "host", method, make("strong", "", host ?? target ?? "(no name)"), port ? `:${port}` : "",
+        record.path ?? ""),
       make("p", "facts", make("b", "", sandbox), make("span", "", when), make("span", "", why))),
     make("span", `badge ${outcome === "cut" ? "denied" : outcome.replace(" ", "-")}`, outcome));
 }

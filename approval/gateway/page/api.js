@@ -1,7 +1,7 @@
 // Calls to the gateway. docs/gateway-api.yaml describes them.
 
 /**
- * @typedef {"deny" | "allow_temporary" | "allow_sandbox"} Decision
+ * @typedef {"deny" | "allow_once" | "allow_temporary" | "allow_sandbox"} Decision
  *
  * @typedef {object} Request
  * @property {string} request_id
@@ -10,6 +10,8 @@
  * @property {boolean} connected
  * @property {string} host
  * @property {number} port
+ * @property {string | null} method
+ * @property {string | null} path
  * @property {string} domain
  * @property {boolean} punycode
  * @property {string | null} unicode_host
@@ -18,7 +20,7 @@
  * @property {number} waiting
  * @property {number} age_seconds
  * @property {number} temporary_grant_ttl
- * @property {"pending" | "active" | "expired" | "revoked" | "ended"} status
+ * @property {"pending" | "active" | "once" | "expired" | "revoked" | "ended"} status
  * @property {Decision | null} decision
  * @property {string | null} decided_by
  * @property {string | null} decided_at
@@ -31,7 +33,7 @@
  *   trail: { time: string, reason: string, what: string }[] }} Freeze
  * @typedef {{ allowed: number, would_deny: number, denied: number }} Counts
  * @typedef {{ time: string, event: string, sandbox: string, port?: number, would_deny?: boolean }
- *   & Partial<Record<"host" | "target" | "decision" | "reason" | "rule" | "grant", string>>} LogRecord
+ *   & Partial<Record<"host" | "target" | "decision" | "reason" | "rule" | "grant" | "method" | "path", string>>} LogRecord
  *
  * @typedef {object} Activity
  * @property {string} since
@@ -110,8 +112,8 @@ export const giveVerdict = (freeze, verdict) =>
 export const find = (idPrefix) => call(`requests/${encodeURIComponent(idPrefix)}`);
 
 /** @param {Request} request @returns {Promise<{ revoked: { connected: boolean }[] }>} */
-export const revoke = ({ instance, host, port }) =>
-  call("revocations", { sandbox: instance, host, port, by: DECIDED_BY });
+export const revoke = ({ instance, host, port, method, path }) =>
+  call("revocations", { sandbox: instance, host, port, method, path, by: DECIDED_BY });
 
 /**
  * Calls back whenever something may have changed. A browser opens only six connections to one server, so one

@@ -1,14 +1,21 @@
 // The undecided requests: a card for each, grouped by sandbox.
 
 import * as api from "./api.js";
-import { all, arrange, button, byId, counted, duration, hostName, make, toastFailure, toast } from "./elements.js";
+import {
+  all, arrange, button, byId, counted, duration, hostName, make, subjectOf, toastFailure, toast,
+} from "./elements.js";
 
 const CARDS_SHOWN = 10; // for each sandbox, until it is unfolded
 
 // A card that has just slid under the pointer or the focus has not been read, so it cannot be allowed yet.
 const SETTLE_MS = 500;
 
-const OUTCOMES = { deny: "Denied", allow_temporary: "Allowed temporarily", allow_sandbox: "Allowed" };
+const OUTCOMES = {
+  deny: "Denied", allow_once: "Allowed once", allow_temporary: "Allowed temporarily", allow_sandbox: "Allowed",
+};
+
+/** @param {api.Request[]} requests */
+const nounFor = (requests) => (requests.some((request) => request.method) ? "request" : "name");
 
 /** Both keep the order of arrival, so that nothing jumps ahead. @type {Map<string, Card>} */
 const cards = new Map();
@@ -37,18 +44,20 @@ class Card {
   /** @param {api.Request} request */
   constructor(request) {
     const flagged = warnings(request);
+    const first = flagged.length ? "" : "primary";
     this.request = request;
     this.box.type = "checkbox";
-    this.box.ariaLabel = `Select ${request.host}`;
+    this.box.ariaLabel = `Select ${subjectOf(request)}`;
     this.box.onchange = showSelection;
     this.element = make("article", "card", this.box, make("h3", "", hostName(request)), this.facts, ...flagged,
       make("div", "actions",
         this.choice("danger", "Deny", "deny"),
-        this.choice(flagged.length ? "" : "primary", `Allow temporarily (${duration(request.temporary_grant_ttl)})`,
+        ...(request.method ? [this.choice(first, "Allow once", "allow_once")] : []),
+        this.choice(request.method ? "" : first, `Allow temporarily (${duration(request.temporary_grant_ttl)})`,
           "allow_temporary"),
         this.choice("", "Allow for this sandbox", "allow_sandbox")));
     this.element.tabIndex = -1;
-    this.element.ariaLabel = `${request.sandbox} asks for ${request.host}`;
+    this.element.ariaLabel = `${request.sandbox} asks for ${subjectOf(request)}`;
     this.element.dataset.id = request.request_id;
   }
 
@@ -80,13 +89,14 @@ class Card {
   }
 
   tick() {
-    const { sandbox, attempts, waiting } = this.request;
+    const { sandbox, attempts, waiting, method } = this.request;
+    const waiter = method ? "request" : "connection";
     this.facts.replaceChildren(
       make("b", "", sandbox),
       make("span", "", counted(attempts, "attempt")),
       make("span", "", `${duration(Math.floor((Date.now() - this.createdAt) / 1000))} ago`),
-      waiting ? make("span", "waiting", `${counted(waiting, "connection")} waiting`)
-        : make("span", "", "no connection waiting"));
+      waiting ? make("span", "waiting", `${counted(waiting, waiter)} waiting`)
+        : make("span", "", `no ${waiter} waiting`));
   }
 
   unsettle() {
@@ -121,7 +131,7 @@ class Group {
 
   /** @param {Card[]} own @param {number} total */
   show(own, total) {
-    this.summary.textContent = `asks for ${counted(total, "name")}`;
+    this.summary.textContent = `asks for ${counted(total, nounFor(own.map((card) => card.request)))}`;
     this.bulk.style.visibility = total > 1 ? "" : "hidden";
     this.fold.textContent = this.isUnfolded ? "Show fewer" : `Show ${total - own.length} more`;
     arrange(this.element, [this.head, ...own.map((card) => card.element), ...(total > CARDS_SHOWN ? [this.fold] : [])]);
@@ -134,8 +144,9 @@ async function decideAll(requests, decision) {
   const failures = [];
   // All at once, so that the page is not drawn again between each and the next.
   await Promise.all(requests.map((request) => api.decide(request, decision).catch((error) => failures.push(error))));
+  const what = requests.length === 1 ? subjectOf(requests[0]) : counted(requests.length, nounFor(requests));
   if (failures.length) toastFailure(failures[0]);
-  else toast(`${OUTCOMES[decision]}: ${requests.length === 1 ? requests[0].host : counted(requests.length, "name")}`);
+  else toast(`${OUTCOMES[decision]}: ${what}`);
 }
 
 const selected = () => [...cards.values()].filter((card) => card.box.checked);
@@ -146,6 +157,7 @@ export function showSelection() {
   byId("selection").hidden = selected().length === 0 || byId("requests").hidden;
   const lengths = new Set(selected().map((card) => duration(card.request.temporary_grant_ttl)));
   all("#selection [data-decision=allow_temporary]")[0].textContent = `Allow temporarily (${[...lengths].join(", ")})`;
+  all("#selection [data-decision=allow_once]")[0].hidden = !selected().every((card) => card.request.method);
   byId("selected").textContent = `${selected().length} selected`;
 }
 
@@ -184,7 +196,7 @@ export async function focusCard(idPrefix, refresh) {
   }
   const card = cards.get(request?.request_id ?? "");
   if (card) card.element.focus();
-  else toast(request?.decision ? `${request.host} is decided already.` : "That card has ended with its sandbox.");
+  else toast(request?.decision ? `${subjectOf(request)} is decided already.` : "That card has ended with its sandbox.");
 }
 
 export function tick() {

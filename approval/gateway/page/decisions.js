@@ -1,10 +1,16 @@
 // The decided requests: those in force, and the history.
 
 import * as api from "./api.js";
-import { all, arrange, button, byId, hostName, make, toastFailure, toast } from "./elements.js";
+import { all, arrange, button, byId, hostName, make, subjectOf, toastFailure, toast } from "./elements.js";
 
-const DECISIONS = { deny: "Denied", allow_temporary: "Allowed temporarily", allow_sandbox: "Allowed for the sandbox" };
-const STATES = { pending: "", active: "in force", expired: "expired", revoked: "revoked", ended: "sandbox ended" };
+const DECISIONS = {
+  deny: "Denied", allow_once: "Allowed once", allow_temporary: "Allowed temporarily",
+  allow_sandbox: "Allowed for the sandbox",
+};
+const STATES = {
+  pending: "", active: "in force", once: "for one request", expired: "expired", revoked: "revoked",
+  ended: "sandbox ended",
+};
 
 /** @param {api.Request} request */
 function subject(request) {
@@ -22,10 +28,10 @@ const badge = ({ decision }) =>
 function revokeButton(request) {
   const done = request.decision === "deny" ? "will be asked about again" : "is revoked, and its connections are closed";
   const element = button("", "Revoke", () => api.revoke(request).then(({ revoked }) =>
-    toast(`${request.host} ${revoked[0].connected ? done : "is revoked only once its sidecar calls again"}`),
+    toast(`${subjectOf(request)} ${revoked[0].connected ? done : "is revoked only once its sidecar calls again"}`),
   toastFailure));
 
-  element.ariaLabel = `Revoke ${request.host} for ${request.sandbox}`;
+  element.ariaLabel = `Revoke ${subjectOf(request)} for ${request.sandbox}`;
   return element;
 }
 
@@ -39,7 +45,7 @@ function grantRow(request) {
 /** An expired grant can still be revoked, as its connections may be open. @param {api.Request} request */
 function historyRow(request) {
   const state = make("span", "badge", STATES[request.status]);
-  const closer = request.status === "expired" && request.connected ? [revokeButton(request)] : [];
+  const closer = ["expired", "once"].includes(request.status) && request.connected ? [revokeButton(request)] : [];
   if (request.revoked_by) state.title = `by ${request.revoked_by}`;
   return make("li", "", subject(request), badge(request), make("span", "actions", state, ...closer));
 }

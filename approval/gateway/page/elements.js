@@ -48,9 +48,13 @@ export function arrange(parent, children) {
  * The part that someone has registered stands out: whoever owns that can put anything in front.
  * @param {import("./api.js").Request} request
  */
-export const hostName = ({ host, domain, port }) =>
-  make("span", "host", host.slice(0, -domain.length), make("wbr", ""), make("strong", "", domain), make("wbr", ""),
-    `:${port}`);
+export const hostName = ({ host, domain, port, method, path }) =>
+  make("span", "host", ...(method ? [make("strong", "", method), " "] : []), host.slice(0, -domain.length),
+    make("wbr", ""), make("strong", "", domain), make("wbr", ""), `:${port}`,
+    ...(path ? [make("span", "path", path)] : []));
+
+/** @param {import("./api.js").Request} request */
+export const subjectOf = ({ host, method, path }) => (method ? `${method} ${host}${path}` : host);
 
 /** @param {number} count @param {string} noun */
 export const counted = (count, noun) => `${count.toLocaleString("en")} ${noun}${count === 1 ? "" : "s"}`;

@@ -14,6 +14,7 @@ const MOVES = new Map([
 /** A key that is held down does these once. @type {Map<string, () => void>} */
 const ACTIONS = new Map([
   ["d", () => cards.decideChosen("deny")],
+  ["o", () => cards.decideChosen("allow_once")],
   ["t", () => cards.decideChosen("allow_temporary")],
   ["s", () => cards.decideChosen("allow_sandbox")],
   ["x", cards.toggleFocused],

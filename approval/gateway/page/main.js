@@ -45,7 +45,8 @@ const mayNotify = () => leads && !document.hasFocus() && window.Notification?.pe
 /** One tag, so that a flood of requests is still one notification. @param {api.Request[]} fresh */
 function notify([first, ...others]) {
   if (!first || !mayNotify()) return;
-  const body = `${first.host}:${first.port}${others.length ? ` and ${counted(others.length, "other")}` : ""}`;
+  const subject = first.method ? `${first.method} ${first.host}${first.path}` : `${first.host}:${first.port}`;
+  const body = `${subject}${others.length ? ` and ${counted(others.length, "other")}` : ""}`;
   new Notification(`${first.sandbox} asks for a name`, { body, tag: "postern", icon: "icon.svg" }).onclick = () => {
     window.focus();
     changeView("requests").then(() => cards.focusCard(first.request_id, refresh));

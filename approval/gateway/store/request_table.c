@@ -1,5 +1,6 @@
 #include "approval/gateway/store/request_table.h"
 
+#include "approval/client/messages.h"
 #include "approval/gateway/store/sandbox_table.h"
 
 /* A sidecar rounds a grant's time down, so it asks again shortly before the grant expires here. */
@@ -7,9 +8,13 @@
 
 #define TIME(column) "strftime('%Y-%m-%dT%H:%M:%fZ', " column " / 1000.0, 'unixepoch') AS " column
 
+/* For the values of with_request. */
+#define SAME_SUBJECT \
+    "instance = :instance AND host = :host AND port = :port AND method IS :method AND path IS :path"
+
 /* clang-format off */
 #define SELECT_REQUESTS \
-    "SELECT request_id, sandbox, instance, connected, host, port, resembles, attempts, waiting, " \
+    "SELECT request_id, sandbox, instance, connected, host, port, method, path, resembles, attempts, waiting, " \
     TIME("created_at") ", max(0, now() - created_at) / 1000 AS age_seconds, temporary_grant_ttl, status, " \
     "decision, decided_by, " TIME("decided_at") ", revoked_by, " TIME("revoked_at") ", " \
     "iif(status = 'active', (expires_at - now() + 999) / 1000, NULL) AS seconds_left FROM request_status "
@@ -79,18 +84,20 @@ void request_table_decide(struct database *database, const char *instance, const
 }
 
 /* Expired grants count too, as connections may have outlived them. */
-json_t *request_table_revoke(struct database *database, const char *sandbox, const char *host, json_t *port,
-                             const char *by)
+json_t *request_table_revoke(struct database *database, const struct revocation *revocation)
 {
+    json_t *values = json_pack("{ss ss sO? ss}", "sandbox", revocation->sandbox, "host",
+                               revocation->host.text, "port", revocation->port, "by", revocation->by);
     json_t *revoked =
         database_rows(database,
                       "UPDATE requests SET revoked_at = now(), revoked_by = :by"
                       "    WHERE host = :host AND port = coalesce(:port, port) AND decision IS NOT NULL"
+                      "    AND (:method IS NULL OR (method = :method AND path = :path))"
                       "    AND revoked_at IS NULL AND instance IN (SELECT instance FROM sandboxes"
                       "        WHERE :sandbox IN (name, instance) AND token_digest IS NOT NULL)"
-                      "    RETURNING request_id, instance, host, port, decision,"
+                      "    RETURNING request_id, instance, host, port, method, path, decision,"
                       "        instance IN (SELECT instance FROM connected WHERE has_called) AS connected",
-                      json_pack("{ss ss sO? ss}", "sandbox", sandbox, "host", host, "port", port, "by", by));
+                      messages_add_line(values, &revocation->line));
 
     queue_each_for_sidecar(database, revoked);
     return database_with_boolean(revoked, "connected");
@@ -101,7 +108,8 @@ json_t *request_table_decisions(struct database *database, const char *instance,
 {
     return database_rows(
         database,
-        "SELECT request_id, host, port, iif(revoked_at IS NULL, decision, 'revoke') AS decision,"
+        "SELECT request_id, host, port, method, path,"
+        "    iif(revoked_at IS NULL, decision, 'revoke') AS decision,"
         "    min(temporary_grant_ttl, max(0, expires_at - now()) / 1000) AS seconds_left,"
         "    coalesce(revoked_by, decided_by) AS decided_by FROM requests"
         "    WHERE instance = :instance AND revision > :after AND revision <= :through ORDER BY revision",
@@ -110,9 +118,11 @@ json_t *request_table_decisions(struct database *database, const char *instance,
 
 static json_t *with_request(const char *instance, const struct grant_entry *request)
 {
-    return json_pack("{ss ss ss si sI sI}", "instance", instance, "id", request->id.text, "host",
-                     request->host.text, "port", request->port, "attempts", (json_int_t)request->attempts,
-                     "waiting", (json_int_t)request->waiting);
+    return messages_add_line(json_pack("{ss ss ss si sI sI}", "instance", instance, "id", request->id.text,
+                                       "host", request->host.text, "port", request->port, "attempts",
+                                       (json_int_t)request->attempts, "waiting",
+                                       (json_int_t)request->waiting),
+                             &request->line);
 }
 
 bool request_table_has(struct database *database, const char *id)
@@ -137,15 +147,12 @@ bool request_table_resend_decision(struct database *database, const char *instan
     json_t *values = with_request(instance, request);
 
     json_object_set_new(values, "margin", json_integer(EXPIRY_MARGIN_MS));
-    database_run(
-        database,
-        "UPDATE requests SET expires_at = now() WHERE instance = :instance AND host = :host AND port = :port"
-        "    AND expires_at BETWEEN now() AND now() + :margin",
-        json_incref(values));
-    struct request_id decided = database_id(database,
-                                            "SELECT request_id FROM request_status WHERE instance = :instance"
-                                            "    AND host = :host AND port = :port AND status = 'active'",
-                                            values);
+    database_run(database,
+                 "UPDATE requests SET expires_at = now() WHERE " SAME_SUBJECT
+                 "    AND expires_at BETWEEN now() AND now() + :margin",
+                 json_incref(values));
+    struct request_id decided = database_id(
+        database, "SELECT request_id FROM request_status WHERE status = 'active' AND " SAME_SUBJECT, values);
     if (decided.text[0])
         queue_for_sidecar(database, instance, decided.text);
     return decided.text[0] != '\0';
@@ -157,14 +164,12 @@ void request_table_add(struct database *database, const char *instance, const st
     json_t *values = with_request(instance, request);
 
     json_object_update_new(values, json_pack("{sI ss?}", "ttl", grant_ttl, "resembles", resembles));
-    database_run(database,
-                 "DELETE FROM requests WHERE instance = :instance AND host = :host AND port = :port"
-                 "    AND decision IS NULL",
+    database_run(database, "DELETE FROM requests WHERE decision IS NULL AND " SAME_SUBJECT,
                  json_incref(values));
     database_run(database,
-                 "INSERT INTO requests (request_id, instance, host, port, resembles, attempts, waiting,"
-                 "    temporary_grant_ttl, created_at)"
-                 "    VALUES (:id, :instance, :host, :port, :resembles, :attempts, :waiting, :ttl, now())",
+                 "INSERT INTO requests (request_id, instance, host, port, method, path, resembles, attempts,"
+                 "    waiting, temporary_grant_ttl, created_at) VALUES (:id, :instance, :host, :port,"
+                 "    :method, :path, :resembles, :attempts, :waiting, :ttl, now())",
                  values);
 }
 

@@ -16,11 +16,19 @@ json_t *request_table_list(struct database *database, enum request_list list, st
 /* Up to two whose ids start with this. */
 json_t *request_table_find(struct database *database, const char *prefix);
 
-/* Both also queue the change for the sidecar. The second returns the revoked; a NULL `port` means any. */
+/* Without a port or a request line, it covers them all. */
+struct revocation {
+    const char *sandbox;
+    struct hostname host;
+    json_t *port;
+    struct request_line line;
+    const char *by;
+};
+
+/* Both also queue the change for the sidecar. The second returns the revoked. */
 void request_table_decide(struct database *database, const char *instance, const char *id,
                           const char *decision, const char *by);
-json_t *request_table_revoke(struct database *database, const char *sandbox, const char *host, json_t *port,
-                             const char *by);
+json_t *request_table_revoke(struct database *database, const struct revocation *revocation);
 
 /* The decisions and revocations that were queued for a sidecar in this range of revisions. */
 json_t *request_table_decisions(struct database *database, const char *instance, json_int_t after,
@@ -32,11 +40,11 @@ bool request_table_has(struct database *database, const char *id);
 bool request_table_update_counts(struct database *database, const char *instance,
                                  const struct grant_entry *request);
 
-/* If a decision on this host and port is in force, queues it for the sidecar again and returns true. */
+/* If a decision on the same subject is in force, queues it for the sidecar again and returns true. */
 bool request_table_resend_decision(struct database *database, const char *instance,
                                    const struct grant_entry *request);
 
-/* Replaces an undecided one for the same host and port. `resembles` may be NULL. */
+/* Replaces an undecided one with the same subject. `resembles` may be NULL. */
 void request_table_add(struct database *database, const char *instance, const struct grant_entry *request,
                        json_int_t grant_ttl, const char *resembles);
 

@@ -47,7 +47,9 @@ static const char *const schema_migrations[] = {
     "    uptime INTEGER NOT NULL," /* milliseconds since that boot */
     "    time INTEGER NOT NULL"
     ") STRICT;"
-    "CREATE INDEX requests_by_expiry ON requests (expires_at);",
+    "CREATE INDEX requests_by_expiry ON requests (expires_at);"
+    "ALTER TABLE requests ADD COLUMN method TEXT;" /* both NULL for a whole host */
+    "ALTER TABLE requests ADD COLUMN path TEXT;",
 };
 
 /* What lasts only as long as the process. */
@@ -58,6 +60,7 @@ static const char schema_temporary[] =
     "    CASE WHEN decision IS NULL THEN 'pending'"
     "         WHEN revoked_at IS NOT NULL THEN 'revoked'"
     "         WHEN expires_at <= now() THEN 'expired'"
+    "         WHEN decision = 'allow_once' THEN 'once'" /* only the sidecar knows whether it has been used */
     "         WHEN token_digest IS NULL THEN 'ended'"
     "         ELSE 'active' END AS status,"
     "    instance IN (SELECT instance FROM connected) AS connected"
