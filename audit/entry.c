@@ -18,7 +18,8 @@ static const struct slice names[FIELD_COUNT] = {
     NAME("bytes_down"), NAME("reason"), NAME("detail"), NAME("request_id"), NAME("grant"), NAME("would_deny"),
     NAME("service"), NAME("ech"), NAME("target"), NAME("sni"), NAME("http_host"), NAME("decided_by"),
     NAME("digest"), NAME("lost"), NAME("file"), NAME("program"), NAME("arguments"), NAME("status"),
-    NAME("operation"), NAME("path"), NAME("ended_by"),
+    NAME("operation"), NAME("path"), NAME("ended_by"), NAME("kind"), NAME("secret"),
+    NAME("inspected"),
 };
 /* clang-format on */
 
@@ -208,7 +209,9 @@ static bool has_policy_reason(const struct audit_entry *entry)
 
 bool entry_is_cut(const struct audit_entry *entry)
 {
-    return has_policy_reason(entry) && entry_has(entry, FIELD_EVENT, "close");
+    return has_policy_reason(entry) &&
+           (entry_has(entry, FIELD_EVENT, "close") ||
+            (entry_has(entry, FIELD_EVENT, "request") && entry_decides(entry, "allow")));
 }
 
 bool entry_is_denied(const struct audit_entry *entry)

@@ -40,6 +40,9 @@ enum field {
     FIELD_OPERATION,
     FIELD_PATH,
     FIELD_ENDED_BY,
+    FIELD_KIND,
+    FIELD_SECRET,
+    FIELD_INSPECTED,
     FIELD_COUNT
 };
 
@@ -71,10 +74,10 @@ uint64_t entry_number(const struct audit_entry *entry, enum field field);
 /* With \" and \\ undone. Other escapes stay, so it is still safe for a terminal. */
 void entry_write_text(const struct audit_entry *entry, enum field field, struct writer *writer);
 
-/* Whether it has this decision, `allow` or `deny`, about a connection, a command or a file call. */
+/* Whether it has this decision, `allow` or `deny`, about a connection, a request, a command or a file. */
 bool entry_decides(const struct audit_entry *entry, const char *decision);
 
-/* Whether it is the `close` of a connection that the policy has ended. */
+/* Whether it is of a connection or a request that was allowed, and that the policy has then ended. */
 bool entry_is_cut(const struct audit_entry *entry);
 
 /* Whether it was refused, cut short by the policy, or let through only by learning; or it is a freeze. */

@@ -3,7 +3,6 @@
 #include <search.h>
 #include <string.h>
 
-#define KEY_MAX 300
 #define ROW_OVERHEAD 56 /* the tree's node, and malloc's own */
 
 /* For names that were denied first, and for the others. */
@@ -29,7 +28,7 @@ int tally_by_connections(const struct tally_row *one, const struct tally_row *ot
 
 uint64_t tally_denials(const struct tally_row *row)
 {
-    return row->denied + row->would_deny + row->cut;
+    return row->denied + row->would_deny + row->cut + row->requests_denied + row->requests_would_deny;
 }
 
 int tally_by_denials(const struct tally_row *one, const struct tally_row *other)
@@ -44,9 +43,9 @@ static int compare_keys(const void *one, const void *other)
 
 static struct tally_row *find_row(struct tally *tally, struct slice key, bool is_allowed)
 {
-    char text[KEY_MAX + 1];
+    char text[TALLY_KEY_MAX + 1];
 
-    key = slice_first(key, KEY_MAX);
+    key = slice_first(key, TALLY_KEY_MAX);
     *(char *)mempcpy(text, key.data, key.length) = '\0';
     struct tally_row **found = tfind(&(struct tally_row){.key = text}, &tally->tree, compare_keys);
     if (found)
@@ -68,22 +67,29 @@ static struct tally_row *find_row(struct tally *tally, struct slice key, bool is
 
 bool tally_takes(const struct audit_entry *entry)
 {
-    return entry_has(entry, FIELD_EVENT, "egress") ||
+    return entry_has(entry, FIELD_EVENT, "egress") || entry_has(entry, FIELD_EVENT, "request") ||
            (entry_has(entry, FIELD_EVENT, "close") && entry->fields[FIELD_HOST].length > 0);
 }
 
-struct tally_row *tally_add(struct tally *tally, struct slice key, const struct audit_entry *entry)
+/* Its bytes are in its connection's `close` too. */
+static void count_request(struct tally_row *row, const struct audit_entry *entry, bool is_refused)
 {
-    bool is_denied = entry_decides(entry, "deny");
-    bool is_allowed = entry_decides(entry, "allow");
-    bool is_cut = entry_is_cut(entry);
-    struct tally_row *row = find_row(tally, key, !is_denied);
-    struct timestamp time = timestamp_of(entry->fields[FIELD_TIME]);
-    enum reason reason = is_denied || is_cut ? reason_named(entry->fields[FIELD_REASON]) : REASON_NONE;
+    row->requests++;
+    if (is_refused)
+        row->requests_denied++;
+    else if (entry_has(entry, FIELD_WOULD_DENY, "true"))
+        row->requests_would_deny++;
+    else if (entry_has(entry, FIELD_GRANT, "allow_temporary") || entry_has(entry, FIELD_GRANT, "allow_once"))
+        row->requests_temporary++;
+}
 
-    if (is_denied)
+static void count_connection(struct tally_row *row, const struct audit_entry *entry)
+{
+    bool is_allowed = entry_decides(entry, "allow");
+
+    if (entry_decides(entry, "deny"))
         row->denied++;
-    if (is_cut)
+    if (entry_is_cut(entry))
         row->cut++;
     if (is_allowed)
         row->allowed++;
@@ -93,6 +99,20 @@ struct tally_row *tally_add(struct tally *tally, struct slice key, const struct 
         row->temporary++;
     row->bytes_up += entry_number(entry, FIELD_BYTES_UP);
     row->bytes_down += entry_number(entry, FIELD_BYTES_DOWN);
+}
+
+struct tally_row *tally_add(struct tally *tally, struct slice key, const struct audit_entry *entry)
+{
+    bool is_denied = entry_decides(entry, "deny");
+    bool is_refused = is_denied || entry_is_cut(entry);
+    struct tally_row *row = find_row(tally, key, !is_denied);
+    struct timestamp time = timestamp_of(entry->fields[FIELD_TIME]);
+    enum reason reason = is_refused ? reason_named(entry->fields[FIELD_REASON]) : REASON_NONE;
+
+    if (entry_has(entry, FIELD_EVENT, "request"))
+        count_request(row, entry, is_refused);
+    else
+        count_connection(row, entry);
     row->has_other_reasons |= reason && row->remark && row->remark != reason_facts(reason)->word;
     row->remark = reason ? reason_facts(reason)->word : row->remark;
     if (!row->first.text[0] || strcmp(time.text, row->first.text) < 0)

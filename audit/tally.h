@@ -4,13 +4,19 @@
 #include "audit/entry.h"
 #include "audit/timestamp.h"
 
+#define TALLY_KEY_MAX 600 /* a longer one is cut */
+
 struct tally_row {
     const char *key; /* stored right after this struct */
     uint64_t allowed;
     uint64_t denied;
-    uint64_t would_deny; /* among the allowed */
-    uint64_t cut;        /* among the allowed: ended by the policy */
-    uint64_t temporary;  /* among the allowed: by a temporary grant */
+    uint64_t would_deny;      /* among the allowed */
+    uint64_t cut;             /* among the allowed: ended by the policy */
+    uint64_t temporary;       /* among the allowed: by a temporary grant */
+    uint64_t requests;        /* single ones, in the allowed connections; the next three are among them */
+    uint64_t requests_denied; /* or cut */
+    uint64_t requests_would_deny;
+    uint64_t requests_temporary; /* sent by a grant for a while, or for once */
     uint64_t bytes_up;
     uint64_t bytes_down;
     const char *remark; /* the last denial's reason, unless the caller has a use for it */
@@ -27,7 +33,7 @@ struct tally {
     struct tally_row rest; /* for the keys that found no room; it has no key until then */
 };
 
-/* Counts an `egress` or `close` record under this key, and returns the row. */
+/* Counts an `egress`, `request` or `close` record under this key, and returns the row. */
 struct tally_row *tally_add(struct tally *tally, struct slice key, const struct audit_entry *entry);
 
 /* Whether tally_add takes it, under its host. */

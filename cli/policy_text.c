@@ -39,3 +39,16 @@ void policy_text_service(FILE *to, const char *margin, const struct service *ser
         fprintf(to, "%s\"%s\"", i > 0 ? ", " : "", address_format_range(&service->ranges[i]).text);
     fputs("]\n", to);
 }
+
+void policy_text_request_host(FILE *to, const char *host, const char *remark)
+{
+    end_line(to, fprintf(to, "    - host: %s%s%s", quote_for(host), host, quote_for(host)), remark);
+    fputs("      allow:\n", to);
+}
+
+void policy_text_request_rule(FILE *to, const char *rule, bool is_commented_out, const char *remark)
+{
+    const char *quote = strchr(rule, ' ') ? "\"" : "";
+
+    end_line(to, fprintf(to, "        %s- %s%s%s", is_commented_out ? "# " : "", quote, rule, quote), remark);
+}

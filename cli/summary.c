@@ -33,6 +33,32 @@ static bool could_be_a_service(const struct refusals_row *row)
            strcmp(row->address_class, "synthetic") != 0;
 }
 
+/* NULL if the reason's own words are all that there is to say. */
+static const char *explain_inspection(const struct refusals_row *row, const char *cause, bool lasts)
+{
+    switch (row->reason) {
+    case REASON_REQUEST_NOT_ALLOWED:
+        if (lasts && row->request_id[0])
+            return arena_format("to allow it: postern approve %.8s --for once", row->request_id);
+        return arena_format("%s. To allow it, add a rule to network.requests%s", cause,
+                            row->path[0] ? "" : "; --audit-paths shows its path");
+    case REASON_REQUEST_DENIED:
+        return row->rule[0] && !row->detail[0] ? arena_format("the host's deny list has \"%s\"", row->rule)
+                                               : NULL;
+    case REASON_FOREIGN_CREDENTIAL:
+        return arena_format("%s. If you trust it, give the secret \"other_credentials: allow\"", cause);
+    case REASON_ORIGIN_CERTIFICATE:
+        return arena_format("%s. If a private authority has signed it, set SSL_CERT_FILE for postern", cause);
+    case REASON_CLIENT_DISTRUST:
+        return arena_format(
+            "%s. Point the client's own setting for certificates at the file in $SSL_CERT_FILE. If it pins "
+            "its certificates, use --allow for this host, without a secret or rules",
+            cause);
+    default:
+        return NULL;
+    }
+}
+
 /* Requests and grants end with their sandbox, so they are of use only while it lasts. */
 static const char *explain(const struct refusals_row *row, const char *sandbox, bool lasts)
 {
@@ -43,6 +69,9 @@ static const char *explain(const struct refusals_row *row, const char *sandbox, 
     const char *cause = row->detail[0] ? row->detail : reason_facts(row->reason)->cause;
     bool is_name = hostname_parse(slice_of(row->host), &name) == HOSTNAME_VALID;
 
+    const char *of_inspection = explain_inspection(row, cause, lasts);
+    if (of_inspection)
+        return of_inspection;
     if (row->reason == REASON_NOT_ALLOWED && lasts && row->request_id[0])
         return arena_format("to allow it: postern approve %.8s", row->request_id);
     if (row->reason == REASON_DENIED_BY_USER && lasts)
@@ -62,7 +91,10 @@ static const char *explain(const struct refusals_row *row, const char *sandbox, 
 
 static void print_row(const struct refusals_row *row, const char *sandbox, bool lasts)
 {
-    const char *target = row->host[0] ? arena_format("  %s:%u", row->host, row->port) : "  (no name)";
+    const char *target = row->host[0]
+                             ? arena_format("  %s%s%s:%u%.200s", row->method, row->method[0] ? " " : "",
+                                            row->host, row->port, row->path)
+                             : "  (no name)";
     const char *times = row->count > 1 ? arena_format(", %" PRIu64 " times", row->count) : "";
 
     message_from(target, "%s%s; %s", row->reason_word, times, explain(row, sandbox, lasts));
@@ -93,6 +125,36 @@ static void suggest_upstream_proxy(const struct refusals *refusals)
             name, name);
 }
 
+static const char *counted(uint64_t count, const char *noun)
+{
+    return arena_format("%" PRIu64 " %s%s", count, noun, count == 1 ? "" : "s");
+}
+
+static void print_learned(const struct refusals *refusals, const char *sandbox)
+{
+    struct string_list parts = {0};
+
+    if (refusals->learned > 0)
+        STRING_LIST_ADD(&parts, counted(refusals->learned, "connection"));
+    if (refusals->learned_requests > 0)
+        STRING_LIST_ADD(&parts, counted(refusals->learned_requests, "request"));
+    if (parts.count > 0)
+        message("learning let %s through. For a policy that covers this run: postern audit --sandbox %s "
+                "--suggest",
+                string_list_join(parts, " and "), sandbox);
+}
+
+static const char *noun_for(const struct refusals *refusals, uint64_t total)
+{
+    bool has_connections = refusals->unwritten > 0;
+
+    for (size_t i = 0; i < refusals->row_count; i++)
+        has_connections |= !refusals->rows[i].method[0];
+    if (refusals->has_requests && has_connections && total > 1)
+        return "connections or request";
+    return refusals->has_requests ? "request" : "connection";
+}
+
 void summary_print(const struct sandbox_state *state, struct log_tail *tail, bool lasts)
 {
     struct refusals refusals = refusals_collect(tail, state->instance);
@@ -100,15 +162,12 @@ void summary_print(const struct sandbox_state *state, struct log_tail *tail, boo
 
     for (size_t i = 0; i < refusals.row_count; i++)
         total += refusals.rows[i].count;
-    if (refusals.learned > 0)
-        message("learning let %" PRIu64
-                " connection%s through. For a policy that covers this run: postern audit "
-                "--sandbox %s --suggest",
-                refusals.learned, refusals.learned == 1 ? "" : "s", state->name);
+    print_learned(&refusals, state->name);
     if (total == 0)
         return;
 
-    message("%" PRIu64 " connection%s refused or failed:", total, total == 1 ? " was" : "s were");
+    message("%s %s refused or failed:", counted(total, noun_for(&refusals, total)),
+            total == 1 ? "was" : "were");
     for (size_t i = 0; i < refusals.row_count; i++)
         print_row(&refusals.rows[i], state->name, lasts);
     if (!state->has_upstream_proxy)

@@ -96,6 +96,28 @@ static struct words review_service(const struct policy *policy, const struct ser
     return words_of("", "");
 }
 
+static struct words review_inspected(const struct policy *policy, const struct ruleset_entry *rule)
+{
+    for (const struct service *service = policy->services.items;
+         service < policy->services.items + policy->services.count; service++) {
+        struct hostname name;
+
+        if (service->protocol == PROTOCOL_OTHER &&
+            hostname_parse(slice_of(service->host.text), &name) == HOSTNAME_VALID &&
+            policy_inspecting_rule(policy, &name) == rule)
+            return words_of("has each request judged, so this tcp service is refused: ", service->host.text);
+    }
+    return review_rule(policy, rule);
+}
+
+static void review_inspected_hosts(const struct policy *policy, const struct ruleset *hosts,
+                                   struct warning_list *list)
+{
+    for (size_t i = 0; i < hosts->count; i++)
+        policy_warnings_add(list, hosts->entries[i]->line, hosts->entries[i]->text,
+                            review_inspected(policy, hosts->entries[i]).text);
+}
+
 bool policy_warnings_cover(const struct policy *policy, const struct ruleset_entry *rule)
 {
     return review_rule(policy, rule).text[0] != '\0';
@@ -106,7 +128,8 @@ void policy_warnings_tell(const struct policy *policy, const char *path)
     struct warning_list list = {path};
 
     policy_source_warn(policy);
-    if (policy->mode == POLICY_ISOLATED && policy->allow.count + policy->services.count > 0)
+    if (policy->mode == POLICY_ISOLATED &&
+        (policy->allow.count + policy->services.count > 0 || policy_inspects(policy)))
         notice("warning: mode: isolated refuses everything, so its rules and services can never match");
     for (size_t i = 0; i < policy->allow.count; i++) {
         const struct ruleset_entry *rule = policy->allow.entries[i];
@@ -118,6 +141,9 @@ void policy_warnings_tell(const struct policy *policy, const char *path)
 
         policy_warnings_add(&list, service->line, service->host.text, review_service(policy, service).text);
     }
+    review_inspected_hosts(policy, &policy->requests.hosts, &list);
+    for (size_t i = 0; i < policy->secrets.count; i++)
+        review_inspected_hosts(policy, &policy->secrets.items[i].hosts, &list);
     policy_warnings_end(&list);
     if (policy->upstream_proxy.connects_by_name)
         notice("warning: connect_by: name leaves the address check to the upstream proxy");

@@ -33,8 +33,8 @@ static const struct {
     [TOOL_RUN] = {"run_bash_command", false,
         "Runs a command with bash in the sandbox, and returns its exit code, stdout and stderr. Each call "
         "starts in the working directory, with no input. Long output is cut in the middle. A background job "
-        "must redirect its output. The network allows only some hosts, and refused connections are listed in "
-        "the result: ask the user about those, and do not look for a way round.",
+        "must redirect its output. The network allows only some hosts and requests, and what it refused is "
+        "listed in the result: ask the user about those, and do not look for a way round.",
         {{"command", KIND_TEXT, true, 120 * KIB, "The command, or a whole script."},
          {"timeout", KIND_COUNT, false, INT32_MAX, "Seconds after which it is ended, with exit code 124."}}},
     [TOOL_READ] = {"read_file", true,

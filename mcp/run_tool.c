@@ -96,7 +96,12 @@ static const char *advice_for(const struct refusals_row *row)
     if (row->reason == REASON_NOT_ALLOWED && row->request_id[0])
         return "The operator has been asked about this name. Tell the user why you need it, and try again "
                "once they have approved it.";
-    return arena_format("Cause: %s. %s", reason_facts(row->reason)->cause, reason_facts(row->reason)->cure);
+    if (row->reason == REASON_REQUEST_NOT_ALLOWED && row->request_id[0])
+        return "The operator has been asked about this request. Tell the user why you need it, and send it "
+               "again once they have approved it.";
+    return arena_format("Cause: %s. %s",
+                        row->method[0] && row->detail[0] ? row->detail : reason_facts(row->reason)->cause,
+                        reason_facts(row->reason)->cure);
 }
 
 /* No address is in it: the sandbox is told only an address's class, and a model steers the sandbox. */
@@ -107,8 +112,10 @@ static json_t *refusals_json(const struct refusals *refusals)
     for (const struct refusals_row *row = refusals->rows; row < refusals->rows + refusals->row_count; row++) {
         const char *request_id = row->request_id[0] ? row->request_id : NULL;
 
-        json_array_append_new(list, json_pack("{ss si ss ss? sI ss}", "host", row->host, "port", row->port,
-                                              "reason", row->reason_word, "request_id", request_id, "count",
+        json_array_append_new(list, json_pack("{ss si ss* ss* ss ss? sI ss}", "host", row->host, "port",
+                                              row->port, "method", row->method[0] ? row->method : NULL,
+                                              "path", row->path[0] ? row->path : NULL, "reason",
+                                              row->reason_word, "request_id", request_id, "count",
                                               (json_int_t)row->count, "advice", advice_for(row)));
     }
     return list;

@@ -2,6 +2,8 @@
 
 #include <stdlib.h>
 
+#include "base/writer.h"
+
 const char *const request_action_words[] = {"deny", "ask", "allow", NULL};
 
 static bool is_text_of(const char *text, const struct rule *rule)
@@ -62,6 +64,7 @@ void request_rules_add(struct request_entry *entry, enum request_action action, 
     qsort(items, list->count, sizeof *items, compare_patterns);
     list->items = items;
     entry->open_questions |= request_pattern_open_questions(&pattern);
+    entry->has_paths |= strchr(pattern.text, '/') != NULL;
 }
 
 const struct request_entry *request_rules_find(const struct request_rules *rules, const struct hostname *host)
@@ -99,8 +102,8 @@ static struct request_verdict judge_reading(const struct request_entry *entry,
     return (struct request_verdict){{REASON_REQUEST_NOT_ALLOWED}, .asks = entry->otherwise_asks};
 }
 
-struct request_verdict request_rules_judge(const struct request_entry *entry,
-                                           const struct request_facts *request)
+static struct request_verdict judge_readings(const struct request_entry *entry,
+                                             const struct request_facts *request)
 {
     unsigned questions =
         entry->open_questions | request_path_open_questions(request_path_without_query(request->target));
@@ -118,6 +121,26 @@ struct request_verdict request_rules_judge(const struct request_entry *entry,
                                         "the rules allow only one"}};
     }
     return first;
+}
+
+/* apt asks a flat repository for /./Packages. That can mislead only a rule that has a path. */
+struct request_verdict request_rules_judge(const struct request_entry *entry,
+                                           const struct request_facts *request)
+{
+    struct slice target = request->target;
+    const char *dot = entry->has_paths ? NULL
+                                       : memmem(target.data, request_path_without_query(target).length, "/./",
+                                                strlen("/./"));
+    struct request_facts plain = *request;
+    char bytes[2 * REQUEST_PATH_MAX];
+    struct writer without_dot = WRITER_OVER(bytes);
+
+    if (dot) {
+        writer_slice(&without_dot, slice_first(target, (size_t)(dot - target.data)));
+        writer_slice(&without_dot, slice_after(target, without_dot.length + strlen("/.")));
+        plain.target = without_dot.failed ? target : writer_result(&without_dot);
+    }
+    return judge_readings(entry, &plain);
 }
 
 void request_rules_free(struct request_rules *rules)

@@ -28,6 +28,7 @@ struct request_entry {
     const struct ruleset_entry *host;
     struct request_patterns lists[ACTION_COUNT];
     bool otherwise_asks;
+    bool has_paths;          /* some pattern is neither read nor write */
     uint64_t upload_limit;   /* 0 for the general one */
     unsigned open_questions; /* of all its patterns */
 };

@@ -10,10 +10,10 @@ static const enum field csv_columns[] = {
     FIELD_WOULD_DENY, FIELD_METHOD,     FIELD_HOST,       FIELD_PORT,     FIELD_ADDRESS,    FIELD_RULE,
     FIELD_SERVICE,    FIELD_REQUEST_ID, FIELD_DECIDED_BY, FIELD_BYTES_UP, FIELD_BYTES_DOWN, FIELD_LOST,
     FIELD_TARGET,     FIELD_SNI,        FIELD_HTTP_HOST,  FIELD_DETAIL,   FIELD_PROGRAM,    FIELD_ARGUMENTS,
-    FIELD_STATUS,     FIELD_OPERATION,  FIELD_PATH};
+    FIELD_STATUS,     FIELD_OPERATION,  FIELD_PATH,       FIELD_KIND,     FIELD_SECRET};
 
-/* An ordinary end says nothing new about what was tried. */
-/* Many clients end a connection that they no longer need with a reset. */
+/* An ordinary end says nothing new, and many clients end a connection that they no longer need with a reset.
+ */
 static bool is_routine(const struct audit_entry *entry)
 {
     if (entry_has(entry, FIELD_REASON, "connection_reset") && entry_has(entry, FIELD_ENDED_BY, "client"))
@@ -57,7 +57,7 @@ static void pad(struct writer *line, size_t start, size_t width)
 
 static const char *colour_of(const struct audit_entry *entry)
 {
-    if (entry_decides(entry, "allow"))
+    if (entry_decides(entry, "allow") && !entry_is_cut(entry))
         return entry_has(entry, FIELD_WOULD_DENY, "true") ? "\033[33m" : "\033[32m"; /* yellow, green */
     return entry_is_denied(entry) ? "\033[31m" : "\033[1m";                          /* red, bold */
 }
@@ -70,7 +70,8 @@ static void write_outcome(const struct audit_entry *entry, struct writer *line, 
     size_t start = line->length;
     if (is_allowed && entry_has(entry, FIELD_WOULD_DENY, "true"))
         writer_text(line, "would_deny");
-    else if (entry_has(entry, FIELD_EVENT, "close") && entry->fields[FIELD_REASON].length > 0)
+    else if (entry_is_cut(entry) ||
+             (entry_has(entry, FIELD_EVENT, "close") && entry->fields[FIELD_REASON].length > 0))
         writer_text(line, "cut");
     else
         entry_write_text(entry, is_allowed || entry_decides(entry, "deny") ? FIELD_DECISION : FIELD_EVENT,
@@ -84,11 +85,14 @@ static void write_why(const struct audit_entry *entry, struct writer *line)
     static const struct {
         const char *label;
         enum field field;
-    } parts[] = {{"", FIELD_REASON},        {"rule ", FIELD_RULE},     {"service ", FIELD_SERVICE},
-                 {"", FIELD_GRANT},         {"SNI ", FIELD_SNI},       {"Host ", FIELD_HTTP_HOST},
-                 {"by ", FIELD_DECIDED_BY}, {"sent ", FIELD_BYTES_UP}, {"received ", FIELD_BYTES_DOWN},
-                 {"lost ", FIELD_LOST},     {"", FIELD_FILE},          {"", FIELD_DIGEST},
-                 {"status ", FIELD_STATUS}, {"", FIELD_DETAIL}};
+    } parts[] = {{"", FIELD_REASON},          {"rule ", FIELD_RULE},
+                 {"service ", FIELD_SERVICE}, {"secret ", FIELD_SECRET},
+                 {"", FIELD_GRANT},           {"SNI ", FIELD_SNI},
+                 {"Host ", FIELD_HTTP_HOST},  {"by ", FIELD_DECIDED_BY},
+                 {"sent ", FIELD_BYTES_UP},   {"received ", FIELD_BYTES_DOWN},
+                 {"lost ", FIELD_LOST},       {"", FIELD_FILE},
+                 {"", FIELD_DIGEST},          {"status ", FIELD_STATUS},
+                 {"", FIELD_DETAIL}};
     size_t start = line->length;
 
     if (entry_has(entry, FIELD_EVENT, "approval"))
@@ -111,14 +115,23 @@ static void write_subject(const struct audit_entry *entry, struct writer *line)
     static const struct {
         const char *before;
         enum field field;
-    } parts[] = {{"", FIELD_HOST},       {"", FIELD_TARGET},    {":", FIELD_PORT}, {"exec ", FIELD_PROGRAM},
-                 {" ", FIELD_ARGUMENTS}, {"", FIELD_OPERATION}, {" ", FIELD_PATH}};
+    } parts[] = {{"", FIELD_HOST},         {"", FIELD_TARGET},     {":", FIELD_PORT},
+                 {"exec ", FIELD_PROGRAM}, {" ", FIELD_ARGUMENTS}, {"", FIELD_OPERATION}};
+    bool is_of_one_request =
+        entry->fields[FIELD_METHOD].length > 0 &&
+        (entry_has(entry, FIELD_EVENT, "request") || entry_has(entry, FIELD_EVENT, "approval"));
 
     writer_text(line, entry_has(entry, FIELD_EVENT, "ingress") ? "(inbound)" : "");
+    if (is_of_one_request) {
+        entry_write_text(entry, FIELD_METHOD, line);
+        writer_char(line, ' ');
+    }
     for (size_t i = 0; i < COUNT_OF(parts); i++) {
         writer_text(line, entry->fields[parts[i].field].length > 0 ? parts[i].before : "");
         entry_write_text(entry, parts[i].field, line);
     }
+    writer_text(line, entry->fields[FIELD_PATH].length > 0 && !is_of_one_request ? " " : "");
+    entry_write_text(entry, FIELD_PATH, line);
 }
 
 /* The widths are fixed, as the rows go out before the widest is known. */

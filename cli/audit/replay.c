@@ -1,5 +1,8 @@
 #include "audit/tally.h"
+#include "base/arena.h"
+#include "cli/audit/request_replay.h"
 #include "cli/audit/views.h"
+#include "program/message.h"
 
 #include <inttypes.h>
 #include <stdio.h>
@@ -76,14 +79,62 @@ static void count_change(struct tally changes[2], const struct policy *policy,
         cause_of(&verdict);
 }
 
+/* The host itself may have changed too, which its connections show. */
+static void count_request_change(struct tally changes[2], const struct policy *policy,
+                                 const struct audit_entry *entry, uint64_t *unjudged)
+{
+    struct request_replay replay = request_replay_of(policy, entry);
+    char key[TALLY_KEY_MAX + 1];
+
+    *unjudged += replay.change == REQUEST_UNKNOWN;
+    if (replay.change != REQUEST_NEWLY_ALLOWED && replay.change != REQUEST_NEWLY_DENIED)
+        return;
+    snprintf(key, sizeof key, "%.*s:%" PRIu64 " %.*s %.*s", SLICE_ARGS(entry->fields[FIELD_HOST]),
+             entry_number(entry, FIELD_PORT), SLICE_ARGS(entry->fields[FIELD_METHOD]),
+             SLICE_ARGS(entry->fields[FIELD_PATH]));
+    tally_add(&changes[replay.change == REQUEST_NEWLY_DENIED ? NEWLY_DENIED : NEWLY_ALLOWED], slice_of(key),
+              entry)
+        ->remark = replay.cause;
+}
+
+static void print_request_change(const struct query *query, const struct tally_row *row, bool is_denied)
+{
+    struct slice path = slice_of(row->key);
+    struct slice authority = slice_cut(&path, ' ');
+    struct slice method = slice_cut(&path, ' ');
+    struct slice port;
+    struct slice host = target_split_port(authority, &port);
+
+    if (query->format != FORMAT_JSON) {
+        printf("%s  %.*s %.*s%.*s  %" PRIu64 " request%s; %s%s\n",
+               is_denied ? "newly denied " : "newly allowed", SLICE_ARGS(method), SLICE_ARGS(authority),
+               SLICE_ARGS(path), row->requests, row->requests == 1 ? "" : "s",
+               is_denied || row->remark[0] == '(' ? "" : "rule ", arena_printable(row->remark));
+        return;
+    }
+
+    json_t *change =
+        json_pack("{ss ss% si si ss% ss% sI ss}", "change", is_denied ? "newly_denied" : "newly_allowed",
+                  "host", host.data, host.length, "port", (int)strtol(port.data, NULL, 10), "connections", 0,
+                  "method", method.data, method.length, "path", path.data, path.length, "requests",
+                  (json_int_t)row->requests, is_denied ? "reason" : "rule", row->remark);
+    if (path.length == 0)
+        json_object_del(change, "path");
+    fputs(query->matches ? ",\n" : "\n", stdout);
+    json_dumpf(change, stdout, JSON_COMPACT | JSON_ENSURE_ASCII);
+    json_decref(change);
+}
+
 static void print_change(struct query *query, const struct tally_row *row, bool is_denied)
 {
-    uint64_t count = row->allowed + row->denied;
+    uint64_t count = row->allowed + row->denied + row->requests;
     struct slice port = slice_of("0");
     struct slice host = slice_has(slice_of(row->key), ':') ? target_split_port(slice_of(row->key), &port)
                                                            : slice_of(row->key);
 
-    if (query->format == FORMAT_JSON)
+    if (row->requests > 0 && slice_has(slice_of(row->key), ':'))
+        print_request_change(query, row, is_denied);
+    else if (query->format == FORMAT_JSON)
         printf("%s{\"change\":\"%s\",\"host\":\"%.*s\",\"port\":%.*s,\"connections\":%" PRIu64
                ",\"%s\":\"%s\"}",
                query->matches ? ",\n" : "\n", is_denied ? "newly_denied" : "newly_allowed", SLICE_ARGS(host),
@@ -98,9 +149,17 @@ static void print_change(struct query *query, const struct tally_row *row, bool 
 bool replay_print(struct query *query, const struct policy *policy)
 {
     struct tally changes[2] = {0};
+    uint64_t unjudged = 0;
 
-    for (const struct audit_entry *entry; (entry = query_next(query));)
+    for (const struct audit_entry *entry; (entry = query_next(query));) {
         count_change(changes, policy, entry);
+        count_request_change(changes, policy, entry, &unjudged);
+    }
+    if (unjudged > 0)
+        message("the rules for requests could not be tried on %" PRIu64
+                " of the records: their TLS was not opened, or their path was not logged (audit_paths)",
+                unjudged);
+
     bool denies = changes[NEWLY_DENIED].count > 0;
     fputs(query->format == FORMAT_JSON ? "[" : "", stdout);
     for (enum change change = NEWLY_ALLOWED; change <= NEWLY_DENIED; change++) {

@@ -1,5 +1,6 @@
 #include "audit/tally.h"
 #include "base/string_list.h"
+#include "cli/audit/request_suggestion.h"
 #include "cli/audit/views.h"
 #include "cli/policy_text.h"
 #include "program/message.h"
@@ -12,6 +13,7 @@ struct findings {
     struct tally names;
     struct tally uses; /* of services, by host and port */
     struct services services;
+    struct request_suggestion requests;
     struct problems problems;
     bool has_synthetic_dns;
 };
@@ -131,13 +133,16 @@ bool suggestion_print(struct query *query)
         findings->has_synthetic_dns |= entry_decides(entry, "allow") &&
                                        address_parse(entry->fields[FIELD_ADDRESS], &address) &&
                                        !is_public(&address, false) && is_public(&address, true);
-        if (is_service && entry_decides(entry, "allow"))
+        if (entry_has(entry, FIELD_EVENT, "request"))
+            request_suggestion_add(&findings->requests, entry);
+        else if (is_service && entry_decides(entry, "allow"))
             add_service(findings, entry);
-        else if (!is_service && entry_has(entry, FIELD_EVENT, "egress") &&
+        else if (!is_service && !entry_has(entry, FIELD_INSPECTED, "true") &&
+                 entry_has(entry, FIELD_EVENT, "egress") &&
                  hostname_parse(entry->fields[FIELD_HOST], &name) == HOSTNAME_VALID)
             tally_add(&findings->names, hostname_slice(&name), entry);
     }
-    query->matches = findings->names.count + findings->uses.count;
+    query->matches = findings->names.count + findings->uses.count + findings->requests.rules.count;
     bool is_complete = findings->names.rest.allowed == 0 && findings->problems.count == 0;
     puts("# What the audit log shows getting through, with the count of connections. A sandbox chose these\n"
          "# names, so read each before you use this.\n"
@@ -146,11 +151,13 @@ bool suggestion_print(struct query *query)
          "  allow_domains:");
     print_names(&findings->names);
     print_services(findings);
+    is_complete &= request_suggestion_print(&findings->requests);
     if (findings->has_synthetic_dns)
         puts("  synthetic_dns: true  # some answers were in 198.18.0.0/15");
     if (!is_complete)
         message("the policy does not cover all that got through: %s",
-                findings->problems.count ? findings->problems.kept[0].text : "there are too many names");
+                findings->problems.count ? findings->problems.kept[0].text
+                                         : "there are too many names or paths");
     tally_free(&findings->names);
     tally_free(&findings->uses);
     free(findings->services.items);

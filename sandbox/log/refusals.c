@@ -13,12 +13,28 @@ static const char *copy_text(const json_t *record, const char *key)
     return arena_string(json_text(record, key));
 }
 
+static struct slice method_of(const struct audit_entry *entry)
+{
+    return entry_has(entry, FIELD_EVENT, "request") ? entry->fields[FIELD_METHOD] : slice_of("");
+}
+
+/* Each path has a card of its own, and a name has only one. */
+static bool belongs_to(const struct refusals_row *row, const struct audit_entry *entry)
+{
+    return entry_has(entry, FIELD_HOST, row->host) && entry_has(entry, FIELD_REASON, row->reason_word) &&
+           entry_number(entry, FIELD_PORT) == row->port && slice_equals(method_of(entry), row->method) &&
+           entry_has(entry, FIELD_PATH, row->path) &&
+           (!row->method[0] || entry_has(entry, FIELD_REQUEST_ID, row->request_id));
+}
+
 static struct refusals_row row_of(const struct audit_entry *entry)
 {
     json_t *record = json_loadb(entry->json.data, entry->json.length, JSON_DISABLE_EOF_CHECK, NULL);
     struct refusals_row row = {
         .host = arena_copy(entry->fields[FIELD_HOST]),
         .port = (uint16_t)entry_number(entry, FIELD_PORT),
+        .method = arena_copy(method_of(entry)),
+        .path = arena_copy(entry->fields[FIELD_PATH]),
         .reason_word = arena_copy(entry->fields[FIELD_REASON]),
         .reason = reason_named(entry->fields[FIELD_REASON]),
         .was_cut = entry_is_cut(entry),
@@ -39,10 +55,9 @@ static void count_refusal(struct refusals *refusals, const struct audit_entry *e
 {
     struct refusals_row *row = refusals->rows;
 
+    refusals->has_requests |= entry_has(entry, FIELD_EVENT, "request");
     for (; row < refusals->rows + refusals->row_count; row++) {
-        if (slice_equals(entry->fields[FIELD_HOST], row->host) &&
-            slice_equals(entry->fields[FIELD_REASON], row->reason_word) &&
-            entry_number(entry, FIELD_PORT) == row->port) {
+        if (belongs_to(row, entry)) {
             row->count++;
             return;
         }
@@ -66,16 +81,19 @@ static void take_line(const char *line, void *context)
         return;
     enum reason reason = reason_named(entry.fields[FIELD_REASON]);
     bool is_egress = entry_has(&entry, FIELD_EVENT, "egress");
+    bool is_request = entry_has(&entry, FIELD_EVENT, "request");
 
     /* A client that opens a connection and then leaves has not been refused anything. */
     if (reason == REASON_CLIENT_CLOSED || reason == REASON_SHUTTING_DOWN)
         return;
     if (entry_has(&entry, FIELD_EVENT, "gap"))
         collector->refusals.unwritten += entry_number(&entry, FIELD_LOST);
-    else if ((is_egress && entry.fields[FIELD_REASON].length > 0) || entry_is_cut(&entry))
+    else if (((is_egress || is_request) && entry.fields[FIELD_REASON].length > 0) || entry_is_cut(&entry))
         count_refusal(&collector->refusals, &entry);
     else if (is_egress && entry_has(&entry, FIELD_WOULD_DENY, "true"))
         collector->refusals.learned++;
+    else if (is_request && entry_has(&entry, FIELD_WOULD_DENY, "true"))
+        collector->refusals.learned_requests++;
 }
 
 struct refusals refusals_collect(struct log_tail *tail, const char *instance)

@@ -1,4 +1,4 @@
-/* The connections of a sandbox that were refused or failed while a command ran, from its log. */
+/* The connections and requests of a sandbox that were refused or failed while a command ran, from its log. */
 #pragma once
 
 #include "policy/reason.h"
@@ -6,11 +6,13 @@
 
 #define REFUSALS_ROWS_MAX 10
 
-/* Those with one host, port and reason. The rest is of the first. Its texts are in the arena, and may be
- * empty. */
+/* Those with one host, port, reason, method and request id. The rest is of the first. Its texts are in the
+ * arena, and may be empty. */
 struct refusals_row {
     const char *host;
     uint16_t port;
+    const char *method; /* only of a single request */
+    const char *path;   /* if the log has it */
     const char *reason_word;
     enum reason reason; /* REASON_NONE if this Postern does not know the word */
     uint64_t count;
@@ -28,9 +30,11 @@ struct refusals_row {
 struct refusals {
     struct refusals_row rows[REFUSALS_ROWS_MAX];
     size_t row_count;
+    bool has_requests;
     uint64_t without_a_row;
     uint64_t unwritten; /* in a flood, and only counted */
     uint64_t learned;   /* not refused, but only because learning is on */
+    uint64_t learned_requests;
 };
 
 /* Finishes the tail. */
