@@ -13,6 +13,7 @@ static const struct recipe {
     const char *rules[7];
     enum mirror_client client;
     bool accepts_uploads;
+    const char *reading_posts[3]; /* what its clients send by POST although they only read */
     struct preset_extra extras[PRESET_EXTRAS_MAX];
 } recipes[] = {
     {"python", {"pypi.org", "files.pythonhosted.org"}, MIRRORS_PIP},
@@ -32,8 +33,14 @@ static const struct recipe {
       "objects.githubusercontent.com", "release-assets.githubusercontent.com"},
      .accepts_uploads = true,
      .extras = {{"github-cloud.githubusercontent.com", "git LFS; anyone can publish files there"}}},
-    {"huggingface", {"huggingface.co", "hf.co", "*.hf.co"}, .accepts_uploads = true},
-    {"node", .client = MIRRORS_NPM, .extras = {{"nodejs.org", "the headers that node-gyp builds with"}}},
+    {"huggingface",
+     {"huggingface.co", "hf.co", "*.hf.co"},
+     .accepts_uploads = true,
+     .reading_posts = {"POST /api/*/*/*/paths-info/*"}},
+    {"node", .client = MIRRORS_NPM,
+     .reading_posts = {"POST /**/-/npm/v1/security/advisories/bulk",
+                       "POST /**/-/npm/v1/security/audits/quick"},
+     .extras = {{"nodejs.org", "the headers that node-gyp builds with"}}},
     {"apt", .client = MIRRORS_APT},
     {"conda", .client = MIRRORS_CONDA},
 };
@@ -47,7 +54,7 @@ static const struct recipe *find_recipe(struct slice name, struct error *error)
         if (slice_equals_nocase(name, recipes[i].name))
             return &recipes[i];
     }
-    error_add(error, "there is no preset \"%.*s\": there are %s", EXCERPT(name),
+    error_add(error, "there is no preset \"%.*s\": there are %s, and each with :read after it", EXCERPT(name),
               string_list_join((struct string_list){names, COUNT_OF(recipes)}, ", "));
     return NULL;
 }
@@ -92,23 +99,68 @@ static bool expand(const struct recipe *recipe, const char *workspace, struct pr
         mirrors.has_answered ? "has none on the web" : "is not installed outside the workspace, or fails");
 }
 
+/* A mirror on another port needs a service, and must stay read-only with that. */
+static bool make_read_only(const struct recipe *recipe, struct preset *preset, struct error *error)
+{
+    for (size_t i = 0; i < preset->mirrors.count; i++) {
+        struct target target;
+
+        if (target_parse(slice_tail(slice_of(preset->mirrors.items[i]), '/'), 0, &target).reason ||
+            target.is_literal)
+            return error_add(error, "%s:read needs a host name, and the mirror is %s", recipe->name,
+                             preset->mirrors.items[i]);
+        add_once(&preset->rules, arena_copy(hostname_slice(&target.host)));
+    }
+    preset->accepts_uploads = false;
+    STRING_LIST_ADD(&preset->requests, "read");
+    string_list_add_all(&preset->requests, recipe->reading_posts);
+    return true;
+}
+
+static bool add_preset(struct slice text, const char *workspace, struct presets *presets, struct error *error)
+{
+    bool is_read_only = slice_has(text, ':') && slice_equals_nocase(slice_tail(text, ':'), "read");
+    const struct recipe *recipe =
+        find_recipe(slice_first(text, text.length - (is_read_only ? strlen(":read") : 0)), error);
+
+    if (!recipe)
+        return false;
+    for (const struct preset *taken = presets->items; taken < presets->items + presets->count; taken++) {
+        if (taken->name == recipe->name)
+            return (taken->requests.count > 0) == is_read_only ||
+                   error_add(error, "choose one of the presets %s and %s:read", recipe->name, recipe->name);
+    }
+
+    struct preset *preset = &presets->items[presets->count++];
+    return expand(recipe, workspace, preset, error) &&
+           (!is_read_only || make_read_only(recipe, preset, error));
+}
+
 bool presets_expand(struct string_list lists, const char *workspace, struct presets *presets,
                     struct error *error)
 {
-    bool is_taken[COUNT_OF(recipes)] = {0};
-
     *presets = (struct presets){arena_alloc(COUNT_OF(recipes) * sizeof *presets->items)};
     for (size_t i = 0; i < lists.count; i++) {
         struct slice rest = slice_of(lists.items[i]);
+
         do {
-            const struct recipe *recipe = find_recipe(slice_trim(slice_cut(&rest, ',')), error);
-            if (!recipe || (!is_taken[recipe - recipes] &&
-                            !expand(recipe, workspace, &presets->items[presets->count++], error)))
+            if (!add_preset(slice_trim(slice_cut(&rest, ',')), workspace, presets, error))
                 return false;
-            is_taken[recipe - recipes] = true;
         } while (rest.length > 0);
     }
     return true;
+}
+
+void presets_add_requests(const struct preset *preset, struct request_rules *rules, struct problems *problems)
+{
+    for (size_t i = 0; preset->requests.count > 0 && i < preset->rules.count; i++) {
+        struct request_entry *entry =
+            request_rules_entry(rules, slice_of(preset->rules.items[i]), problems, (struct place){0});
+
+        for (size_t j = 0; entry && entry->host->line == 0 && j < preset->requests.count; j++)
+            request_rules_add(entry, ACTION_ALLOW, slice_of(preset->requests.items[j]), problems,
+                              (struct place){0});
+    }
 }
 
 bool presets_apply(struct string_list lists, const char *workspace, struct policy *policy,
@@ -120,7 +172,8 @@ bool presets_apply(struct string_list lists, const char *workspace, struct polic
     if (!presets_expand(lists, workspace, &presets, error))
         return false;
     for (const struct preset *preset = presets.items; preset < presets.items + presets.count; preset++) {
-        for (size_t i = 0; i < preset->rules.count; i++)
+        presets_add_requests(preset, &policy->requests, problems);
+        for (size_t i = 0; preset->requests.count == 0 && i < preset->rules.count; i++)
             policy_add_rule(policy, &policy->allow, slice_of(preset->rules.items[i]), problems,
                             (struct place){0});
         string_list_add_all(variables, preset->variables.items);

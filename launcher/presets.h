@@ -18,6 +18,7 @@ struct preset_extra {
 struct preset {
     const char *name;
     bool accepts_uploads;
+    struct string_list requests; /* of its read-only form, which allows only these at its hosts; else empty */
     struct string_list rules;
     struct string_list
         mirrors; /* as PROTOCOL://HOST:PORT, each once; those that a rule can cover are among the rules too */
@@ -34,6 +35,10 @@ struct presets {
 MUST_USE bool presets_expand(struct string_list lists, const char *workspace, struct presets *presets,
                              struct error *error);
 
-/* The same, into a policy and a sandbox's variables. */
+/* Adds those of a read-only form. A host that the policy file has rules for keeps those. */
+void presets_add_requests(const struct preset *preset, struct request_rules *rules,
+                          struct problems *problems);
+
+/* As presets_expand, into a policy and a sandbox's variables. */
 MUST_USE bool presets_apply(struct string_list lists, const char *workspace, struct policy *policy,
                             struct string_list *variables, struct error *error);

@@ -25,6 +25,7 @@ static const char help[] =
     "                   rust, go, java, ruby, github, huggingface\n"
     "                   python, with the index that your pip is set to\n"
     "                   node, apt, conda: the registries that your own client is set to\n"
+    "                 With :read, as in github:read, a sandbox can only read there\n"
     "  --from SOURCE  convert a list of names, a Squid dstdomain list or its acl lines, the\n"
     "                 settings of sandbox-runtime, or an ACL of Smokescreen\n"
     "  --role NAME    with --from: the service of Smokescreen, or the client's acl in Squid,\n"
@@ -121,11 +122,35 @@ static void write_proposals(FILE *file, struct presets presets)
     }
 }
 
+/* Two presets can share a mirror, which may have only one entry. */
+static void write_requests(FILE *file, struct presets presets)
+{
+    struct problems *problems = arena_alloc(sizeof *problems);
+    struct request_rules rules = {0};
+
+    for (size_t i = 0; i < presets.count; i++)
+        presets_add_requests(&presets.items[i], &rules, problems);
+    if (rules.hosts.count > 0)
+        fputs("\n  # At these hosts only the listed requests pass. For that, the sidecar opens their TLS.\n  "
+              "requests:\n",
+              file);
+    for (const struct request_entry *entry = rules.entries; entry < rules.entries + rules.hosts.count;
+         entry++) {
+        policy_text_request_host(file, entry->host->text, NULL);
+        for (size_t i = entry->lists[ACTION_ALLOW].count; i-- > 0;)
+            policy_text_request_rule(file, entry->lists[ACTION_ALLOW].items[i].text, false, NULL);
+    }
+    request_rules_free(&rules);
+}
+
 static void write_policy(FILE *file, struct presets presets)
 {
     fputs(opening, file);
     for (const struct preset *preset = presets.items; preset < presets.items + presets.count; preset++) {
-        fprintf(file, "    # %s%s\n", preset->name,
+        bool is_read_only = preset->requests.count > 0;
+
+        fprintf(file, "    # %s%s%s\n", preset->name,
+                is_read_only ? ":read has its hosts under `requests`" : "",
                 preset->accepts_uploads ? ": it accepts uploads, so a sandbox can send data there" : "");
         for (size_t i = 0; i < preset->variables.count; i++) {
             struct slice entry = slice_of(preset->variables.items[i]);
@@ -133,13 +158,14 @@ static void write_policy(FILE *file, struct presets presets)
             fprintf(file, "    # A sandbox does not have your settings: name a mirror with --env %.*s=URL\n",
                     SLICE_ARGS(name));
         }
-        for (size_t i = 0; i < preset->rules.count; i++)
+        for (size_t i = 0; !is_read_only && i < preset->rules.count; i++)
             policy_text_rule(file, preset->rules.items[i], false, NULL);
         for (size_t i = 0; i < PRESET_EXTRAS_MAX && preset->extras[i].name; i++)
             policy_text_rule(file, preset->extras[i].name, true, preset->extras[i].remark);
     }
     if (presets.count == 0)
         policy_text_rule(file, "example.org", true, NULL);
+    write_requests(file, presets);
     write_proposals(file, presets);
     fputs(closing, file);
 }
