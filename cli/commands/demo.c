@@ -1,5 +1,6 @@
 #include "cli/commands.h"
 #include "cli/demo/fake_network.h"
+#include "cli/demo/origin.h"
 #include "cli/demo/tour.h"
 #include "program/flags.h"
 #include "sandbox/environment.h"
@@ -44,7 +45,8 @@ int command_demo(int argc, char **argv, struct error *error)
         error_add(error, "cannot make a folder like %s: %s", folder, strerror(errno));
         return EXIT_FAILURE;
     }
-    pid_t origin = fake_network_enter(folder) ? fake_network_start_origin() : -1;
+    pid_t origin =
+        fake_network_enter(folder) ? origin_start(arena_format("%s/" TOUR_AUTHORITY, folder), error) : -1;
     bool went_well = origin > 0 && tour_run(path_real(folder));
 
     if (origin > 0 && kill(origin, SIGKILL) == 0)

@@ -4,6 +4,7 @@
 #include "net/socket_address.h"
 
 #include <errno.h>
+#include <openssl/ssl.h>
 #include <stdio.h>
 #include <string.h>
 #include <unistd.h>
@@ -32,6 +33,15 @@ static int connect_to_proxy(void)
     return connect_to(slice_tail(slice_of(url ? url : ""), '/').data, 0);
 }
 
+static int show_answer(const char *answer)
+{
+    bool is_ok = slice_starts_with(slice_of(answer), "HTTP/1.1 200");
+    const char *body = strstr(answer, "\r\n\r\n");
+
+    printf("%.*s\n%s", (int)strcspn(answer, "\r"), answer, is_ok && body ? body + 4 : "");
+    return is_ok ? EXIT_SUCCESS : EXIT_FAILURE;
+}
+
 static int get(const char *name)
 {
     char answer[4096] = "";
@@ -39,10 +49,38 @@ static int get(const char *name)
 
     dprintf(fd, "GET http://%s/ HTTP/1.1\r\nHost: %s\r\n\r\n", name, name);
     recv(fd, answer, sizeof answer - 1, MSG_WAITALL);
-    bool is_ok = slice_starts_with(slice_of(answer), "HTTP/1.1 200");
-    const char *body = strstr(answer, "\r\n\r\n");
-    printf("%.*s\n%s", (int)strcspn(answer, "\r"), answer, is_ok && body ? body + 4 : "");
-    return is_ok ? EXIT_SUCCESS : EXIT_FAILURE;
+    return show_answer(answer);
+}
+
+/* As any client would: it trusts what SSL_CERT_FILE names, and sends what API_KEY holds. */
+static int call(const char *method, const char *name)
+{
+    const char *key = getenv("API_KEY");
+    SSL_CTX *context = SSL_CTX_new(TLS_client_method());
+    SSL *ssl =
+        context && SSL_CTX_load_verify_file(context, getenv("SSL_CERT_FILE")) ? SSL_new(context) : NULL;
+    char answer[4096] = "";
+    char request[512];
+    size_t length = 0;
+    int fd = connect_to_proxy();
+
+    printf("In here, API_KEY is %s\n", key ? key : "not set");
+    snprintf(request, sizeof request, "%s / HTTP/1.0\r\nHost: %s\r\nAuthorization: Bearer %s\r\n\r\n", method,
+             name, key ? key : "");
+    dprintf(fd, "CONNECT %s:443 HTTP/1.1\r\n\r\n", name);
+    recv(fd, answer, sizeof answer - 1, 0);
+    if (ssl)
+        SSL_set_verify(ssl, SSL_VERIFY_PEER, NULL);
+    if (ssl && SSL_set_fd(ssl, fd) && SSL_set1_host(ssl, name) &&
+        SSL_set_tlsext_host_name(ssl, unconst(name)) && SSL_connect(ssl) == 1 &&
+        SSL_write(ssl, request, (int)strlen(request)) > 0) {
+        for (size_t count; SSL_read_ex(ssl, answer + length, sizeof answer - 1 - length, &count);)
+            length += count;
+    }
+    answer[length] = '\0';
+    SSL_free(ssl);
+    SSL_CTX_free(context);
+    return show_answer(answer);
 }
 
 static void put16(struct writer *writer, size_t value)
@@ -93,6 +131,8 @@ int client_main(char **arguments)
 
     if (strcmp(act, "get") == 0)
         return get(arguments[1]);
+    if (strcmp(act, "call") == 0 && arguments[2])
+        return call(arguments[1], arguments[2]);
     if (strcmp(act, "hello") == 0 && arguments[2])
         return hello(arguments[1], arguments[2]);
     if (strcmp(act, "direct") == 0)

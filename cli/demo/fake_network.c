@@ -8,15 +8,13 @@
 #include <fcntl.h>
 #include <net/if.h>
 #include <sched.h>
-#include <signal.h>
 #include <stdio.h>
 #include <string.h>
 #include <sys/ioctl.h>
 #include <sys/mount.h>
-#include <sys/prctl.h>
 #include <unistd.h>
 
-static const char hosts[] = FAKE_NETWORK_ORIGIN " packages.test tracker.test docs.test\n"
+static const char hosts[] = FAKE_NETWORK_ORIGIN " packages.test tracker.test docs.test api.test\n"
                                                 "10.0.0.7 intranet.test\n";
 
 static bool write_file(const char *path, const char *text)
@@ -56,31 +54,4 @@ bool fake_network_enter(const char *folder)
         return true;
     message("cannot put the demo's names over /etc/hosts: %s", strerror(errno));
     return false;
-}
-
-static int listen_on(uint16_t port)
-{
-    struct sockaddr_in address = {AF_INET, htons(port), {inet_addr(FAKE_NETWORK_ORIGIN)}};
-    int fd = socket(AF_INET, SOCK_STREAM | SOCK_CLOEXEC, 0);
-
-    return bind(fd, (struct sockaddr *)&address, sizeof address) == 0 && listen(fd, 16) == 0 ? fd : -1;
-}
-
-/* On port 443 it only listens: the one hello of the tour never gets this far. */
-pid_t fake_network_start_origin(void)
-{
-    int plain = listen_on(80);
-    pid_t pid = plain >= 0 && listen_on(443) >= 0 ? fork() : -1;
-
-    if (pid < 0)
-        message("cannot start the demo's web server: %s", strerror(errno));
-    if (pid != 0)
-        return pid;
-    prctl(PR_SET_PDEATHSIG, SIGKILL);
-    for (int client; (client = accept(plain, NULL, NULL)) >= 0; close(client)) {
-        char request[4096];
-        if (read(client, request, sizeof request) > 0)
-            dprintf(client, "HTTP/1.1 200 OK\r\n\r\nHello from the demo's web server.\n");
-    }
-    _exit(EXIT_FAILURE);
 }

@@ -10,6 +10,3 @@
 
 /* Moves this process into it. `folder` takes its files. Says why it fails. */
 MUST_USE bool fake_network_enter(const char *folder);
-
-/* The server ends with this process, or when it is killed. -1, and says why, on failure. */
-pid_t fake_network_start_origin(void);

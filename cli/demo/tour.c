@@ -2,6 +2,7 @@
 
 #include "cli/demo/client.h"
 #include "cli/demo/fake_network.h"
+#include "cli/demo/origin.h"
 #include "cli/output.h"
 #include "program/message.h"
 #include "sandbox/environment.h"
@@ -21,23 +22,34 @@ static const char *folder;
 
 static const struct step {
     const char *title;
-    const char *allowed;
+    const char *flags[5];
     const char *client[4];
     int status;
 } steps[] = {
-    {"An allowed name gets through.", "packages.test", {"get", "packages.test"}, 0},
-    {"Any other name is refused, before a DNS query is made.", "packages.test", {"get", "tracker.test"}, 1},
+    {"An allowed name gets through.", {"--allow", "packages.test"}, {"get", "packages.test"}, 0},
+    {"Any other name is refused, before a DNS query is made.",
+     {"--allow", "packages.test"},
+     {"get", "tracker.test"},
+     1},
     {"An allowed name is refused too if it leads to a private address.",
-     "intranet.test",
+     {"--allow", "intranet.test"},
      {"get", "intranet.test"},
      1},
     {"A tunnel to an allowed name cannot ask for another name in TLS.",
-     "packages.test",
+     {"--allow", "packages.test"},
      {"hello", "packages.test", "tracker.test"},
      1},
     {"There is no way round the proxy, even to that same server.",
-     "packages.test",
+     {"--allow", "packages.test"},
      {"direct", FAKE_NETWORK_ORIGIN},
+     1},
+    {"The sandbox uses your API key, and never sees it.",
+     {"--secret", "API_KEY@" ORIGIN_API},
+     {"call", "GET", ORIGIN_API},
+     0},
+    {"A host can be read-only, even with the key.",
+     {"--secret", "API_KEY@" ORIGIN_API, "--read-only", ORIGIN_API},
+     {"call", "DELETE", ORIGIN_API},
      1},
 };
 
@@ -53,7 +65,9 @@ static void heading(const char *title)
 static struct child start(const char *const *arguments, int output)
 {
     const char *const environment[] = {arena_format("XDG_STATE_HOME=%s", folder),
-                                       arena_format("PATH=%s", environment_or("PATH", "/usr/bin")), NULL};
+                                       arena_format("PATH=%s", environment_or("PATH", "/usr/bin")),
+                                       arena_format("SSL_CERT_FILE=%s/" TOUR_AUTHORITY, folder),
+                                       arena_format("API_KEY=%s", ORIGIN_API_KEY), NULL};
     const int fds[] = {CHILD_NOTHING, output, output};
     struct string_list argv = {0};
 
@@ -77,28 +91,30 @@ static bool show(const char *shown, const char *const *arguments, int status)
     return run(arguments, STDOUT_FILENO).status == status;
 }
 
-static struct string_list sandbox_command(const char *const *front, const char *allowed)
+static struct string_list sandbox_command(const char *const *front, const char *const *flags)
 {
     struct string_list arguments = {0};
 
     string_list_add_all(&arguments, front);
-    STRING_LIST_ADD(&arguments, "--allow", allowed, "--workspace", arena_format("%s/workspace", folder),
-                    "--audit", arena_format("%s/audit.jsonl", folder), "--mount",
+    string_list_add_all(&arguments, flags);
+    STRING_LIST_ADD(&arguments, "--workspace", arena_format("%s/workspace", folder), "--audit",
+                    arena_format("%s/audit.jsonl", folder), "--mount",
                     arena_format("%s:" CLIENT_PATH ":ro", path_real("/proc/self/exe")));
     return arguments;
 }
 
 static bool take_step(const struct step *step)
 {
-    struct string_list arguments = sandbox_command(ARGUMENTS("run", "--non-interactive"), step->allowed);
-    struct string_list client = {0};
+    struct string_list arguments = sandbox_command(ARGUMENTS("run", "--non-interactive"), step->flags);
+    struct string_list shown = {0};
 
     heading(step->title);
-    string_list_add_all(&client, step->client);
+    string_list_add_all(&shown, step->flags);
+    STRING_LIST_ADD(&shown, "--", "client");
+    string_list_add_all(&shown, step->client);
     STRING_LIST_ADD(&arguments, "--", CLIENT_PATH);
-    string_list_add_all(&arguments, client.items);
-    return show(arena_format("run --allow %s -- client %s", step->allowed, string_list_join(client, " ")),
-                arguments.items, step->status);
+    string_list_add_all(&arguments, step->client);
+    return show(arena_format("run %s", string_list_join(shown, " ")), arguments.items, step->status);
 }
 
 /* The first digits of its id, or NULL. */
@@ -138,7 +154,7 @@ static bool take_approval_steps(void)
     heading("With a gateway, a refused name becomes a card, for you to decide.");
     puts("$ postern gateway &\n$ postern up job --allow packages.test");
     struct child_result up =
-        run(sandbox_command(ARGUMENTS("up", "job"), "packages.test").items, CHILD_CAPTURED);
+        run(sandbox_command(ARGUMENTS("up", "job"), steps[0].flags).items, CHILD_CAPTURED);
     bool went_well = up.status == EXIT_SUCCESS && ask_and_retry();
 
     if (up.status != EXIT_SUCCESS)
@@ -152,7 +168,8 @@ static bool take_approval_steps(void)
 
 static void show_log(void)
 {
-    static const char *const left_out[] = {"v", "time", "sandbox", "instance", "conn", "detail"};
+    static const char *const left_out[] = {"v",      "time", "sandbox",  "instance",   "conn",
+                                           "detail", "http", "bytes_up", "bytes_down", "duration_ms"};
     FILE *log = fopen(arena_format("%s/audit.jsonl", folder), "re");
     char line[8 * KIB];
 

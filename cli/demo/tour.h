@@ -3,5 +3,8 @@
 
 #include <stdbool.h>
 
+/* The file in its folder that vouches for the web server. */
+#define TOUR_AUTHORITY "authority.pem"
+
 /* Runs in the fake network. `folder` takes its state. Returns whether every step went as it says. */
 bool tour_run(const char *folder);
