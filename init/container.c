@@ -1,6 +1,7 @@
 #include "init/command.h"
 #include "init/confine.h"
 #include "init/init_config.h"
+#include "init/nss_copy.h"
 #include "init/probe.h"
 #include "init/report.h"
 #include "init/requests.h"
@@ -132,6 +133,7 @@ int container_idle(char **arguments)
             report_ok("namespace", "the workload's container is in the sealed one");
     }
     report_pause();
+    nss_copy_to_home();
     adopt_variables();
     command_start_in_background(arguments + 1);
     report_end();

@@ -1,5 +1,6 @@
 #include "init/command.h"
 #include "init/confine.h"
+#include "init/nss_copy.h"
 #include "init/probe.h"
 #include "init/processes.h"
 #include "init/report.h"
@@ -168,6 +169,7 @@ int local_main(char **arguments)
 
     hand_out_listener();
     confine_self();
+    nss_copy_to_home();
     report_pause();
     probe_loopback_only(arguments[0], (uint16_t)strtoul(arguments[1], NULL, 10));
     report_end();

@@ -18,6 +18,11 @@
 #define SIDECAR_PORT 3128
 #define BACKGROUND_LOG "/tmp/service.log"
 
+/* Where a sandbox finds the authorities to trust, if its policy opens TLS. */
+#define TRUST_FOLDER "/.postern-trust"
+#define TRUST_KEYSTORE "java.jks"
+#define TRUST_NSS_LINK "nssdb-copy" /* to the empty tmpfs that init copies the folder nssdb into */
+
 /* In a container, init turns POSTERN_SET_NAME into NAME. So no value is in an argv, or steers `docker`. */
 #define VARIABLE_PREFIX "POSTERN_SET_"
 

@@ -9,8 +9,6 @@
 #include "sandbox/log/log_store.h"
 
 #define WORKSPACE_TARGET "/workspace"
-#define TRUST_FOLDER "/.postern-trust"
-#define TRUST_KEYSTORE "java.jks"
 #define SANDBOX_HOME "/home/sandbox" /* where the caller's own path will not do */
 
 /* Takes one check of a sandbox's start, and whether it holds. */
@@ -48,6 +46,7 @@ struct spec {
     /* What the backend has fixed, and a reload must keep to. */
     bool opens_tls; /* so it has an authority, which its clients trust */
     struct string_list trust_variables;
+    const char *nss_folder; /* in the sandbox, for Chromium; or NULL */
     bool needs_synthetic_dns;
     uint32_t sidecar_memory_mib;
 

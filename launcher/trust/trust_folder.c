@@ -1,6 +1,7 @@
 #include "launcher/trust/trust_folder.h"
 
 #include "base/arena.h"
+#include "init/protocol.h"
 #include "launcher/trust/java_keystore.h"
 #include "launcher/trust/nss_database.h"
 #include "sandbox/environment.h"
@@ -14,6 +15,7 @@
 #include <unistd.h>
 
 #define BUNDLE TRUST_FOLDER "/bundle.pem"
+#define NSS_FOLDER_SIZE (2 * MIB)
 
 static struct string_list variables_for_clients(void)
 {
@@ -30,6 +32,7 @@ static struct string_list variables_for_clients(void)
                                                   "NODE_EXTRA_CA_CERTS",
                                                   "GRPC_DEFAULT_SSL_ROOTS_FILE_PATH",
                                                   "CONDA_SSL_VERIFY",
+                                                  "NPM_CONFIG_CAFILE",
                                                   "HTTPLIB2_CA_CERTS",
                                                   "HEX_CACERTS_PATH"};
     struct string_list variables = {0};
@@ -58,7 +61,7 @@ static bool make_nss_mount_point(const char *kept_home)
 }
 
 /* Chromium looks only in the home folder. Where the operator has mounted that, it is left as it is. */
-static void mount_nss_database(struct spec *spec, const char *folder)
+static void mount_nss_folder(struct spec *spec)
 {
     bool is_root = spec->settings.user && strcmp(spec->settings.user, "root") == 0 && !spec->kept_home;
     const char *home = !spec->image ? view_home() : is_root ? "/root" : SANDBOX_HOME;
@@ -69,9 +72,10 @@ static void mount_nss_database(struct spec *spec, const char *folder)
         if (mount->source != spec->kept_home && path_is_within(target, mount->target))
             return;
     }
-    if (!spec->kept_home || make_nss_mount_point(spec->kept_home))
-        mounts_append(&spec->mounts, (struct mount){arena_format("%s/nssdb", folder), target, MOUNT_READ_ONLY,
-                                                    .is_private = true});
+    if (spec->kept_home && !make_nss_mount_point(spec->kept_home))
+        return;
+    mounts_append(&spec->mounts, (struct mount){"tmpfs", target, MOUNT_TMPFS, .size = NSS_FOLDER_SIZE});
+    spec->nss_folder = target;
 }
 
 void trust_folder_plan(struct sandbox *sandbox)
@@ -83,7 +87,7 @@ void trust_folder_plan(struct sandbox *sandbox)
     if (!spec->opens_tls)
         return;
     mounts_append(&spec->mounts, (struct mount){folder, TRUST_FOLDER, MOUNT_READ_ONLY, .is_private = true});
-    mount_nss_database(spec, folder);
+    mount_nss_folder(spec);
     spec->trust_variables = variables_for_clients();
 }
 
@@ -104,6 +108,12 @@ static bool write_file(const char *folder, const char *name, struct slice conten
         error_add(error, "cannot write %s/%s: %s", folder, name, strerror(fd < 0 ? errno : ENOSPC));
     close(fd);
     return is_written;
+}
+
+static bool link_nss_folder(const struct spec *spec, const char *folder, struct error *error)
+{
+    return !spec->nss_folder || symlink(spec->nss_folder, arena_format("%s/" TRUST_NSS_LINK, folder)) == 0 ||
+           error_add(error, "cannot make a link in %s: %s", folder, strerror(errno));
 }
 
 /* `all` ends with the sandbox's own authority. */
@@ -132,6 +142,7 @@ static bool write_files(const char *folder, const struct bundle *all, const X509
 
 bool trust_folder_make(struct sandbox *sandbox, struct error *error)
 {
+    const char *folder = state_trust_folder(sandbox->state.instance);
     struct authority authority = {0};
     struct bundle trusted = {0};
     char *trusted_pem = NULL;
@@ -145,11 +156,11 @@ bool trust_folder_make(struct sandbox *sandbox, struct error *error)
             json_pack("{so ss}", "authority", authority_to_json(&authority), "trusted", trusted_pem);
     }
 
-    bool is_made =
-        authority.key &&
-        ((sandbox->tls_setup && bundle_add(&trusted, authority.certificate)) ||
-         error_add(error, "out of memory")) &&
-        write_files(state_trust_folder(sandbox->state.instance), &trusted, authority.certificate, error);
+    bool is_made = authority.key &&
+                   ((sandbox->tls_setup && bundle_add(&trusted, authority.certificate)) ||
+                    error_add(error, "out of memory")) &&
+                   write_files(folder, &trusted, authority.certificate, error) &&
+                   link_nss_folder(sandbox->spec, folder, error);
     free(trusted_pem);
     bundle_free(&trusted);
     authority_free(&authority);
