@@ -10,6 +10,9 @@ static const char *advice(enum reason reason, struct answer_subject subject)
     bool is_asked =
         (reason == REASON_NOT_ALLOWED || reason == REASON_REQUEST_NOT_ALLOWED) && subject.request_id[0];
 
+    if (subject.method && reason == REASON_BAD_REQUEST)
+        return "Send a well-formed request in HTTP/1.1 or HTTP/2. This host's connections carry nothing "
+               "else.";
     if (subject.is_under_deerflow)
         return is_asked ? "DeerFlow may ask the user about it. Try again once they have allowed it."
                         : reason_cure_under_deerflow(reason);

@@ -21,8 +21,8 @@ static void grow_window(struct body *body)
     struct pool *pool = body->pool;
     size_t window = BODY_WINDOW_FIRST + body->window_growth;
 
-    if (body->passed < window || body->bytes.data || window >= BODY_WINDOW_MAX ||
-        pool->promised + window > pool->limit / 4 ||
+    if (nghttp2_session_check_server_session(body->source->wire->http2) || body->passed < window ||
+        body->bytes.data || window >= BODY_WINDOW_MAX || pool->promised + window > pool->limit / 4 ||
         nghttp2_session_set_local_window_size(body->source->wire->http2, 0, body->source->stream_id,
                                               (int32_t)(2 * window)) != 0)
         return;

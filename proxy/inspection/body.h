@@ -3,8 +3,13 @@
 
 #include "proxy/inspection/wire.h"
 
-/* An HTTP/2 stream's window starts so, and doubles while its sink keeps up and a quarter of the memory
- * allows. */
+/*
+ * A client is near, so a small HTTP/2 window costs it nothing. It must also fit in the socket's buffers: curl
+ * 7.88, and so Debian 12's git, sends a part of an upload twice when its socket is full.
+ */
+#define BODY_WINDOW_OF_CLIENTS (64 * KIB - 1)
+
+/* An origin's starts so, and doubles while the client keeps up and a quarter of the memory allows. */
 #define BODY_WINDOW_FIRST (256 * KIB)
 #define BODY_WINDOW_MAX (4 * MIB)
 

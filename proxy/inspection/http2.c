@@ -161,7 +161,7 @@ static int new_session(struct wire *wire, const struct http2_side *side, nghttp2
 void http2_start(struct wire *wire, const struct http2_side *side)
 {
     const nghttp2_settings_entry settings[] = {
-        {NGHTTP2_SETTINGS_INITIAL_WINDOW_SIZE, BODY_WINDOW_FIRST},
+        {NGHTTP2_SETTINGS_INITIAL_WINDOW_SIZE, side->is_server ? BODY_WINDOW_OF_CLIENTS : BODY_WINDOW_FIRST},
         {NGHTTP2_SETTINGS_MAX_HEADER_LIST_SIZE, HTTP_HEAD_MAX},
         {side->is_server ? NGHTTP2_SETTINGS_MAX_CONCURRENT_STREAMS : NGHTTP2_SETTINGS_ENABLE_PUSH,
          side->is_server ? HTTP2_STREAMS_MAX : 0},

@@ -32,7 +32,6 @@ struct origin {
         struct http1_reader reader;
         enum http_framing framing; /* of the request */
         bool has_sent_all;
-        bool has_heard; /* a byte of the response */
     } http1;
 };
 

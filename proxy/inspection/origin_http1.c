@@ -61,26 +61,13 @@ static void send_head(struct origin *origin, struct exchange *exchange)
     } else if (is_swapped) {
         origin_note_sent(origin, exchange, 0);
         origin->http1.framing = exchange->request.body.framing;
-        origin->http1.has_sent_all = origin->http1.has_heard = false;
+        origin->http1.has_sent_all = false;
         origin->is_retired |= !origin->destination->has_tls;
         wire_queue(&origin->wire, writer_result(&text));
         origin->wire.outbox.holds_secret = exchange->outcome.secret[0];
     }
     explicit_bzero(fields.data, fields.length);
     explicit_bzero(text.data, text.length);
-}
-
-/* RFC 9110, section 9.2.2. */
-static bool may_be_repeated(struct slice method)
-{
-    return slice_equals(method, "GET") || slice_equals(method, "HEAD") || slice_equals(method, "OPTIONS");
-}
-
-static void give_up(struct origin *origin, struct exchange *exchange, struct refusal refusal)
-{
-    if (origin->has_been_idle && !origin->http1.has_heard && may_be_repeated(exchange->request.method))
-        origin_turn_away(origin, exchange, refusal);
-    wire_fail(&origin->wire, refusal.reason, refusal.detail);
 }
 
 static void pass_on_head(struct origin *origin, struct exchange *exchange,
@@ -122,18 +109,16 @@ static void receive_head(struct origin *origin, struct exchange *exchange)
     struct slice bytes;
     struct refusal refusal = http1_read_head(&origin->wire, &origin->http1.reader, &bytes);
 
-    origin->http1.has_heard |= origin->wire.inbox.data != NULL;
     if (!refusal.reason && bytes.length > 0)
         refusal = http_response_parse(bytes, expectation, &response);
-    if (refusal.reason)
-        give_up(origin, exchange,
-                refusal.reason == REASON_OVERLOADED ? refusal
-                                                    : refusal_of(REASON_BAD_RESPONSE, reason_cause(refusal)));
+    if (refusal.reason == REASON_OVERLOADED)
+        wire_fail(&origin->wire, REASON_OVERLOADED, NULL);
+    else if (refusal.reason)
+        wire_fail(&origin->wire, REASON_BAD_RESPONSE, reason_cause(refusal));
     else if (bytes.length > 0)
         pass_on_head(origin, exchange, &response, slice_starts_with(bytes, "HTTP/1.0"));
     else if (origin->wire.has_read_all)
-        give_up(origin, exchange,
-                refusal_of(REASON_BAD_RESPONSE, "the host closed the connection without an answer"));
+        wire_fail(&origin->wire, REASON_BAD_RESPONSE, "the host closed the connection without an answer");
 }
 
 static void receive_body(struct origin *origin, struct exchange *exchange)
@@ -142,9 +127,9 @@ static void receive_body(struct origin *origin, struct exchange *exchange)
         http1_read_body(&origin->wire, &origin->http1.reader, exchange, &exchange->down);
 
     if (progress == HTTP1_MALFORMED)
-        give_up(origin, exchange, refusal_of(REASON_BAD_RESPONSE, "the chunked body is malformed"));
+        wire_fail(&origin->wire, REASON_BAD_RESPONSE, "the chunked body is malformed");
     else if (progress == HTTP1_CUT_SHORT)
-        give_up(origin, exchange, refusal_of(REASON_BAD_RESPONSE, "the response was cut short"));
+        wire_fail(&origin->wire, REASON_BAD_RESPONSE, "the response was cut short");
 }
 
 static void send_body(struct origin *origin, struct exchange *exchange)

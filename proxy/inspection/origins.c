@@ -36,6 +36,16 @@ static void dispatch_again(struct origin *origin, struct link *list)
     }
 }
 
+/* A host may close an idle connection just as a request comes. RFC 9110, section 9.2.2, says what to repeat.
+ */
+static bool may_be_repeated(const struct origin *origin, const struct exchange *exchange)
+{
+    struct slice method = exchange->request.method;
+
+    return origin->has_been_idle && origin->wire.has_read_all && !exchange->outcome.status &&
+           (slice_equals(method, "GET") || slice_equals(method, "HEAD") || slice_equals(method, "OPTIONS"));
+}
+
 static void free_origin(uv_handle_t *timer)
 {
     free(timer);
@@ -55,6 +65,8 @@ static void close_origin(struct origin *origin)
     for (struct exchange *exchange; (exchange = origin_first(&origin->sent));) {
         if (exchange->down.state == BODY_WHOLE)
             origin_release(origin, exchange);
+        else if (may_be_repeated(origin, exchange))
+            origin_turn_away(origin, exchange, refusal);
         else
             exchange_fail(exchange, refusal, NULL);
     }
