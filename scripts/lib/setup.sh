@@ -139,6 +139,17 @@ install_from_npm() {
     echo "${*:2}" >"$1/installed"
 }
 
+# install_from_conda FOLDER [OPTION]... PACKAGE...
+install_from_conda() {
+    [[ $(cat "$1/installed" 2>/dev/null) != "${*:2}" ]] || return 0
+    has micromamba || die "micromamba is missing, which installs ${*:2} from conda-forge"
+    say "installing ${*:2} in $1"
+    rm -rf "$1"
+    quietly micromamba create --yes --prefix "$1" --override-channels --channel conda-forge "${@:2}" ||
+        die "could not install ${*:2}"
+    echo "${*:2}" >"$1/installed"
+}
+
 # shellcheck disable=SC2034
 debian_keyring=/usr/share/keyrings/debian-archive-keyring.gpg
 

@@ -3,11 +3,12 @@ import itertools
 import json
 import pathlib
 import subprocess
+import types
 import zlib
 
 import pytest
 
-from lab import network
+from lab import messages, network
 from lab.dns import NameServer
 from lab.engine import Engine, python_files
 from lab.gateway import Gateway
@@ -18,6 +19,7 @@ from lab.sidecar import Sidecar, check_log
 from lab.web import Authority, Site
 
 ROOT = pathlib.Path(__file__).resolve().parents[2]
+PUBLIC_NAMES = ["api.anthropic.com", "github.com", "pypi.org", "registry.npmjs.org", "huggingface.co"]
 
 
 def pytest_addoption(parser):
@@ -121,13 +123,13 @@ def http_origin(dns, listen):
 
 @pytest.fixture(scope="session")
 def authority(tmp_path_factory):
-    return Authority(tmp_path_factory.mktemp("authority"), ["allowed.test", "other.test"])
+    return Authority(tmp_path_factory.mktemp("authority"), ["allowed.test", "other.test", *PUBLIC_NAMES])
 
 
 @pytest.fixture
 def site(dns, authority, cleanup, tmp_path):
-    """One web server, under the names allowed.test and other.test."""
-    for name in "allowed.test", "other.test":
+    """One web server, under the names allowed.test and other.test, and as the lab's stand-in for some public ones."""
+    for name in "allowed.test", "other.test", *PUBLIC_NAMES:
         dns.add(name, "11.0.0.1")
     return cleanup.enter_context(contextlib.closing(Site(tmp_path / "site", "11.0.0.1", authority)))
 
@@ -144,6 +146,8 @@ def start(programs, dns, tmp_path):
         rules = {"allow_domains": ["allowed.test", "*.wild.test"], "deny_domains": ["denied.wild.test"]}
         (folder / "policy.yaml").write_text(json.dumps({"network": {**rules, **settings}}))
         command = [*wrapper, programs / program, "--config", folder / "policy.yaml", *flags]
+        if settings.keys() & {"requests", "secrets"}:
+            command += ["--ca-output", folder / "authority.pem"]
         if "--listen" not in flags:
             command += ["--listen", "127.0.0.1:0"]
         sidecars.append(Sidecar(command, folder, **(popen or {})))
@@ -163,6 +167,33 @@ def start(programs, dns, tmp_path):
 def sidecar(start):
     """Allows allowed.test and *.wild.test, and denies denied.wild.test."""
     return start()
+
+
+@pytest.fixture
+def trusting(authority, monkeypatch):
+    """Sidecars that start from now on take the lab's authority for this machine's."""
+    monkeypatch.setenv("SSL_CERT_FILE", str(authority.file))
+
+
+@pytest.fixture
+def loop(cleanup, trusting):
+    return cleanup.enter_context(contextlib.closing(messages.Loop()))
+
+
+@pytest.fixture
+def serve(loop, dns, authority):
+    """Starts a scripted server on port 443 of allowed.test and other.test."""
+    for name in "allowed.test", "other.test":
+        dns.add(name, "11.0.0.1")
+    return lambda version, address="11.0.0.1", signer=authority: messages.Server(loop, address, signer, version)
+
+
+@pytest.fixture(params=["1.1 to 1.1", "1.1 to 2", "2 to 1.1", "2 to 2"])
+def pairing(request, loop, serve):
+    """A server, and a way to connect clients, for each pairing of HTTP's versions."""
+    client, server = request.param.split(" to ")
+    return types.SimpleNamespace(server=serve(server), version=client, connect=lambda sidecar, host="allowed.test":
+                                 messages.Client(loop, sidecar, client, host))
 
 
 @pytest.fixture(scope="session")
@@ -194,6 +225,13 @@ def engine(backend, engines):
 def postern(programs, engine, dns, cleanup):
     """An operator who is not root."""
     return cleanup.enter_context(contextlib.closing(Operator(programs, engine)))
+
+
+@pytest.fixture
+def verifying(postern, authority):
+    """The same, on a machine that trusts the lab's authority."""
+    postern.environment["SSL_CERT_FILE"] = str(postern.write("../lab.pem", authority.file.read_text()).resolve())
+    return postern
 
 
 @pytest.fixture

@@ -90,6 +90,19 @@ class Engine:
                 archive.add(file)
         self.run("import", *(f"--change={change}" for change in changes), "-", tag, input=data.getvalue())
 
+    def import_host_image(self, tag):
+        """With /usr mounted in it, this runs the programs of this machine. It has no authorities of its own."""
+        if self.words("images", "-q", tag):
+            return
+        data = io.BytesIO()
+        with tarfile.open(fileobj=data, mode="w") as archive:
+            for pattern in ("bin", "lib*", "sbin", "etc/alternatives", "etc/chromium*", "etc/fonts", "etc/java-*",
+                            "etc/ld.so.*", "etc/python3*"):
+                for path in pathlib.Path("/").glob(pattern):
+                    archive.add(path)
+            archive.add("/tmp", recursive=False)
+        self.run("import", "-", tag, input=data.getvalue())
+
     def logs(self, container):
         return self.run("logs", container).stdout
 

@@ -140,6 +140,34 @@ class Origin:
     def has_visitor(self):
         return is_readable(self.listener)
 
+    @contextlib.contextmanager
+    def tunnelling(self):
+        """Answers each CONNECT as a company's proxy would. Yields the list of their targets."""
+        def copy(source, sink):
+            with contextlib.suppress(OSError):
+                while data := source.recv(1 << 16):
+                    sink.sendall(data)
+                sink.shutdown(socket.SHUT_WR)
+
+        def serve():
+            with contextlib.suppress(OSError):
+                while client := self.accept():
+                    targets.append(client.read_head().line.split()[1])
+                    host, port = targets[-1].split(":")
+                    self._peers.append(origin := Peer(socket.create_connection((host, int(port)))))
+                    client.send("HTTP/1.1 200 OK\r\n\r\n")
+                    for ends in (client.socket, origin.socket), (origin.socket, client.socket):
+                        threading.Thread(target=copy, args=ends, daemon=True).start()
+
+        targets = []
+        thread = threading.Thread(target=serve, daemon=True)
+        thread.start()
+        try:
+            yield targets
+        finally:
+            self.listener.shutdown(socket.SHUT_RDWR)
+            thread.join()
+
     def stop_answering(self):
         """With a full backlog the kernel drops each SYN, as a dead host would."""
         self.listener.listen(0)

@@ -4,6 +4,7 @@ import base64
 import hashlib
 import io
 import json
+import os
 import random
 import subprocess
 import tarfile
@@ -75,3 +76,63 @@ def publish_repository(site, name, files, environment):
     for command in "init", "add .", "-c user.name=lab -c user.email=lab@lab.test commit -m first", "gc":
         subprocess.run(["git", *command.split()], cwd=site.folder / name, env=environment, check=True,
                        capture_output=True)
+
+
+def serve_repository(site, name, token=None):
+    """At /NAME.git, by git's own CGI program. With a token, a push needs that as its password."""
+    def route(handler):
+        path, _, query = handler.path.partition("?")
+        body = handler.read_body()
+        wanted = "Basic " + base64.b64encode(f"x-access-token:{token}".encode()).decode()
+        if token and "git-receive-pack" in handler.path and handler.headers["Authorization"] != wanted:
+            return handler.answer(401, fields={"WWW-Authenticate": 'Basic realm="lab"'})
+        variables = {"PATH_INFO": path, "QUERY_STRING": query, "REQUEST_METHOD": handler.command, "REMOTE_USER": "lab",
+                     "CONTENT_TYPE": handler.headers["Content-Type"], "GIT_PROTOCOL": handler.headers["Git-Protocol"],
+                     "HTTP_CONTENT_ENCODING": handler.headers["Content-Encoding"], "GIT_HTTP_EXPORT_ALL": "1",
+                     "GIT_PROJECT_ROOT": str(site.folder), **environment}
+        output = subprocess.check_output(["git", "http-backend"], input=body,
+                                         env={key: value for key, value in variables.items() if value is not None})
+        head, _, answer = output.partition(b"\r\n\r\n")
+        handler.answer(200, answer, dict(line.split(": ", 1) for line in head.decode().splitlines()))
+
+    environment = {"PATH": os.environ["PATH"], "GIT_CONFIG_NOSYSTEM": "1"}
+    publish_repository(site, name, {"blob": random.Random(1).randbytes(1 << 20)}, environment)
+    subprocess.run(["git", "clone", "-q", "--bare", name, f"{name}.git"], cwd=site.folder, env=environment, check=True)
+    site.routes[f"/{name}.git/"] = route
+    return site.folder / f"{name}.git"
+
+
+def publish_crate(site, name):
+    """In a sparse index under /crates. The name has at least four letters."""
+    crate = tar_gz({f"{name}-1.0.0/Cargo.toml": f'[package]\nname = "{name}"\nversion = "1.0.0"\n'.encode(),
+                    f"{name}-1.0.0/src/lib.rs": b"// from the crate\n"})
+    site.put(f"crates/files/{name}/1.0.0/download", crate)
+    site.put("crates/config.json", json.dumps({"dl": "https://allowed.test/crates/files"}))
+    site.put(f"crates/{name[:2]}/{name[2:4]}/{name}", json.dumps(
+        {"name": name, "vers": "1.0.0", "deps": [], "features": {}, "cksum": hashlib.sha256(crate).hexdigest()}))
+
+
+def publish_go_module(site, name):
+    """Under /go, as a module proxy has it."""
+    site.put(f"go/{name}/@v/v1.0.0.info", '{"Version": "v1.0.0"}')
+    site.put(f"go/{name}/@v/v1.0.0.mod", f"module {name}\n")
+    with zipfile.ZipFile(site.put(f"go/{name}/@v/v1.0.0.zip", b""), "w") as archive:
+        archive.writestr(f"{name}@v1.0.0/go.mod", f"module {name}\n")
+        archive.writestr(f"{name}@v1.0.0/sample.go", "package sample // from the module\n")
+
+
+def publish_model(site, name, files):
+    """As much of the Hugging Face Hub's API as a download needs."""
+    def route(handler):
+        content = files[handler.path.rpartition("/")[2]]
+        handler.answer(200, content, {"X-Repo-Commit": commit, "ETag": f'"{hashlib.sha1(content).hexdigest()}"'})
+
+    def answering(value):
+        return lambda handler: (handler.read_body(), handler.answer(200, json.dumps(value).encode()))
+
+    commit = "1" * 40
+    tree = [{"type": "file", "path": path, "size": len(content), "oid": hashlib.sha1(content).hexdigest()}
+            for path, content in files.items()]
+    site.routes |= {f"/{name}/resolve/": route, f"/api/models/{name}/paths-info/": answering(tree),
+                    f"/api/models/{name}/tree/": answering(tree), f"/api/models/{name}/revision/": answering(
+                        {"id": name, "sha": commit, "siblings": [{"rfilename": path} for path in files]})}

@@ -25,9 +25,11 @@ def check_log(records):
     events = collections.defaultdict(list)
     for record in records[1:-1]:
         if "conn" in record:
-            events[record["conn"]].append(record.get("decision", record["event"]))
+            events[record["conn"]].append("request" if record["event"] == "request" else
+                                          record.get("decision", record["event"]))
     assert sorted(events) == list(range(1, len(events) + 1))
-    assert [sequence for sequence in events.values() if sequence not in (["probe"], ["deny"], ["allow", "close"])] == []
+    sequences = [" ".join(each) for each in events.values()]
+    assert [each for each in sequences if not re.fullmatch("probe|deny|allow( request)* close", each)] == []
 
 
 class Sidecar:
@@ -35,6 +37,7 @@ class Sidecar:
         """The log goes to a file in `folder` unless `stdout` is given."""
         self.log_path = None if "stdout" in popen else folder / "audit.jsonl"
         self._words_path = folder / "stderr"
+        self.policy_path, self.authority_file = folder / "policy.yaml", folder / "authority.pem"
         self._clients = []
         with open(self._words_path, "wb") as words, open(self.log_path or os.devnull, "ab") as log:
             self.process = subprocess.Popen(command, stdin=subprocess.DEVNULL, stderr=words,
@@ -56,6 +59,17 @@ class Sidecar:
     def record(self, event, count=1):
         """Waits for the count-th record of an event."""
         return eventually(lambda: self.records(event)[count - 1:])[0]
+
+    def placeholder(self, name):
+        return eventually(lambda: re.findall(rf"export {name}=(\S+)", self.words()))[-1]
+
+    def reload(self, **settings):
+        """Keywords replace keys of the network block."""
+        count = len(self.records("reload"))
+        policy = json.loads(self.policy_path.read_text())
+        self.policy_path.write_text(json.dumps({"network": {**policy["network"], **settings}}))
+        self.process.send_signal(signal.SIGHUP)
+        self.record("reload", count + 1)
 
     def connect(self):
         self._clients.append(Peer(socket.create_connection(self.address)))

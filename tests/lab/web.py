@@ -24,13 +24,43 @@ class Authority:
                 "-addext", "subjectAltName=" + ",".join(f"DNS:{name}" for name in names))
         self.file = folder / "ca.pem"
         self.site_file = folder / "site.pem"
-        self.context = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
-        self.context.load_cert_chain(self.site_file, folder / "site.key")
+        self.site_key = folder / "site.key"
+        self.context = self.new_context()
+
+    def new_context(self):
+        context = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
+        context.load_cert_chain(self.site_file, self.site_key)
+        return context
 
 
 class Handler(http.server.SimpleHTTPRequestHandler):
     protocol_version = "HTTP/1.1"
     disable_nagle_algorithm = True
+
+    def parse_request(self):
+        """False if the request is dealt with, also by one of the site's routes."""
+        if not super().parse_request():
+            return False
+        routes = [route for prefix, route in self.server.site.routes.items() if self.path.startswith(prefix)]
+        if routes:
+            self.server.site.requests.append(Request(self.headers["Host"], self.path))
+            routes[0](self)
+        return not routes
+
+    def read_body(self):
+        if self.headers["Transfer-Encoding"] != "chunked":
+            return self.rfile.read(int(self.headers["Content-Length"] or 0))
+        body = b""
+        while chunk := self.rfile.read(int(self.rfile.readline(), 16) + 2)[:-2]:
+            body += chunk
+        return body
+
+    def answer(self, status, body=b"", fields={}):
+        self.send_response(status)
+        for name, value in {**fields, "Content-Length": len(body)}.items():
+            self.send_header(name, value)
+        self.end_headers()
+        self.wfile.write(b"" if self.command == "HEAD" else body)
 
     def send_head(self):
         self.server.site.requests.append(Request(self.headers["Host"], self.path))
@@ -67,6 +97,7 @@ class Site:
         self.folder = folder
         self.requests = []
         self.uploads = {}
+        self.routes = {}  # by the start of a path: a function that gets the handler
         self._servers = [Server(self, (address, 80), None), Server(self, (address, 443), authority.context)]
 
     def put(self, path, content):
