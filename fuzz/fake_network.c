@@ -12,7 +12,7 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
-static const char policy_text[] =
+static const char *policy_text =
     "network: {allow_domains: [allowed.test, '*.wild.test'], deny_domains: [denied.wild.test],"
     " services: [{host: db.test, port: 5432}]}";
 
@@ -42,8 +42,14 @@ int __wrap_socket(int family, int type, int protocol)
 {
     int ends[2];
 
-    HOLDS(family == AF_INET && the_network.origin < 0 && socketpair(AF_UNIX, type, protocol, ends) == 0);
-    the_network.origin = ends[0];
+    HOLDS(family == AF_INET && socketpair(AF_UNIX, type, protocol, ends) == 0);
+    if (the_network.origin < 0) {
+        the_network.origin = ends[0];
+    } else {
+        HOLDS(policy_inspects(&the_network.policy) &&
+              the_network.later_origin_count < FAKE_NETWORK_ORIGINS_MAX);
+        the_network.later_origins[the_network.later_origin_count++] = ends[0];
+    }
     return ends[1];
 }
 
@@ -65,12 +71,23 @@ ssize_t __wrap_recv(int fd, void *into, size_t size, int flags)
                     NULL, NULL);
 }
 
+void fake_network_choose_policy(const char *text)
+{
+    policy_text = text;
+}
+
+static const char *look_up(const char *variable)
+{
+    (void)variable;
+    return FAKE_NETWORK_SECRET;
+}
+
 static void load_policy(struct fake_network *network)
 {
     static struct problems problems;
 
     keys_init_policy(&network->policy);
-    HOLDS(policy_file_parse(slice_of(policy_text), &(struct config){&problems, config_no_variables},
+    HOLDS(policy_file_parse(slice_of(policy_text), &(struct config){&problems, look_up},
                             &(struct configuration){&network->policy}));
 }
 
@@ -85,6 +102,7 @@ static void start(struct fake_network *network)
     list_init(&proxy->active.members);
     list_init(&proxy->lingering.members);
     list_init(&proxy->streams);
+    list_init(&proxy->destinations.all);
     proxy->approvals =
         (struct approvals){.policy = proxy->policy, .log = &proxy->log, .on_revoked = admission_revoke};
     capacity_set_limits(proxy);
@@ -128,9 +146,16 @@ void fake_network_end(struct fake_network *network)
 
     close(network->client);
     close(network->origin);
-    for (int i = 0; i < 100 && (i == 0 || proxy->active.count + proxy->lingering.count > 0); i++)
+    while (network->later_origin_count > 0)
+        close(network->later_origins[--network->later_origin_count]);
+    for (int i = 0;
+         i < 100 &&
+         (i == 0 || proxy->active.count + proxy->lingering.count + proxy->destinations.origin_count > 0);
+         i++)
         scratch_settle(&proxy->loop);
-    HOLDS(proxy->active.count + proxy->lingering.count == 0 && proxy->pool.used == 0);
+    HOLDS(proxy->active.count + proxy->lingering.count + proxy->destinations.origin_count == 0);
+    HOLDS(proxy->pool.used == 0 && proxy->pool.promised == 0);
+    destinations_free(&proxy->destinations);
 }
 
 void fake_network_reset(struct fake_network *network)

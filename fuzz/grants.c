@@ -100,9 +100,9 @@ static void step(struct model *model, struct slice *input)
     struct decision decision = subject_of(name, target_take_byte(input) % 4);
     uint8_t amount = target_take_byte(input);
 
-    decision.kind = decision_parse_kind(decision_kind_words[operation % DECISION_NONE]);
+    decision.kind = decision_parse_kind(decision_kind_words[(uint8_t)(operation - '0') % DECISION_NONE]);
     decision.seconds_left = amount;
-    if (operation >= '0' && operation <= '3') {
+    if (operation >= '0' && operation <= '4') {
         rule(model, &model->warrants[name], &decision);
     } else if (operation == 'a' &&
                !grant_table_find(&model->grants, &decision.host, decision.port, NULL, model->now)) {
