@@ -5,7 +5,8 @@ import typing
 
 from lab.servers import squid_files
 
-PORTS = {"Postern": 3128, "floor": 3130, "HAProxy": 3132, "Squid": 3134, "tinyproxy": 3136, "baseline": 3138}
+PORTS = {"Postern": 3128, "floor": 3130, "HAProxy": 3132, "Squid": 3134, "tinyproxy": 3136, "baseline": 3138,
+         "mitmproxy": 3140}
 ADDRESSES = {"origin.test": "11.0.0.1", "registry.test": "11.0.0.2"}
 NAMES = list(ADDRESSES)
 
@@ -19,6 +20,7 @@ class Contender:
     config: str
     is_relay: bool = False
     needs_hosts_file: bool = False  # it has no DNS cache, and should not pay for that here
+    prepare: typing.Callable = lambda folder: None  # makes its other files
 
 
 def postern(programs, name="Postern", port=PORTS["Postern"], rules=10):

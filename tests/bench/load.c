@@ -15,16 +15,18 @@
 #include <unistd.h>
 
 #define WORKERS_MAX 512
+#define PACED_BYTES_A_SECOND (50.0 * 1024 * 1024)
 #define ERRORS_MAX 100 /* each may have cost its 30 s of timeout */
 
 static const char usage[] =
-    "usage: bench-load tunnel|upload|hold|get|refused|mixed proxy|relay PORT COUNT AT_ONCE BYTES";
+    "usage: bench-load tunnel|paced|upload|hold|get|refused|mixed proxy|relay PORT COUNT AT_ONCE BYTES";
 
 /* A job gets a new socket, and returns NULL or what went wrong. */
 typedef const char *job(int fd);
 
 static struct {
     job *run;
+    bool is_paced;
     bool is_proxy; /* a TCP relay takes the hello at once */
     uint16_t port;
     struct order order;
@@ -84,13 +86,29 @@ static ssize_t exchange_heads(int fd, const char *request, const char *status)
     return size < 12 || memcmp(text + 9, status, 3) != 0 ? -1 : text + size - (end + 4);
 }
 
+static double now(void)
+{
+    struct timespec time;
+
+    clock_gettime(CLOCK_MONOTONIC, &time);
+    return (double)time.tv_sec + (double)time.tv_nsec / 1e9;
+}
+
 static const char *discard(int fd, uint64_t size)
 {
+    const size_t most = plan.is_paced ? 64 * KIB : 1 << 20;
+    double due = plan.is_paced ? now() : 0;
+
     while (size > 0) {
-        ssize_t count = recv(fd, NULL, size < 1 << 20 ? size : 1 << 20, MSG_TRUNC);
+        ssize_t count = recv(fd, NULL, size < most ? size : most, MSG_TRUNC);
+
         if (count <= 0)
             return "a short answer";
         size -= (size_t)count;
+        due += (double)count / PACED_BYTES_A_SECOND;
+        double early = plan.is_paced ? due - now() : 0;
+        if (early > 0)
+            usleep((useconds_t)(1e6 * early));
     }
     return NULL;
 }
@@ -167,14 +185,6 @@ static const char *run_once(void)
     return error;
 }
 
-static double now(void)
-{
-    struct timespec time;
-
-    clock_gettime(CLOCK_MONOTONIC, &time);
-    return (double)time.tv_sec + (double)time.tv_nsec / 1e9;
-}
-
 static void *work(void *unused)
 {
     for (long number; errors < ERRORS_MAX && (number = --left) >= 0;) {
@@ -195,7 +205,7 @@ static void read_plan(char **argv)
     static const struct {
         const char *name;
         job *run;
-    } jobs[] = {{"tunnel", tunnel}, {"upload", tunnel},   {"hold", hold},
+    } jobs[] = {{"tunnel", tunnel}, {"paced", tunnel},    {"upload", tunnel}, {"hold", hold},
                 {"get", get},       {"refused", refused}, {"mixed", mixed}};
     unsigned long long bytes = strtoull(argv[6], NULL, 10);
 
@@ -203,6 +213,7 @@ static void read_plan(char **argv)
         if (strcmp(argv[1], jobs[i].name) == 0)
             plan.run = jobs[i].run;
     }
+    plan.is_paced = strcmp(argv[1], "paced") == 0;
     plan.is_proxy = strcmp(argv[2], "proxy") == 0;
     plan.port =
         (uint16_t)(strtoul(argv[3], NULL, 10) + (plan.run == get && !plan.is_proxy ? RELAY_PLAIN_OFFSET : 0));

@@ -17,7 +17,7 @@ from lab.dns import NameServer
 from lab.servers import bench_origins
 from lab.web import Authority, Site
 
-LEFT_OUT = {"proxies": ["HAProxy"], "real proxies": ["HAProxy", "floor"]}
+LEFT_OUT = {"proxies": ["HAProxy"], "real proxies": ["HAProxy", "floor"], "HTTP/2": ["Squid"]}
 
 
 def take_turns(row, contenders, programs, samples):

@@ -40,7 +40,7 @@ def kib_for_an_idle_tunnel(running):
 
 def p99_beside_bulk(running):
     running.warm_up("get")
-    with running.start_load("tunnel", 4, 4, 1024 * GIB) as bulk:
+    with running.start_load("paced", 4, 4, 1024 * GIB) as bulk:
         try:
             time.sleep(0.3)
             with running.loaded("get", 500, 1, 1024) as p99:

@@ -29,6 +29,8 @@ class Running:
         (folder / "config").write_text(contender.config)
         (folder / "allowed-names").write_text("".join(f"^{re.escape(name)}$\n" for name in ADDRESSES))
         (folder / "hosts").write_text("".join(f"{address} {name}\n" for name, address in ADDRESSES.items()))
+        self.folder = folder
+        contender.prepare(folder)
         log = stack.enter_context(open(folder / "output", "wb"))
         self.process = subprocess.Popen([contender.program, *contender.arguments(folder / "config")], cwd=folder,
                                         stdout=log, stderr=log, preexec_fn=self._pin_and_drop_root)
