@@ -11,11 +11,14 @@ static json_t *write_secrets(const struct secrets *secrets)
 {
     json_t *list = json_array();
 
-    for (const struct secret *secret = secrets->items; secret < secrets->items + secrets->count; secret++)
+    for (size_t i = 0; i < secrets->count; i++) {
+        const struct secret *secret = &secrets->items[i];
+
         list = json_append_or_fail(list, json_pack("{ss ss* ss* so* sO*}", "name", secret->name, "value",
                                                    secret->value, "placeholder", secret->placeholder, "file",
                                                    secret->file ? json_from_bytes(secret->file) : NULL,
                                                    "command", secret->command));
+    }
     return list;
 }
 

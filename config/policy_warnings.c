@@ -98,8 +98,8 @@ static struct words review_service(const struct policy *policy, const struct ser
 
 static struct words review_inspected(const struct policy *policy, const struct ruleset_entry *rule)
 {
-    for (const struct service *service = policy->services.items;
-         service < policy->services.items + policy->services.count; service++) {
+    for (size_t index = 0; index < policy->services.count; index++) {
+        const struct service *service = &policy->services.items[index];
         struct hostname name;
 
         if (service->protocol == PROTOCOL_OTHER &&

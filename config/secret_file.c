@@ -39,7 +39,8 @@ static const char *read_file(struct secret *secret, bool *has_changed)
 
 bool secret_file_read_all(struct secrets *secrets, struct error *error)
 {
-    for (struct secret *secret = secrets->items; secret < secrets->items + secrets->count; secret++) {
+    for (size_t index = 0; index < secrets->count; index++) {
+        struct secret *secret = &secrets->items[index];
         const char *fault = secret->file ? read_file(secret, &(bool){false}) : NULL;
 
         if (fault)

@@ -125,7 +125,7 @@ static void read_list(struct config *config, const struct config_field *field, s
 {
     bool is_empty_list = field->value && field->value->kind == NODE_SEQUENCE && !field->value->first;
 
-    if (is_empty_list || config_is_blank(field))
+    if (is_empty_list || (field->value && config_is_blank(field)))
         problems_add(config->problems, field->value->place, "a secret's %s cannot be empty", field->name);
     for (const struct node *item = config_list(config, field); item; item = item->next) {
         struct config_field entry = {"an entry", .value = item};
@@ -251,7 +251,8 @@ static void describe_secrets(const struct key *key, const void *value, struct ke
 {
     const struct secrets *secrets = value;
 
-    for (const struct secret *secret = secrets->items; secret < secrets->items + secrets->count; secret++) {
+    for (size_t index = 0; index < secrets->count; index++) {
+        const struct secret *secret = &secrets->items[index];
         const char **hosts = ruleset_sorted(&secret->hosts);
 
         for (size_t i = 0; hosts && hosts[i]; i++)

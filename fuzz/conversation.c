@@ -47,13 +47,13 @@ static void set_up_tls(struct proxy *proxy)
     struct bundle trusted = {0};
     struct error error = {0};
 
+    tls_contexts_start_library();
     HOLDS(authority_make(&theirs, "origins", &error) && authority_make(&own, "box", &error) &&
           bundle_add(&trusted, theirs.certificate));
     proxy->tls = tls_contexts_new(&own, &trusted, &error);
     for_origins = tls_contexts_new(&theirs, &trusted, &error);
     for_client = SSL_CTX_new(TLS_client_method());
     HOLDS(proxy->tls && for_origins && for_client);
-    bundle_free(&trusted);
 }
 
 static int choose_version(SSL *ssl, const unsigned char **chosen, unsigned char *length,

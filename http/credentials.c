@@ -94,7 +94,9 @@ struct credential credentials_find(const struct secrets *secrets, const struct h
 {
     bool is_foreign = false;
 
-    for (const struct secret *secret = secrets->items; secret < secrets->items + secrets->count; secret++) {
+    for (size_t index = 0; index < secrets->count; index++) {
+        const struct secret *secret = &secrets->items[index];
+
         for (size_t i = 0; i < secret->header_count; i++) {
             if (!http_field_may_be_taken_for(field.name, secret->headers[i]) ||
                 !ruleset_match(&secret->hosts, host))
@@ -121,7 +123,7 @@ static void replace_each(const struct secret *secret, struct slice text, struct 
 
 struct slice credentials_swap(const struct secret *secret, struct slice value, struct writer *swapped)
 {
-    char bytes[BASIC_MAX + 2 * SECRET_VALUE_MAX];
+    char bytes[BASIC_MAX + SECRET_VALUE_MAX + SECRET_VALUE_MAX];
     struct writer plain = WRITER_OVER(bytes);
     struct basic basic;
 

@@ -66,6 +66,9 @@ static enum adoption_result adopt_or_start(struct launch *launch, struct adoptio
         return ADOPTION_FAILED;
     if (present && !state_is_over(present)) {
         if (can_adopt(present, wanted, rules, error)) {
+            if (launch->sandbox.spec->policy.secrets.count > 0)
+                notice("%s keeps the values that its secrets have now. `postern reload` gives it new ones",
+                       present->name);
             launch->state = present;
             return ADOPTION_ADOPTED;
         }

@@ -85,7 +85,9 @@ static const char *set_random_placeholder(struct secret *secret)
 
 static bool check_placeholder(const struct secrets *secrets, const struct secret *secret, struct error *error)
 {
-    for (const struct secret *other = secrets->items; other < secrets->items + secrets->count; other++) {
+    for (size_t index = 0; index < secrets->count; index++) {
+        const struct secret *other = &secrets->items[index];
+
         if (secret->has_fixed_placeholder && other->value && strlen(other->value) >= SECRET_PLACEHOLDER_MIN &&
             strstr(secret->placeholder, other->value))
             return error_add(error,
@@ -101,7 +103,8 @@ static bool check_placeholder(const struct secrets *secrets, const struct secret
 
 bool secrets_choose_placeholders(struct secrets *secrets, const struct secrets *before, struct error *error)
 {
-    for (struct secret *secret = secrets->items; secret < secrets->items + secrets->count; secret++) {
+    for (size_t index = 0; index < secrets->count; index++) {
+        struct secret *secret = &secrets->items[index];
         const struct secret *earlier = before ? secrets_find(before, secret->name) : NULL;
         const char *fault = NULL;
 

@@ -1,6 +1,5 @@
 #include "base/wipe.h"
 #include "program/message.h"
-#include "proxy/io/library_memory.h"
 #include "proxy/process/health.h"
 #include "proxy/process/interception.h"
 #include "proxy/process/setup.h"
@@ -36,7 +35,6 @@ int main(int argc, char **argv)
 
     message_set_program("postern-proxy");
     wipe_json_from_now_on();
-    library_memory_prepare();
     if (!process_prepare())
         return EXIT_FAILURE;
 

@@ -15,7 +15,8 @@ void secrets_hide(const struct secrets *secrets, bool keeps_variables)
 {
     if (secrets->count > 0)
         process_hide_memory();
-    for (const struct secret *secret = secrets->items; secret < secrets->items + secrets->count; secret++) {
+    for (size_t index = 0; index < secrets->count; index++) {
+        const struct secret *secret = &secrets->items[index];
         char *shown = secret->variable ? getenv(secret->variable) : NULL;
         char *entry;
 
@@ -89,7 +90,9 @@ static bool run_command(struct secret *secret, const struct spec *spec, int time
 bool secrets_check_absent(const struct secrets *secrets, struct string_list texts, const char *what,
                           struct error *error)
 {
-    for (const struct secret *secret = secrets->items; secret < secrets->items + secrets->count; secret++) {
+    for (size_t index = 0; index < secrets->count; index++) {
+        const struct secret *secret = &secrets->items[index];
+
         for (size_t i = 0;
              secret->value && strlen(secret->value) >= SECRET_PLACEHOLDER_MIN && i < texts.count; i++) {
             if (strstr(texts.items[i], secret->value))
@@ -105,7 +108,9 @@ bool secrets_check_absent(const struct secrets *secrets, struct string_list text
 
 bool secrets_fetch(struct secrets *secrets, const struct spec *spec, int timeout_ms, struct error *error)
 {
-    for (struct secret *secret = secrets->items; secret < secrets->items + secrets->count; secret++) {
+    for (size_t index = 0; index < secrets->count; index++) {
+        struct secret *secret = &secrets->items[index];
+
         if ((secret->file && !check_file(secret, spec, error)) ||
             (secret->command && !run_command(secret, spec, timeout_ms, error)))
             return false;

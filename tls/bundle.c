@@ -6,6 +6,8 @@
 #include <stdlib.h>
 #include <sys/stat.h>
 
+#define CHAIN_MAX 16
+
 const char *bundle_path_of_this_machine(void)
 {
     /* Those of Debian and Arch, of Fedora, of SUSE, and of Alpine. A static OpenSSL knows only its builder's.
@@ -108,16 +110,32 @@ char *bundle_to_pem(const struct bundle *bundle)
     return text;
 }
 
-void bundle_fill_store(const struct bundle *bundle, X509_STORE *store)
+/* RFC 5280, section 4.1.2.4: an issuer's name is encoded as in its own certificate. So it can be searched
+ * for. */
+static void move_those_naming(struct bundle *bundle, const X509_NAME *name, X509_STORE *store)
 {
-    for (const struct slice *der = bundle->certificates; der < bundle->certificates + bundle->count; der++) {
-        const unsigned char *bytes = (const unsigned char *)der->data;
-        X509 *certificate = d2i_X509(NULL, &bytes, (long)der->length);
+    const unsigned char *wanted;
+    size_t length;
 
-        if (certificate)
-            X509_STORE_add_cert(store, certificate);
+    if (!X509_NAME_get0_der(name, &wanted, &length))
+        return;
+    for (size_t index = 0; index < bundle->count; index++) {
+        struct slice *der = &bundle->certificates[index];
+        const unsigned char *bytes = (const unsigned char *)der->data;
+        X509 *certificate =
+            memmem(der->data, der->length, wanted, length) ? d2i_X509(NULL, &bytes, (long)der->length) : NULL;
+
+        if (certificate && X509_STORE_add_cert(store, certificate))
+            der->length = 0;
         X509_free(certificate);
     }
+}
+
+void bundle_move_issuers(struct bundle *bundle, const STACK_OF(X509) * chain, X509_STORE *store)
+{
+    for (int i = 0; i < sk_X509_num(chain) && i < CHAIN_MAX; i++)
+        move_those_naming(bundle, X509_get_issuer_name(sk_X509_value(chain, i)), store);
+    ERR_clear_error();
 }
 
 void bundle_free(struct bundle *bundle)

@@ -25,7 +25,10 @@ MUST_USE bool bundle_add(struct bundle *bundle, const X509 *certificate);
 /* The caller frees the text. NULL when memory runs out. */
 char *bundle_to_pem(const struct bundle *bundle);
 
-/* Parses them all, which takes a while. One that OpenSSL cannot read is left out. */
-void bundle_fill_store(const struct bundle *bundle, X509_STORE *store);
+/*
+ * Moves those to the store that could vouch for this chain. Parsing all would take longer than starting a
+ * sandbox. One that OpenSSL cannot read is left out.
+ */
+void bundle_move_issuers(struct bundle *bundle, const STACK_OF(X509) * chain, X509_STORE *store);
 
 void bundle_free(struct bundle *bundle);

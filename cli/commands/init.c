@@ -134,8 +134,9 @@ static void write_requests(FILE *file, struct presets presets)
         fputs("\n  # At these hosts only the listed requests pass. For that, the sidecar opens their TLS.\n  "
               "requests:\n",
               file);
-    for (const struct request_entry *entry = rules.entries; entry < rules.entries + rules.hosts.count;
-         entry++) {
+    for (size_t index = 0; index < rules.hosts.count; index++) {
+        const struct request_entry *entry = &rules.entries[index];
+
         policy_text_request_host(file, entry->host->text, NULL);
         for (size_t i = entry->lists[ACTION_ALLOW].count; i-- > 0;)
             policy_text_request_rule(file, entry->lists[ACTION_ALLOW].items[i].text, false, NULL);

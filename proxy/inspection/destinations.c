@@ -33,28 +33,35 @@ struct destination *destinations_use(struct destinations *destinations, const st
     return destination;
 }
 
-static void forget_oldest_unused(struct destinations *destinations)
+static void forget(struct destinations *destinations, struct link *link)
+{
+    struct destination *destination = CONTAINER_OF(link, struct destination, in_list);
+
+    list_remove(link);
+    SSL_SESSION_free(destination->session);
+    free(destination);
+    destinations->unused_count--;
+}
+
+static struct link *oldest_unused(struct destinations *destinations)
 {
     struct link *link = destinations->all.next;
 
     while (CONTAINER_OF(link, struct destination, in_list)->users > 0)
         link = link->next;
-
-    struct destination *oldest = CONTAINER_OF(link, struct destination, in_list);
-    list_remove(link);
-    SSL_SESSION_free(oldest->session);
-    free(oldest);
-    destinations->unused_count--;
+    return link;
 }
 
 void destinations_release(struct destinations *destinations, struct destination *destination)
 {
     if (--destination->users == 0 && ++destinations->unused_count > DESTINATIONS_UNUSED_MAX)
-        forget_oldest_unused(destinations);
+        forget(destinations, oldest_unused(destinations));
 }
 
 void destinations_free(struct destinations *destinations)
 {
-    while (destinations->unused_count > 0)
-        forget_oldest_unused(destinations);
+    for (struct link *link = destinations->all.next, *next; destinations->unused_count > 0; link = next) {
+        next = link->next;
+        forget(destinations, link);
+    }
 }

@@ -55,6 +55,11 @@ static struct refusal check_overrides(const struct request_head *head, bool has_
     return NO_REFUSAL;
 }
 
+static bool asks_for_an_echo(struct slice method)
+{
+    return slice_equals_nocase(method, "TRACE") || slice_equals_nocase(method, "TRACK");
+}
+
 static struct refusal check_credentials(struct exchange *exchange)
 {
     const struct stream *stream = exchange->stream;
@@ -69,6 +74,9 @@ static struct refusal check_credentials(struct exchange *exchange)
         if (credential.secret && !secret_swap_is_safe_for(stream))
             return refusal_of(REASON_REQUEST_DENIED,
                               "it has a secret's placeholder, and a secret goes only to an https:// URL");
+        if (credential.secret && asks_for_an_echo(exchange->request.method))
+            return refusal_of(REASON_REQUEST_DENIED,
+                              "it has a secret's placeholder, and TRACE asks the host to send that back");
         if (credential.secret)
             copy_name(exchange->outcome.secret, sizeof exchange->outcome.secret, credential.secret->name);
     }

@@ -11,7 +11,9 @@ bool secret_swap_is_safe_for(const struct stream *stream)
 /* A host can echo a secret that an earlier request has brought, so all of its own are masked. */
 static bool mask_secrets_of(const struct secrets *secrets, const struct hostname *host, struct mask *mask)
 {
-    for (const struct secret *secret = secrets->items; secret < secrets->items + secrets->count; secret++) {
+    for (size_t index = 0; index < secrets->count; index++) {
+        const struct secret *secret = &secrets->items[index];
+
         if (ruleset_match(&secret->hosts, host) && !mask_add(mask, slice_of(secret->value)))
             return false;
     }

@@ -26,12 +26,18 @@ struct leaf {
 struct tls_contexts {
     struct authority authority;
 
+    struct bundle trusted;
     EVP_PKEY *leaf_key;
     SSL_CTX *for_clients;
     SSL_CTX *for_origins;
     struct leaf leaves[LEAVES_MAX];
     size_t issued;
 };
+
+void tls_contexts_start_library(void)
+{
+    OPENSSL_init_ssl(OPENSSL_INIT_NO_LOAD_CONFIG, NULL);
+}
 
 static int choose_protocol(SSL *ssl, const unsigned char **chosen, unsigned char *length,
                            const unsigned char *offered, unsigned size, void *unused)
@@ -66,7 +72,7 @@ static int keep_session(SSL *ssl, SSL_SESSION *session)
 /* HTTP's own framing shows a message that is cut short, and many peers close without an alert. */
 static SSL_CTX *new_context(const SSL_METHOD *method)
 {
-    SSL_CTX *context = OPENSSL_init_ssl(OPENSSL_INIT_NO_LOAD_CONFIG, NULL) ? SSL_CTX_new(method) : NULL;
+    SSL_CTX *context = SSL_CTX_new(method);
 
     if (!context || !SSL_CTX_set_min_proto_version(context, TLS1_2_VERSION) ||
         !SSL_CTX_set_ciphersuites(
@@ -92,8 +98,15 @@ static bool set_up_for_clients(SSL_CTX *context)
            SSL_CTX_set_cipher_list(context, "ECDHE+AESGCM:ECDHE+CHACHA20");
 }
 
-static void set_up_for_origins(SSL_CTX *context)
+static int verify_origin(X509_STORE_CTX *check, void *trusted)
 {
+    bundle_move_issuers(trusted, X509_STORE_CTX_get0_untrusted(check), X509_STORE_CTX_get0_store(check));
+    return X509_verify_cert(check) == 1;
+}
+
+static void set_up_for_origins(SSL_CTX *context, struct bundle *trusted)
+{
+    SSL_CTX_set_cert_verify_callback(context, verify_origin, trusted);
     SSL_CTX_set_verify(context, SSL_VERIFY_PEER, NULL);
     SSL_CTX_set_security_level(context, 2);
     SSL_CTX_set_session_cache_mode(context, SSL_SESS_CACHE_CLIENT | SSL_SESS_CACHE_NO_INTERNAL);
@@ -104,7 +117,7 @@ static void set_up_for_origins(SSL_CTX *context)
     X509_VERIFY_PARAM_set_hostflags(SSL_CTX_get0_param(context), X509_CHECK_FLAG_NO_PARTIAL_WILDCARDS);
 }
 
-struct tls_contexts *tls_contexts_new(struct authority *authority, const struct bundle *trusted,
+struct tls_contexts *tls_contexts_new(struct authority *authority, struct bundle *trusted,
                                       struct error *error)
 {
     struct tls_contexts *contexts = calloc(1, sizeof *contexts);
@@ -112,7 +125,9 @@ struct tls_contexts *tls_contexts_new(struct authority *authority, const struct 
     if (contexts) {
         contexts->authority = *authority;
 
+        contexts->trusted = *trusted;
         *authority = (struct authority){0};
+        *trusted = (struct bundle){0};
 
         contexts->leaf_key = authority_new_key();
         contexts->for_clients = new_context(TLS_server_method());
@@ -120,12 +135,11 @@ struct tls_contexts *tls_contexts_new(struct authority *authority, const struct 
     }
     if (contexts && contexts->leaf_key && contexts->for_clients && contexts->for_origins &&
         set_up_for_clients(contexts->for_clients)) {
-        set_up_for_origins(contexts->for_origins);
-        bundle_fill_store(trusted, SSL_CTX_get_cert_store(contexts->for_origins));
+        set_up_for_origins(contexts->for_origins, &contexts->trusted);
         return contexts;
     }
     authority_free(authority);
-
+    bundle_free(trusted);
     tls_contexts_free(contexts);
     error_add(error, "cannot set up TLS: out of memory");
     return NULL;
@@ -243,5 +257,6 @@ void tls_contexts_free(struct tls_contexts *contexts)
     SSL_CTX_free(contexts->for_origins);
     EVP_PKEY_free(contexts->leaf_key);
     authority_free(&contexts->authority);
+    bundle_free(&contexts->trusted);
     free(contexts);
 }

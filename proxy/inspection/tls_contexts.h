@@ -9,8 +9,14 @@
 
 struct tls_contexts;
 
-/* Takes over the authority , also if it fails. Origins are verified against `trusted`. */
-struct tls_contexts *tls_contexts_new(struct authority *authority, const struct bundle *trusted,
+/*
+ * Before any other use of OpenSSL. It keeps this machine's openssl.cnf out, which may be for another version
+ * than the one that is linked in, and could load a library.
+ */
+void tls_contexts_start_library(void);
+
+/* Takes over both, also if it fails. Origins are verified against `trusted`. */
+struct tls_contexts *tls_contexts_new(struct authority *authority, struct bundle *trusted,
                                       struct error *error);
 
 /* Both give NULL when memory runs out. */

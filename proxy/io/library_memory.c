@@ -48,7 +48,11 @@ static void free_for_openssl(void *block, const char *file, int line)
 
 void library_memory_prepare(void)
 {
-    CRYPTO_set_mem_functions(allocate_for_openssl, resize_for_openssl, free_for_openssl);
+    static bool is_prepared;
+
+    INVARIANT(is_prepared ||
+              CRYPTO_set_mem_functions(allocate_for_openssl, resize_for_openssl, free_for_openssl));
+    is_prepared = true;
 }
 
 void library_memory_count_in(struct pool *pool)

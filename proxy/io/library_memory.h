@@ -6,7 +6,7 @@
 
 #include <nghttp2/nghttp2.h>
 
-/* Must come before OpenSSL's first allocation. */
+/* Must come before OpenSSL's first allocation. Later calls change nothing. */
 void library_memory_prepare(void);
 
 /* What they allocate from now on counts, and fails at the limit. NULL ends that. */

@@ -65,9 +65,15 @@ bool interception_prepare(struct proxy *proxy, const struct policy *policy, cons
     struct authority authority = {0};
     struct bundle trusted = {0};
 
-    if (proxy->tls || !(policy_inspects(policy) || options->ca_output || options->tls_setup))
+    bool is_needed = !proxy->tls && (policy_inspects(policy) || options->ca_output || options->tls_setup);
+
+    /* A gateway's TLS starts OpenSSL too, and a reload could need this after that. */
+    if (is_needed || (options->gateway && options->gateway->has_tls))
+        library_memory_prepare();
+    if (!is_needed)
         return true;
     process_hide_memory();
+    tls_contexts_start_library();
     if (get_credentials(options, &authority, &trusted, error))
         proxy->tls = tls_contexts_new(&authority, &trusted, error);
     authority_free(&authority);

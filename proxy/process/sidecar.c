@@ -16,6 +16,7 @@
 #include "system/process.h"
 
 #include <errno.h>
+#include <malloc.h>
 #include <stdio.h>
 #include <string.h>
 #include <sys/stat.h>
@@ -323,6 +324,7 @@ static bool serve(struct sidecar *sidecar)
 {
     if (!sidecar->commands.input)
         announce(sidecar);
+    malloc_trim(0); /* what reading the policy and building the filter have left */
     uv_run(&sidecar->proxy.loop, UV_RUN_DEFAULT);
 
     uint64_t unwritten = audit_log_unwritten(&sidecar->proxy.log);

@@ -14,7 +14,8 @@
 /* The sandbox's variables were set at its start. */
 static bool has_a_new_placeholder(const struct secrets *fresh, const json_t *placeholders)
 {
-    for (const struct secret *secret = fresh->items; secret < fresh->items + fresh->count; secret++) {
+    for (size_t index = 0; index < fresh->count; index++) {
+        const struct secret *secret = &fresh->items[index];
         const char *known = json_text(placeholders, secret->name);
 
         if (!known[0] || (secret->placeholder && strcmp(secret->placeholder, known) != 0))
@@ -53,7 +54,9 @@ static const char *find_obstacle(const struct supervisor *supervisor, const stru
 /* A secret that was taken away can come back, as the sandbox still has its placeholder. */
 static bool fetch_secrets(const struct supervisor *supervisor, struct secrets *fresh, struct error *error)
 {
-    for (struct secret *secret = fresh->items; secret < fresh->items + fresh->count; secret++) {
+    for (size_t index = 0; index < fresh->count; index++) {
+        struct secret *secret = &fresh->items[index];
+
         if (secret_set_placeholder(secret, slice_of(json_text(supervisor->placeholders, secret->name))))
             return error_add(error, "out of memory");
     }
@@ -65,7 +68,8 @@ static json_t *names_with_new_values(const struct secrets *old, const struct sec
 {
     json_t *names = json_array();
 
-    for (const struct secret *secret = fresh->items; secret < fresh->items + fresh->count; secret++) {
+    for (size_t index = 0; index < fresh->count; index++) {
+        const struct secret *secret = &fresh->items[index];
         const struct secret *before = secrets_find(old, secret->name);
 
         if (before && strcmp(before->value, secret->value) != 0)

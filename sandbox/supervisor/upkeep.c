@@ -21,7 +21,9 @@ static void refresh_secrets(struct sandbox *sandbox)
 {
     struct secrets *secrets = &sandbox->spec->policy.secrets;
 
-    for (struct secret *secret = secrets->items; secret < secrets->items + secrets->count; secret++) {
+    for (size_t index = 0; index < secrets->count; index++) {
+        struct secret *secret = &secrets->items[index];
+
         if (secret_file_refresh(secret) &&
             !sidecar_link_send(&sandbox->sidecar, "secret",
                                json_pack("{ss ss}", "name", secret->name, "value", secret->value)))

@@ -191,3 +191,23 @@ def test_frozen_sandbox_shows_its_trail_as_text_with_resume_and_stop(postern, ga
         page.click(".freeze", "box", label)
         page.await_count(".freeze", 0)
         eventually(lambda: postern.statuses() == {"box": status})
+
+
+@pytest.mark.backends("local")
+def test_card_of_a_single_request_shows_its_path_as_text_and_can_be_allowed_once(postern, gateway, page, site):
+    site.routes["/"] = lambda handler: handler.answer(200, b"done")
+    file = postern.write("../policy.yaml", "network: {requests: [{host: allowed.test, otherwise: ask}]}").resolve()
+    postern.up("box", "--config", file, "--wait", "600")
+    for label, state in ("Allow once", "for one request"), ("Allow for this sandbox", "in force"):
+        client = postern.start("exec", "box", "--", "curl", "-sX", "PUT", "http://allowed.test/<b>a?private")
+        text = page.card("allowed.test").text
+        assert "PUT allowed.test:80/<b>a\n" in text and "1 request waiting" in text
+        page.choose("allowed.test", label)
+        assert client.communicate()[0] == "done"
+        page.await_count(".card", 0)
+        page.click("nav", "", "History")
+        page.find("#history li", state)
+        page.click("nav", "", "Requests")
+    page.click("nav", "", "Grants")
+    page.click("#grants li", "/<b>a", "Revoke")
+    eventually(lambda: gateway.listed("grants") == [])

@@ -183,6 +183,28 @@ def test_origin_that_cannot_be_verified_gets_nothing(start, serve, loop, dns, tm
     assert (b"another name" if fault == "name" else b"no trusted authority") in asked.body
 
 
+@pytest.mark.parametrize("trusted, sent, passes", [("root", "leaf middle", True), ("middle", "leaf", True),
+                                                   ("leaf", "leaf", True), ("root", "leaf", False),
+                                                   ("twin", "leaf middle root", False)])
+def test_origins_chain_must_lead_to_a_certificate_in_the_file(start, serve, loop, tmp_path, monkeypatch, trusted, sent,
+                                                              passes):
+    def make(name, subject, *options):
+        subprocess.run(["openssl", "req", "-x509", "-newkey", "ed25519", "-nodes", "-subj", f"/CN={subject}", "-keyout",
+                        f"{name}.key", "-out", name, *options], cwd=tmp_path, check=True, capture_output=True)
+
+    make("root", "root")
+    make("twin", "root")
+    make("middle", "middle", "-CA", "root", "-CAkey", "root.key")
+    make("leaf", "leaf", "-CA", "middle", "-CAkey", "middle.key", "-addext", "subjectAltName=DNS:allowed.test")
+    (tmp_path / "chain").write_text("".join((tmp_path / name).read_text() for name in sent.split()))
+    server = serve("1.1")
+    server.context = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
+    server.context.load_cert_chain(tmp_path / "chain", tmp_path / "leaf.key")
+    monkeypatch.setenv("SSL_CERT_FILE", str(tmp_path / trusted))
+    asked = Client(loop, start(requests=RULES), "1.1").request()
+    assert server.serve(asked) if passes else asked.refusal == (502, "origin_certificate")
+
+
 def test_certificate_is_for_one_host_and_each_sidecar_has_its_own_authority(start, serve, loop):
     server, sidecar = serve("1.1"), start(requests=RULES)
     certificate = ssl.DER_cert_to_PEM_cert(Client(loop, sidecar, "1.1").connection.socket.getpeercert(True))
@@ -190,6 +212,13 @@ def test_certificate_is_for_one_host_and_each_sidecar_has_its_own_authority(star
     assert "CA:FALSE" in text.stdout and text.stdout.count("DNS:") == 1 and server.requests == []
     assert "PRIVATE" not in sidecar.authority_file.read_text()
     assert Client(loop, start(requests=RULES), "1.1", trusted=sidecar.authority_file).connection.error
+
+
+def test_openssl_settings_of_this_machine_do_not_count(start, serve, loop, tmp_path, monkeypatch):
+    server = serve("1.1")
+    (tmp_path / "openssl.cnf").write_text("openssl_conf=a\n[a]\nalg_section=b\n[b]\ndefault_properties=fips=yes\n")
+    monkeypatch.setenv("OPENSSL_CONF", str(tmp_path / "openssl.cnf"))
+    server.serve(Client(loop, start(requests=RULES), "1.1").request())
 
 
 def test_client_that_refuses_the_certificate_is_recorded(sidecar, serve, loop, authority):

@@ -113,6 +113,12 @@ def test_echo_is_masked_in_the_head_the_body_and_the_trailers(guarding, pairing,
     assert asked.body.startswith(b"bad key ") and len(asked["x-echo"]) == len(VALUE)
 
 
+def test_no_host_is_asked_to_echo_it(guarding, serve, loop):
+    server, sidecar = serve("1.1"), guarding()
+    asked = Client(loop, sidecar, "1.1").request("TRACE", fields={"x-api-key": sidecar.token})
+    assert asked.refusal == (403, "request_denied") and server.got_nothing_more()
+
+
 def test_mask_holds_back_no_event(guarding, pairing):
     asked = pairing.connect(guarding()).request()
     request = pairing.server.take().respond()

@@ -57,7 +57,7 @@ def test_answer_is_streamed_and_the_key_is_not_inside(verifying, api):
     api.may_go_on.clear()
     process = verifying.start("run", *FLAGS, "--", "sh", "-c", f"echo $ANTHROPIC_API_KEY; {PYTHON} call.py")
     placeholder = process.stdout.readline()
-    assert placeholder.startswith("sk-ant-api03-") and process.stdout.readline() == "data: first\n", process.stderr.read()
+    assert placeholder.startswith("sk-ant-api03-") and process.stdout.readline() == "data: first\n"
     api.may_go_on.set()
     rest = process.stdout.read()
     assert process.wait() == 0 and api.keys == [VALUE]
@@ -129,6 +129,7 @@ def test_command_runs_outside_and_again_at_a_reload(verifying, api):
     flags = policy_with(verifying, command=["cat", str(file)])
     verifying.up("box", *flags)
     file.write_text("second-key\n")
+    assert "`postern reload` gives it new ones" in verifying("up", "box", *flags).stderr
     assert key_in_use(verifying, api) == "first-key"
     verifying("reload", "box", *flags)
     assert key_in_use(verifying, api) == "second-key"
@@ -150,7 +151,8 @@ def test_bad_source_stops_the_start(verifying, api, source, words):
 
 
 @pytest.mark.backends("local")
-@pytest.mark.parametrize("arguments", [["--env", f"COPY={VALUE}", "--", "true"], ["--", "echo", VALUE]], ids=["env", "argv"])
+@pytest.mark.parametrize("arguments", [["--env", f"COPY={VALUE}", "--", "true"], ["--", "echo", VALUE]],
+                         ids=["env", "argv"])
 def test_value_is_not_handed_in_by_mistake(verifying, api, arguments):
     errors = verifying("run", *FLAGS, *arguments, status=125).stderr
     assert "would show the value" in errors and VALUE not in errors

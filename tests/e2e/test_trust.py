@@ -108,8 +108,8 @@ def test_npm_installs_a_scoped_package_and_audits_it_but_cannot_publish(run, sit
 def test_apt_downloads_a_package(run, site):
     registries.publish_debs(site, 2)
     run("mkdir -p lists/partial && echo 'deb [trusted=yes] https://allowed.test/debs ./' >sources && for step in"
-        " 'update --error-on=any' 'download sample1'; do apt-get -o Dir::Etc::SourceList=$PWD/sources -o Dir::Cache=$PWD"
-        " -o Dir::Etc::SourceParts=- -o Dir::State::Lists=$PWD/lists -o Dir::State::status=/dev/null"
+        " 'update --error-on=any' 'download sample1'; do apt-get -o Dir::Etc::SourceList=$PWD/sources"
+        " -o Dir::Cache=$PWD -o Dir::Etc::SourceParts=- -o Dir::State::Lists=$PWD/lists -o Dir::State::status=/dev/null"
         " -o Dir::Etc::Parts=$PWD/lists/partial $step || exit; done; test -s sample1_1_all.deb")
 
 

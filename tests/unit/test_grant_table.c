@@ -111,9 +111,53 @@ TEST(name_is_allowed_exactly_while_its_last_applied_decision_says_so)
     grant_table_free(&grants);
 }
 
+static struct decision decision_on_request(unsigned id, const char *method, const char *path,
+                                           enum decision_kind kind)
+{
+    struct decision decision = decision_of(id, "a.test", kind, 0);
+
+    assert_true(request_line_make(slice_of(method), slice_of(path), &decision.line));
+    return decision;
+}
+
+static struct grant_entry *find(struct grant_table *grants, struct decision subject, uint64_t now)
+{
+    return grant_table_find(grants, &subject.host, subject.port, &subject.line, now);
+}
+
+TEST(grant_for_a_request_covers_neither_its_host_nor_another_request)
+{
+    struct grant_table grants = {true, TTL};
+    struct decision decision = decision_on_request(1, "POST", "/a", DECISION_ALLOW_SANDBOX);
+
+    assert_int_equal(apply(&grants, decision, 0), GRANT_TABLE_APPLIED);
+    assert_non_null(find(&grants, decision, 0));
+    assert_false(allows(&grants, "a.test", 0));
+    assert_null(find(&grants, decision_on_request(1, "PUT", "/a", DECISION_NONE), 0));
+    assert_null(find(&grants, decision_on_request(1, "POST", "/a/", DECISION_NONE), 0));
+    grant_table_free(&grants);
+}
+
+TEST(once_ends_with_its_use_or_its_time_and_cannot_be_had_twice)
+{
+    struct grant_table grants = {true, TTL};
+    struct decision once = decision_on_request(1, "POST", "/a", DECISION_ALLOW_ONCE);
+
+    assert_int_equal(apply(&grants, once, 0), GRANT_TABLE_UNCHANGED); /* it has raised no such request */
+    assert_non_null(grant_table_raise(&grants, &once.host, once.port, &once.line, once.id, 0));
+    assert_int_equal(apply(&grants, once, 0), GRANT_TABLE_APPLIED);
+    assert_null(find(&grants, once, TTL * UINT64_C(1000)));
+    grant_entry_use(find(&grants, once, 1));
+    assert_int_equal(apply(&grants, once, 2), GRANT_TABLE_UNCHANGED);
+    assert_null(find(&grants, once, 2));
+    grant_table_free(&grants);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
+        cmocka_unit_test(grant_for_a_request_covers_neither_its_host_nor_another_request),
+        cmocka_unit_test(once_ends_with_its_use_or_its_time_and_cannot_be_had_twice),
         cmocka_unit_test(temporary_grant_ends_on_time_and_nothing_renews_or_stretches_it),
         cmocka_unit_test(denial_is_remembered_only_if_the_grant_table_is_told_to),
         cmocka_unit_test(limits_hold_and_lapsed_grants_give_way),

@@ -32,8 +32,8 @@
  * @typedef {{ freeze_id: string, sandbox: string, violations: number, verdict: "resume" | "stop" | null,
  *   trail: { time: string, reason: string, what: string }[] }} Freeze
  * @typedef {{ allowed: number, would_deny: number, denied: number }} Counts
- * @typedef {{ time: string, event: string, sandbox: string, port?: number, would_deny?: boolean }
- *   & Partial<Record<"host" | "target" | "decision" | "reason" | "rule" | "grant" | "method" | "path", string>>} LogRecord
+ * @typedef {{ time: string, event: string, sandbox: string, port?: number, would_deny?: boolean, path?: string }
+ *   & Partial<Record<"host" | "target" | "decision" | "reason" | "rule" | "grant" | "method", string>>} LogRecord
  *
  * @typedef {object} Activity
  * @property {string} since
