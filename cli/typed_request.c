@@ -30,15 +30,16 @@ static struct scheme scheme_of(struct slice name)
 static const char *take_method(struct slice *text)
 {
     struct slice word = slice_first(*text, slice_span_until(*text, " \t"));
+    struct slice rest = slice_trim(slice_after(*text, word.length));
+    bool is_request = slice_has(rest, '/') || slice_span(word, "ABCDEFGHIJKLMNOPQRSTUVWXYZ") == word.length;
 
-    if (word.length == 0 || word.length == text->length || !http_request_is_valid_method(word) ||
-        slice_has(word, '.'))
+    if (!is_request || rest.length == 0 || !http_request_is_valid_method(word) || slice_has(word, '.'))
         return "";
 
     char *method = arena_copy(word);
     for (char *letter = method; *letter; letter++)
         *letter = (char)toupper(*letter);
-    *text = slice_trim(slice_after(*text, word.length));
+    *text = rest;
     return method;
 }
 

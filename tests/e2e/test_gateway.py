@@ -253,7 +253,8 @@ def test_database_of_format_2_keeps_its_temporary_grants(gateway):
     _, [card] = raised(gateway, "asked.test")
     decided_at = gateway.decide(card, "allow_temporary")["decided_at"]
     gateway.stop()
-    gateway.edit_database("DROP TABLE clock; DROP INDEX requests_by_expiry; PRAGMA user_version = 2")
+    gateway.edit_database("DROP TABLE clock; DROP INDEX requests_by_expiry; ALTER TABLE requests DROP COLUMN method;"
+                          "ALTER TABLE requests DROP COLUMN path; PRAGMA user_version = 2")
     gateway.start()
     assert [each["decided_at"] for each in gateway.listed("grants")] == [decided_at]
     assert gateway.edit_database("PRAGMA user_version") == "3\n"

@@ -41,7 +41,7 @@ def test_counts_follow_the_traffic_and_idle_visitors_keep_nobody_out(start, tls_
     client.close(), server.close()
     sidecar.record("close")
     assert values().items() >= {**wanted, "postern_open_connections": 0}.items()
-    assert "secret" not in page() and (page("/healthz"), page("/")) == ("ok\n", 404)
+    assert "secret.test" not in page() and (page("/healthz"), page("/")) == ("ok\n", 404)
 
 
 def test_health_fails_with_the_log(start):

@@ -77,7 +77,7 @@ def test_table_and_summary_say_what_happened_and_when(audit):
         audit("log.jsonl", "--summary").stdout.split())
     assert json.loads(audit("log.jsonl", "--summary", "--json").stdout)[0] == {
         "host": "tracker.test", "allowed": 0, "denied": 2, "would_deny": 0, "cut": 0, "bytes_up": 0, "bytes_down": 0,
-        "first": LOG[3]["time"], "last": LOG[4]["time"]}
+        "first": LOG[3]["time"], "last": LOG[4]["time"], "requests": 0, "requests_refused": 0}
     assert {each["host"]: each["cut"] for each in json.loads(
         audit("log.jsonl", "--summary", "--denied", "--json").stdout)}["kept.test"] == 1
 

@@ -190,9 +190,12 @@ def test_reload_applies_each_flag_that_its_help_lists(postern):
              "--mode": (["isolated"], "mode: isolated"), "--allow": (["b.test"], "allow_domains: b.test"),
              "--non-interactive": ([], "approval: deny"), "--wait": (["5"], "approval_wait: 5"),
              "--learn": ([], "enforce: false"), "--service": (["db.test:5432"], "services: "),
-             "--preset": (["rust"], "allow_domains: crates.io")}
+             "--preset": (["rust"], "allow_domains: crates.io"), "--audit-paths": ([], "audit_paths: true"),
+             "--read-only": (["c.test"], 'requests: {"host": "c.test"'),
+             "--secret": (["KEY@d.test"], 'secrets: {"name": "KEY"')}
     assert {*re.findall(r"(?m)^  (--[a-z-]+) ", postern("reload", "--help").stdout)} == set(flags)
-    postern.up("box")
+    postern.environment["KEY"] = "made-up-key"
+    postern.up("box", "--secret", "KEY@a.test")
     for flag, (arguments, change) in flags.items():
         assert f"+ {change}" in postern("reload", "box", "--allow", "a.test", flag, *arguments).stdout
 

@@ -323,4 +323,6 @@ def test_stalled_streams_stay_within_the_memory_limit(start, serve, loop):
     for client in clients:
         client.connection.close()
     loop.until(lambda: len(sidecar.records("close")) == 3)
-    server.serve(Client(loop, sidecar, "2").request())
+    asked = Client(loop, sidecar, "2").request(path="/after")
+    loop.until(lambda: [each for each in server.requests if each[":path"] == "/after"])[0].respond(body=b"served")
+    assert asked.read_all() == b"served"

@@ -4,7 +4,6 @@ import base64
 import json
 import os
 import pathlib
-import random
 import subprocess
 import threading
 
@@ -12,8 +11,8 @@ import pytest
 
 from lab.peers import TIMEOUT, eventually
 
-# Made at run time, so that no file of the project has it.
-VALUE = "sk-ant-api03-" + random.Random(14).randbytes(24).hex()
+# No file of the project has it, and no other lab that runs beside this one.
+VALUE = "sk-ant-api03-" + os.urandom(24).hex()
 CALL = """import os, sys, urllib.request as web
 call = web.Request("https://api.anthropic.com/v1/messages", b"{}", {"x-api-key": os.environ["ANTHROPIC_API_KEY"]})
 for line in web.urlopen(call):
