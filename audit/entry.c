@@ -18,7 +18,7 @@ static const struct slice names[FIELD_COUNT] = {
     NAME("bytes_down"), NAME("reason"), NAME("detail"), NAME("request_id"), NAME("grant"), NAME("would_deny"),
     NAME("service"), NAME("ech"), NAME("target"), NAME("sni"), NAME("http_host"), NAME("decided_by"),
     NAME("digest"), NAME("lost"), NAME("file"), NAME("program"), NAME("arguments"), NAME("status"),
-    NAME("operation"), NAME("path"), NAME("ended_by"), NAME("kind"), NAME("secret"),
+    NAME("operation"), NAME("path"), NAME("ended_by"), NAME("kind"), NAME("secret"), NAME("misplaced_secret"),
     NAME("inspected"),
 };
 /* clang-format on */

@@ -27,6 +27,8 @@ static void judge_request(const struct policy *policy, struct finding *finding)
     }
 
     struct request_facts facts = facts_of(finding->method, typed->path);
+
+    facts.is_upgrade = typed->is_websocket;
     struct request_verdict verdict = policy_decide_request(policy, &typed->target.host, &facts);
     finding->refusal = verdict.refusal;
     finding->request_rule = verdict.rule;

@@ -3,6 +3,7 @@
 #include <inttypes.h>
 #include <string.h>
 
+#include "init/protocol.h"
 #include "policy/service.h"
 #include "program/message.h"
 #include "sandbox/log/refusals.h"
@@ -50,10 +51,10 @@ static const char *explain_inspection(const struct refusals_row *row, const char
     case REASON_ORIGIN_CERTIFICATE:
         return arena_format("%s. If a private authority has signed it, set SSL_CERT_FILE for postern", cause);
     case REASON_CLIENT_DISTRUST:
-        return arena_format(
-            "%s. Point the client's own setting for certificates at the file in $SSL_CERT_FILE. If it pins "
-            "its certificates, use --allow for this host, without a secret or rules",
-            cause);
+        return arena_format("%s. Point the client's own setting for certificates at " TRUST_FOLDER
+                            "/bundle.pem. If it pins "
+                            "its certificates, use --allow for this host, without a secret or rules",
+                            cause);
     default:
         return NULL;
     }
@@ -163,6 +164,10 @@ void summary_print(const struct sandbox_state *state, struct log_tail *tail, boo
     for (size_t i = 0; i < refusals.row_count; i++)
         total += refusals.rows[i].count;
     print_learned(&refusals, state->name);
+    if (refusals.misplaced_secret)
+        message("the host got only the placeholder of %s, as it was in a URL or in a header that the "
+                "secret's `headers` does not list",
+                refusals.misplaced_secret);
     if (total == 0)
         return;
 

@@ -63,6 +63,8 @@ struct refusal typed_request_parse(struct slice text, struct typed_request *requ
     request->is_url = target_split_url(text, &url);
     if (request->is_url) {
         scheme = scheme_of(url.scheme);
+        request->is_websocket =
+            slice_equals_nocase(url.scheme, "ws") || slice_equals_nocase(url.scheme, "wss");
     } else {
         url.authority = slice_first(text, slice_span_until(text, "/"));
         url.rest = slice_after(text, url.authority.length);

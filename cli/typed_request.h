@@ -7,6 +7,7 @@
 /* Its slices point into the text, or into the arena. */
 struct typed_request {
     const char *method; /* in capitals; empty if none was typed */
+    bool is_websocket;
     bool is_url;
     enum protocol protocol;
     bool has_port; /* it was typed, or follows from the scheme */

@@ -103,7 +103,8 @@ static void check_mask(struct slice value, struct slice body, bool splits)
 
         for (size_t i = 0; starts_here && i < value.length; i++) {
             may_change[at + i] = true;
-            HOLDS(sent[at + i] == '*' || (splits && i < MASK_UNHELD_MAX && i < value.length / 4));
+            HOLDS(sent[at + i] == '*' || (splits && i < MASK_UNHELD_MAX && i < value.length / 4) ||
+                  (splits && i < secret_public_prefix(value).length));
         }
         HOLDS(may_change[at] || sent[at] == body.data[at]);
     }

@@ -50,13 +50,15 @@ static struct slice skip_label(struct slice text, const char *separator)
     return slice_trim(slice_after(rest, 1));
 }
 
-/* [SCHEME ][NAME=]PLACEHOLDER */
+/* [SCHEME ][NAME=]PLACEHOLDER, where the last may stand in quotes. */
 static bool stands_alone(const struct secret *secret, struct slice value)
 {
     struct slice rest = skip_label(value, " ");
+    struct slice named = skip_label(rest, "=");
 
-    return slice_equals(rest, secret->placeholder) ||
-           slice_equals(skip_label(rest, "="), secret->placeholder);
+    if (named.length > 2 && named.data[0] == '"' && named.data[named.length - 1] == '"')
+        named = (struct slice){named.data + 1, named.length - 2};
+    return slice_equals(rest, secret->placeholder) || slice_equals(named, secret->placeholder);
 }
 
 /* Some hosts take the key as the user's name, and others as the password. The other part must not be one too.

@@ -1,6 +1,7 @@
 #include "http/mask.h"
 
 #include "base/wipe.h"
+#include "policy/secret.h"
 
 #include <stdlib.h>
 
@@ -70,6 +71,9 @@ static size_t count_held_back(const struct mask *mask)
     for (struct slice texts = {mask->texts, mask->texts_size}; texts.length > 0;) {
         struct slice text = slice_cut(&texts, '\0');
         size_t unheld = least(MASK_UNHELD_MAX, text.length / 4);
+        size_t public_length = secret_public_prefix(text).length;
+
+        unheld = public_length > unheld ? public_length : unheld;
 
         for (size_t count = least(latest.length, text.length - 1); count > unheld && count > most; count--) {
             const char *start = latest.data + latest.length - count;

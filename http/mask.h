@@ -10,7 +10,7 @@
 #include "base/writer.h"
 
 #define MASK_TEXT_MIN 6   /* a shorter one would be found in honest bodies */
-#define MASK_UNHELD_MAX 4 /* and at most a quarter of the text */
+#define MASK_UNHELD_MAX 4 /* and at most a quarter of the text; or else its public prefix */
 
 /* All zeros masks nothing. */
 struct mask {

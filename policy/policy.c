@@ -66,6 +66,8 @@ struct request_verdict policy_decide_request(const struct policy *policy, const 
     if (verdict.refusal.reason == REASON_REQUEST_NOT_ALLOWED && policy_learns(policy))
         return (struct request_verdict){.would_deny = true};
     verdict.asks &= policy_prompts(policy);
+    if (verdict.refusal.reason == REASON_REQUEST_NOT_ALLOWED && !verdict.rule && !verdict.asks)
+        verdict.refusal.detail = request_pattern_why_no_read(request);
     return verdict;
 }
 

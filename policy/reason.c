@@ -93,7 +93,7 @@ static const struct reason_facts reasons[REASON_COUNT] = {
         "Use another source."},
     [REASON_UPLOAD_LIMIT] = {"upload_limit", 403, ACCESS_DENIED, "http_request_denied",
         "the sandbox has sent all that it may under this rule or grant",
-        "Trying again will not help. Ask the operator to raise network.upload_limit."},
+        "Trying again will not help. Ask the operator to raise the policy's upload_limit."},
     [REASON_UPSTREAM_PROXY_FAILURE] = {"upstream_proxy_failure", 502, INTERNAL_ERROR, "destination_unavailable",
         "the upstream proxy could not be reached",
         "The name is allowed. Tell the operator, who can check network.upstream_proxy."},

@@ -130,6 +130,18 @@ bool request_pattern_is_read(const struct request_facts *request)
            is_read(request, &path);
 }
 
+const char *request_pattern_why_no_read(const struct request_facts *request)
+{
+    struct request_facts bare = {request->method, slice_of("/")};
+
+    if (!request_pattern_is_read(&bare) || request_pattern_is_read(request))
+        return NULL;
+    if (request->is_upgrade)
+        return "no rule allows it, and a WebSocket counts as writing";
+    return request->has_body ? "no rule allows it, and a request with a body counts as writing"
+                             : "no rule allows it, and it is the start of a git push";
+}
+
 static bool method_matches(struct slice wanted, struct slice method, enum request_match how)
 {
     if (slice_equals(wanted, "*"))

@@ -38,3 +38,6 @@ bool request_pattern_matches(const struct request_pattern *pattern, const struct
 
 /* Whether `read` covers it, in the plainest reading of its path. */
 bool request_pattern_is_read(const struct request_facts *request);
+
+/* Why `read` does not cover it although its method reads, as a clause; or NULL. */
+const char *request_pattern_why_no_read(const struct request_facts *request);

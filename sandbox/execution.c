@@ -105,8 +105,10 @@ int execution_run(struct execution *execution, const struct sandbox_state *state
     struct operation *operation = &execution->operation;
     struct string_list shown = execution->shown.count > 0 ? execution->shown : execution->command;
 
-    struct operation_request request = {
-        .name = OPERATION_EXEC, .subject = shown, .timeout = execution->timeout};
+    struct operation_request request = {.name = OPERATION_EXEC,
+                                        .subject = shown,
+                                        .variables = execution->variables,
+                                        .timeout = execution->timeout};
 
     if (!operation_begin(operation, state, request, error))
         return operation->is_blocked ? EXIT_CANNOT_RUN : EXIT_POSTERN_FAILED;

@@ -29,36 +29,67 @@ void secrets_hide(const struct secrets *secrets, bool keeps_variables)
     }
 }
 
+static bool is_mounted(const struct spec *spec, const char *real)
+{
+    for (size_t i = 0; i < spec->mounts.count; i++) {
+        if (spec->mounts.items[i].access <= MOUNT_READ_ONLY &&
+            path_is_within(real, spec->mounts.items[i].source))
+            return true;
+    }
+    return false;
+}
+
 /* Hiding the file would not do: the cover is lost when a new file takes its place. */
 static bool check_file(const struct secret *secret, const struct spec *spec, struct error *error)
 {
     const char *real = path_real(secret->file);
-    bool is_seen =
-        real && ((!spec->image && view_is_system(real)) || mounts_expose(&spec->mounts, secret->file));
+    bool is_seen = real && ((!spec->image && view_is_system(real)) || is_mounted(spec, real) ||
+                            mounts_expose(&spec->mounts, secret->file));
 
-    for (size_t i = 0; real && i < spec->mounts.count; i++)
-        is_seen |= spec->mounts.items[i].access <= MOUNT_READ_ONLY &&
-                   path_is_within(real, spec->mounts.items[i].source);
     return !is_seen || error_add(error,
                                  "the sandbox could read or replace \"%s\", the file of the secret %s: keep "
                                  "it outside the sandbox's mounts%s",
                                  secret->file, secret->name, spec->image ? "" : ", /etc, /opt and /usr");
 }
 
-/* Only an argument that names a file by its whole path can be checked. The command starts in the root folder.
- */
+/* The system's programs often have hard links, which mounts_expose would distrust. */
+static bool is_exposed(const struct spec *spec, const char *word, bool is_program)
+{
+    const char *real = word[0] == '/' ? path_real(word) : NULL;
+
+    for (size_t i = 0; !real && i < spec->mounts.count; i++) {
+        if (spec->mounts.items[i].access == MOUNT_WRITABLE &&
+            strstr(word, arena_format("%s/", spec->mounts.items[i].source)))
+            return true;
+    }
+    if (!real || (view_is_system(path_tidy(word)) && view_is_system(real) && !is_mounted(spec, real)))
+        return false;
+    return (!is_program && is_mounted(spec, real)) || mounts_expose(&spec->mounts, word);
+}
+
+/* Only a whole path can be checked. The command starts in the root folder. */
 static bool check_command(const struct secret *secret, struct string_list argv, const struct spec *spec,
                           struct error *error)
 {
     for (size_t i = 0; i < argv.count; i++) {
-        if (argv.items[i][0] == '/' && path_real(argv.items[i]) &&
-            mounts_expose(&spec->mounts, argv.items[i]))
-            return error_add(error,
-                             "the sandbox can write \"%s\", which the command of the secret %s uses on this "
-                             "machine: keep it outside the sandbox's mounts",
-                             argv.items[i], secret->name);
+        if (is_exposed(spec, argv.items[i], i == 0))
+            return error_add(
+                error,
+                "the sandbox could read or write \"%s\", which the command of the secret %s uses on this "
+                "machine: keep it, and any hard link to it, outside the sandbox's mounts",
+                argv.items[i], secret->name);
     }
     return true;
+}
+
+/* The placeholder would silently take its place. */
+static bool check_name(const struct secret *secret, const struct spec *spec, struct error *error)
+{
+    if (strcmp(secret->name, "HOME") == 0 || strcmp(secret->name, "PATH") == 0)
+        return error_add(error, "a secret cannot be named %s: the sandbox needs that variable", secret->name);
+    return !string_list_value(spec->settings.environment, secret->name) ||
+           error_add(error, "%s is a secret, and is also in --env or `environment`: leave it out there",
+                     secret->name);
 }
 
 static bool run_command(struct secret *secret, const struct spec *spec, int timeout_ms, struct error *error)
@@ -77,7 +108,10 @@ static bool run_command(struct secret *secret, const struct spec *spec, int time
     struct child child = child_start(&(struct child_plan){
         argv, (const char *const *)environ, fds, COUNT_OF(fds), .dies_with_us = true, .folder = "/"});
     struct child_result result = child_finish(&child, timeout_ms);
-    const char *fault = result.status == 0 ? secret_set_value(secret, slice_of(result.output)) : NULL;
+    const char *fault =
+        result.status == 0
+            ? (result.is_output_cut ? "it has a NUL byte" : secret_set_value(secret, slice_of(result.output)))
+            : NULL;
     if (result.output[0])
         explicit_bzero(unconst(result.output), strlen(result.output));
     if (result.status != 0)
@@ -117,9 +151,14 @@ bool secrets_fetch(struct secrets *secrets, const struct spec *spec, int timeout
         if (!secret->value && !secret->file)
             return error_add(error, "the secret %s has no value", secret->name);
     }
-    return secret_file_read_all(secrets, error) &&
-           secrets_check_absent(secrets, spec->settings.environment, "a variable from --env or `environment`",
-                                error) &&
-           secrets_check_absent(secrets, spec->background_command, "the command", error) &&
-           secrets_choose_placeholders(secrets, NULL, error);
+    if (!secret_file_read_all(secrets, error) ||
+        !secrets_check_absent(secrets, spec->settings.environment, "a variable from --env or `environment`",
+                              error) ||
+        !secrets_check_absent(secrets, spec->background_command, "the command", error))
+        return false;
+    for (size_t index = 0; index < secrets->count; index++) {
+        if (!check_name(&secrets->items[index], spec, error))
+            return false;
+    }
+    return secrets_choose_placeholders(secrets, NULL, error);
 }

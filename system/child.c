@@ -76,7 +76,7 @@ struct child child_start(const struct child_plan *plan)
     return child;
 }
 
-static char *take_captured(int fd)
+static char *take_captured(int fd, bool *is_cut)
 {
     struct stat status;
     size_t size = fstat(fd, &status) == 0 ? (size_t)status.st_size : 0;
@@ -86,6 +86,7 @@ static char *take_captured(int fd)
     if (pread(fd, text, size, 0) < 0)
         text[0] = '\0';
     close(fd);
+    *is_cut = strlen(text) < size;
     /* In place, so that a caller who wipes it leaves no copy. */
     struct slice trimmed = slice_trim(slice_of(text));
     memmove(text, trimmed.data, trimmed.length);
@@ -99,11 +100,11 @@ static struct child_result collect(struct child *child)
     int status;
 
     if (child->pid > 0 && waitpid(child->pid, &status, 0) == child->pid) {
-        char *errors = take_captured(child->captured[STDERR_FILENO]);
+        char *errors = take_captured(child->captured[STDERR_FILENO], &(bool){false});
         for (char *end = errors; (end = strchr(end, '\n'));)
             *end = ' ';
         result.status = WIFSIGNALED(status) ? EXIT_SIGNAL_BASE + WTERMSIG(status) : WEXITSTATUS(status);
-        result.output = take_captured(child->captured[STDOUT_FILENO]);
+        result.output = take_captured(child->captured[STDOUT_FILENO], &result.is_output_cut);
         result.errors = errors;
     }
     *child = (struct child){0};

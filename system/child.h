@@ -36,6 +36,7 @@ struct child_result {
     int status; /* as a shell gives it */
     const char *output;
     const char *errors; /* on one line */
+    bool is_output_cut; /* at a NUL */
 };
 
 /* A program that cannot be run ends with 127. If not even a process can be made, the result says so. */

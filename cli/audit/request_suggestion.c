@@ -11,6 +11,9 @@
 
 #define COMMENTED_MAX 20 /* for each host */
 
+/* Ends the key of a rule that would allow more than the log shows. */
+#define TOO_WIDE " !"
+
 static bool parse(struct request_suggestion *suggestion, struct slice text, struct request_pattern *pattern)
 {
     suggestion->scratch.count = 0;
@@ -20,7 +23,7 @@ static bool parse(struct request_suggestion *suggestion, struct slice text, stru
 
 /* The narrowest that the record allows. A star in a sandbox's own text must not become a wildcard. */
 static bool choose_rule(struct request_suggestion *suggestion, const struct audit_entry *entry,
-                        struct request_pattern *pattern)
+                        struct request_pattern *pattern, bool *is_too_wide)
 {
     struct slice method = entry->fields[FIELD_METHOD];
     struct slice path = entry->fields[FIELD_PATH];
@@ -35,8 +38,11 @@ static bool choose_rule(struct request_suggestion *suggestion, const struct audi
     if (path.length > 0 && !slice_has(path, '*') && parse(suggestion, slice_of(text), pattern))
         return true;
     snprintf(text, sizeof text, "%.*s /**", SLICE_ARGS(method));
-    return (slice_has(rule, '/') && parse(suggestion, rule, pattern)) ||
-           parse(suggestion, slice_of(text), pattern);
+    *is_too_wide = entry->fields[FIELD_GRANT].length > 0;
+    if (slice_has(rule, '/') && parse(suggestion, rule, pattern))
+        return true;
+    *is_too_wide |= path.length > 0;
+    return parse(suggestion, slice_of(text), pattern);
 }
 
 void request_suggestion_add(struct request_suggestion *suggestion, const struct audit_entry *entry)
@@ -45,11 +51,12 @@ void request_suggestion_add(struct request_suggestion *suggestion, const struct 
     struct request_pattern pattern;
     char key[TALLY_KEY_MAX + 1];
     struct hostname host;
+    bool is_too_wide = false;
 
     if (hostname_parse(entry->fields[FIELD_HOST], &host) != HOSTNAME_VALID)
         return;
-    if (choose_rule(suggestion, entry, &pattern)) {
-        snprintf(key, sizeof key, "%s %s", host.text, pattern.text);
+    if (choose_rule(suggestion, entry, &pattern, &is_too_wide)) {
+        snprintf(key, sizeof key, "%s %s%s", host.text, pattern.text, is_too_wide ? TOO_WIDE : "");
         tally_add(&suggestion->rules, slice_of(key), entry);
     }
     if (secret.length > 0 && secret.length <= SECRET_NAME_MAX &&
@@ -76,6 +83,11 @@ static struct group group_at(const struct tally_row **first)
     return group;
 }
 
+static bool is_row_too_wide(const struct tally_row *row)
+{
+    return strcmp(strrchr(row->key, ' '), TOO_WIDE) == 0;
+}
+
 static const char *remark_on(const struct tally_row *row)
 {
     const struct {
@@ -92,6 +104,9 @@ static const char *remark_on(const struct tally_row *row)
         if (parts[i].count > 0)
             STRING_LIST_ADD(&words, arena_format("%" PRIu64 " %s", parts[i].count, parts[i].words));
     }
+    if (is_row_too_wide(row))
+        return arena_format("%s; it covers more than the paths that got through",
+                            string_list_join(words, ", "));
     return arena_format("%s%s", string_list_join(words, ", "),
                         strcmp(strrchr(row->key, ' '), " /**") == 0 ? "; any path: --audit-paths shows which"
                                                                     : "");
@@ -104,10 +119,13 @@ static bool print_host(struct group group)
 
     policy_text_request_host(stdout, group.word, NULL);
     for (const struct tally_row **row = group.first; row < group.end; row++) {
-        bool is_commented_out = (*row)->requests == (*row)->requests_denied + (*row)->requests_temporary;
+        const char *rule = (*row)->key + strlen(group.word) + 1;
+        size_t length = strlen(rule) - (is_row_too_wide(*row) ? strlen(TOO_WIDE) : 0);
+        bool is_commented_out =
+            is_row_too_wide(*row) || (*row)->requests == (*row)->requests_denied + (*row)->requests_temporary;
 
         if (++counts[is_commented_out] <= (is_commented_out ? COMMENTED_MAX : REQUEST_PATTERNS_MAX))
-            policy_text_request_rule(stdout, (*row)->key + strlen(group.word) + 1, is_commented_out,
+            policy_text_request_rule(stdout, arena_copy((struct slice){rule, length}), is_commented_out,
                                      remark_on(*row));
     }
     return counts[false] <= REQUEST_PATTERNS_MAX;

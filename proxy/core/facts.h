@@ -45,7 +45,8 @@ struct request_outcome {
     uint64_t bytes_down;
     char rule[REQUEST_PATTERN_MAX + 1];
     char secret[SECRET_NAME_MAX + 1];
-    char claimed_host[HOSTNAME_MAX + 1]; /* if it differs */
+    char misplaced_secret[SECRET_NAME_MAX + 1]; /* its placeholder stands where nothing is swapped */
+    char claimed_host[HOSTNAME_MAX + 1];        /* if it differs */
 };
 
 enum party {

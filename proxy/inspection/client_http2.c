@@ -6,6 +6,7 @@
 #include "proxy/inspection/screening.h"
 
 #define NO_CONTENT 204
+#define UNWANTED_UPLOAD_MAX MIB
 
 static void send_head(struct exchange *exchange, const struct response_head *head)
 {
@@ -106,18 +107,35 @@ static void begin_request(struct client *client, const nghttp2_frame *frame)
         screening_begin(exchange);
 }
 
+/*
+ * RFC 9113, section 8.1: after a whole response, a reset tells the client to stop its upload. But curl drops
+ * a response that it reads together with that reset, so the client first gets time to stop by itself.
+ */
+static void limit_unwanted_upload(nghttp2_session *session, struct exchange *exchange, size_t count)
+{
+    bool was_within = exchange->discarded <= UNWANTED_UPLOAD_MAX;
+
+    if (!exchange->up.is_unwanted ||
+        nghttp2_session_get_stream_local_close(session, exchange->client.stream_id) != 1)
+        return;
+    exchange->discarded += count;
+    if (was_within && exchange->discarded > UNWANTED_UPLOAD_MAX)
+        nghttp2_submit_rst_stream(session, NGHTTP2_FLAG_NONE, exchange->client.stream_id, NGHTTP2_NO_ERROR);
+}
+
 static int on_frame(nghttp2_session *session, const nghttp2_frame *frame, void *user)
 {
     struct exchange *exchange = http2_exchange(user, frame->hd.stream_id);
     bool carries_message = frame->hd.type == NGHTTP2_HEADERS || frame->hd.type == NGHTTP2_DATA;
 
-    (void)session;
     client_of(user)->has_spoken = true;
     if (frame->hd.type == NGHTTP2_HEADERS && frame->headers.cat == NGHTTP2_HCAT_REQUEST)
         begin_request(client_of(user), frame);
     else if (exchange && carries_message && (frame->hd.flags & NGHTTP2_FLAG_END_STREAM) &&
              exchange->up.state == BODY_OPEN)
         http2_end_body(user, frame, exchange);
+    else if (exchange && frame->hd.type == NGHTTP2_DATA)
+        limit_unwanted_upload(session, exchange, frame->hd.length);
     return 0;
 }
 
@@ -138,15 +156,9 @@ static int on_bad_frame(nghttp2_session *session, const nghttp2_frame *frame, in
     return 0;
 }
 
-/* RFC 9113, section 8.1: after a whole response, this tells the client to stop its upload. */
 static int on_frame_sent(nghttp2_session *session, const nghttp2_frame *frame, void *user)
 {
-    const struct exchange *exchange = http2_exchange(user, frame->hd.stream_id);
-    bool carries_message = frame->hd.type == NGHTTP2_HEADERS || frame->hd.type == NGHTTP2_DATA;
-
-    if (exchange && carries_message && (frame->hd.flags & NGHTTP2_FLAG_END_STREAM) &&
-        exchange->up.state == BODY_OPEN && exchange->up.is_unwanted)
-        nghttp2_submit_rst_stream(session, NGHTTP2_FLAG_NONE, frame->hd.stream_id, NGHTTP2_NO_ERROR);
+    (void)session;
     if (frame->hd.type == NGHTTP2_GOAWAY && frame->goaway.error_code != NGHTTP2_NO_ERROR)
         client_of(user)->http2.has_erred = true;
     return 0;

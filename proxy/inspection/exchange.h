@@ -63,6 +63,7 @@ struct exchange {
     struct request_outcome outcome;
     uint64_t opened_at;
     uint64_t expected; /* bytes of the response's body, or UINT64_MAX */
+    size_t discarded;  /* of the upload, after the response's end */
     unsigned interims;
     unsigned tries;
     bool is_admitted;

@@ -60,6 +60,27 @@ static bool asks_for_an_echo(struct slice method)
     return slice_equals_nocase(method, "TRACE") || slice_equals_nocase(method, "TRACK");
 }
 
+static bool contains(struct slice text, const char *part)
+{
+    return memmem(text.data, text.length, part, strlen(part)) != NULL;
+}
+
+/* The host will answer that the key is wrong, and only the log can say why. */
+static void note_misplaced_secret(struct exchange *exchange)
+{
+    const struct secrets *secrets = &exchange->stream->proxy->policy->secrets;
+
+    for (size_t i = 0; i < secrets->count; i++) {
+        const struct secret *secret = &secrets->items[i];
+
+        if (ruleset_match(&secret->hosts, &exchange->stream->target.host) &&
+            (contains(exchange->request.fields, secret->placeholder) ||
+             contains(exchange->request.target, secret->placeholder)))
+            copy_name(exchange->outcome.misplaced_secret, sizeof exchange->outcome.misplaced_secret,
+                      secret->name);
+    }
+}
+
 static struct refusal check_credentials(struct exchange *exchange)
 {
     const struct stream *stream = exchange->stream;
@@ -80,6 +101,8 @@ static struct refusal check_credentials(struct exchange *exchange)
         if (credential.secret)
             copy_name(exchange->outcome.secret, sizeof exchange->outcome.secret, credential.secret->name);
     }
+    if (!exchange->outcome.secret[0])
+        note_misplaced_secret(exchange);
     return NO_REFUSAL;
 }
 

@@ -108,6 +108,7 @@ void records_request(struct audit_log *log, struct records_subject subject, stru
         audit_record_number(&record, "status", outcome->status);
     add_if_any(&record, "rule", slice_of(outcome->rule));
     add_if_any(&record, "secret", slice_of(outcome->secret));
+    add_if_any(&record, "misplaced_secret", slice_of(outcome->misplaced_secret));
     add_if_any(&record, "request_id", slice_of(outcome->request.text));
     if (outcome->grant != DECISION_NONE)
         audit_record_text(&record, "grant", decision_kind_words[outcome->grant]);

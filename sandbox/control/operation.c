@@ -5,6 +5,15 @@
 
 #include <unistd.h>
 
+static json_t *texts_to_json(struct string_list texts)
+{
+    json_t *list = json_array();
+
+    for (size_t i = 0; i < texts.count; i++)
+        list = json_append_or_fail(list, json_from_bytes(texts.items[i]));
+    return list;
+}
+
 bool operation_begin(struct operation *operation, const struct sandbox_state *state,
                      struct operation_request request, struct error *error)
 {
@@ -13,12 +22,9 @@ bool operation_begin(struct operation *operation, const struct sandbox_state *st
     *operation = (struct operation){.socket = control_client_connect(state, error)};
     if (operation->socket < 0)
         return false;
-    json_t *words = json_array();
-
-    for (size_t i = 0; i < request.subject.count; i++)
-        words = json_append_or_fail(words, json_from_bytes(request.subject.items[i]));
-    json_t *fields = json_pack("{ss ss* so sI}", "operation", request.name, "reason", request.reason,
-                               "subject", words, "timeout", (json_int_t)request.timeout);
+    json_t *fields = json_pack("{ss ss* so so sI}", "operation", request.name, "reason", request.reason,
+                               "subject", texts_to_json(request.subject), "variables",
+                               texts_to_json(request.variables), "timeout", (json_int_t)request.timeout);
     if (control_send(operation->socket, CONTROL_BEGIN, fields, -1))
         answer = control_receive(operation->socket, CONTROL_ANSWER_TIMEOUT_MS);
     operation->number = (uint64_t)json_number_at(answer.fields, "number");

@@ -16,9 +16,10 @@
 
 struct operation_request {
     const char *name;
-    const char *reason;         /* why it is refused; NULL if it may go ahead */
-    struct string_list subject; /* the command, or the path */
-    uint32_t timeout;           /* of a command, in seconds; 0 for none */
+    const char *reason;           /* why it is refused; NULL if it may go ahead */
+    struct string_list subject;   /* the command, or the path */
+    struct string_list variables; /* a command's, which are only searched for a secret's value */
+    uint32_t timeout;             /* of a command, in seconds; 0 for none */
 };
 
 struct operation {

@@ -83,6 +83,9 @@ static void take_line(const char *line, void *context)
     bool is_egress = entry_has(&entry, FIELD_EVENT, "egress");
     bool is_request = entry_has(&entry, FIELD_EVENT, "request");
 
+    if (is_request && !collector->refusals.misplaced_secret &&
+        entry.fields[FIELD_MISPLACED_SECRET].length > 0)
+        collector->refusals.misplaced_secret = arena_copy(entry.fields[FIELD_MISPLACED_SECRET]);
     /* A client that opens a connection and then leaves has not been refused anything. */
     if (reason == REASON_CLIENT_CLOSED || reason == REASON_SHUTTING_DOWN)
         return;

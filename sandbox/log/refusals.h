@@ -35,6 +35,7 @@ struct refusals {
     uint64_t unwritten; /* in a flood, and only counted */
     uint64_t learned;   /* not refused, but only because learning is on */
     uint64_t learned_requests;
+    const char *misplaced_secret; /* the first whose placeholder went out where nothing is swapped; or NULL */
 };
 
 /* Finishes the tail. */

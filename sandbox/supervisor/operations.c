@@ -6,6 +6,7 @@
 
 #include "base/json.h"
 #include "sandbox/control/operation.h"
+#include "sandbox/secrets.h"
 #include "sandbox/supervisor/tripwire.h"
 
 struct operation_case {
@@ -108,17 +109,29 @@ static struct admission judge(struct supervisor *supervisor, struct operation_re
     return (struct admission){error_is_set(error) ? CONTROL_FAILED : CONTROL_DONE, operation.command};
 }
 
+static struct string_list texts_of(const json_t *list)
+{
+    struct string_list texts = {0};
+
+    for (size_t i = 0; i < json_array_size(list); i++)
+        STRING_LIST_ADD(&texts, json_to_bytes(json_array_get(list, i)));
+    return texts;
+}
+
+/* A secret's value is looked for first, so that no record can hold it. */
 struct admission operations_admit(struct supervisor *supervisor, const json_t *fields, struct error *error)
 {
-    const json_t *subject = json_object_get(fields, "subject");
+    const struct secrets *secrets = &supervisor->sandbox->spec->policy.secrets;
     struct operation_request request = {.name = json_text(fields, "operation"),
-                                        .reason = json_string_value(json_object_get(fields, "reason"))};
+                                        .reason = json_string_value(json_object_get(fields, "reason")),
+                                        .subject = texts_of(json_object_get(fields, "subject")),
+                                        .variables = texts_of(json_object_get(fields, "variables"))};
 
-    for (size_t i = 0; i < json_array_size(subject); i++)
-        STRING_LIST_ADD(&request.subject, json_to_bytes(json_array_get(subject, i)));
-    if (request.subject.count > 0)
+    if (request.subject.count == 0)
+        error_add(error, "the operation has no command or path");
+    else if (secrets_check_absent(secrets, request.subject, "the command", error) &&
+             secrets_check_absent(secrets, request.variables, "a variable from --env", error))
         return judge(supervisor, request, error);
-    error_add(error, "the operation has no command or path");
     return (struct admission){.answer = CONTROL_FAILED};
 }
 

@@ -121,6 +121,15 @@ def test_suggested_policy_covers_the_run_and_no_more(operator, learn, flags, wri
     assert "no connection" in replay.stdout and ("could not be tried on 5" in replay.stderr) == (not flags)
 
 
+@pytest.mark.parametrize("fields", [{"path": "/e/*", "would_deny": True}, {"rule": "POST /e/**", "grant": "allow_sandbox"}])
+def test_suggestion_never_widens_an_odd_path_or_a_grant(operator, learn, fields):
+    first = json.loads(learn().read_text().splitlines()[0])
+    record = {key: first[key] for key in ("v", "time", "sandbox", "instance")}
+    record.update(event="request", decision="allow", method="POST", host="a.test", port=443, kind="write", **fields)
+    suggested = operator("audit", operator.write("one.jsonl", json.dumps(record) + "\n"), "--suggest").stdout
+    assert not yaml.safe_load(suggested)["network"]["requests"][0]["allow"] and "it covers more than" in suggested
+
+
 def test_replay_lists_the_requests_that_would_change(operator, learn):
     log = learn("--audit-paths")
     file = operator.write("policy.yaml", "network: {requests: [{host: allowed.test, allow: [read, 'PUT /v1/*']}]}")

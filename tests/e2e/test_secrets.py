@@ -121,6 +121,49 @@ def test_file_is_read_again_when_it_changes(verifying, api):
     assert key_in_use(verifying, api) == "first-key"
     file.write_text("second-key\n")
     eventually(lambda: key_in_use(verifying, api) == "second-key")
+    file.unlink()
+    assert eventually(lambda: verifying.records("secret_stale"))[0]["secret"] == "ANTHROPIC_API_KEY"
+    assert key_in_use(verifying, api) == "second-key"
+
+
+def test_exec_cannot_bring_the_value_in(verifying, api):
+    verifying.up("box", *FLAGS, "--audit-arguments")
+    for arguments in ["--env", "ANTHROPIC_API_KEY", "--", "env"], ["--", "echo", f"key={VALUE}"]:
+        result = verifying("exec", "box", *arguments, status=125)
+        assert "would show the value" in result.stderr and VALUE not in result.stdout + result.stderr
+    assert verifying.records("exec") == []
+
+
+@pytest.mark.backends("local")
+@pytest.mark.parametrize("flags, words", [
+    ([*FLAGS, "--env", "ANTHROPIC_API_KEY=other"], "is also in --env"), (["--secret", "HOME@a.test"], "needs that")])
+def test_secret_takes_no_other_variable_s_place(verifying, api, flags, words):
+    assert words in verifying("run", *flags, "--", "true", status=125).stderr
+
+
+@pytest.mark.backends("local")
+def test_command_may_use_a_shell_but_no_file_of_the_sandbox(verifying, api):
+    file = verifying.write("../shown/key", "first-key\n").resolve()
+    verifying("run", *policy_with(verifying, command=["sh", "-c", f"cat {file}"]), "--", "true")
+    for command in ["cat", str(file)], ["sh", "-c", f"sh {verifying.project}/key.sh"]:
+        flags = [*policy_with(verifying, command=command), "--mount", f"{file.parent}:/shown:ro"]
+        assert "could read or write" in verifying("run", *flags, "--", "true", status=125).stderr
+
+
+@pytest.mark.backends("local")
+@pytest.mark.parametrize("header, is_swapped", [("PRIVATE-TOKEN: $KEY", False), (r'X-Api-Key: key=\"$KEY\"', True)])
+def test_summary_names_a_placeholder_that_was_not_swapped(verifying, api, header, is_swapped):
+    script = f'KEY=$ANTHROPIC_API_KEY; curl -sSf -d x -H "{header}" https://api.anthropic.com/v1/messages'
+    errors = verifying.sh(script, *FLAGS).stderr
+    assert ("only the placeholder of ANTHROPIC_API_KEY" in errors) != is_swapped
+    assert api.keys == [f'key="{VALUE}"' if is_swapped else None]
+
+
+@pytest.mark.backends("local")
+@pytest.mark.parametrize("size", [70_000, 30_000_000])
+def test_curl_reads_the_refusal_of_a_large_upload(verifying, api, size):
+    script = f"head -c {size} /dev/zero >/tmp/body; curl -sS --http2 --data-binary @/tmp/body https://api.anthropic.com/"
+    assert "request_not_allowed" in verifying.sh(script, "--read-only", "api.anthropic.com").stdout
 
 
 def test_command_runs_outside_and_again_at_a_reload(verifying, api):
@@ -143,7 +186,8 @@ def test_command_runs_outside_and_again_at_a_reload(verifying, api):
     ({"file": "/nowhere"}, "No such file"), ({"file": "/dev/null"}, "regular file"),
     ({"file": "project/call.py"}, "could read or replace"), ({"command": ["true"]}, "empty"),
     ({"command": ["false"]}, "status 1"), ({"command": ["printf", "a\\nb"]}, "line"),
-    ({"command": ["project/call.py"]}, "the sandbox can write"), ({"command": ["nothing"]}, "not on PATH")], ids=repr)
+    ({"command": ["project/call.py"]}, "could read or write"), ({"command": ["nothing"]}, "not on PATH"),
+    ({"command": ["printf", "made-up\\0tail"]}, "NUL")], ids=repr)
 def test_bad_source_stops_the_start(verifying, api, source, words):
     errors = verifying("run", *policy_with(verifying, **source), "--", "touch", "ran", status=125).stderr
     assert words in errors and "sk-in" not in errors and not (verifying.project / "ran").exists()
