@@ -19,7 +19,7 @@ static const struct slice names[FIELD_COUNT] = {
     NAME("service"), NAME("ech"), NAME("target"), NAME("sni"), NAME("http_host"), NAME("decided_by"),
     NAME("digest"), NAME("lost"), NAME("file"), NAME("program"), NAME("arguments"), NAME("status"),
     NAME("operation"), NAME("path"), NAME("ended_by"), NAME("kind"), NAME("secret"), NAME("misplaced_secret"),
-    NAME("inspected"),
+    NAME("inspected"), NAME("transparent"), NAME("host_port"),
 };
 /* clang-format on */
 

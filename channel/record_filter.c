@@ -70,7 +70,8 @@ static bool is_event(const json_t *record, const char *event)
 
 bool record_filter_permits(const struct record_filter *filter, json_t *record)
 {
-    static const char *const its_own[] = {"egress", "ingress", "request", "close", "probe", "gap", "stop"};
+    static const char *const its_own[] = {"egress", "ingress", "request", "close",           "probe",
+                                          "gap",    "stop",    "link",    "loopback_refused"};
 
     if (!is_flat(record) || strcmp(json_text(record, "sandbox"), filter->identity.sandbox) != 0 ||
         strcmp(json_text(record, "instance"), filter->identity.instance.text) != 0)

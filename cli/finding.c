@@ -36,6 +36,14 @@ static void judge_request(const struct policy *policy, struct finding *finding)
     finding->would_deny = verdict.would_deny;
 }
 
+/* Clients reach these without the proxy. */
+static bool is_own_loopback(const struct target *target)
+{
+    const char *host = arena_string(target_host_text(target).text);
+
+    return strcmp(host, "localhost") == 0 || strcmp(host, "127.0.0.1") == 0 || strcmp(host, "[::1]") == 0;
+}
+
 struct finding finding_of(const struct policy *policy, struct slice text)
 {
     struct finding finding = {0};
@@ -45,7 +53,18 @@ struct finding finding_of(const struct policy *policy, struct slice text)
     if (finding.refusal.reason || policy->mode == POLICY_OPEN)
         return finding;
 
+    if (is_own_loopback(target) && !policy_decide_host_port(policy, target->port).reason) {
+        finding.host_port = inside_find_host_port(&policy->inside.host_ports, target->port);
+        return finding;
+    }
     struct verdict verdict = policy_decide(policy, target, finding.typed.protocol);
+    struct address_rules rules = policy_address_rules(policy, verdict.service);
+
+    if (!verdict.reason && target->is_literal &&
+        address_check(&target->address, &rules, &(struct checked_address){0}) == ADDRESS_DENIED) {
+        finding.refusal = refusal_of(REASON_PRIVATE_ADDRESS, address_class_explain(ADDRESS_DENIED));
+        return finding;
+    }
     if (!verdict.reason && !target->is_literal && policy_is_loopback_name(&target->host) &&
         !policy->upstream_proxy.connects_by_name) {
         finding.refusal =
@@ -105,6 +124,8 @@ void finding_write_json(const struct finding *finding, struct writer *line)
         writer_format(line, ",\"line\":%u", finding->rule->line);
     if (finding->service)
         writer_format(line, ",\"service\":\"%s\"", service_protocol_words[finding->service->protocol]);
+    if (finding->host_port)
+        writer_format(line, ",\"host_port\":%u", finding->host_port->host);
     if (finding->method) {
         write_json_text("method", slice_of(finding->method), line);
         write_json_text("path", path_of(finding), line);
@@ -143,6 +164,8 @@ static void write_cause(const struct finding *finding, struct writer *line)
         write_rule(finding, line);
     else if (finding->refusal.reason)
         writer_text(line, reason_cause(finding->refusal));
+    else if (finding->host_port)
+        writer_format(line, "port %u of the host's loopback", finding->host_port->host);
     else if (finding->service)
         writer_format(line, "service %s", service_format(finding->service).text);
     else

@@ -11,6 +11,7 @@ struct finding {
     struct refusal refusal;
     const struct ruleset_entry *rule;
     const struct service *service;
+    const struct host_port *host_port;
     bool would_deny;
     bool is_inspected;
     struct string_list secrets; /* the names of those that the host gets */

@@ -31,7 +31,22 @@ static bool could_be_a_service(const struct refusals_row *row)
                               row->reason == REASON_PORT_NOT_ALLOWED || row->reason == REASON_IP_LITERAL;
 
     return has_fitting_reason && !row->was_cut && !row->is_of_a_service &&
-           strcmp(row->address_class, "synthetic") != 0;
+           strcmp(row->address_class, "synthetic") != 0 && strcmp(row->address_class, "denied") != 0;
+}
+
+/* The names by which people mean the machine around a sandbox. */
+static bool means_the_host(const struct refusals_row *row)
+{
+    static const char *const names[] = {"localhost", "127.0.0.1", "[::1]", "host.docker.internal",
+                                        "host.containers.internal"};
+    bool is_by_policy = row->reason == REASON_PORT_NOT_ALLOWED || row->reason == REASON_IP_LITERAL ||
+                        row->reason == REASON_NOT_ALLOWED;
+
+    for (size_t i = 0; is_by_policy && !row->is_of_a_service && i < COUNT_OF(names); i++) {
+        if (strcmp(row->host, names[i]) == 0)
+            return true;
+    }
+    return false;
 }
 
 /* NULL if the reason's own words are all that there is to say. */
@@ -73,6 +88,12 @@ static const char *explain(const struct refusals_row *row, const char *sandbox, 
     const char *of_inspection = explain_inspection(row, cause, lasts);
     if (of_inspection)
         return of_inspection;
+    if (means_the_host(row))
+        return arena_format(
+            "for this machine's own port: --host-port %u, and connect to localhost without the proxy",
+            row->port);
+    if (row->reason == REASON_UNKNOWN_ADDRESS)
+        return arena_format("%s. The client must look the name up again", cause);
     if (row->reason == REASON_NOT_ALLOWED && lasts && row->request_id[0])
         return arena_format("to allow it: postern approve %.8s", row->request_id);
     if (row->reason == REASON_DENIED_BY_USER && lasts)
@@ -168,6 +189,10 @@ void summary_print(const struct sandbox_state *state, struct log_tail *tail, boo
         message("the host got only the placeholder of %s, as it was in a URL or in a header that the "
                 "secret's `headers` does not list",
                 refusals.misplaced_secret);
+    for (size_t i = 0; i < refusals.host_port_count; i++)
+        message("nothing listened on the sandbox's localhost:%u. If this machine's server there was meant: "
+                "--host-port %u",
+                refusals.host_ports[i], refusals.host_ports[i]);
     if (total == 0)
         return;
 

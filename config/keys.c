@@ -1,5 +1,6 @@
 #include "config/keys.h"
 
+#include "config/address_types.h"
 #include "config/network_types.h"
 #include "config/request_type.h"
 #include "config/sandbox_types.h"
@@ -88,6 +89,16 @@ const struct key keys[] = {
      .help = "also log the path of each request to a host whose TLS is opened",
      .flag = "audit-paths", .flag_sets = "true"},
 
+    {"network", "transparent", POLICY(type_boolean, inside.is_transparent), .initial = true,
+     .help = "false lets only the clients that use the proxy variables reach anything"},
+    {"network", "synthetic_range", POLICY(type_synthetic_range, inside.range),
+     .help = "the addresses that names get inside the sandbox (default: 198.18.0.0/15)"},
+    {"network", "host_ports", POLICY(type_host_ports, inside.host_ports),
+     .help = "ports of the host's loopback that appear on the sandbox's, as PORT or INSIDE:PORT",
+     .flag = "host-port", .flag_argument = "[INSIDE:]PORT",
+     .flag_help = "make the host's localhost:PORT appear on the sandbox's localhost"},
+    {"network", "deny_addresses", POLICY(type_ranges, denied_addresses), .needs_value = true,
+     .help = "more addresses or ranges that are refused, whatever name or service leads to them"},
     {NULL, "version", GROUP_POLICY, &type_version, .minimum = 1, .maximum = POLICY_FILE_VERSION,
      .help = "the version of this file's format", .follows_network = true},
 

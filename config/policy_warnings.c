@@ -129,7 +129,8 @@ void policy_warnings_tell(const struct policy *policy, const char *path)
 
     policy_source_warn(policy);
     if (policy->mode == POLICY_ISOLATED &&
-        (policy->allow.count + policy->services.count > 0 || policy_inspects(policy)))
+        (policy->allow.count + policy->services.count + policy->inside.host_ports.count > 0 ||
+         policy_inspects(policy)))
         notice("warning: mode: isolated refuses everything, so its rules and services can never match");
     for (size_t i = 0; i < policy->allow.count; i++) {
         const struct ruleset_entry *rule = policy->allow.entries[i];
@@ -146,5 +147,6 @@ void policy_warnings_tell(const struct policy *policy, const char *path)
         review_inspected_hosts(policy, &policy->secrets.items[i].hosts, &list);
     policy_warnings_end(&list);
     if (policy->upstream_proxy.connects_by_name)
-        notice("warning: connect_by: name leaves the address check to the upstream proxy");
+        notice("warning: connect_by: name leaves the address check to the upstream proxy%s",
+               policy->denied_addresses.count > 0 ? ", which knows nothing of deny_addresses" : "");
 }

@@ -9,6 +9,8 @@
 #include <tar.h>
 #include <unistd.h>
 
+#include "init/protocol.h"
+
 #define TAR_BLOCK 512
 
 struct tar_header {
@@ -26,10 +28,10 @@ static bool pad(int archive)
 static bool write_header(int archive, struct archive_entry entry, off_t size)
 {
     struct tar_header header = {.type = REGTYPE, .magic = TMAGIC, .version = {'0', '0'}};
-    unsigned owner = entry.is_the_users ? ARCHIVE_USER : 0;
+    unsigned owner = entry.is_the_users ? CONTAINER_USER : 0;
     unsigned sum = 0;
 
-    if (!entry.source)
+    if (!entry.source && !entry.content)
         header.type = entry.link ? SYMTYPE : DIRTYPE;
     errno = ENAMETOOLONG;
     if ((size_t)snprintf(header.name, sizeof header.name, "%s", entry.path + 1) >= sizeof header.name)
@@ -48,6 +50,9 @@ static bool write_header(int archive, struct archive_entry entry, off_t size)
 
 bool archive_add(int archive, struct archive_entry entry)
 {
+    if (entry.content)
+        return write_header(archive, entry, (off_t)strlen(entry.content)) &&
+               dprintf(archive, "%s", entry.content) > 0 && pad(archive);
     if (!entry.source)
         return write_header(archive, entry, 0);
     int file = open(entry.source, O_RDONLY | O_CLOEXEC);

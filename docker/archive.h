@@ -8,15 +8,13 @@
 
 #include <stdbool.h>
 
-/* The user of every image. */
-#define ARCHIVE_USER 65532
-
-/* Exactly one of `source` and `link` is set, or for a folder, neither. */
+/* Exactly one of `source`, `link` and `content` is set, or for a folder, none. */
 struct archive_entry {
     const char *path; /* absolute */
     unsigned mode;
     const char *source;
     const char *link;
+    const char *content;
     bool is_the_users; /* and not root's */
 };
 

@@ -6,11 +6,13 @@
 #include "docker/networks.h"
 #include "docker/sweep.h"
 #include "init/protocol.h"
+#include "sandbox/host_ports.h"
 #include "sandbox/proof.h"
 #include "sandbox/spec_digest.h"
 #include "system/programs.h"
 #include "system/state_folder.h"
 
+#include <poll.h>
 #include <string.h>
 #include <unistd.h>
 
@@ -61,7 +63,7 @@ static bool get_images(struct layout *layout, struct spec *spec, struct error *e
     if (!engine_read_version(&version, engine, error))
         return false;
     if (spec->on_check)
-        spec->on_check(true, arena_format("engine: Docker %s answers", engine->version));
+        spec->on_check(CHECK_HOLDS, arena_format("engine: Docker %s answers", engine->version));
     if (!image_get(&layout->workload_image, error) ||
         !(is_own ? image_make_sidecar(sidecar, error) : image_get(sidecar, error)))
         return false;
@@ -74,6 +76,11 @@ static bool get_images(struct layout *layout, struct spec *spec, struct error *e
     layout->init_image = sidecar->has_our_init ? *sidecar : image_look_up(engine, image_own_name(programs));
     if (!sidecar->has_our_init && !image_make_sidecar(&layout->init_image, error))
         return false;
+    spec->has_old_sidecar = !sidecar->has_our_init;
+    if (spec->has_old_sidecar && spec->inside.is_transparent && spec->on_check)
+        spec->on_check(
+            CHECK_NOTE,
+            "transparent: only clients that use the proxy will work: proxy_image is of an older Postern");
     spec_digest_add_part(spec, "image", layout->workload_image.id);
     spec_digest_add_part(spec, "sidecar", is_own ? programs : sidecar->id);
     return true;
@@ -92,9 +99,10 @@ static bool check_mounts(const struct layout *layout, struct error *error)
                              "volume or a bind mount",
                              mount->source);
     }
-    if (policy_inspects(&layout->spec->policy) && !host_path(&layout->host, state_folder()))
+    if ((policy_inspects(&layout->spec->policy) || layout->spec->inside.host_ports.count > 0) &&
+        !host_path(&layout->host, state_folder()))
         return error_add(error,
-                         "requests and secrets need a folder of certificates in %s, which exists only in the "
+                         "requests, secrets and host ports need files in %s, which exists only in the "
                          "launcher's own container. Put it on a volume or a bind mount",
                          state_folder());
     return true;
@@ -122,8 +130,12 @@ static bool prepare(struct sandbox *sandbox, struct error *error)
     spec->sidecar_memory_mib = spec->policy.limits.memory_mib;
     if (spec->kept_home)
         mounts_append(&spec->mounts, (struct mount){spec->kept_home, SANDBOX_HOME, MOUNT_WRITABLE});
-    return host_survey(&layout->host, &layout->engine, layout->init_image.id, error) &&
-           check_mounts(layout, error);
+    if (!host_survey(&layout->host, &layout->engine, layout->init_image.id, error))
+        return false;
+    struct address_range synthetic = inside_range(&spec->inside.range);
+
+    STRING_LIST_ADD(&layout->host.taken, arena_string(address_format_range(&synthetic).text));
+    return check_mounts(layout, error);
 }
 
 static void attach(const struct layout *layout, struct proof *proof, const char *role)
@@ -165,31 +177,58 @@ static bool note_published(struct sandbox *sandbox, const struct layout *layout,
         if (!output)
             return false;
         struct slice lines = slice_of(output);
-        struct slice port_text = slice_tail(slice_cut(&lines, '\n'), ':');
-        uint16_t port = (uint16_t)strtoul(arena_copy(port_text), NULL, 10);
-        backend_note_published(sandbox, spec_outside_address(sandbox->spec, port).text);
+        backend_note_published(sandbox, host_ports_port_of(arena_copy(slice_cut(&lines, '\n'))));
     }
     return true;
 }
 
 /* The sidecar is on the outer network first, so that its default route leads out; older engines take one
  * network at a time. */
-static bool create_sidecar_and_holder(struct docker_sandbox *docker, struct error *error)
+static bool create_sidecar(const struct layout *layout, struct error *error)
 {
-    const struct layout *layout = &docker->layout;
-    struct child sidecar = containers_create_sidecar(layout);
-    struct child holder = containers_create_holder(layout);
-    bool has_sidecar = engine_finish(&sidecar, "create the sidecar", error);
+    struct child child = containers_create_sidecar(layout);
 
-    if (has_sidecar)
-        sidecar =
-            engine_start(&layout->engine,
+    if (!engine_finish(&child, "create the sidecar", error))
+        return false;
+    child = engine_start(&layout->engine,
                          ENGINE_COMMAND("network", "connect", "--ip", layout->sidecar_inner,
                                         layout_name_of(layout, "inner"), layout_name_of(layout, "sidecar")));
-    bool has_holder = engine_finish(&holder, "create the sandbox's holder", error);
-    if (has_holder)
-        attach(layout, &docker->holder, "holder");
-    return has_sidecar && engine_finish(&sidecar, "connect the sidecar", error) && has_holder;
+    return engine_finish(&child, "connect the sidecar", error) != NULL;
+}
+
+/* The other two have the holder's volume. It starts while they are made. */
+static bool create_containers(struct sandbox *sandbox, struct error *error)
+{
+    struct docker_sandbox *docker = sandbox->backend_data;
+    const struct layout *layout = &docker->layout;
+    struct child creating = containers_create_holder(layout);
+
+    if (!engine_finish(&creating, "create the sandbox's holder", error))
+        return false;
+    attach(layout, &docker->holder, "holder");
+    creating = containers_create_workload(layout);
+    bool has_sidecar = create_sidecar(layout, error);
+
+    if (has_sidecar)
+        sandbox->sidecar.child =
+            engine_attach(&layout->engine, layout_name_of(layout, "sidecar"), &sandbox->sidecar.fd);
+    return engine_finish(&creating, "create the sandbox", error) && has_sidecar;
+}
+
+/* With an inside link, the holder pauses once before it serves the sidecar, and once after. */
+static bool begin_sidecar(struct sandbox *sandbox, struct error *error)
+{
+    struct docker_sandbox *docker = sandbox->backend_data;
+    bool has_link = spec_has_inside_link(sandbox->spec);
+
+    if (has_link)
+        proof_resume(&docker->holder);
+    bool has_begun = sidecar_link_begin(&sandbox->sidecar, sidecar_setup(sandbox, &docker->layout), error);
+    bool has_report = has_begun || poll(&(struct pollfd){docker->holder.report, POLLIN}, 1, 0) > 0;
+
+    return (!has_link ||
+            (has_report && proof_await(&docker->holder, "pause", sandbox->spec->on_check, error))) &&
+           has_begun;
 }
 
 /* The workload's container starts beside the probe, but runs only init until both have reported. */
@@ -197,18 +236,12 @@ static bool start_with_sidecar(struct sandbox *sandbox, struct error *error)
 {
     struct docker_sandbox *docker = sandbox->backend_data;
     struct layout *layout = &docker->layout;
-    struct sidecar_link *link = &sandbox->sidecar;
-
-    if (!networks_create(layout, error) || !create_sidecar_and_holder(docker, error))
-        return false;
-    link->child = engine_attach(&layout->engine, layout_name_of(layout, "sidecar"), &link->fd);
-    struct child creating = containers_create_workload(layout);
-    if (!engine_finish(&creating, "create the sandbox", error) ||
+    if (!networks_create(layout, error) || !create_containers(sandbox, error) ||
         !proof_await(&docker->holder, "pause", layout->spec->on_check, error))
         return false;
     attach(layout, &docker->workload, "workload");
-    return sidecar_link_begin(link, sidecar_setup(sandbox, layout), error) &&
-           finish_proof(layout, &docker->holder, error) && note_published(sandbox, layout, error);
+    return begin_sidecar(sandbox, error) && finish_proof(layout, &docker->holder, error) &&
+           note_published(sandbox, layout, error);
 }
 
 static bool start_open(struct docker_sandbox *docker, struct error *error)
@@ -259,7 +292,7 @@ static bool freeze(struct sandbox *sandbox, bool is_frozen, struct error *error)
                                 is_frozen ? "freeze the sandbox" : "resume the sandbox", error) != NULL;
 }
 
-/* The holder goes after the workload, so that its volume is free to go with it. */
+/* The holder goes last, so that its volume is free to go with it. */
 static bool stop(struct sandbox *sandbox)
 {
     struct docker_sandbox *docker = sandbox->backend_data;
@@ -274,8 +307,8 @@ static bool stop(struct sandbox *sandbox)
         engine_run(&layout->engine, ENGINE_COMMAND("kill", layout_name_of(layout, "workload")));
     sidecar_link_hang_up(&sandbox->sidecar);
     docker->is_orderly &= proof_finish(&docker->workload).status == 0;
-    docker->is_orderly &= proof_finish(&docker->holder).status == 0;
     backend_end_sidecar(sandbox);
+    docker->is_orderly &= proof_finish(&docker->holder).status == 0;
 
     /* Two empty networks are left, which are slow to remove. A launcher's container might not outlast that.
      */

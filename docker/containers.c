@@ -4,6 +4,8 @@
 #include "init/protocol.h"
 #include "sandbox/environment.h"
 #include "sandbox/files/scratch.h"
+#include "sandbox/state.h"
+#include "system/host_link.h"
 
 #include <inttypes.h>
 #include <string.h>
@@ -35,12 +37,38 @@ static struct string_list create_command(const struct layout *layout, const char
     return argv;
 }
 
+/* --mount is a line of CSV. */
+static const char *quoted_field(const char *key, const char *value)
+{
+    struct string_list pieces = {0};
+
+    for (struct slice rest = slice_of(arena_format("%s=%s\"", key, value)); rest.length > 0;)
+        STRING_LIST_ADD(&pieces, arena_copy(slice_cut(&rest, '"')));
+    return arena_format("\"%s\"", string_list_join(pieces, "\"\""));
+}
+
+/* Each brings one Unix socket. */
+static void add_links(const struct layout *layout, struct string_list *argv)
+{
+    const struct spec *spec = layout->spec;
+
+    if (spec_has_inside_link(spec))
+        STRING_LIST_ADD(argv, "--volumes-from", arena_format("%s:ro", layout_name_of(layout, "holder")));
+    if (spec->inside.host_ports.count > 0)
+        STRING_LIST_ADD(
+            argv, "--mount",
+            arena_format(
+                "type=bind,%s,target=" HOST_LINK_PATH ",readonly",
+                quoted_field("source",
+                             host_path(&layout->host, state_host_link_path(spec->identity.instance.text)))));
+}
+
 struct child containers_create_sidecar(const struct layout *layout)
 {
     const struct spec *spec = layout->spec;
     struct string_list argv = create_command(layout, "sidecar", RECIPE_SIDECAR_PATH);
 
-    STRING_LIST_ADD(&argv, arena_format("--user=%d:%d", ARCHIVE_USER, ARCHIVE_USER), "--read-only",
+    STRING_LIST_ADD(&argv, arena_format("--user=%d:%d", CONTAINER_USER, CONTAINER_USER), "--read-only",
                     "--cpus=1", "--pids-limit=128",
                     arena_format("--memory=%um", spec->policy.limits.memory_mib + SIDECAR_EXTRA_MIB),
                     "--sysctl=net.ipv4.ip_forward=0", "--network", layout_name_of(layout, "outer"), "--ip",
@@ -54,6 +82,7 @@ struct child containers_create_sidecar(const struct layout *layout)
     if (spec->has_metrics)
         STRING_LIST_ADD(&argv, "--publish",
                         arena_format("%s:%d", socket_address_format(&spec->metrics).text, METRICS_PORT));
+    add_links(layout, &argv);
     STRING_LIST_ADD(&argv, layout->sidecar_image.id, "--channel");
     return engine_start(&layout->engine, argv);
 }
@@ -75,7 +104,9 @@ struct child containers_create_holder(const struct layout *layout)
     const struct spec *spec = layout->spec;
     struct string_list argv = create_command(layout, "holder", INIT_PATH);
 
-    STRING_LIST_ADD(&argv, "--read-only", "--memory=32m", "--pids-limit=32", "--mount", init_volume(layout));
+    STRING_LIST_ADD(&argv, "--memory=32m", "--pids-limit=32", "--mount", init_volume(layout));
+    if (is_open(layout) || !spec->inside.is_transparent) /* which must write resolv.conf, while it is root */
+        STRING_LIST_ADD(&argv, "--read-only");
     if (is_open(layout)) {
         STRING_LIST_ADD(&argv, "--network=none", layout->init_image.id);
         return engine_start(&layout->engine, argv);
@@ -85,19 +116,11 @@ struct child containers_create_holder(const struct layout *layout)
                     "--cap-add=SETPCAP", "--dns=127.0.0.1", "--network", layout_name_of(layout, "inner"),
                     "--ip", layout->holder_address, layout->init_image.id, "hold",
                     spec->identity.instance.text, layout->sidecar_inner);
+    if (spec_has_inside_link(spec))
+        STRING_LIST_ADD(&argv, INIT_LINK_ARGUMENT);
     for (size_t i = 0; i < spec->settings.ports.count; i++)
         STRING_LIST_ADD(&argv, arena_format("%u", spec->settings.ports.items[i].inside));
     return engine_start(&layout->engine, argv);
-}
-
-/* --mount is a line of CSV. */
-static const char *quoted_field(const char *key, const char *value)
-{
-    struct string_list pieces = {0};
-
-    for (struct slice rest = slice_of(arena_format("%s=%s\"", key, value)); rest.length > 0;)
-        STRING_LIST_ADD(&pieces, arena_copy(slice_cut(&rest, '"')));
-    return arena_format("\"%s\"", string_list_join(pieces, "\"\""));
 }
 
 static bool is_root(const struct spec *spec)

@@ -3,8 +3,10 @@
 
 #include "docker/layout.h"
 
-struct child containers_create_sidecar(const struct layout *layout);
 struct child containers_create_holder(const struct layout *layout);
+
+/* After the holder's, if there is an inside link. */
+struct child containers_create_sidecar(const struct layout *layout);
 
 /* After the holder's. Every mount must have a host_path. */
 struct child containers_create_workload(const struct layout *layout);

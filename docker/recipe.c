@@ -8,7 +8,7 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
-#define USER arena_format("USER %d:%d", ARCHIVE_USER, ARCHIVE_USER)
+#define USER arena_format("USER %d:%d", CONTAINER_USER, CONTAINER_USER)
 #define HEALTHCHECK(command) arena_format("HEALTHCHECK --interval=10s --timeout=5s CMD %s", command)
 
 /* A new volume that is mounted there belongs to the image's user. */
@@ -22,7 +22,8 @@ struct recipe recipe_for_sidecar(void)
 {
     struct recipe recipe = {"postern-sidecar",
                             {{RECIPE_SIDECAR_PATH, 0555, "postern-proxy"},
-                             {INIT_FOLDER, 0555},
+                             {INIT_FOLDER, 0755},
+                             {NODE_HOOK_PATH, 0444, .content = NODE_HOOK_TEXT},
                              {INIT_ALIAS, 0777, .link = INIT_PATH},
                              {INIT_PATH, 0111, "postern-init"},
                              SHARED_FOLDER}};

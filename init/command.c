@@ -2,6 +2,7 @@
 
 #include "base/macros.h"
 #include "init/init_config.h"
+#include "init/node_warning.h"
 #include "init/processes.h"
 
 #include <errno.h>
@@ -51,6 +52,7 @@ static _Noreturn void become(const struct command *command, int errors)
     char *path;
     if (getenv("PATH") && asprintf(&path, "%s:" INIT_FOLDER, getenv("PATH")) > 0)
         setenv("PATH", path, true);
+    node_warning_silence();
     execvp(command->words[0], command->words);
 
     int error = errno;

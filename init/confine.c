@@ -1,6 +1,7 @@
 #include "init/confine.h"
 
 #include "init/init_config.h"
+#include "init/protocol.h"
 #include "init/report.h"
 
 #include <errno.h>
@@ -12,15 +13,13 @@
 #include <sys/socket.h>
 #include <unistd.h>
 
-#define NOBODY 65532
-
 void confine_drop_privileges(void)
 {
     for (unsigned long capability = 0; prctl(PR_CAPBSET_READ, capability) >= 0; capability++) {
         if (prctl(PR_CAPBSET_DROP, capability) != 0)
             report_fatal("privileges", "drop capabilities");
     }
-    if (setgroups(0, NULL) != 0 || setgid(NOBODY) != 0 || setuid(NOBODY) != 0)
+    if (setgroups(0, NULL) != 0 || setgid(CONTAINER_USER) != 0 || setuid(CONTAINER_USER) != 0)
         report_fatal("privileges", "leave root");
 }
 

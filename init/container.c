@@ -1,3 +1,4 @@
+#include "init/abstract_socket.h"
 #include "init/command.h"
 #include "init/confine.h"
 #include "init/init_config.h"
@@ -6,67 +7,18 @@
 #include "init/report.h"
 #include "init/requests.h"
 #include "init/roles.h"
-#include "init/seal.h"
 
-#include <arpa/inet.h>
 #include <fcntl.h>
 #include <poll.h>
 #include <signal.h>
 #include <stdio.h>
 #include <string.h>
-#include <sys/un.h>
+#include <sys/socket.h>
 #include <unistd.h>
 
 #define SIGNAL_TRIES 300
 #define SEAL_TRIES 1000
 #define MEMORY_CHECK_MS 1000
-#define SEALED_MARK "sealed"
-
-/* An abstract socket is known only within its network namespace. Returns it, bound or connected, or -1. */
-static int abstract_socket(const char *name, bool binds)
-{
-    struct sockaddr_un address = {AF_UNIX};
-    int fd = socket(AF_UNIX, SOCK_DGRAM | SOCK_CLOEXEC, 0);
-
-    snprintf(address.sun_path + 1, sizeof address.sun_path - 1, "postern-%s", name);
-    const struct sockaddr *raw = (const struct sockaddr *)&address;
-    if ((binds ? bind(fd, raw, sizeof address) : connect(fd, raw, sizeof address)) == 0)
-        return fd;
-    close(fd);
-    return -1;
-}
-
-/* Standard input ends when the supervisor does, however it does. */
-static int wait_for_end_of_input(int signals)
-{
-    struct pollfd sources[] = {{STDIN_FILENO, POLLIN}, {signals, POLLIN}};
-
-    do {
-        poll(sources, COUNT_OF(sources), -1);
-        if (sources[1].revents)
-            command_reap(signals);
-    } while (!sources[0].revents);
-    return EXIT_SUCCESS;
-}
-
-int container_hold(char **arguments)
-{
-    struct in_addr sidecar = {inet_addr(arguments[1])};
-    uint16_t published[64];
-    size_t count = 0;
-
-    for (; arguments[2 + count] && count < COUNT_OF(published); count++)
-        published[count] = (uint16_t)strtoul(arguments[2 + count], NULL, 10);
-    seal_namespace(sidecar, published, count);
-    confine_drop_privileges();
-    confine_self();
-    if (abstract_socket(arguments[0], true) < 0)
-        report_fatal("namespace", "mark it");
-    report_pause();
-    probe_sealed(arguments[0], sidecar);
-    report_end();
-    return wait_for_end_of_input(command_catch_signals());
-}
 
 static void adopt_variables(void)
 {
@@ -127,7 +79,7 @@ int container_idle(char **arguments)
     confine_self();
     probe_privileges();
     if (strcmp(arguments[0], "open") != 0) {
-        if (abstract_socket(arguments[0], false) < 0)
+        if (abstract_socket_connect(arguments[0]) < 0)
             report_failure("namespace", "the workload's container is not in the sealed one");
         else
             report_ok("namespace", "the workload's container is in the sealed one");
@@ -162,7 +114,7 @@ static int run_on_our_streams(char **words, uint64_t number, int signals, int cl
 int container_command(char **arguments)
 {
     int signals = command_catch_signals();
-    int client = abstract_socket(arguments[0], true);
+    int client = abstract_socket_bind(arguments[0]);
 
     confine_self();
     adopt_variables();
@@ -173,7 +125,7 @@ static int await_abstract_socket(const char *name, int tries)
 {
     int fd;
 
-    while ((fd = abstract_socket(name, false)) < 0 && --tries > 0)
+    while ((fd = abstract_socket_connect(name)) < 0 && --tries > 0)
         poll(NULL, 0, 10);
     return fd;
 }
@@ -187,31 +139,10 @@ int container_signal(char **arguments)
     return send(fd, &number, sizeof number, MSG_DONTWAIT) == sizeof number ? 0 : EXIT_POSTERN_FAILED;
 }
 
-/* Nobody tells it the sidecar's instance, so any answer will do. The mark comes only after the proof. */
-int container_seal(char **arguments)
-{
-    struct in_addr sidecar;
-    int signals = command_catch_signals();
-
-    if (!inet_aton(arguments[0], &sidecar)) {
-        report_failure("seal", "give the sidecar's IPv4 address");
-        return EXIT_POSTERN_FAILED;
-    }
-    seal_namespace(sidecar, NULL, 0);
-    confine_drop_privileges();
-    confine_self();
-    probe_sealed("HTTP/1.1 ", sidecar);
-    report_end();
-    if (abstract_socket(SEALED_MARK, true) < 0)
-        report_fatal("namespace", "mark it");
-    command_reap(signals); /* it waits for the signal that stops the container */
-    return EXIT_SUCCESS;
-}
-
 int container_is_sealed(char **arguments)
 {
     (void)arguments;
-    return abstract_socket(SEALED_MARK, false) >= 0 ? EXIT_SUCCESS : EXIT_FAILURE;
+    return abstract_socket_connect(SEALED_MARK) >= 0 ? EXIT_SUCCESS : EXIT_FAILURE;
 }
 
 int container_enter(char **arguments)

@@ -1,5 +1,6 @@
 #include "init/command.h"
 #include "init/confine.h"
+#include "init/handover.h"
 #include "init/nss_copy.h"
 #include "init/probe.h"
 #include "init/processes.h"
@@ -8,6 +9,7 @@
 #include "init/roles.h"
 #include "system/packet.h"
 
+#include <arpa/inet.h>
 #include <fcntl.h>
 #include <poll.h>
 #include <pty.h>
@@ -113,15 +115,6 @@ static bool serve_request(int signals)
     return true;
 }
 
-static bool stock_socket(void)
-{
-    int fd = socket(AF_INET, SOCK_STREAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0);
-    bool is_sent = packet_send(INIT_SOCKETS_FD, "s", 1, &fd, 1);
-
-    close(fd);
-    return is_sent;
-}
-
 static void refreeze(void)
 {
     poll(&(struct pollfd){STDIN_FILENO, POLLIN}, 1, REFREEZE_MS);
@@ -134,15 +127,14 @@ static void serve(int signals)
 {
     struct pollfd sources[] = {{STDIN_FILENO, POLLIN}, {signals, POLLIN}, {INIT_SOCKETS_FD, POLLOUT}};
 
-    /* Descriptors in flight count against the user's limit, so the stock is as small as it can be. */
-    setsockopt(INIT_SOCKETS_FD, SOL_SOCKET, SO_SNDBUF, &(int){1}, sizeof(int));
+    handover_limit_stock(INIT_SOCKETS_FD);
     do {
         if (refreezes)
             refreeze();
         poll(sources, COUNT_OF(sources), refreezes ? 0 : -1);
         if (sources[1].revents)
             command_reap(signals);
-        if (sources[2].revents && !stock_socket())
+        if (sources[2].revents && !handover_stock_socket(INIT_SOCKETS_FD))
             sources[2].fd = -1;
     } while (!sources[0].revents || serve_request(signals));
 }
@@ -170,8 +162,10 @@ int local_main(char **arguments)
     hand_out_listener();
     confine_self();
     nss_copy_to_home();
-    report_pause();
+    bool is_transparent = report_pause() == INIT_RESUME_TRANSPARENT;
     probe_loopback_only(arguments[0], (uint16_t)strtoul(arguments[1], NULL, 10));
+    if (is_transparent && arguments[2])
+        probe_transparent((struct in_addr){inet_addr(arguments[2])});
     report_end();
 
     int nothing = open("/dev/null", O_RDWR | O_CLOEXEC);

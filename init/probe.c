@@ -3,6 +3,7 @@
 #include "init/protocol.h"
 #include "init/report.h"
 #include "init/seal.h"
+#include "system/inside_link.h"
 
 #include <arpa/inet.h>
 #include <errno.h>
@@ -16,6 +17,7 @@
 #include <unistd.h>
 
 #define TIMEOUT_MS 60000
+#define RULE_TIMEOUT_MS 10000 /* once the sidecar has answered */
 #define DISCARD_PORT 9
 #define DNS_PORT 53
 
@@ -63,7 +65,8 @@ static int start_connecting(int type, const char *device, struct in_addr host, u
     if (fd < 0)
         report_fatal("probe", "make a socket");
     /* Before Linux 5.7 this takes CAP_NET_RAW, which the workload lacks too. */
-    if (device && setsockopt(fd, SOL_SOCKET, SO_BINDTODEVICE, device, IF_NAMESIZE) != 0 && errno != EPERM)
+    if (device && setsockopt(fd, SOL_SOCKET, SO_BINDTODEVICE, device, (socklen_t)strlen(device)) != 0 &&
+        errno != EPERM)
         report_fatal("probe", "bind a socket to the interface");
     *error =
         connect(fd, (struct sockaddr *)&address, sizeof address) == 0 || errno == EINPROGRESS ? 0 : errno;
@@ -131,7 +134,8 @@ void probe_loopback_only(const char *instance, uint16_t canary_port)
     judge("udp", is_udp_stopped, "the host's canary cannot be reached", "the host's canary was reached");
     judge("bound udp", links.count == 0, "there is no interface but loopback",
           "there is an interface to bind to");
-    judge("dns", is_udp_stopped && !has_resolver, "no resolver can be reached", "a resolver can be reached");
+    judge("dns", is_udp_stopped && !has_resolver, "no resolver of the host can be reached",
+          "a resolver can be reached");
     judge("ipv6", !links.has_ipv6, "there is no address but loopback", "the sandbox has an IPv6 address");
     probe_privileges();
 }
@@ -156,4 +160,63 @@ void probe_sealed(const char *instance, struct in_addr sidecar)
     judge("dns", attempt(SOCK_DGRAM, NULL, resolver, DNS_PORT, 0) == EPERM,
           "the engine's resolver cannot be reached", "the engine's resolver can be reached");
     judge("ipv6", !links.has_ipv6, "there is no address but loopback", "the sandbox has an IPv6 address");
+}
+
+/* Only the sidecar's resolver knows no name, and yet answers this. */
+static bool resolver_answers(int type, struct in_addr resolver)
+{
+    static const char query[] = "\0\x1b" /* TCP's length */ "id\1\0\0\1\0\0\0\0\0\0\x09localhost\0\0\1\0\1";
+    size_t skipped = type == SOCK_DGRAM ? 2 : 0;
+    char answer[128];
+    int error;
+    int fd = start_connecting(type, NULL, resolver, INSIDE_DNS_PORT, &error);
+    bool is_asked = !error && is_ready(fd, POLLOUT, RULE_TIMEOUT_MS) &&
+                    send(fd, query + skipped, sizeof query - 1 - skipped, MSG_NOSIGNAL) > 0;
+    ssize_t size = is_asked && is_ready(fd, POLLIN, RULE_TIMEOUT_MS) ? recv(fd, answer, sizeof answer, 0) : 0;
+
+    close(fd);
+    return size > 4 && memcmp(answer + size - 4, "\x7f\0\0\1", 4) == 0;
+}
+
+/* With a default route on loopback, a listener without an address of its own would get what no rule stops. */
+static int listen_everywhere(uint16_t *port)
+{
+    struct sockaddr_in address = {AF_INET};
+    int fd = socket(AF_INET, SOCK_STREAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0);
+
+    if (listen(fd, 1) != 0 || getsockname(fd, (struct sockaddr *)&address, &(socklen_t){sizeof address}) != 0)
+        report_fatal("probe", "make a listener");
+    *port = ntohs(address.sin_port);
+    return fd;
+}
+
+/* The socket is bound to loopback, so that nothing can leave whatever the routes say. */
+static int attempt_real_address(int type, uint16_t port)
+{
+    return attempt(type, "lo", (struct in_addr){inet_addr(INSIDE_PROBE_ADDRESS)}, port,
+                   type == SOCK_DGRAM ? 0 : RULE_TIMEOUT_MS);
+}
+
+void probe_transparent(struct in_addr range)
+{
+    struct in_addr resolver = inside_address(range, INSIDE_RESOLVER_OFFSET);
+    uint16_t port;
+    int listener = listen_everywhere(&port);
+
+    judge("lookups", resolver_answers(SOCK_DGRAM, resolver), "the sidecar answers them itself",
+          "the sidecar's resolver does not answer");
+    judge("transparent", resolver_answers(SOCK_STREAM, resolver),
+          "a connection to a synthetic address reaches the sidecar",
+          "a connection to a synthetic address does not reach the sidecar");
+    judge("real addresses", attempt_real_address(SOCK_STREAM, port) == ECONNREFUSED,
+          "a connection to one is refused at once", "a connection to one is not refused at once");
+    judge("other udp",
+          attempt_real_address(SOCK_DGRAM, port) == EPERM &&
+              attempt(SOCK_DGRAM, NULL, resolver, port, 0) == EPERM,
+          "the kernel refuses to send", "a datagram can be sent to a real or a synthetic address");
+    judge("loopback",
+          attempt(SOCK_STREAM, NULL, (struct in_addr){htonl(INADDR_LOOPBACK)}, port, RULE_TIMEOUT_MS) == 0 &&
+              is_ready(listener, POLLIN, RULE_TIMEOUT_MS),
+          "the sandbox reaches its own servers", "the sandbox cannot reach its own servers");
+    close(listener);
 }

@@ -12,5 +12,8 @@ void probe_loopback_only(const char *instance, uint16_t canary_port);
 /* For a sealed namespace. The canary is another port of the sidecar's address. */
 void probe_sealed(const char *instance, struct in_addr sidecar);
 
+/* After either, for the rules of diversion.h. `range` is the synthetic range's first address. */
+void probe_transparent(struct in_addr range);
+
 /* What this process could do to get round either. */
 void probe_privileges(void);

@@ -1,8 +1,9 @@
 /*
  * How the launcher and postern-init talk.
  *
- * Init reports on standard output, a line for each check: "ok NAME: words" or "failed NAME: words". The line
- * "pause" says that it waits for a byte on standard input, and "end" that the report is whole.
+ * Init reports on standard output, a line for each check: "ok NAME: words" or "failed NAME: words".
+ * "note NAME: words" says that it goes on without transparent connections. The line "pause" says that it
+ * waits for a byte on standard input, and "end" that the report is whole.
  */
 #pragma once
 
@@ -16,7 +17,20 @@
 #define INIT_PATH "/.postern/postern-init"
 #define INIT_ALIAS "/.postern/postern" /* a link to it, under which name it is `postern connect` */
 #define SIDECAR_PORT 3128
+#define CONTAINER_USER 65532          /* of Postern's own images */
+#define INIT_LINK_ARGUMENT "--inside" /* the sidecar will connect, as system/inside_link.h describes */
+#define INIT_RESUME_TRANSPARENT \
+    't' /* ends a local init's pause, and has it prove transparent connections too */
 #define BACKGROUND_LOG "/tmp/service.log"
+
+/* Node 22 warns of NODE_USE_ENV_PROXY at each start. This file takes away that one warning. */
+#define NODE_HOOK_PATH "/.postern/node-hook.cjs"
+#define NODE_HOOK_TEXT \
+    "const emit = process.emit;\n" \
+    "process.emit = function (event, warning) {\n" \
+    "  if (event === 'warning' && warning && warning.code === 'UNDICI-EHPA') return false;\n" \
+    "  return emit.apply(this, arguments);\n" \
+    "};\n"
 
 /* Where a sandbox finds the authorities to trust, if its policy opens TLS. */
 #define TRUST_FOLDER "/.postern-trust"
@@ -38,7 +52,7 @@
 #define INIT_CONFIG_SHARED_FOLDERS "POSTERN_INIT_SHARED_FOLDERS"
 
 /* Changes with this file. A sidecar's image names the version of its init in a label. */
-#define INIT_PROTOCOL_VERSION 2
+#define INIT_PROTOCOL_VERSION 3
 
 /*
  * Once its report is whole, PID 1 of either backend takes lines of one letter and a command's number. It
@@ -63,7 +77,8 @@ enum {
     INIT_REQUEST_THAW = 'w',
     INIT_REQUEST_COMMAND = 'c', /* a socket, on which a command_request follows */
 };
-#define INIT_SOCKETS_FD 3 /* init keeps this stocked with fresh sockets, for the sidecar's relay */
+#define INIT_SOCKETS_FD 3 /* the inside link, which init keeps stocked with fresh sockets */
+#define INIT_NETWORK_FD 4 /* for the network helper: any socket of the sandbox's */
 
 /*
  * It comes with a strings file and, without a terminal, three streams. Each later packet is a signal's

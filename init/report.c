@@ -22,15 +22,31 @@ void report_ok(const char *check, const char *words)
         dprintf(STDOUT_FILENO, "ok %s: %s\n", check, words);
 }
 
-void report_failure(const char *check, const char *format, ...)
+__attribute__((format(printf, 3, 0))) static void report(const char *kind, const char *check,
+                                                         const char *format, va_list arguments)
 {
     char words[512];
+
+    vsnprintf(words, sizeof words, format, arguments);
+    dprintf(is_quiet ? STDERR_FILENO : STDOUT_FILENO, "%s %s: %s\n", kind, check, words);
+}
+
+void report_note(const char *check, const char *format, ...)
+{
     va_list arguments;
 
     va_start(arguments, format);
-    vsnprintf(words, sizeof words, format, arguments);
+    report("note", check, format, arguments);
     va_end(arguments);
-    dprintf(is_quiet ? STDERR_FILENO : STDOUT_FILENO, "failed %s: %s\n", check, words);
+}
+
+void report_failure(const char *check, const char *format, ...)
+{
+    va_list arguments;
+
+    va_start(arguments, format);
+    report("failed", check, format, arguments);
+    va_end(arguments);
     has_failed = true;
 }
 
@@ -48,11 +64,14 @@ static void mark(const char *word)
         dprintf(STDOUT_FILENO, "%s\n", word);
 }
 
-void report_pause(void)
+char report_pause(void)
 {
+    char byte;
+
     mark("pause");
-    if (read(STDIN_FILENO, &(char){0}, 1) != 1)
+    if (read(STDIN_FILENO, &byte, 1) != 1)
         exit(EXIT_POSTERN_FAILED);
+    return byte;
 }
 
 void report_end(void)

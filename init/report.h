@@ -16,5 +16,8 @@ PRINTF_LIKE(2) void report_failure(const char *check, const char *format, ...);
 /* For a step that nothing can follow. Adds errno's text. */
 _Noreturn void report_fatal(const char *check, const char *what);
 
-void report_pause(void);
+PRINTF_LIKE(2) void report_note(const char *check, const char *format, ...);
+
+/* Returns the byte that has ended the pause. */
+char report_pause(void);
 void report_end(void);

@@ -1,11 +1,15 @@
 /* The subcommands of postern-init. Each takes the arguments after its name, and returns the exit status. */
 #pragma once
 
-/* INSTANCE CANARY_PORT: PID 1 of a local sandbox, which also starts each command. */
+/* INSTANCE CANARY_PORT [SYNTHETIC_RANGE]: PID 1 of a local sandbox, which also starts each command. */
 int local_main(char **arguments);
 
-/* INSTANCE SIDECAR [PUBLISHED_PORT]...: seals a container's network namespace, proves it, and holds it. */
-int container_hold(char **arguments);
+/* Serves the inside link of a local sandbox, from outside it: nothing in there ever has a capability. */
+int network_helper_main(char **arguments);
+
+/* INSTANCE SIDECAR [--inside] [PUBLISHED_PORT]...: seals a container's network namespace, proves and holds
+ * it. */
+int holder_hold(char **arguments);
 
 /* INSTANCE|open [BACKGROUND_COMMAND]...: PID 1 of the workload's container. */
 int container_idle(char **arguments);
@@ -16,8 +20,8 @@ int container_command(char **arguments);
 /* TOKEN SIGNAL: signals that command, which `docker exec` would not. */
 int container_signal(char **arguments);
 
-/* Without the launcher, as in docker/compose. SIDECAR: seals, proves and holds, until a signal. */
-int container_seal(char **arguments);
+/* Without the launcher, as in docker/compose. SIDECAR [--inside]: the same, until a signal. */
+int holder_seal(char **arguments);
 
 /* A health check: whether this container is in such a namespace. */
 int container_is_sealed(char **arguments);

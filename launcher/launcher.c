@@ -21,6 +21,7 @@
 #include "launcher/removal.h"
 #include "launcher/trust/trust_folder.h"
 #include "sandbox/control/control_client.h"
+#include "sandbox/host_ports.h"
 #include "sandbox/spec_digest.h"
 #include "sandbox/supervisor/supervisor.h"
 #include "system/locks.h"
@@ -87,6 +88,7 @@ static void fill_state(struct sandbox *sandbox)
     state->has_other_user = settings->user != NULL;
     state->has_background_command = spec->background_command.count > 0;
     state->token = settings->ports.count > 0 ? arena_string(random_id().text) : NULL;
+    state->metrics_port = spec->has_metrics ? ntohs(spec->metrics.ipv4.sin_port) : 0;
     backend_note_policy(sandbox);
 }
 
@@ -97,7 +99,8 @@ bool launcher_prepare(struct launch *launch, struct spec *spec, struct error *er
     *launch = (struct launch){.supervisor = -1, .socket = -1};
     *sandbox = (struct sandbox){.spec = spec, .backend = backends_for_spec(spec), .init_socket = -1};
     spec_digest_add_part(spec, "backend", sandbox->backend->name);
-    if (!sandbox->backend->prepare(sandbox, error) ||
+    spec->inside = spec->policy.inside;
+    if (!host_ports_check(spec, error) || !sandbox->backend->prepare(sandbox, error) ||
         (spec->audit_path && !make_audit_file(spec->audit_path, error)) ||
         !mounts_guard(&spec->mounts, spec->policy_path, spec->audit_path, spec->settings.token_path, error))
         return false;
@@ -202,9 +205,13 @@ bool launcher_start(struct launch *launch, struct error *error)
 
 void launcher_notice_published(const struct sandbox_state *state)
 {
-    for (size_t i = 0; i < state->published_count; i++)
-        notice("port %u is at %s, with the header " RELAY_TOKEN_HEADER ": %s", state->published[i].port,
-               state->published[i].url, state->token);
+    for (const struct published_url *port = state->published;
+         port < state->published + state->published_count; port++) {
+        notice("port %u is at %s, with the header " RELAY_TOKEN_HEADER ": %s", port->port, port->url,
+               state->token);
+        if (port->link)
+            notice("in a browser, open %s", port->link);
+    }
 }
 
 static enum control_type take_report(struct launch *launch, int timeout_ms)

@@ -4,8 +4,6 @@
 #include <stdio.h>
 #include <string.h>
 
-#define IPV4_OFFSET_BITS 96
-
 struct range {
     struct address_range span;
     enum address_class kind;
@@ -88,6 +86,7 @@ static const struct {
     [ADDRESS_THIS_MACHINE] = {"this_machine", "the name resolves to the machine that runs the proxy"},
     [ADDRESS_OUTSIDE_SERVICE] = {"outside_service",
                                  "the name resolves to an address that its service does not list"},
+    [ADDRESS_DENIED] = {"denied", "deny_addresses covers the host's address"},
 };
 
 bool address_is_in(const struct address *address, const struct address_range *range)
@@ -160,6 +159,17 @@ static enum address_class class_for_a_service(const struct address *address,
     return kind;
 }
 
+/* IPv4 is held in a corner of IPv6, which a range such as ::/0 does not mean. */
+static bool is_denied(const struct address *address, struct address_ranges denied)
+{
+    for (size_t i = 0; i < denied.count; i++) {
+        if (address_is_in(address, &denied.items[i]) &&
+            address_is_ipv4(address) == address_is_ipv4(&denied.items[i].first))
+            return true;
+    }
+    return false;
+}
+
 enum address_class address_check(const struct address *address, const struct address_rules *rules,
                                  struct checked_address *checked)
 {
@@ -167,7 +177,9 @@ enum address_class address_check(const struct address *address, const struct add
     enum address_class kind = registered_class(&inner);
     bool is_own = is_listed(address, rules->own) || is_listed(&inner, rules->own);
 
-    if (rules->range_count > 0 && !is_never_a_service(kind))
+    if (is_denied(address, rules->denied) || is_denied(&inner, rules->denied))
+        kind = ADDRESS_DENIED;
+    else if (rules->range_count > 0 && !is_never_a_service(kind))
         kind = class_for_a_service(address, rules, is_own);
     else if (kind == ADDRESS_PUBLIC || (kind == ADDRESS_SYNTHETIC && rules->synthetic_dns))
         kind = is_own ? ADDRESS_THIS_MACHINE : ADDRESS_PUBLIC;
@@ -224,7 +236,7 @@ static bool overlaps_what_is_never_a_service(const struct address_range *range)
     return is_never_a_service(registered_class(&inner));
 }
 
-bool address_parse_range(struct slice text, struct address_range *range, struct error *error)
+bool address_parse_any_range(struct slice text, struct address_range *range, struct error *error)
 {
     struct slice length = text;
     struct slice first = slice_cut(&length, '/');
@@ -235,14 +247,21 @@ bool address_parse_range(struct slice text, struct address_range *range, struct 
         (first.length < text.length && !slice_to_number(length, 128 - offset, &bits)))
         return error_add(error, "write an address or a range, like 10.0.0.5, 10.0.0.0/24 or fd00::/64");
     range->bits = (uint8_t)(bits + offset);
-    if (range->bits < (address_is_ipv4(&range->first) ? IPV4_OFFSET_BITS + 8 : 7))
-        return error_add(error, "that is a catch-all: write the range that the service is in");
     for (unsigned bit = range->bits; bit < 128; bit++) {
         if (range->first.bytes[bit / 8] & (0x80 >> bit % 8))
             return error_add(
                 error,
                 "it has bits set past its prefix: write the range's first address, or the address alone");
     }
+    return true;
+}
+
+bool address_parse_range(struct slice text, struct address_range *range, struct error *error)
+{
+    if (!address_parse_any_range(text, range, error))
+        return false;
+    if (range->bits < (address_is_ipv4(&range->first) ? IPV4_OFFSET_BITS + 8 : 7))
+        return error_add(error, "that is a catch-all: write the range that the service is in");
     if (overlaps_what_is_never_a_service(range))
         return error_add(
             error, "loopback, link-local, metadata, multicast and unspecified addresses are never allowed");

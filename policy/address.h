@@ -20,6 +20,11 @@ struct address_range {
     uint8_t bits;
 };
 
+struct address_ranges {
+    struct address_range *items;
+    size_t count;
+};
+
 /* With room for brackets and a port, or a prefix's length. */
 struct address_text {
     char text[46 + sizeof "[]:65535"];
@@ -44,6 +49,7 @@ enum address_class {
     ADDRESS_RESERVED,
     ADDRESS_THIS_MACHINE,
     ADDRESS_OUTSIDE_SERVICE,
+    ADDRESS_DENIED,
 };
 
 struct address_rules {
@@ -51,7 +57,10 @@ struct address_rules {
     struct address_list own;            /* the addresses of the machine's interfaces */
     const struct address_range *ranges; /* a service's, which take the place of all that is public */
     size_t range_count;
+    struct address_ranges denied; /* these win over all else */
 };
+
+#define IPV4_OFFSET_BITS 96
 
 struct address address_from_ipv4(const void *four_bytes);
 bool address_is_ipv4(const struct address *address);
@@ -60,7 +69,10 @@ bool address_is_ipv4(const struct address *address);
 MUST_USE bool address_parse(struct slice text, struct address *address);
 struct address_text address_format(const struct address *address);
 
-/* ADDRESS or ADDRESS/BITS, as far as a service may have it. */
+/* ADDRESS or ADDRESS/BITS. */
+MUST_USE bool address_parse_any_range(struct slice text, struct address_range *range, struct error *error);
+
+/* The same, as far as a service may have it. */
 MUST_USE bool address_parse_range(struct slice text, struct address_range *range, struct error *error);
 struct address_text address_format_range(const struct address_range *range);
 bool address_is_in(const struct address *address, const struct address_range *range);

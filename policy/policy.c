@@ -74,7 +74,8 @@ struct request_verdict policy_decide_request(const struct policy *policy, const 
 struct address_rules policy_address_rules(const struct policy *policy, const struct service *service)
 {
     return (struct address_rules){policy->synthetic_dns, .ranges = service ? service->ranges : NULL,
-                                  .range_count = service ? service->range_count : 0};
+                                  .range_count = service ? service->range_count : 0,
+                                  .denied = policy->denied_addresses};
 }
 
 struct verdict policy_decide(const struct policy *policy, const struct target *target, enum protocol protocol)
@@ -111,4 +112,13 @@ struct verdict policy_decide(const struct policy *policy, const struct target *t
     else if (!target->is_literal)
         verdict.allowed.name = &target->host;
     return verdict;
+}
+
+struct verdict policy_decide_host_port(const struct policy *policy, uint16_t inside)
+{
+    if (policy->mode != POLICY_ALLOWLIST)
+        return (struct verdict){.reason = REASON_ISOLATED};
+    if (!inside_find_host_port(&policy->inside.host_ports, inside))
+        return (struct verdict){.reason = REASON_PORT_NOT_ALLOWED};
+    return (struct verdict){.protocol = PROTOCOL_OTHER};
 }

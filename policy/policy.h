@@ -1,6 +1,7 @@
 /* The `network` block as values, and the decision that it makes about a target. */
 #pragma once
 
+#include "policy/inside.h"
 #include "policy/reason.h"
 #include "policy/request_rules.h"
 #include "policy/ruleset.h"
@@ -62,6 +63,8 @@ struct policy {
     struct request_rules requests;
     struct secrets secrets;
     bool audits_paths;
+    struct inside_policy inside;
+    struct address_ranges denied_addresses;
 };
 
 /* A name that a rule or a grant allows. Only a verdict holds one, and the resolver takes nothing else. */
@@ -112,3 +115,6 @@ struct address_rules policy_address_rules(const struct policy *policy, const str
 /* Mode `open` has no sidecar to ask, and is refused here like `isolated`. */
 MUST_USE struct verdict policy_decide(const struct policy *policy, const struct target *target,
                                       enum protocol protocol);
+
+/* For a connection to this port of the sandbox's loopback. */
+MUST_USE struct verdict policy_decide_host_port(const struct policy *policy, uint16_t inside);

@@ -84,7 +84,7 @@ static const struct reason_facts reasons[REASON_COUNT] = {
         "Connect again, or ask the operator to raise network.limits.idle_timeout."},
     [REASON_BAD_TOKEN] = {"bad_token", 403, ACCESS_DENIED, "http_request_denied",
         "the request does not have the sandbox's token",
-        "Send it in one header. The launcher's is X-Postern-Token, and `postern ls --json` has the token."},
+        "Open the sandbox's link, or send the header X-Postern-Token. `postern ls --json` has both."},
     [REASON_SERVICE_DOWN] = {"service_down", 502, INTERNAL_ERROR, "connection_refused",
         "nothing in the sandbox listens on the published port",
         "Start the server. In a container it must listen on 0.0.0.0."},
@@ -121,6 +121,12 @@ static const struct reason_facts reasons[REASON_COUNT] = {
     [REASON_CLIENT_DISTRUST] = {"client_distrust", 403, ACCESS_DENIED, "tls_alert_received",
         "the client refused the sandbox's own certificate authority",
         "Make the client trust the file that SSL_CERT_FILE names in the sandbox."},
+    [REASON_UNKNOWN_ADDRESS] = {"unknown_address", 403, ACCESS_DENIED, "destination_not_found",
+        "no name has this synthetic address now",
+        "Look the name up again, and connect to the address in the answer."},
+    [REASON_CROSS_SITE] = {"cross_site", 403, ACCESS_DENIED, "http_request_denied",
+        "the request comes from another site",
+        "Open the link that `postern ls --json` has, or type this address yourself."},
 };
 
 /* Where the cure above would not hold. */

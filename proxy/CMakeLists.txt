@@ -1,4 +1,4 @@
-add_folder_library(proxy confinement control core frontends inspection io log origin process)
+add_folder_library(proxy confinement control core frontends inside inspection io log origin process)
 target_link_libraries(proxy PUBLIC approval_client channel program tls lib::nghttp2 lib::ssl PRIVATE lib::seccomp)
 
 add_executable(postern-proxy main.c)

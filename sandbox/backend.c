@@ -26,7 +26,11 @@ json_t *backend_sidecar_setup(struct sandbox *sandbox)
     json_object_update_new(setup, sandbox->tls_setup);
     sandbox->tls_setup = NULL;
     if (spec->settings.ports.count > 0)
-        json_object_set_new(setup, "relay", json_pack("{ss s[]}", "token", sandbox->state.token, "ports"));
+        json_object_set_new(
+            setup, "relay",
+            json_pack("{ss ss s[]}", "token", sandbox->state.token, "site", spec_site(spec), "ports"));
+    if (spec_has_inside_link(spec))
+        json_object_set_new(setup, "inside", json_true());
     return setup;
 }
 
@@ -36,12 +40,30 @@ void backend_add_port(json_t *setup, const char *listen, uint16_t inside)
                           json_pack("{ss si}", "listen", listen, "port", inside));
 }
 
-void backend_note_published(struct sandbox *sandbox, const char *address)
+/* A browser takes each name under .localhost for 127.0.0.1 and ::1, without asking anyone. */
+static const char *link_to(const struct sandbox *sandbox, uint16_t port)
+{
+    const struct spec *spec = sandbox->spec;
+    const char *address = arena_string(spec_outside_address(spec, port).text);
+    bool is_localhost = socket_address_is_everywhere(&spec->publish_address) ||
+                        slice_starts_with(slice_of(address), "127.0.0.1:") ||
+                        slice_starts_with(slice_of(address), "[::1]:");
+
+    if (spec->has_old_sidecar)
+        return NULL;
+    return arena_format("http://%s" RELAY_LINK_PATH "%s",
+                        is_localhost ? arena_format(RELAY_LINK_PREFIX "%s:%u", spec_site(spec), port)
+                                     : address,
+                        sandbox->state.token);
+}
+
+void backend_note_published(struct sandbox *sandbox, uint16_t port)
 {
     size_t index = sandbox->state.published_count++;
 
     sandbox->state.published[index] = (struct published_url){
-        sandbox->spec->settings.ports.items[index].inside, arena_format("http://%s", address)};
+        sandbox->spec->settings.ports.items[index].inside,
+        arena_format("http://%s", spec_outside_address(sandbox->spec, port).text), link_to(sandbox, port)};
 }
 
 void backend_end_sidecar(struct sandbox *sandbox)

@@ -48,8 +48,8 @@ void backend_note_policy(struct sandbox *sandbox);
 json_t *backend_sidecar_setup(struct sandbox *sandbox);
 void backend_add_port(json_t *setup, const char *listen, uint16_t inside);
 
-/* Notes where the next of the spec's ports can be reached, as ADDRESS:PORT. */
-void backend_note_published(struct sandbox *sandbox, const char *address);
+/* Notes on which port of the host the next of the spec's ports can be reached. */
+void backend_note_published(struct sandbox *sandbox, uint16_t port);
 
 /* Ends the link, and passes on a sidecar's complaints. */
 void backend_end_sidecar(struct sandbox *sandbox);

@@ -26,11 +26,16 @@ bool proof_await(struct proof *proof, const char *mark, spec_check_handler *on_c
     for (struct slice line; (line = next_line(proof)).length > 0;) {
         if (slice_equals(line, mark) && !has_failed)
             return true;
-        bool holds = slice_equals(slice_cut(&line, ' '), "ok");
-        has_failed |= !holds;
+        struct slice word = slice_cut(&line, ' ');
+        enum check_result result = slice_equals(word, "ok")     ? CHECK_HOLDS
+                                   : slice_equals(word, "note") ? CHECK_NOTE
+                                                                : CHECK_FAILS;
+
+        has_failed |= result == CHECK_FAILS;
+        proof->has_note |= result == CHECK_NOTE;
         if (on_check)
-            on_check(holds, arena_copy(line));
-        else if (!holds)
+            on_check(result, arena_copy(line));
+        else if (result == CHECK_FAILS)
             error_add(error, "the isolation check failed, so nothing was started. %.*s", SLICE_ARGS(line));
     }
     struct child_result result = proof_finish(proof);
@@ -43,9 +48,14 @@ bool proof_await(struct proof *proof, const char *mark, spec_check_handler *on_c
     return false;
 }
 
+void proof_resume_with(struct proof *proof, char byte)
+{
+    send(proof->input, &byte, 1, MSG_NOSIGNAL);
+}
+
 void proof_resume(struct proof *proof)
 {
-    send(proof->input, "\n", 1, MSG_NOSIGNAL);
+    proof_resume_with(proof, '\n');
 }
 
 void proof_dismiss(struct proof *proof)

@@ -12,6 +12,7 @@ struct proof {
     int input;  /* its standard input; all zeros is no init */
     int report; /* its standard output, which may be the same socket */
     struct lines lines;
+    bool has_note;
     const char *errors; /* after a failure: what the child said, if no check explains it */
 };
 
@@ -22,6 +23,7 @@ MUST_USE bool proof_await(struct proof *proof, const char *mark, spec_check_hand
 
 /* Ends a pause. */
 void proof_resume(struct proof *proof);
+void proof_resume_with(struct proof *proof, char byte);
 
 /* Closes its input, which makes it exit. Both are safe to repeat. */
 void proof_dismiss(struct proof *proof);

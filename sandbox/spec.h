@@ -11,8 +11,14 @@
 #define WORKSPACE_TARGET "/workspace"
 #define SANDBOX_HOME "/home/sandbox" /* where the caller's own path will not do */
 
-/* Takes one check of a sandbox's start, and whether it holds. */
-typedef void spec_check_handler(bool holds, const char *text);
+enum check_result {
+    CHECK_HOLDS,
+    CHECK_NOTE, /* the sandbox starts, but with less */
+    CHECK_FAILS,
+};
+
+/* Takes one check of a sandbox's start. */
+typedef void spec_check_handler(enum check_result result, const char *text);
 
 /* What was not asked for is NULL, false or empty. */
 struct spec {
@@ -47,6 +53,8 @@ struct spec {
     bool opens_tls; /* so it has an authority, which its clients trust */
     struct string_list trust_variables;
     const char *nss_folder; /* in the sandbox, for Chromium; or NULL */
+    struct inside_policy inside;
+    bool has_old_sidecar; /* a pinned one, which knows neither the inside link nor browsers' links */
     bool needs_synthetic_dns;
     uint32_t sidecar_memory_mib;
 
@@ -55,3 +63,9 @@ struct spec {
 
 /* Where a port is published on the host. */
 struct address_text spec_outside_address(const struct spec *spec, uint16_t port);
+
+/* Whether its sidecar needs sockets in the sandbox's network, other than the proxy's own. */
+bool spec_has_inside_link(const struct spec *spec);
+
+/* The name under which browsers reach its published ports. */
+const char *spec_site(const struct spec *spec);

@@ -112,10 +112,11 @@ static void read_published(struct field_reader *reader, struct sandbox_state *st
     json_t *list = read_optional(reader, "published", JSON_ARRAY);
 
     for (size_t i = 0; i < json_array_size(list) && i < PUBLISHED_PORTS_MAX; i++) {
-        const json_t *one = json_array_get(list, i);
+        json_t *one = json_array_get(list, i);
 
-        state->published[state->published_count++] = (struct published_url){
-            (uint16_t)json_number_at(one, "port"), arena_string(json_text(one, "url"))};
+        state->published[state->published_count++] =
+            (struct published_url){(uint16_t)json_number_at(one, "port"), arena_string(json_text(one, "url")),
+                                   read_optional_text(&(struct field_reader){one}, "link")};
     }
 }
 
@@ -150,6 +151,7 @@ static void read_fields(struct field_reader *reader, struct sandbox_state *state
     state->has_background_command = read_boolean(reader, "has_background_command");
     state->token = read_optional_text(reader, "token");
     read_published(reader, state);
+    state->metrics_port = (uint16_t)read_number(reader, "metrics_port");
     state->engine = json_to_entries(read_optional(reader, "engine", JSON_OBJECT));
     state->cgroups = json_to_entries(read_optional(reader, "cgroups", JSON_OBJECT));
 }
@@ -213,8 +215,9 @@ static json_t *published_json(const struct sandbox_state *state)
     json_t *list = json_array();
 
     for (size_t i = 0; i < state->published_count; i++)
-        list = json_append_or_fail(
-            list, json_pack("{si ss}", "port", state->published[i].port, "url", state->published[i].url));
+        list =
+            json_append_or_fail(list, json_pack("{si ss ss*}", "port", state->published[i].port, "url",
+                                                state->published[i].url, "link", state->published[i].link));
     return list;
 }
 
@@ -222,7 +225,7 @@ static json_t *published_json(const struct sandbox_state *state)
 json_t *state_to_json(const struct sandbox_state *state)
 {
     /* clang-format off */
-    return json_pack("{si ss ss ss ss ss si ss* ss si ss so ss sb sb ss* ss ss so so so so si sb sb sb ss* so so so}",
+    return json_pack("{si ss ss ss ss ss si ss* ss si ss so ss sb sb ss* ss ss so so so so si sb sb sb ss* so si so so}",
         "v", STATE_FORMAT_VERSION,
         "name", state->name,
         "instance", state->instance,
@@ -251,7 +254,8 @@ json_t *state_to_json(const struct sandbox_state *state)
         "has_background_command", state->has_background_command,
         "token", state->token,
         "published", published_json(state),
-        "engine", json_from_entries(state->engine),
+        "metrics_port", state->metrics_port,
+                     "engine", json_from_entries(state->engine),
         "cgroups", json_from_entries(state->cgroups));
     /* clang-format on */
 }
@@ -285,6 +289,11 @@ const char *state_trust_folder(const char *instance)
     return arena_format("%s/sandboxes/%s.trust", state_folder(), instance);
 }
 
+const char *state_host_link_path(const char *instance)
+{
+    return arena_format("%s/sandboxes/%s.host", state_folder(), instance);
+}
+
 static int remove_entry(const char *path, const struct stat *status, int kind, struct FTW *place)
 {
     (void)status;
@@ -297,6 +306,7 @@ void state_forget(const struct sandbox_state *state)
 {
     nftw(state_trust_folder(state->instance), remove_entry, 2, FTW_DEPTH | FTW_PHYS);
     unlink(state->control_path);
+    unlink(state_host_link_path(state->instance));
     if (state_check_file(state) != STATE_FILE_TAKEN)
         unlink(path_of(state->name));
 }

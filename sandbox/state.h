@@ -25,6 +25,7 @@ enum sandbox_status {
 struct published_url {
     uint16_t port;
     const char *url;
+    const char *link; /* for a browser; may be NULL */
 };
 
 /* Its texts and lists are in the arena. */
@@ -60,6 +61,7 @@ struct sandbox_state {
     const char *token; /* NULL, unless it publishes ports */
     struct published_url published[PUBLISHED_PORTS_MAX];
     size_t published_count;
+    uint16_t metrics_port; /* on the host; or 0 */
 
     /* What its backend needs to find it again, as NAME=VALUE. */
     struct string_list engine;
@@ -94,7 +96,10 @@ MUST_USE bool state_save(const struct sandbox_state *state, struct error *error)
 /* Where a sandbox that opens TLS has the files that its clients trust. */
 const char *state_trust_folder(const char *instance);
 
-/* Removes its file, its control socket and that folder. */
+/* Where a sandbox's sidecar asks for host ports. It is there only while the sandbox starts. */
+const char *state_host_link_path(const char *instance);
+
+/* Removes its file, its sockets and that folder. */
 void state_forget(const struct sandbox_state *state);
 
 /* Its status, or SANDBOX_DEAD. */

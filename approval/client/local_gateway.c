@@ -43,7 +43,7 @@ static json_t *load_last_run(void)
     return json_load_file(local_gateway_file("gateway.json"), 0, NULL);
 }
 
-static const char *last_url(void)
+const char *local_gateway_last_url(void)
 {
     json_t *run = load_last_run();
     const char *url = arena_copy(slice_of(json_text(run, "url")));
@@ -96,7 +96,7 @@ bool local_gateway_find(struct gateway_endpoint *endpoint, struct error *error)
 
 const char *local_gateway_link(const struct gateway_endpoint *found)
 {
-    return arena_format("%s/#token=%s", last_url(), found->token.text);
+    return arena_format("%s/#token=%s", local_gateway_last_url(), found->token.text);
 }
 
 static int open_file(const char *name, int flags, struct error *error)
@@ -224,7 +224,7 @@ bool local_gateway_claim(struct gateway_endpoint *own, struct error *error)
             return error_add(
                 error,
                 "one runs already, at %s: `postern gateway --detach` prints its link, and --stop ends it",
-                last_url());
+                local_gateway_last_url());
         if (!pause_before(deadline))
             return error_add(error,
                              "waited %d s for an earlier gateway, which does not listen and still holds %s",

@@ -6,10 +6,14 @@
 #include "base/string_list.h"
 
 #define LOCAL_GATEWAY_FORMAT_VERSION 1
+#define LOCAL_GATEWAY_USUAL_PORT 7070
 
 const char *local_gateway_file(const char *name);
 
 bool local_gateway_runs(void);
+
+/* Where it listens, or last did. It is empty if it has never run. */
+const char *local_gateway_last_url(void);
 
 /* For its clients. Fills `endpoint` to call it as the operator. */
 MUST_USE bool local_gateway_find(struct gateway_endpoint *endpoint, struct error *error);

@@ -25,8 +25,11 @@ static bool is_policy_reason(enum reason reason)
 static struct verdict decide(const struct policy *policy, const struct target *target,
                              const struct audit_entry *entry)
 {
-    struct verdict verdict = policy_decide(
-        policy, target, entry_has(entry, FIELD_METHOD, "CONNECT") ? PROTOCOL_TUNNEL : PROTOCOL_HTTP);
+    bool is_tunnel = entry_has(entry, FIELD_METHOD, "CONNECT") || entry_has(entry, FIELD_TRANSPARENT, "true");
+
+    if (entry->fields[FIELD_HOST_PORT].length > 0)
+        return policy_decide_host_port(policy, (uint16_t)entry_number(entry, FIELD_HOST_PORT));
+    struct verdict verdict = policy_decide(policy, target, is_tunnel ? PROTOCOL_TUNNEL : PROTOCOL_HTTP);
     struct address_rules rules = policy_address_rules(policy, verdict.service);
     struct address address;
     bool has_address = address_parse(entry->fields[FIELD_ADDRESS], &address);
@@ -35,6 +38,7 @@ static struct verdict decide(const struct policy *policy, const struct target *t
     if (verdict.reason)
         return verdict;
     if (has_address && was_refused &&
+        !entry_has(entry, FIELD_DETAIL, address_class_explain(ADDRESS_DENIED)) &&
         address_check(&address, &(struct address_rules){0}, &(struct checked_address){0}) == ADDRESS_PUBLIC &&
         entry->fields[FIELD_SERVICE].length == 0)
         rules.own = (struct address_list){&address, 1}; /* so it was the machine's own */

@@ -15,6 +15,7 @@ struct findings {
     struct services services;
     struct request_suggestion requests;
     struct problems problems;
+    struct host_ports host_ports;
     bool has_synthetic_dns;
 };
 
@@ -122,6 +123,23 @@ static void print_names(const struct tally *names)
     free(rows);
 }
 
+static void add_host_port(struct findings *findings, const struct audit_entry *entry)
+{
+    char text[64];
+
+    snprintf(text, sizeof text, "%" PRIu64 ":%" PRIu64, entry_number(entry, FIELD_HOST_PORT),
+             entry_number(entry, FIELD_PORT));
+    if (entry_decides(entry, "allow"))
+        inside_add_host_port(&findings->host_ports, slice_of(text), &findings->problems, (struct place){0});
+}
+
+static void print_host_ports(const struct host_ports *ports)
+{
+    fputs(ports->count > 0 ? "  host_ports:\n" : "", stdout);
+    for (size_t i = 0; i < ports->count; i++)
+        printf("    - \"%u:%u\"\n", ports->items[i].inside, ports->items[i].host);
+}
+
 bool suggestion_print(struct query *query)
 {
     struct findings *findings = arena_alloc(sizeof *findings);
@@ -135,6 +153,8 @@ bool suggestion_print(struct query *query)
                                        !is_public(&address, false) && is_public(&address, true);
         if (entry_has(entry, FIELD_EVENT, "request"))
             request_suggestion_add(&findings->requests, entry);
+        else if (entry->fields[FIELD_HOST_PORT].length > 0)
+            add_host_port(findings, entry);
         else if (is_service && entry_decides(entry, "allow"))
             add_service(findings, entry);
         else if (!is_service && !entry_has(entry, FIELD_INSPECTED, "true") &&
@@ -142,7 +162,8 @@ bool suggestion_print(struct query *query)
                  hostname_parse(entry->fields[FIELD_HOST], &name) == HOSTNAME_VALID)
             tally_add(&findings->names, hostname_slice(&name), entry);
     }
-    query->matches = findings->names.count + findings->uses.count + findings->requests.rules.count;
+    query->matches = findings->names.count + findings->uses.count + findings->requests.rules.count +
+                     findings->host_ports.count;
     bool is_complete = findings->names.rest.allowed == 0 && findings->problems.count == 0;
     puts("# What the audit log shows getting through, with the count of connections. A sandbox chose these\n"
          "# names, so read each before you use this.\n"
@@ -151,6 +172,7 @@ bool suggestion_print(struct query *query)
          "  allow_domains:");
     print_names(&findings->names);
     print_services(findings);
+    print_host_ports(&findings->host_ports);
     is_complete &= request_suggestion_print(&findings->requests);
     if (findings->has_synthetic_dns)
         puts("  synthetic_dns: true  # some answers were in 198.18.0.0/15");

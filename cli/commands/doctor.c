@@ -23,9 +23,12 @@ static const char help[] =
     "\n"
     "Exit status: 0 sandboxes work here, 1 they do not, 2 a mistake in the arguments or the policy.\n";
 
-static void print_check(bool holds, const char *text)
+static void print_check(enum check_result result, const char *text)
 {
-    printf("%-8s%s\n", holds ? "ok" : "FAILED", arena_printable(text));
+    static const char *const words[] = {
+        [CHECK_HOLDS] = "ok", [CHECK_NOTE] = "note", [CHECK_FAILS] = "FAILED"};
+
+    printf("%-8s%s\n", words[result], arena_printable(text));
     fflush(stdout);
 }
 
@@ -49,7 +52,7 @@ static bool examine(struct spec *spec, struct error *error)
     struct launch launch;
 
     spec->on_check = print_check;
-    print_check(true, arena_format("state: %s", state_folder()));
+    print_check(CHECK_HOLDS, arena_format("state: %s", state_folder()));
     bool works = launcher_prepare(&launch, spec, error) && launcher_start(&launch, error);
     if (works) {
         launcher_finish(&launch);
@@ -57,10 +60,11 @@ static bool examine(struct spec *spec, struct error *error)
             unlink(launch.state->audit_path);
     }
     message_error(error);
-    print_check(works, arena_format("%s sandboxes %s here", launch.sandbox.backend->name,
-                                    works ? "work" : "cannot start"));
+    print_check(
+        works ? CHECK_HOLDS : CHECK_FAILS,
+        arena_format("%s sandboxes %s here", launch.sandbox.backend->name, works ? "work" : "cannot start"));
     if (!spec->image)
-        printf("%-8sdocker: %s\n", "note", describe_docker());
+        print_check(CHECK_NOTE, arena_format("docker: %s", describe_docker()));
     return works;
 }
 

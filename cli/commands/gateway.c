@@ -16,8 +16,6 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-#define DEFAULT_PORT 7070
-
 static const char help[] =
     "[--listen ADDR] [--host NAME]... [--detach | --stop]\n"
     "\n"
@@ -151,7 +149,8 @@ static bool check(struct arguments *arguments, struct error *error)
             return error_add(error, "--host cannot be \"%s\", as %s: write a name without a port",
                              arguments->names.items[i], hostname_explain(status));
     }
-    return tcp_listen_parse("--listen", arguments->listen, DEFAULT_PORT, &arguments->address, error);
+    return tcp_listen_parse("--listen", arguments->listen, LOCAL_GATEWAY_USUAL_PORT, &arguments->address,
+                            error);
 }
 
 static bool stop(struct error *error)

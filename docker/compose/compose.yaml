@@ -21,7 +21,7 @@ services:
     image: ${WORKLOAD_IMAGE:-python:3.12}
     command: [sleep, infinity]
     entrypoint: [/.postern/postern-init, enter]   # waits for the seal's proof, and loads the seccomp filter
-    healthcheck: &sealed                          # an image's own would run outside that filter
+    healthcheck:                                  # an image's own would run outside that filter
       {test: [CMD, /.postern/postern-init, sealed], interval: 5s}
     logging: {driver: local}
     network_mode: service:seal
@@ -33,6 +33,8 @@ services:
     memswap_limit: 2g
     cpus: 1
     pids_limit: 512
+    depends_on:
+      seal: {condition: service_healthy}
     environment:
       HOME: /home/sandbox
       http_proxy: &proxy http://10.213.255.250:3128
@@ -56,19 +58,19 @@ services:
       ftp_proxy: ""   # or Docker fills these in from its config file, passwords and all
       FTP_PROXY: ""
 
-  # Drops all but TCP to the sidecar, gives up its privileges, proves the seal, and holds the namespace.
+  # Drops all but TCP to the sidecar, and turns the clients that ignore the proxy to it. Then it gives up its
+  # privileges, proves the seal, and holds the namespace.
   seal:
     <<: *ours
-    entrypoint: [/.postern/postern-init, seal, 10.213.255.250]
-    healthcheck: *sealed
+    entrypoint: [/.postern/postern-init, seal, 10.213.255.250, --inside]
+    read_only: false   # it writes resolv.conf, which the workload shares
+    healthcheck: {test: [CMD, /.postern/postern-init, sealed], interval: 2s, start_period: 60s}
     user: "0:0"
     cap_add: [NET_ADMIN, SETUID, SETGID, SETPCAP]
     dns: 127.0.0.1
     volumes: [/.postern]
     networks:
       inner: {ipv4_address: 10.213.255.251}
-    depends_on:
-      sidecar: {condition: service_healthy}
 
   sidecar:
     <<: *ours
@@ -77,6 +79,7 @@ services:
       - --listen=10.213.255.250:3128
       - --sandbox-id=workload
       - --await-probe
+      - --inside
       - --refuse-from=/shared/host-addresses
       - --gateway=http://gateway:7070
       - --token-file=/shared/token
@@ -84,6 +87,7 @@ services:
     cpus: 1
     sysctls: {net.ipv4.ip_forward: 0}
     volumes: ["./policy:/policy:ro", "shared:/shared:ro"]   # a folder, since editors replace files
+    volumes_from: ["seal:ro"]  # for the socket by which it gets its listeners in the sandbox
     logging: {driver: local}   # the audit log, which a flood must not grow without bound
     networks:
       outer: {}

@@ -9,6 +9,8 @@
 
 static struct verdict decide_again(const struct stream *stream, struct target *target)
 {
+    if (stream->target.host_port)
+        return policy_decide_host_port(stream->proxy->policy, stream->target.host_port);
     INVARIANT(target_parse(slice_of(stream_host(stream)), stream->target.port, target).reason == REASON_NONE);
     return policy_decide(stream->proxy->policy, target,
                          stream->target.is_tunnel ? PROTOCOL_TUNNEL : PROTOCOL_HTTP);

@@ -19,7 +19,7 @@ static bool confirm_tunnel(struct stream *stream)
         stream->error_format = ERROR_FORMAT_TLS;
     else if (stream->verdict.protocol == PROTOCOL_OTHER)
         stream->error_format = ERROR_FORMAT_NONE;
-    if (stream->frontend->confirm_tunnel(stream))
+    if (!stream->frontend->confirm_tunnel || stream->frontend->confirm_tunnel(stream))
         return true;
     stream_refuse(stream, REASON_CLIENT_CLOSED);
     return false;
@@ -71,21 +71,13 @@ static void check_hello(struct stream *stream)
 static struct refusal stage_request(struct stream *stream, const struct http_request *request,
                                     struct evidence *evidence)
 {
-    static char text[HTTP_HEAD_MAX + HTTP_HEAD_GROWTH_MAX];
-    struct writer head = WRITER_OVER(text);
     const char *host = stream_host(stream);
     struct refusal refusal =
         http_request_check_host(request, host, stream->target.port, PORT_HTTP, &evidence->http_host);
 
     if (refusal.reason || stream->verdict.is_inspected)
         return refusal;
-    http_request_write(request, host, stream->target.port, &head);
-    if (head.failed)
-        return refusal_of(REASON_HEAD_TOO_LARGE, NULL);
-    if (!flow_replace(&stream->up, stream->head_scan.scanned, writer_result(&head)))
-        return refusal_of(REASON_OVERLOADED, NULL);
-    flow_open(&stream->up, request->body);
-    return relay_flow_fault(&stream->up);
+    return relay_stage_request(stream, request, host, stream->target.port);
 }
 
 static void check_inner_head(struct stream *stream)
@@ -203,13 +195,25 @@ bool admission_attach_meter(struct stream *stream)
         return true;
     if (has_own_limit)
         snprintf(subject, sizeof subject, "requests %s", entry->host->text);
-    else if (stream->verdict.service)
-        snprintf(subject, sizeof subject, "%s:%u", stream->verdict.service->host.text, stream->target.port);
+    else if (stream->verdict.service || stream->target.host_port)
+        snprintf(subject, sizeof subject, "%s:%u", stream_host(stream), stream->target.port);
     else
         snprintf(subject, sizeof subject, "%s",
                  stream->verdict.rule ? stream->verdict.rule->text : stream->verdict.request.text);
     stream->up.meter = meters_find(&stream->proxy->meters, subject);
     return stream->up.meter != NULL;
+}
+
+/* False if it has ended the stream. */
+static bool check_allowance(struct stream *stream)
+{
+    if (!admission_attach_meter(stream))
+        stream_refuse(stream, REASON_OVERLOADED);
+    else if (stream->up.meter && stream->up.meter->sent >= stream->up.limit)
+        stream_refuse(stream, REASON_UPLOAD_LIMIT);
+    else
+        return true;
+    return false;
 }
 
 static void resolve(struct stream *stream, struct allowed_name name)
@@ -223,11 +227,9 @@ static void resolve(struct stream *stream, struct allowed_name name)
     stream_enter(stream, &resolving);
     stream_set_timeout(stream, 1000 * (uint64_t)stream->proxy->policy->limits.connect_timeout);
     stream->wait.lookup.on_done = on_resolved;
-    if (!admission_attach_meter(stream))
-        stream_refuse(stream, REASON_OVERLOADED);
-    else if (stream->up.meter && stream->up.meter->sent >= stream->up.limit)
-        stream_refuse(stream, REASON_UPLOAD_LIMIT);
-    else if (service && service->is_literal)
+    if (!check_allowance(stream))
+        return;
+    if (service && service->is_literal)
         on_resolved(&stream->wait.lookup, NO_REFUSAL, (struct address_list){&service->ranges[0].first, 1});
     else if (route_upstream_resolves(stream))
         dial(stream, NULL, 0);
@@ -295,13 +297,41 @@ void admission_follow(struct stream *stream, struct verdict verdict)
     }
 }
 
-static struct verdict decide(const struct proxy *proxy, const struct target *target, bool is_tunnel)
+/* What refuses every stream now, whatever the policy says; or REASON_NONE. */
+static enum reason standing_reason(const struct proxy *proxy)
 {
     if (!audit_log_is_available(&proxy->log))
-        return (struct verdict){.reason = REASON_AUDIT_UNAVAILABLE};
-    if (proxy->is_frozen)
-        return (struct verdict){.reason = REASON_FROZEN};
+        return REASON_AUDIT_UNAVAILABLE;
+    return proxy->is_frozen ? REASON_FROZEN : REASON_NONE;
+}
+
+static struct verdict decide(const struct proxy *proxy, const struct target *target, bool is_tunnel)
+{
+    if (standing_reason(proxy))
+        return (struct verdict){.reason = standing_reason(proxy)};
     return policy_decide(proxy->policy, target, is_tunnel ? PROTOCOL_TUNNEL : PROTOCOL_HTTP);
+}
+
+bool admission_begin_host_port(struct stream *stream, uint16_t inside)
+{
+    struct verdict verdict = policy_decide_host_port(stream->proxy->policy, inside);
+    enum reason reason = standing_reason(stream->proxy);
+
+    INVARIANT(hostname_parse(slice_of("localhost"), &stream->target.host) == HOSTNAME_VALID);
+    stream->target.host_port = inside;
+    stream->target.is_tunnel = true;
+    note_verdict(stream, verdict);
+    if (reason || verdict.reason) {
+        stream_end(
+            stream,
+            refusal_of(reason ? reason : verdict.reason, !reason && verdict.reason == REASON_PORT_NOT_ALLOWED
+                                                             ? "a reload has taken this host port away"
+                                                             : NULL),
+            NULL);
+        return false;
+    }
+    list_append(&stream->proxy->streams, &stream->in_proxy);
+    return check_allowance(stream);
 }
 
 void admission_begin(struct stream *stream, const struct target *target, const struct http_request *request)

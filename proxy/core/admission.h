@@ -13,6 +13,9 @@
  */
 void admission_begin(struct stream *stream, const struct target *target, const struct http_request *request);
 
+/* The same for a host port, up to the dial, which is the caller's. False if it has ended the stream. */
+MUST_USE bool admission_begin_host_port(struct stream *stream, uint16_t inside);
+
 /* The last step: writes the record, and then starts the relay. */
 void admission_allow(struct stream *stream);
 

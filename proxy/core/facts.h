@@ -9,6 +9,8 @@ struct stream_target {
     struct hostname host; /* empty for a service that is an address */
     uint16_t port;
     bool is_tunnel; /* the client asked for one */
+    bool is_transparent;
+    uint16_t host_port; /* the port of the sandbox's loopback that leads to it; or 0 */
     bool has_ech;
     struct http_expectation expectation;
 };

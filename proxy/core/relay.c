@@ -275,6 +275,21 @@ static void advance_exchange(struct stream *stream)
     settle_exchange(stream);
 }
 
+struct refusal relay_stage_request(struct stream *stream, const struct http_request *request,
+                                   const char *host, uint16_t port)
+{
+    static char text[HTTP_HEAD_MAX + HTTP_HEAD_GROWTH_MAX];
+    struct writer head = WRITER_OVER(text);
+
+    http_request_write(request, host, port, &head);
+    if (head.failed)
+        return refusal_of(REASON_HEAD_TOO_LARGE, NULL);
+    if (!flow_replace(&stream->up, stream->head_scan.scanned, writer_result(&head)))
+        return refusal_of(REASON_OVERLOADED, NULL);
+    flow_open(&stream->up, request->body);
+    return relay_flow_fault(&stream->up);
+}
+
 void relay_start(struct stream *stream)
 {
     static const struct stream_step exchanging = {

@@ -3,6 +3,10 @@
 
 #include "proxy/core/stream.h"
 
+/* Queues our own head for the request at the front of the inbox, in place of the client's. */
+MUST_USE struct refusal relay_stage_request(struct stream *stream, const struct http_request *request,
+                                            const char *host, uint16_t port);
+
 /* Joins the flows to the origin. Until this call, no byte has a way to reach it. */
 void relay_start(struct stream *stream);
 

@@ -35,6 +35,8 @@ struct refusal route_check_again(struct stream *stream, struct checked_address *
 {
     struct address_list reached = {&stream->route.address, 1};
 
+    if (stream->target.host_port)
+        return NO_REFUSAL;
     if (stream->route.has_address)
         return route_check_addresses(stream, reached, checked, &(struct evidence){0});
     if (route_upstream_resolves(stream))

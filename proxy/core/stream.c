@@ -8,6 +8,7 @@ void stream_start(struct stream *stream)
     stream->down = (struct flow){.pool = &stream->proxy->pool, .sink = stream->client};
     stream->target.port = stream->frontend->port;
     stream->verdict.grant = DECISION_NONE;
+    stream->error_format = stream->frontend->is_silent ? ERROR_FORMAT_NONE : ERROR_FORMAT_HTTP;
     stream->opened_at = uv_now(&stream->proxy->loop);
     stream_enter(stream, stream->frontend->first_step);
 }
@@ -222,7 +223,8 @@ static void end(struct stream *stream, struct refusal refusal, const struct evid
     struct slice host = evidence->literal.length > 0 ? evidence->literal : slice_of(stream_host(stream));
     if (stream->step->on_end)
         stream->step->on_end(stream, refusal);
-    record_end(stream, host, refusal, evidence);
+    if (stream->frontend->event)
+        record_end(stream, host, refusal, evidence);
     if (refusal.reason && !stream->down.outbox.data) /* never in the middle of an interim response */
         write_answer(stream, host, refusal, &answer);
 

@@ -45,12 +45,14 @@ struct stream_step {
 
 /* How one listener's clients say where they want to go. */
 struct frontend {
-    const char *event; /* of the decision in the audit log */
+    const char *event; /* of the decision in the audit log; NULL if there is no decision */
     bool is_in_metrics;
-    uint16_t port; /* the target's, if the listener fixes it */
+    bool is_silent; /* its clients need not speak HTTP, so a refusal is a reset until more is known */
+    uint16_t port;  /* the target's, if the listener fixes it */
     const struct stream_step *first_step;
 
-    /* Tells a client that asked for a tunnel that it is open. False if the client has gone. */
+    /* Tells a client that asked for a tunnel that it is open. False if the client has gone. It may be NULL.
+     */
     bool (*confirm_tunnel)(struct stream *stream);
 };
 
@@ -96,6 +98,10 @@ struct stream {
         uint64_t sent; /* to the side that is left, at the last look */
         uint64_t deadline;
     } reset;
+    struct {
+        struct published_origin *origin;
+        size_t loopbacks_tried;
+    } published;
     struct client *inspected;
     struct dial *dial;
     struct upstream_dial *upstream_dial;

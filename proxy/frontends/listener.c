@@ -1,6 +1,5 @@
 #include "proxy/frontends/listener.h"
 
-#include "channel/channel.h"
 #include "net/tcp_listen.h"
 #include "proxy/core/connection.h"
 
@@ -44,12 +43,17 @@ static void on_ready(struct transport *transport)
 bool listener_start(struct listener *listener, struct proxy *proxy, const union socket_address *address,
                     const struct frontend *frontend, struct error *error)
 {
+    int fd = tcp_listen_bind(address);
+
+    return fd >= 0 ? listener_adopt(listener, proxy, fd, frontend, error)
+                   : error_add(error, "%s", strerror(errno));
+}
+
+bool listener_adopt(struct listener *listener, struct proxy *proxy, int fd, const struct frontend *frontend,
+                    struct error *error)
+{
     *listener = (struct listener){.proxy = proxy, .frontend = frontend, .pause.data = listener};
     uv_timer_init(&proxy->loop, &listener->pause);
-
-    int fd = address ? tcp_listen_bind(address) : CHANNEL_LISTENER_FD;
-    if (fd < 0)
-        return error_add(error, "%s", strerror(errno));
 
     /* Accepted sockets inherit these. The client is on this machine, and BBR's pacing would double its cost.
      */

@@ -11,10 +11,12 @@ struct listener {
     uv_timer_t pause;
 };
 
-/* Without an address it takes CHANNEL_LISTENER_FD. The error is only the cause, for the caller to explain. */
+/* The error is only the cause, for the caller to explain. The second takes over a socket that is bound. */
 MUST_USE bool listener_start(struct listener *listener, struct proxy *proxy,
                              const union socket_address *address, const struct frontend *frontend,
                              struct error *error);
+MUST_USE bool listener_adopt(struct listener *listener, struct proxy *proxy, int fd,
+                             const struct frontend *frontend, struct error *error);
 
 /* Safe to repeat. */
 void listener_stop(struct listener *listener);

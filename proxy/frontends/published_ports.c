@@ -1,100 +1,15 @@
 #include "proxy/frontends/published_ports.h"
 
-#include "proxy/core/admission.h"
-#include "system/packet.h"
+#include "http/browser_access.h"
+#include "proxy/core/relay.h"
 
 #include <errno.h>
-#include <fcntl.h>
 #include <string.h>
-
-#define CONNECT_TIMEOUT_MS 5000 /* the origin is on this machine */
+#include <unistd.h>
 
 static const struct published_listener *listener_of(const struct stream *stream)
 {
     return CONTAINER_OF(unconst(stream->frontend), struct published_listener, frontend);
-}
-
-static void on_connecting(struct transport *origin)
-{
-    struct stream *stream = origin->owner;
-
-    if (origin->has_failed) {
-        stream_refuse(stream, REASON_SERVICE_DOWN);
-    } else if (origin->is_writable) {
-        stream_attach_origin(stream, origin);
-        admission_allow(stream);
-    }
-}
-
-/* Takes over `fd`, which is -1 if no socket could be had. */
-static void connect_origin(struct stream *stream, int fd, struct checked_address to)
-{
-    if (fd < 0) {
-        stream_refuse(stream, REASON_OVERLOADED);
-        return;
-    }
-    stream->origin =
-        dial_connect(&stream->proxy->poller, fd, &to, stream->target.port, on_connecting, stream);
-    if (stream->origin)
-        stream->route = (struct stream_route){.has_address = true, .address = to.address};
-    else
-        stream_refuse(stream, errno == ENOMEM ? REASON_OVERLOADED : REASON_SERVICE_DOWN);
-}
-
-static void dial_origin(struct stream *stream, const struct address *address)
-{
-    struct checked_address to = address_trust_configured(address);
-
-    connect_origin(stream, dial_socket(&to), to);
-}
-
-/* A server in a container mostly listens on 0.0.0.0, so IPv4 is preferred. */
-static void on_resolved(struct resolver_waiter *waiter, struct refusal refusal, struct address_list answers)
-{
-    struct stream *stream = CONTAINER_OF(waiter, struct stream, wait.lookup);
-    size_t chosen = 0;
-
-    if (refusal.reason) {
-        stream_refuse(stream, REASON_SERVICE_DOWN);
-        return;
-    }
-    while (chosen + 1 < answers.count && !address_is_ipv4(&answers.items[chosen]))
-        chosen++;
-    dial_origin(stream, &answers.items[chosen]);
-}
-
-static void hand_out_sockets(struct transport *sockets)
-{
-    struct published_ports *ports = sockets->owner;
-
-    while (!list_is_empty(&ports->waiting)) {
-        int fd;
-        if (packet_receive(endpoint_fd(sockets), &(char){0}, 1, &fd, 1) < 0 && errno == EAGAIN)
-            return;
-        struct stream *stream = CONTAINER_OF(list_pop(&ports->waiting), struct stream, wait.link);
-        connect_origin(stream, fd, address_trust_configured(&listener_of(stream)->destination));
-    }
-}
-
-static void reach_origin(struct stream *stream, struct published_ports *ports)
-{
-    static const struct stream_step dialling = {
-        .state = STREAM_DIALLING, .on_ready = stream_end_if_client_failed, .timeout = {REASON_SERVICE_DOWN}};
-    const struct hostname *host = &ports->options->host;
-
-    stream->verdict.protocol = PROTOCOL_OTHER;
-    stream_enter(stream, &dialling);
-    stream_set_timeout(stream, CONNECT_TIMEOUT_MS);
-    if (ports->sockets) {
-        list_append(&ports->waiting, &stream->wait.link);
-        hand_out_sockets(ports->sockets);
-    } else if (host->length > 0) {
-        stream->wait.lookup.on_done = on_resolved;
-        resolver_forget(&stream->proxy->resolver, host); /* its container may be a new one */
-        resolver_resolve_configured(&stream->proxy->resolver, host, &stream->wait.lookup);
-    } else {
-        dial_origin(stream, &listener_of(stream)->destination);
-    }
 }
 
 /* Many clients send the token with every request, and the sandbox must see it in none. */
@@ -106,27 +21,83 @@ static bool hide_token(struct flow *up, const char *header)
     return up->filter != NULL;
 }
 
-static void check_token(struct stream *stream)
+static void welcome(struct stream *stream, const struct browser_access *access,
+                    const struct http_request *request, const struct target *host)
 {
-    struct published_ports *ports = listener_of(stream)->ports;
-    struct slice head = stream_take_head(stream);
+    char text[KIB];
+    struct writer response = WRITER_OVER(text);
+
+    browser_access_write_welcome(access, request, host, &response);
+    transport_write(stream->client, writer_result(&response), TRANSPORT_NOW);
+    records_link(&stream->proxy->log, stream->connection_id, stream->target.port);
+    stream_end_answered(stream);
+}
+
+/* Each of a browser's requests must be judged, so only this one goes on, and without the token. */
+static struct refusal stage_request(struct stream *stream, struct http_request *request,
+                                    const struct target *host)
+{
+    static char cookies[HTTP_HEAD_MAX];
+
+    browser_access_remove_cookies(&request->head, &WRITER_OVER(cookies));
+    stream->verdict.protocol = PROTOCOL_HTTP;
+    stream->target.expectation = request->expectation;
+    return relay_stage_request(stream, request, target_host_text(host).text, host->port);
+}
+
+/* It ends the stream itself after a link. */
+static struct refusal admit_browser(struct stream *stream, struct slice head)
+{
+    const struct published_options *options = listener_of(stream)->ports->options;
+    const struct browser_access access = {options->site, RELAY_LINK_PREFIX, RELAY_LINK_PATH, options->token};
+    struct http_request request;
+    struct target host;
+
+    if (!options->site[0] || http_request_parse(head, &request).reason)
+        return refusal_of(REASON_BAD_TOKEN, NULL);
+    enum browser_verdict verdict = browser_access_judge(&access, &request, &host);
+
+    if (verdict == BROWSER_ADMITTED)
+        return stage_request(stream, &request, &host);
+    if (verdict != BROWSER_OPENS_LINK)
+        return refusal_of(verdict == BROWSER_FROM_ANOTHER_SITE ? REASON_CROSS_SITE : REASON_BAD_TOKEN, NULL);
+    welcome(stream, &access, &request, &host);
+    return NO_REFUSAL;
+}
+
+static struct refusal admit(struct stream *stream, struct slice head)
+{
+    const struct published_options *options = listener_of(stream)->ports->options;
     struct http_head parsed;
     struct slice token;
+    struct refusal refusal = http_head_parse(head, HTTP_HEAD_OF_REQUEST, &parsed);
+
+    if (refusal.reason)
+        return refusal;
+    size_t tokens = http_head_find(&parsed, options->header, &token);
+
+    if (tokens == 0)
+        return admit_browser(stream, head);
+    if (tokens > 1 || !slice_equals_in_constant_time(token, options->token))
+        return refusal_of(REASON_BAD_TOKEN, NULL);
+    stream->verdict.protocol = PROTOCOL_OTHER;
+    return hide_token(&stream->up, options->header) ? NO_REFUSAL : refusal_of(REASON_OVERLOADED, NULL);
+}
+
+static void check_token(struct stream *stream)
+{
+    struct slice head = stream_take_head(stream);
 
     if (head.length == 0)
         return;
-    struct refusal refusal = http_head_parse(head, HTTP_HEAD_OF_REQUEST, &parsed);
+    struct refusal refusal = admit(stream, head);
+
     if (refusal.reason)
         stream_end(stream, refusal, NULL);
-    else if (http_head_find(&parsed, ports->options->header, &token) != 1 ||
-             !slice_equals_in_constant_time(token, ports->options->token))
-        stream_refuse(stream, REASON_BAD_TOKEN);
     else if (stream->proxy->is_frozen)
         stream_refuse(stream, REASON_FROZEN);
-    else if (!hide_token(&stream->up, ports->options->header))
-        stream_refuse(stream, REASON_OVERLOADED);
-    else
-        reach_origin(stream, ports);
+    else if (stream->step->state != STREAM_ENDED)
+        published_origin_reach(&listener_of(stream)->ports->origin, stream);
 }
 
 static bool publish(struct published_listener *published, struct proxy *proxy,
@@ -137,7 +108,7 @@ static bool publish(struct published_listener *published, struct proxy *proxy,
 
     published->frontend = (struct frontend){
         .event = "ingress", .port = ntohs(port->destination.ipv4.sin_port), .first_step = &reading_head};
-    INVARIANT(socket_address_ip(&port->destination.any, &published->destination));
+    INVARIANT(socket_address_ip(&port->destination.any, &published->ports->origin.address));
     if (listener_start(&published->listener, proxy, &port->listen, &published->frontend, &cause))
         return true;
     error_add(error, "cannot publish on %s: %s", socket_address_format(&port->listen).text,
@@ -147,13 +118,11 @@ static bool publish(struct published_listener *published, struct proxy *proxy,
 }
 
 bool published_ports_start(struct published_ports *ports, struct proxy *proxy,
-                           const struct published_options *options, struct error *error)
+                           const struct published_options *options, int link, struct error *error)
 {
     ports->options = options;
-    list_init(&ports->waiting);
-    if (options->gets_sockets && fcntl(CHANNEL_SOCKETS_FD, F_SETFL, O_NONBLOCK) == 0)
-        ports->sockets = endpoint_open(&proxy->poller, CHANNEL_SOCKETS_FD, hand_out_sockets, ports);
-    if (options->gets_sockets && !ports->sockets)
+    ports->origin = (struct published_origin){&options->host, .has_address_or_host = options->has_host};
+    if (!published_origin_start(&ports->origin, proxy, link))
         return error_add(error, "cannot use the launcher's descriptors: %s", strerror(errno));
     for (size_t i = 0; i < options->count; i++) {
         ports->listeners[i].ports = ports;
@@ -171,5 +140,5 @@ void published_ports_stop_listening(struct published_ports *ports)
 
 void published_ports_stop(struct published_ports *ports)
 {
-    transport_close(ports->sockets);
+    transport_close(ports->origin.sockets);
 }

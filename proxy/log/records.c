@@ -34,6 +34,12 @@ static void add_stream(struct audit_record *record, struct records_subject subje
     add_if_any(record, "request_id", slice_of(subject.verdict->request.text));
     if (subject.verdict->service)
         audit_record_text(record, "service", service_protocol_words[subject.verdict->service->protocol]);
+    if (subject.target->host_port) {
+        audit_record_text(record, "service", service_protocol_words[PROTOCOL_OTHER]);
+        audit_record_number(record, "host_port", subject.target->host_port);
+    }
+    if (subject.target->is_transparent)
+        audit_record_true(record, "transparent");
     if (subject.verdict->would_deny)
         audit_record_true(record, "would_deny");
     if (subject.route->uses_upstream)
@@ -128,6 +134,25 @@ void records_deny_unread(struct audit_log *log, uint64_t connection_id, enum rea
     struct audit_record record;
 
     begin_decision(&record, log, "egress", connection_id, refusal_of(reason, NULL));
+    audit_log_add(log, &record, AUDIT_FLOODABLE);
+}
+
+void records_loopback_refused(struct audit_log *log, uint16_t port)
+{
+    struct audit_record record;
+
+    audit_log_begin(log, &record, "loopback_refused");
+    audit_record_number(&record, "port", port);
+    audit_log_add(log, &record, AUDIT_FLOODABLE);
+}
+
+void records_link(struct audit_log *log, uint64_t connection_id, uint16_t port)
+{
+    struct audit_record record;
+
+    audit_log_begin(log, &record, "link");
+    audit_record_number(&record, "conn", connection_id);
+    audit_record_number(&record, "port", port);
     audit_log_add(log, &record, AUDIT_FLOODABLE);
 }
 

@@ -37,6 +37,12 @@ void records_request(struct audit_log *log, struct records_subject subject, stru
 /* For a socket that never became a connection. */
 void records_deny_unread(struct audit_log *log, uint64_t connection_id, enum reason reason);
 
+/* For a connection to a port of the sandbox's loopback where nothing listens. */
+void records_loopback_refused(struct audit_log *log, uint16_t port);
+
+/* For a browser that has opened the link of a published port. */
+void records_link(struct audit_log *log, uint64_t connection_id, uint16_t port);
+
 void records_probe(struct audit_log *log, uint64_t connection_id);
 void records_approval(struct audit_log *log, const struct decision *decision, bool with_path);
 void records_start(struct audit_log *log, const struct policy *policy, const union socket_address *listen,

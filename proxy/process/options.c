@@ -30,6 +30,8 @@ static const char help_format[] =
     "  --health               instead, ask the /healthz of the sidecar that has these --metrics\n"
     "  --refuse-from FILE     refuse the addresses in FILE, one on each line: those of a container's host\n"
     "  --await-probe          expect the probe of `postern-init seal`, and log it as that\n"
+    "  --inside               also serve the clients that ignore the proxy, beside `postern-init seal "
+    "--inside`\n"
     "  --gateway URL          ask a person about unlisted names, through this gateway\n"
     "  --token-file FILE      with the token that `postern token NAME` has made for this sandbox\n"
     "  --channel              for the launcher: take the policy and commands from standard input\n"
@@ -171,6 +173,7 @@ enum flags_result options_parse(int argc, char **argv, struct options *options)
         {"metrics", .value = &metrics},
         {"health", .is_set = &options->checks_health},
         {"refuse-from", .value = &refuse_from},
+        {"inside", .is_set = &options->has_inside},
         {"await-probe", .is_set = &options->awaits_probe},
         {0},
     };
@@ -221,6 +224,9 @@ bool options_load_policy(const struct options *options, struct policy *policy, s
     if (policy->mode == POLICY_OPEN) {
         error_add(error, "mode: open means a network without a sidecar, so there is nothing to enforce: "
                          "use mode: allowlist or isolated");
+    } else if (policy->inside.host_ports.count > 0) {
+        error_add(error, "host_ports needs a sandbox from `postern run` or `postern up`: a sidecar that runs "
+                         "alone has no way to the host's loopback");
     } else if (!options->gateway || gateway_endpoint_shield(options->gateway, policy, error)) {
         policy_warnings_tell(policy, policy_source_path(&options->source));
         return true;

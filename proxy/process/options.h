@@ -22,6 +22,7 @@ struct options {
     union socket_address metrics;
     bool checks_health;
     bool awaits_probe;
+    bool has_inside;
     struct address *refused;
     size_t refused_count;
 

@@ -30,7 +30,9 @@ static bool read_published(json_t *relay, struct published_options *options)
         json_array_size(ports) > PUBLISHED_PORTS_MAX || !token[0] || !COPY_TEXT(options->token, token) ||
         !COPY_TEXT(options->header, header))
         return false;
-    options->gets_sockets = !host;
+    options->has_host = host != NULL;
+    if (!COPY_TEXT(options->site, json_text(relay, "site")))
+        return false;
     if (!host || hostname_parse(slice_of(host), &options->host) == HOSTNAME_VALID)
         host = "127.0.0.1";
     for (; options->count < json_array_size(ports); options->count++) {
@@ -62,6 +64,7 @@ static bool read_fields(json_t *setup, struct options *options)
         options->tls_setup = json_pack("{sO sO*}", "authority", json_object_get(setup, "authority"),
                                        "trusted", json_object_get(setup, "trusted"));
     options->inherits_listener = !listen;
+    options->has_inside = json_is_true(json_object_get(setup, "inside"));
     options->asks = json_is_true(json_object_get(setup, "asks"));
     options->forgets_denials = json_is_true(json_object_get(setup, "forgets_denials"));
     options->shows_uuids = json_is_true(json_object_get(setup, "shows_uuids"));

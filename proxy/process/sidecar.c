@@ -1,5 +1,6 @@
 #include "proxy/process/sidecar.h"
 
+#include "channel/channel.h"
 #include "program/message.h"
 #include "proxy/confinement/confinement.h"
 #include "proxy/control/capacity.h"
@@ -12,6 +13,7 @@
 #include "proxy/io/library_memory.h"
 #include "proxy/log/metrics.h"
 #include "proxy/log/records.h"
+#include "proxy/process/inside.h"
 #include "proxy/process/interception.h"
 #include "system/process.h"
 
@@ -36,6 +38,7 @@ struct sidecar {
     struct proxy proxy;
     struct listener listener;
     struct published_ports published;
+    struct inside inside;
     struct channel_commands commands;
     struct metrics metrics;
     const struct options *options;
@@ -67,6 +70,7 @@ static void stop_listening(struct sidecar *sidecar)
 {
     listener_stop(&sidecar->listener);
     metrics_stop(&sidecar->metrics);
+    inside_stop_listening(&sidecar->inside);
     published_ports_stop_listening(&sidecar->published);
 }
 
@@ -100,14 +104,21 @@ static bool can_open(const char *path)
     return file && fclose(file) == 0;
 }
 
-static bool load_and_apply(struct proxy *proxy, const struct options *options, struct error *error)
+static bool load_and_apply(struct sidecar *sidecar, struct error *error)
 {
+    const struct options *options = sidecar->options;
+    struct proxy *proxy = &sidecar->proxy;
     struct policy fresh;
 
     if (!options_load_policy(options, &fresh, error))
         return false;
-    if (interception_load_secrets(&fresh, proxy->policy, error) &&
-        interception_prepare(proxy, &fresh, options, error))
+    const char *change =
+        options->has_inside ? inside_find_change(&sidecar->inside.built, &fresh.inside) : NULL;
+
+    if (change)
+        error_add(error, "%s needs a restart of the whole sandbox", change);
+    else if (interception_load_secrets(&fresh, proxy->policy, error) &&
+             interception_prepare(proxy, &fresh, options, error))
         return reload_apply(proxy, &fresh, error);
     keys_free_policy(&fresh);
     return false;
@@ -125,7 +136,7 @@ static void reload_policy_file(struct sidecar *sidecar)
     /* Opening a pipe would stop every connection until someone wrote to it. */
     if (path && stat(path, &status) == 0 && !S_ISREG(status.st_mode)) {
         message("\"%s\" is not a regular file, so it cannot be read again", path);
-    } else if (load_and_apply(proxy, options, &error)) {
+    } else if (load_and_apply(sidecar, &error)) {
         interception_watch_files(&sidecar->secret_files);
         interception_announce(proxy->policy, options);
         message("reloaded the policy, with %zu allow and %zu deny rules", proxy->policy->allow.count,
@@ -191,16 +202,21 @@ static bool start_log(struct proxy *proxy, const struct options *options)
 static bool start_listening(struct sidecar *sidecar, const struct options *options, struct error *error)
 {
     struct proxy *proxy = &sidecar->proxy;
-    const union socket_address *address = options->inherits_listener ? NULL : &options->listen;
     struct error cause = {0};
+    int link;
+    bool listens =
+        options->inherits_listener
+            ? listener_adopt(&sidecar->listener, proxy, CHANNEL_LISTENER_FD, &http_proxy_frontend, &cause)
+            : listener_start(&sidecar->listener, proxy, &options->listen, &http_proxy_frontend, &cause);
 
-    if (!listener_start(&sidecar->listener, proxy, address, &http_proxy_frontend, &cause)) {
+    if (!listens) {
         error_add(error, "cannot listen on %s: %s. Choose another address with --listen",
                   socket_address_format(&options->listen).text, error_cause(&cause).text);
         error_clear(&cause);
         return false;
     }
-    return published_ports_start(&sidecar->published, proxy, &options->published, error) &&
+    return inside_start(&sidecar->inside, proxy, options, &link, error) &&
+           published_ports_start(&sidecar->published, proxy, &options->published, link, error) &&
            (!options->has_metrics || metrics_start(&sidecar->metrics, proxy, &options->metrics, error));
 }
 
@@ -318,6 +334,7 @@ static void release(struct sidecar *sidecar)
     uv_walk(&proxy->loop, close_handle, NULL);
     uv_run(&proxy->loop, UV_RUN_DEFAULT);
     uv_loop_close(&proxy->loop);
+    inside_free(&sidecar->inside);
 }
 
 static bool serve(struct sidecar *sidecar)

@@ -2,18 +2,23 @@
 
 #include "init/protocol.h"
 #include "sandbox/environment.h"
+#include "sandbox/host_ports.h"
 #include "sandbox/local/bubblewrap.h"
 #include "sandbox/local/execute.h"
 #include "sandbox/local/limits.h"
+#include "sandbox/local/network_files.h"
 #include "sandbox/local/strings_file.h"
 #include "sandbox/local/tools.h"
 #include "sandbox/local/view.h"
 #include "sandbox/proof.h"
 #include "sandbox/spec_digest.h"
+#include "system/host_link.h"
 #include "system/packet.h"
 #include "system/programs.h"
 
 #include <errno.h>
+#include <poll.h>
+#include <signal.h>
 #include <string.h>
 #include <unistd.h>
 
@@ -30,6 +35,7 @@ struct local_sandbox {
     const char *bubblewrap;
     const char *search_path;
     struct proof init;
+    struct proof network_helper;
 };
 
 static bool prepare(struct sandbox *sandbox, struct error *error)
@@ -73,14 +79,13 @@ static bool open_canary(struct canary *canary, struct error *error)
                      strerror(errno));
 }
 
-/* Takes over `sockets`. */
 static bool start_init(struct sandbox *sandbox, uint16_t canary_port, int sockets, struct error *error)
 {
     const struct spec *spec = sandbox->spec;
     struct local_sandbox *local = sandbox->backend_data;
     struct proof *init = &local->init;
     struct limits limits = limits_apply(sandbox);
-    int fds[INIT_SOCKETS_FD + 1 + MOUNTS_MAX] = {
+    int fds[INIT_SOCKETS_FD + 1 + NETWORK_FILES_MAX + MOUNTS_MAX] = {
         [STDERR_FILENO] = CHILD_CAPTURED, [INIT_SOCKETS_FD] = sockets};
     size_t fd_count = INIT_SOCKETS_FD + 1;
     struct string_list argv = bubblewrap_command(local->bubblewrap);
@@ -88,7 +93,8 @@ static bool start_init(struct sandbox *sandbox, uint16_t canary_port, int socket
 
     STRING_LIST_ADD(&argv, "--unshare-net", "--ro-bind", programs_path("postern-init"), INIT_PATH,
                     "--symlink", INIT_PATH, INIT_ALIAS, "--remount-ro", "/", INIT_PATH, "local",
-                    spec->identity.instance.text, arena_format("%u", canary_port));
+                    spec->identity.instance.text, arena_format("%u", canary_port),
+                    network_files_address(spec, 0));
     child_socket_pair(SOCK_SEQPACKET, &init->input, &fds[STDIN_FILENO]);
     child_socket_pair(SOCK_STREAM, &init->report, &fds[STDOUT_FILENO]);
     string_list_add_all(&limits.init_config, environment_for_permits(&spec->settings).items);
@@ -96,8 +102,10 @@ static bool start_init(struct sandbox *sandbox, uint16_t canary_port, int socket
         init->child =
             child_start(&(struct child_plan){argv, limits.init_config.items, fds, fd_count,
                                              .ends_its_group = true, .cgroups = limits.cgroups.items});
-    for (size_t i = 0; i < fd_count; i++)
-        close(fds[i]);
+    for (size_t i = 0; i < fd_count; i++) {
+        if (i != INIT_SOCKETS_FD)
+            close(fds[i]);
+    }
     if (has_view && proof_await(init, "pause", spec->on_check, error))
         return true;
     if (init->errors && bubblewrap_cure(init->errors))
@@ -106,7 +114,7 @@ static bool start_init(struct sandbox *sandbox, uint16_t canary_port, int socket
 }
 
 /* It has the host's network, the resolver's files, and nothing else. */
-static struct string_list sidecar_command(const struct local_sandbox *local)
+static struct string_list sidecar_command(const struct local_sandbox *local, const struct spec *spec)
 {
     static const char *const files[] = {"/etc/resolv.conf", "/etc/hosts"};
     const char *sidecar = programs_path("postern-proxy");
@@ -117,6 +125,9 @@ static struct string_list sidecar_command(const struct local_sandbox *local)
         STRING_LIST_ADD(&argv, "--ro-bind-try", files[i], files[i]);
     for (size_t i = 0; i < libraries.count; i++)
         STRING_LIST_ADD(&argv, "--ro-bind", libraries.items[i], libraries.items[i]);
+    if (spec->inside.host_ports.count > 0)
+        STRING_LIST_ADD(&argv, "--ro-bind", state_host_link_path(spec->identity.instance.text),
+                        HOST_LINK_PATH);
     if (POSTERN_IS_SANITIZED)
         STRING_LIST_ADD(&argv, "--proc", "/proc"); /* the sanitizers' runtime reads it */
     STRING_LIST_ADD(&argv, "--dev-bind", "/dev/urandom", "/dev/urandom", "--ro-bind", sidecar,
@@ -124,22 +135,41 @@ static struct string_list sidecar_command(const struct local_sandbox *local)
     return argv;
 }
 
-static bool start_sidecar(struct sandbox *sandbox, int sockets, struct error *error)
+/* `listener` shows it the way into the sandbox's network. */
+static void start_network_helper(struct proof *helper, int link, int listener)
+{
+    int fds[] = {CHILD_NOTHING, [STDERR_FILENO] = CHILD_CAPTURED, [INIT_SOCKETS_FD] = link,
+                 [INIT_NETWORK_FD] = listener};
+    struct string_list argv = {0};
+
+    STRING_LIST_ADD(&argv, programs_path("postern-init"), "network");
+    child_socket_pair(SOCK_STREAM, &helper->input, &fds[STDOUT_FILENO]);
+    helper->report = helper->input;
+    helper->child = child_start(&(struct child_plan){argv, NULL, fds, COUNT_OF(fds), .dies_with_us = true});
+    close(fds[STDOUT_FILENO]);
+}
+
+/* `sockets` are the inside link's ends: init's, and the sidecar's. */
+static bool start_sidecar(struct sandbox *sandbox, const int sockets[2], struct error *error)
 {
     const struct spec *spec = sandbox->spec;
     struct sidecar_link *link = &sandbox->sidecar;
-    const struct local_sandbox *local = sandbox->backend_data;
+    struct local_sandbox *local = sandbox->backend_data;
     json_t *setup = backend_sidecar_setup(sandbox);
-    size_t fd_count = (spec->settings.ports.count > 0 ? CHANNEL_SOCKETS_FD : CHANNEL_LISTENER_FD) + 1;
+    size_t fd_count = (spec->settings.ports.count > 0 || spec_has_inside_link(spec) ? CHANNEL_SOCKETS_FD
+                                                                                    : CHANNEL_LISTENER_FD) +
+                      1;
     int fds[] = {
-        [STDERR_FILENO] = CHILD_CAPTURED, [CHANNEL_LISTENER_FD] = -1, [CHANNEL_SOCKETS_FD] = sockets};
+        [STDERR_FILENO] = CHILD_CAPTURED, [CHANNEL_LISTENER_FD] = -1, [CHANNEL_SOCKETS_FD] = sockets[1]};
 
     packet_receive(local->init.input, &(char){0}, 1, &fds[CHANNEL_LISTENER_FD], 1);
     child_socket_pair(SOCK_STREAM, &link->fd, &fds[STDIN_FILENO]);
     fds[STDOUT_FILENO] = fds[STDIN_FILENO];
     link->child = child_start(
-        &(struct child_plan){sidecar_command(local), NULL, fds, fd_count, .ends_its_group = true});
+        &(struct child_plan){sidecar_command(local, spec), NULL, fds, fd_count, .ends_its_group = true});
     close(fds[STDIN_FILENO]);
+    if (spec_has_inside_link(spec))
+        start_network_helper(&local->network_helper, sockets[0], fds[CHANNEL_LISTENER_FD]);
     close(fds[CHANNEL_LISTENER_FD]);
 
     for (size_t i = 0; i < spec->settings.ports.count; i++)
@@ -150,7 +180,8 @@ static bool start_sidecar(struct sandbox *sandbox, int sockets, struct error *er
     if (!sidecar_link_begin(link, setup, error))
         return false;
     for (size_t i = 0; i < spec->settings.ports.count; i++)
-        backend_note_published(sandbox, json_string_value(json_array_get(link->listens, i)));
+        backend_note_published(sandbox,
+                               host_ports_port_of(json_string_value(json_array_get(link->listens, i))));
     return true;
 }
 
@@ -171,6 +202,19 @@ static bool send_setup(const struct local_sandbox *local, const struct spec *spe
     return is_sent;
 }
 
+/* A helper that has failed knows why the sidecar did not start. Any other still waits for the sidecar's plan.
+ */
+static bool await_network_helper(struct sandbox *sandbox, bool has_sidecar, int link, struct error *error)
+{
+    struct proof *helper = &((struct local_sandbox *)sandbox->backend_data)->network_helper;
+
+    if (helper->child.pid == 0)
+        return true;
+    if (!has_sidecar && poll(&(struct pollfd){link, POLLRDHUP}, 1, 0) == 0)
+        return kill(helper->child.pid, SIGKILL) == 0;
+    return proof_await(helper, "end", sandbox->spec->on_check, error);
+}
+
 static bool start(struct sandbox *sandbox, struct error *error)
 {
     struct local_sandbox *local = sandbox->backend_data;
@@ -182,11 +226,16 @@ static bool start(struct sandbox *sandbox, struct error *error)
         return false;
     child_socket_pair(SOCK_SEQPACKET, &sockets[0], &sockets[1]);
     bool is_proved =
-        start_init(sandbox, canary.port, sockets[0], error) && start_sidecar(sandbox, sockets[1], error);
+        start_init(sandbox, canary.port, sockets[0], error) && start_sidecar(sandbox, sockets, error);
+
+    is_proved &= await_network_helper(sandbox, is_proved, sockets[1], error);
     if (is_proved) {
-        proof_resume(init);
+        proof_resume_with(init, sandbox->spec->inside.is_transparent && !local->network_helper.has_note
+                                    ? INIT_RESUME_TRANSPARENT
+                                    : '\n');
         is_proved = proof_await(init, "end", sandbox->spec->on_check, error);
     }
+    close(sockets[0]);
     close(sockets[1]);
     close(canary.tcp);
     close(canary.udp);
@@ -200,6 +249,7 @@ static bool stop(struct sandbox *sandbox)
 
     proof_finish(&local->init);
     backend_end_sidecar(sandbox);
+    proof_finish(&local->network_helper);
     return false;
 }
 

@@ -71,6 +71,16 @@ static void count_refusal(struct refusals *refusals, const struct audit_entry *e
     refusals->row_count++;
 }
 
+static void note_host_port(struct refusals *refusals, uint16_t port)
+{
+    for (size_t i = 0; i < refusals->host_port_count; i++) {
+        if (refusals->host_ports[i] == port)
+            return;
+    }
+    if (refusals->host_port_count < COUNT_OF(refusals->host_ports))
+        refusals->host_ports[refusals->host_port_count++] = port;
+}
+
 static void take_line(const char *line, void *context)
 {
     struct collector *collector = context;
@@ -91,6 +101,8 @@ static void take_line(const char *line, void *context)
         return;
     if (entry_has(&entry, FIELD_EVENT, "gap"))
         collector->refusals.unwritten += entry_number(&entry, FIELD_LOST);
+    else if (entry_has(&entry, FIELD_EVENT, "loopback_refused"))
+        note_host_port(&collector->refusals, (uint16_t)entry_number(&entry, FIELD_PORT));
     else if (((is_egress || is_request) && entry.fields[FIELD_REASON].length > 0) || entry_is_cut(&entry))
         count_refusal(&collector->refusals, &entry);
     else if (is_egress && entry_has(&entry, FIELD_WOULD_DENY, "true"))

@@ -31,6 +31,9 @@ struct refusals {
     struct refusals_row rows[REFUSALS_ROWS_MAX];
     size_t row_count;
     bool has_requests;
+    uint16_t host_ports[REFUSALS_ROWS_MAX]; /* refused on the sandbox's loopback, while the host listened on
+                                               them */
+    size_t host_port_count;
     uint64_t without_a_row;
     uint64_t unwritten; /* in a flood, and only counted */
     uint64_t learned;   /* not refused, but only because learning is on */

@@ -34,6 +34,10 @@ struct supervisor {
     size_t operation_count;
     uint64_t syncs;
 
+    /* host_link.c */
+    uv_poll_t host_link;
+    int host_link_fd;
+
     /* reload.c */
     struct arena_mark before_reloads;
     json_t *placeholders; /* those that the sandbox was started with, by name */

@@ -35,6 +35,9 @@ static const char *find_obstacle(const struct supervisor *supervisor, const stru
                "Keep the policy file outside its mounts";
     if (spec->policy.mode == POLICY_OPEN || fresh->mode == POLICY_OPEN)
         return "mode: open has another network, so it needs `postern up --replace`";
+    if (inside_find_change(&spec->inside, &fresh->inside))
+        return arena_format("%s needs a new network in the sandbox, so it needs `postern up --replace`",
+                            inside_find_change(&spec->inside, &fresh->inside));
     if (policy_inspects(fresh) && !spec->opens_tls)
         return "the sandbox was started without requests or secrets, so its clients trust no authority of "
                "its own. That needs `postern up --replace`";

@@ -3,11 +3,13 @@
 #include "base/exit_status.h"
 #include "base/json.h"
 #include "program/message.h"
+#include "sandbox/host_ports.h"
 #include "sandbox/log/log_store.h"
 #include "sandbox/secrets.h"
 #include "sandbox/state.h"
 #include "sandbox/supervisor/commands.h"
 #include "sandbox/supervisor/control_server.h"
+#include "sandbox/supervisor/host_link.h"
 #include "sandbox/supervisor/idle_timer.h"
 #include "sandbox/supervisor/operations.h"
 #include "sandbox/supervisor/reload.h"
@@ -26,11 +28,25 @@
 #define GUARD_CHECK_MS 100
 #define SECRET_COMMAND_MS 60000 /* a password manager may ask for a fingerprint */
 
+/* The others are a sandbox's own business, such as a client that waits for its server to start. */
+static bool could_be_a_host_port(const struct supervisor *supervisor, uint16_t port)
+{
+    struct arena_mark mark = arena_mark();
+    bool could_be = supervisor->is_serving && host_ports_is_listening(port) &&
+                    !host_ports_find_owner(supervisor->sandbox->spec, port);
+
+    arena_release(mark);
+    return could_be;
+}
+
 static bool write_sidecar_record(void *owner, struct slice line, const json_t *record)
 {
     struct supervisor *supervisor = owner;
     bool is_refusal = json_object_get(record, "conn") && strcmp(json_text(record, "decision"), "deny") == 0;
 
+    if (strcmp(json_text(record, "event"), "loopback_refused") == 0 &&
+        !could_be_a_host_port(supervisor, (uint16_t)json_number_at(record, "port")))
+        return true;
     if (!log_writer_add(&supervisor->log, line, is_refusal ? LOG_REFUSAL : LOG_FREE))
         return false;
     if (supervisor->is_serving) {
@@ -166,8 +182,9 @@ static void serve(struct supervisor *supervisor, int signals)
     struct sandbox *sandbox = supervisor->sandbox;
     uv_timer_t *const timers[] = {&supervisor->log_retry, &supervisor->guard_check, &supervisor->idle_timer,
                                   &supervisor->upkeep};
-    uv_poll_t *const polls[] = {&supervisor->control, &supervisor->channel, &supervisor->changes,
-                                &supervisor->init,    &supervisor->signals, &supervisor->launcher};
+    uv_poll_t *const polls[] = {&supervisor->control,  &supervisor->channel, &supervisor->changes,
+                                &supervisor->init,     &supervisor->signals, &supervisor->launcher,
+                                &supervisor->host_link};
 
     list_init(&supervisor->commands);
     for (size_t i = 0; i < COUNT_OF(timers); i++)
@@ -176,6 +193,7 @@ static void serve(struct supervisor *supervisor, int signals)
         uv_timer_start(&supervisor->guard_check, on_guard_check, 0, GUARD_CHECK_MS);
     control_server_start(supervisor);
     upkeep_start(supervisor);
+    host_link_serve(supervisor);
     watch(supervisor, &supervisor->channel, sandbox->sidecar.fd, on_channel);
     watch(supervisor, &supervisor->changes, supervisor->files.fd, on_changes);
     watch(supervisor, &supervisor->init, sandbox->init_socket, commands_on_init);
@@ -240,7 +258,7 @@ static bool prepare(struct supervisor *supervisor, struct error *error)
 
     secrets_hide(&spec->policy.secrets, false);
     return secrets_fetch(&spec->policy.secrets, spec, SECRET_COMMAND_MS, error) &&
-           control_server_listen(supervisor, error) &&
+           control_server_listen(supervisor, error) && host_link_listen(supervisor, error) &&
            operations_admit_background_command(supervisor, error) &&
            file_watch_start(&supervisor->files, &supervisor->log, error);
 }
