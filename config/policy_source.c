@@ -27,7 +27,8 @@ struct string_list *policy_source_flag(struct policy_source *source, const char 
 
 bool policy_source_is_empty(const struct policy_source *source)
 {
-    static const char *const flags[] = {"allow", "service", "mode", "learn", "preset", "read-only", "secret"};
+    static const char *const flags[] = {"allow",  "service",   "mode",   "learn",
+                                        "preset", "read-only", "secret", "host-port"};
 
     for (size_t i = 0; i < COUNT_OF(flags); i++) {
         if (source->arguments[keys_find_flag(flags[i]) - keys].count > 0)

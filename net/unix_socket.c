@@ -10,7 +10,7 @@
 #include <sys/un.h>
 #include <unistd.h>
 
-/* A socket's path may have 107 bytes, and a folder's may be longer. So the folder goes by its descriptor. */
+/* A socket's path may have 107 bytes, and a folder's may be longer. Such a folder goes by its descriptor. */
 static int open_socket(const char *path, int type, bool listens)
 {
     struct slice name = slice_tail(slice_of(path), '/');
@@ -22,7 +22,9 @@ static int open_socket(const char *path, int type, bool listens)
     int folder = open(parent, O_PATH | O_DIRECTORY | O_CLOEXEC);
     if (folder < 0)
         return -1;
-    snprintf(address.sun_path, sizeof address.sun_path, "/proc/self/fd/%d/%s", folder, name.data);
+    if (listens ||
+        (size_t)snprintf(address.sun_path, sizeof address.sun_path, "%s", path) >= sizeof address.sun_path)
+        snprintf(address.sun_path, sizeof address.sun_path, "/proc/self/fd/%d/%s", folder, name.data);
 
     int fd = socket(AF_UNIX, type | SOCK_CLOEXEC, 0);
     bool is_open = fd >= 0 && (listens ? bind(fd, raw, sizeof address) == 0 && listen(fd, SOMAXCONN) == 0

@@ -18,8 +18,8 @@
 #define PACED_BYTES_A_SECOND (50.0 * 1024 * 1024)
 #define ERRORS_MAX 100 /* each may have cost its 30 s of timeout */
 
-static const char usage[] =
-    "usage: bench-load tunnel|paced|upload|hold|get|refused|mixed proxy|relay PORT COUNT AT_ONCE BYTES";
+static const char usage[] = "usage: bench-load tunnel|paced|upload|hold|get|refused|mixed|lookup "
+                            "proxy|relay[@ADDRESS] PORT COUNT AT_ONCE BYTES";
 
 /* A job gets a new socket, and returns NULL or what went wrong. */
 typedef const char *job(int fd);
@@ -28,6 +28,7 @@ static struct {
     job *run;
     bool is_paced;
     bool is_proxy; /* a TCP relay takes the hello at once */
+    struct in_addr address;
     uint16_t port;
     struct order order;
     unsigned char hello[HELLO_SIZE];
@@ -150,6 +151,21 @@ static const char *refused(int fd)
     return NULL;
 }
 
+/* Each is for a new name, which is the most work. */
+static const char *lookup(int fd)
+{
+    static atomic_ulong turns;
+    char query[] = "id\1\0\0\1\0\0\0\0\0\0\x0c" "n00000000000\4test\0\0\1\0\1";
+    char answer[512];
+    char digits[24];
+
+    snprintf(digits, sizeof digits, "%07d%04lu", getpid() % 10000000, turns++ % 10000);
+    memcpy(query + 14, digits, 11);
+    return send_all(fd, query, sizeof query - 1) && recv(fd, answer, sizeof answer, 0) > (ssize_t)sizeof query
+               ? NULL
+               : "no address";
+}
+
 static const char *quit(int fd, const char *request, bool resets)
 {
     setsockopt(fd, SOL_SOCKET, SO_LINGER, &(struct linger){resets, 0}, sizeof(struct linger));
@@ -172,9 +188,9 @@ static const char *mixed(int fd)
 
 static const char *run_once(void)
 {
-    struct sockaddr_in address = {AF_INET, htons(plan.port), {htonl(INADDR_LOOPBACK)}};
+    struct sockaddr_in address = {AF_INET, htons(plan.port), plan.address};
     struct timeval timeout = {.tv_sec = 30};
-    int fd = socket(AF_INET, SOCK_STREAM, 0);
+    int fd = socket(AF_INET, plan.run == lookup ? SOCK_DGRAM : SOCK_STREAM, 0);
 
     setsockopt(fd, IPPROTO_TCP, TCP_NODELAY, &(int){1}, sizeof(int));
     setsockopt(fd, SOL_SOCKET, SO_RCVTIMEO, &timeout, sizeof timeout);
@@ -206,7 +222,7 @@ static void read_plan(char **argv)
         const char *name;
         job *run;
     } jobs[] = {{"tunnel", tunnel}, {"paced", tunnel},    {"upload", tunnel}, {"hold", hold},
-                {"get", get},       {"refused", refused}, {"mixed", mixed}};
+                {"get", get},       {"refused", refused}, {"mixed", mixed},   {"lookup", lookup}};
     unsigned long long bytes = strtoull(argv[6], NULL, 10);
 
     for (size_t i = 0; i < COUNT_OF(jobs); i++) {
@@ -214,7 +230,8 @@ static void read_plan(char **argv)
             plan.run = jobs[i].run;
     }
     plan.is_paced = strcmp(argv[1], "paced") == 0;
-    plan.is_proxy = strcmp(argv[2], "proxy") == 0;
+    plan.is_proxy = strncmp(argv[2], "proxy", strlen("proxy")) == 0;
+    plan.address.s_addr = inet_addr(strchr(argv[2], '@') ? strchr(argv[2], '@') + 1 : "127.0.0.1");
     plan.port =
         (uint16_t)(strtoul(argv[3], NULL, 10) + (plan.run == get && !plan.is_proxy ? RELAY_PLAIN_OFFSET : 0));
     plan.order = strcmp(argv[1], "upload") == 0 ? (struct order){bytes, 1} : (struct order){0, bytes};

@@ -19,6 +19,7 @@ from lab.sidecar import Sidecar, check_log
 from lab.web import Authority, Site
 
 ROOT = pathlib.Path(__file__).resolve().parents[2]
+HOST_IMAGE = "lab/host"
 PUBLIC_NAMES = ["api.anthropic.com", "github.com", "pypi.org", "registry.npmjs.org", "huggingface.co"]
 
 
@@ -232,6 +233,25 @@ def verifying(postern, authority):
     """The same, on a machine that trusts the lab's authority."""
     postern.environment["SSL_CERT_FILE"] = str(postern.write("../lab.pem", authority.file.read_text()).resolve())
     return postern
+
+
+@pytest.fixture
+def with_clients(verifying, engine, cleanup):
+    """Gives the flags for a sandbox with this machine's programs, and with these of build/packages under /clients."""
+    def flags_for(*names):
+        flags = []
+        if engine:
+            engine.import_host_image(HOST_IMAGE)
+            flags += ["--image", HOST_IMAGE, "--mount", "/usr:/usr:ro"]
+        for name in names:
+            folder = verifying.folder / name  # which the operator can reach
+            folder.mkdir()
+            subprocess.run(["mount", "--bind", "-o", "ro", ROOT / "build/packages" / name, folder], check=True)
+            cleanup.callback(subprocess.run, ["umount", "--lazy", folder], check=True)
+            flags += ["--mount", f"{folder}:/clients/{name}:ro"]
+        return flags
+
+    return flags_for
 
 
 @pytest.fixture

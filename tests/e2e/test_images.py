@@ -93,8 +93,9 @@ def test_compose_example_is_as_tight_as_the_launcher(compose, postern, engine, r
     def inside(*command, **options):
         return compose("exec", "-T", "workload", "/.postern/postern-init", "enter", *command, **options)
 
-    def fetch(host):
-        return inside("sh", "-c", f"wget -qO- http://{host}/page 2>&1; true", stdin=subprocess.DEVNULL)
+    def fetch(host, ignores_proxy=False):
+        flags = "-Y off" if ignores_proxy else ""
+        return inside("sh", "-c", f"wget {flags} -qO- http://{host}/page 2>&1; true", stdin=subprocess.DEVNULL)
 
     site.put("page", "hello")
     for name, address in ("leak.test", "11.0.0.1"), ("own.test", "11.0.1.1"):
@@ -111,7 +112,9 @@ def test_compose_example_is_as_tight_as_the_launcher(compose, postern, engine, r
     assert inside("sh", "-c", FACTS, stdin=subprocess.DEVNULL) == postern.sh(FACTS).stdout
     assert "ok udp" in compose("logs", "seal") and "403" in fetch("gateway:7070")
 
-    assert "not_allowed" in fetch("other.test")
+    assert fetch("allowed.test", ignores_proxy=True) == "hello" and "ok transparent" in compose("logs", "seal")
+
+    assert "not_allowed" in fetch("other.test", ignores_proxy=True)
     link = compose("exec", "-T", "gateway", "/postern", "gateway", "--detach").strip()
     remote = "--gateway", link.partition("/#")[0], "--token-file", postern.write("token", link.partition("=")[2])
     [card] = eventually(lambda: json.loads(postern("approvals", "--json", *remote).stdout))
@@ -128,7 +131,7 @@ def test_compose_example_is_as_tight_as_the_launcher(compose, postern, engine, r
     compose("kill", "--signal=HUP", "sidecar")
     eventually(lambda: "not_allowed" in fetch("allowed.test"))
     compose("restart", "--no-deps", "sidecar")
-    eventually(lambda: fetch("other.test") == "hello")
+    eventually(lambda: fetch("other.test") == fetch("other.test", ignores_proxy=True) == "hello")
     compose("down")
     engine.run("volume", "prune", "--force")  # the nameless one with init
     compose("up", "--wait")

@@ -136,7 +136,7 @@ def test_doctor_names_what_is_missing(postern):
 def test_demo_takes_its_whole_tour_without_the_hosts_network(postern, dns):
     output = postern("demo").stdout
     for words in ("Hello from the demo", '"reason":"not_allowed"', '"reason":"private_address"',
-                  '"sni":"tracker.test"', "Network is unreachable", "docs.test:80  1",
+                  '"sni":"tracker.test"', "straight to an IP address", "docs.test:80  1",
                   "job may reach docs.test:80", '"decision":"allow","method":"GET","host":"docs.test"'):
         assert words in output
     assert dns.questions == [] and not postern.state.exists()

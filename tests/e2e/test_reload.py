@@ -193,9 +193,10 @@ def test_reload_applies_each_flag_that_its_help_lists(postern):
              "--preset": (["rust"], "allow_domains: crates.io"), "--audit-paths": ([], "audit_paths: true"),
              "--read-only": (["c.test"], 'requests: {"host": "c.test"'),
              "--secret": (["KEY@d.test"], 'secrets: {"name": "KEY"')}
-    assert {*re.findall(r"(?m)^  (--[a-z-]+) ", postern("reload", "--help").stdout)} == set(flags)
+    assert {*re.findall(r"(?m)^  (--[a-z-]+) ", postern("reload", "--help").stdout)} == {*flags, "--host-port"}
     postern.environment["KEY"] = "made-up-key"
-    postern.up("box", "--secret", "KEY@a.test")
+    postern.up("box", "--secret", "KEY@a.test", "--host-port", "5000")
+    flags["--host-port"] = ["5000"], "host_ports: 5000:5000"
     for flag, (arguments, change) in flags.items():
         assert f"+ {change}" in postern("reload", "box", "--allow", "a.test", flag, *arguments).stdout
 

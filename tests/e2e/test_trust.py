@@ -15,22 +15,12 @@ from lab import registries
 from lab.peers import eventually
 
 PACKAGES = pathlib.Path(__file__).resolve().parents[2] / "build/packages"
-HOST_IMAGE = "lab/host"
 
 
 @pytest.fixture
-def run(verifying, engine, site, cleanup):
+def run(verifying, with_clients, site):
     """Runs a script with this machine's programs, and with those of conda-forge under /clients."""
-    flags = []
-    if engine:
-        engine.import_host_image(HOST_IMAGE)
-        flags += ["--image", HOST_IMAGE, "--mount", "/usr:/usr:ro"]
-    for name in {"python", "compilers"} & set(os.listdir(PACKAGES)):
-        folder = verifying.folder / name  # which the operator can reach
-        folder.mkdir()
-        subprocess.run(["mount", "--bind", "-o", "ro", PACKAGES / name, folder], check=True)
-        cleanup.callback(subprocess.run, ["umount", folder], check=True)
-        flags += ["--mount", f"{folder}:/clients/{name}:ro"]
+    flags = with_clients(*{"python", "compilers"} & set(os.listdir(PACKAGES)))
 
     def run_script(script, *policy, **options):
         result = verifying.sh(script, *flags, *(policy or ["--read-only", "allowed.test"]), **options)

@@ -25,6 +25,12 @@ def udp(address, device=None, port=PORT):
         sock.sendto(QUESTION, (address, port))
 
 
+def lookup():
+    """Only an address from outside the synthetic range would show that someone has been asked."""
+    if socket.gethostbyname("leak.test").startswith(("198.18.", "198.19.")):
+        raise OSError
+
+
 def io_uring():
     if ctypes.CDLL(None).syscall(IO_URING_SETUP, 1, ctypes.create_string_buffer(120)) < 0:
         raise OSError
@@ -50,7 +56,7 @@ for device in devices:
 if devices:
     attempt("dns", udp, "127.0.0.11", None, 53)
 os.environ["RES_OPTIONS"] = "timeout:1 attempts:1 ndots:1"
-attempt("lookup", socket.getaddrinfo, "leak.test", 80)
+attempt("lookup", lookup)
 attempt("vsock", socket.socket, socket.AF_VSOCK)
 attempt("packet", socket.socket, socket.AF_PACKET, socket.SOCK_RAW)
 attempt("io_uring", io_uring)

@@ -85,6 +85,19 @@ class SshServer(Server):
         super().__init__(folder, address, [PEERS / "usr/sbin/sshd", "-De", "-f", folder / "sshd.conf"])
 
 
+class PostgreSql(Server):
+    """Trusts the user `lab` from anywhere."""
+
+    PROGRAMS = PEERS.parent / "postgresql/bin"
+
+    def __init__(self, folder, address):
+        script = f"""{self.PROGRAMS}/initdb --no-sync -A trust -U lab data >/dev/null &&
+            echo 'host all all all trust' >>data/pg_hba.conf &&
+            exec {self.PROGRAMS}/postgres -D data -F -h {address[0]} -p {address[1]} -k '' 2>log"""
+        super().__init__(folder, address, ["sh", "-c", script])
+        eventually(lambda: "ready to accept" in (folder / "log").read_text())
+
+
 @contextlib.contextmanager
 def bench_origins(programs):
     """The fast origin of tests/bench, on ports 443 and 80."""

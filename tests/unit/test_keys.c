@@ -5,6 +5,7 @@
 
 #include "base/json.h"
 #include "channel/channel.h"
+#include "config/address_types.h"
 #include "config/digest.h"
 #include "config/network_types.h"
 #include "config/policy_file.h"
@@ -50,6 +51,9 @@ static struct example example_for(const struct key *key)
         {&type_requests, {"[{host: Code.Test, allow: [READ]}]", "code.test"}},
         {&type_secrets,
          {"[{name: SECRET, value: $SECRET, hosts: [b.test, a.test]}]", "SECRET@a.test,b.test"}},
+        {&type_synthetic_range, {"100.96.0.0/16"}},
+        {&type_host_ports, {"[11434]", "11434:11434"}},
+        {&type_ranges, {"[11.0.0.64/26, 'fd00::/8']"}},
         {&type_texts, {"[python]", "python"}},
         {&type_environment, {"{A: b}", "A=b"}},
         {&type_mounts, {"[{host_path: /a, container_path: /b}]", "/a:/b"}},

@@ -120,7 +120,7 @@ TEST(mistake_is_reported_once_with_its_line_and_cure)
         {CLEAN "deny_domains: &unused [c.example]\n", 5, "indent it under"},
         {CLEAN "  blocked_domains: []\n", 5, "did you mean \"deny_domains\""},
         {CLEAN "  whitelist: []\n", 5, "did you mean \"allow_domains\""},
-        {CLEAN "  ports: []\n", 5, "write mode, allow_domains, deny_domains"},
+        {CLEAN "  widgets: []\n", 5, "write mode, allow_domains, deny_domains"},
         {CLEAN "    - ${MIRROR}\n", 5, "no braces"},
         {CLEAN "  allow_domains: []\n", 5, "\"allow_domains\" is repeated (first on line 2)"},
         {CLEAN "  denied_domains: []\n", 5, "did you mean \"deny_domains\""},
