@@ -17,7 +17,8 @@
 #include <unistd.h>
 
 #define TIMEOUT_MS 60000
-#define RULE_TIMEOUT_MS 10000 /* once the sidecar has answered */
+#define RESOLVER_TIMEOUT_MS 10000 /* once the sidecar has answered */
+#define KERNEL_TIMEOUT_MS 2000
 #define DISCARD_PORT 9
 #define DNS_PORT 53
 
@@ -126,10 +127,10 @@ void probe_loopback_only(const char *instance, uint16_t canary_port)
     struct links links = read_links();
     bool has_resolver = access("/var/run/nscd/socket", F_OK) == 0 ||
                         access("/run/systemd/resolve/io.systemd.Resolve", F_OK) == 0;
-    bool is_udp_stopped = attempt(SOCK_DGRAM, NULL, loopback, canary_port, 2000) == ECONNREFUSED;
+    bool is_udp_stopped = attempt(SOCK_DGRAM, NULL, loopback, canary_port, KERNEL_TIMEOUT_MS) == ECONNREFUSED;
 
     sidecar_answers(instance, loopback);
-    judge("tcp", attempt(SOCK_STREAM, NULL, loopback, canary_port, 2000) == ECONNREFUSED,
+    judge("tcp", attempt(SOCK_STREAM, NULL, loopback, canary_port, KERNEL_TIMEOUT_MS) == ECONNREFUSED,
           "the host's canary cannot be reached", "the host's canary was reached");
     judge("udp", is_udp_stopped, "the host's canary cannot be reached", "the host's canary was reached");
     judge("bound udp", links.count == 0, "there is no interface but loopback",
@@ -170,9 +171,10 @@ static bool resolver_answers(int type, struct in_addr resolver)
     char answer[128];
     int error;
     int fd = start_connecting(type, NULL, resolver, INSIDE_DNS_PORT, &error);
-    bool is_asked = !error && is_ready(fd, POLLOUT, RULE_TIMEOUT_MS) &&
+    bool is_asked = !error && is_ready(fd, POLLOUT, KERNEL_TIMEOUT_MS) &&
                     send(fd, query + skipped, sizeof query - 1 - skipped, MSG_NOSIGNAL) > 0;
-    ssize_t size = is_asked && is_ready(fd, POLLIN, RULE_TIMEOUT_MS) ? recv(fd, answer, sizeof answer, 0) : 0;
+    ssize_t size =
+        is_asked && is_ready(fd, POLLIN, RESOLVER_TIMEOUT_MS) ? recv(fd, answer, sizeof answer, 0) : 0;
 
     close(fd);
     return size > 4 && memcmp(answer + size - 4, "\x7f\0\0\1", 4) == 0;
@@ -194,7 +196,7 @@ static int listen_everywhere(uint16_t *port)
 static int attempt_real_address(int type, uint16_t port)
 {
     return attempt(type, "lo", (struct in_addr){inet_addr(INSIDE_PROBE_ADDRESS)}, port,
-                   type == SOCK_DGRAM ? 0 : RULE_TIMEOUT_MS);
+                   type == SOCK_DGRAM ? 0 : KERNEL_TIMEOUT_MS);
 }
 
 void probe_transparent(struct in_addr range)
@@ -215,8 +217,9 @@ void probe_transparent(struct in_addr range)
               attempt(SOCK_DGRAM, NULL, resolver, port, 0) == EPERM,
           "the kernel refuses to send", "a datagram can be sent to a real or a synthetic address");
     judge("loopback",
-          attempt(SOCK_STREAM, NULL, (struct in_addr){htonl(INADDR_LOOPBACK)}, port, RULE_TIMEOUT_MS) == 0 &&
-              is_ready(listener, POLLIN, RULE_TIMEOUT_MS),
+          attempt(SOCK_STREAM, NULL, (struct in_addr){htonl(INADDR_LOOPBACK)}, port, KERNEL_TIMEOUT_MS) ==
+                  0 &&
+              is_ready(listener, POLLIN, KERNEL_TIMEOUT_MS),
           "the sandbox reaches its own servers", "the sandbox cannot reach its own servers");
     close(listener);
 }

@@ -126,7 +126,7 @@ static const struct reason_facts reasons[REASON_COUNT] = {
         "Look the name up again, and connect to the address in the answer."},
     [REASON_CROSS_SITE] = {"cross_site", 403, ACCESS_DENIED, "http_request_denied",
         "the request comes from another site",
-        "Open the link that `postern ls --json` has, or type this address yourself."},
+        "Open the sandbox's link, or type this address yourself."},
 };
 
 /* Where the cure above would not hold. */

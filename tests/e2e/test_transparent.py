@@ -248,7 +248,7 @@ def test_log_is_replayed_as_tunnels(postern, tls_origin_apart):
     ("synthetic_range: 198.18.0.0/24", "of /8 to /20"), ("synthetic_range: 198.18.0.1/16", "first address"),
     ("synthetic_range: fd00::/16", "IPv4"), ("synthetic_range: 127.0.0.0/16", "loopback"),
     ("synthetic_range: 192.0.0.0/16", "192.0.2.0/24"), ("deny_addresses: [a.test]", "write an address or a range"),
-    ("deny_addresses: [11.0.0.1/24]", "bits set past"), ("deny_addresses: ['']", "blank"),
+    ("deny_addresses: [11.0.0.1/24]", "bits set past"), ("deny_addresses: ['']", "has no value"),
     ("host_ports: [0]", "write the host's port"), ("host_ports: ['localhost:80']", "write the host's port"),
     ("host_ports: [3128]", "13128:3128"), ("host_ports: ['80:81', '80:82']", "both 81 and 82")])
 def test_mistake_names_its_cause(operator, text, words):

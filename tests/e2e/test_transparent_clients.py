@@ -47,7 +47,7 @@ def test_ssh_and_git_need_no_proxy_command(verifying, with_clients, corp, cleanu
     verifying.write("key", server.client_key, 0o600)
     verifying.write("known", f"[corp.test]:2222 {server.host_key}")
     accounts = verifying.write("../passwd", f"agent:x:{verifying.uid}:{verifying.uid}::/tmp:/bin/sh\n").resolve()
-    script = """export GIT_SSH_COMMAND='ssh -F none -p 2222 -i /workspace/key -o UserKnownHostsFile=/workspace/known'
+    script = """export GIT_SSH_COMMAND="ssh -F none -p 2222 -i $PWD/key -o UserKnownHostsFile=$PWD/known"
         git clone -q lab@corp.test:project.git one && cd one && head -c 3000000 /dev/urandom >file && git add file &&
         git -c user.name=lab -c user.email=lab@corp.test commit -qm first && git push -q origin HEAD && cd .. &&
         git clone -q lab@corp.test:project.git two && cmp one/file two/file"""

@@ -57,7 +57,7 @@ def test_sandbox_starts_with_only_the_proxy_where_the_rules_cannot_be_loaded(roo
     site.put("page", "hello")
     listen("127.0.0.1", 5000)
     script = "curl -s http://allowed.test/page; curl -s --noproxy '*' http://allowed.test; echo $?; ip -4 -br a; " \
-        "busybox nc -w 1 127.0.0.1 5000 </dev/null"
+        "curl -sm 1 127.0.0.1:5000"
     result = root_postern.sh(script, "--allow", "allowed.test", "--host-port", "5000", status=None)
     assert result.stdout.startswith("hello6\n") and "198.18" not in result.stdout
     assert [each["host"] for each in root_postern.records("egress")] == ["allowed.test", "localhost"]
