@@ -88,3 +88,28 @@ const char *json_to_bytes(const json_t *string)
 
     return slice_percent_decode(text, bytes, text.length + 1) ? bytes : "";
 }
+
+static json_malloc_t usual_allocator;
+static bool has_allocation_failed;
+
+static void *allocate_until_a_failure(size_t size)
+{
+    void *block = has_allocation_failed ? NULL : usual_allocator(size);
+
+    has_allocation_failed = !block;
+    return block;
+}
+
+/* If one allocation fails and the next does not, jansson drops a byte of a string, or reads past its end. */
+json_t *json_parse(struct slice text, size_t flags)
+{
+    json_free_t release;
+
+    json_get_alloc_funcs(&usual_allocator, &release);
+    json_set_alloc_funcs(allocate_until_a_failure, release);
+    has_allocation_failed = false;
+    json_t *parsed = json_loadb(text.data, text.length, flags, NULL);
+
+    json_set_alloc_funcs(usual_allocator, release);
+    return parsed;
+}

@@ -1,9 +1,13 @@
 /* What jansson lacks: members with a default, and strings that need not be UTF-8. */
 #pragma once
 
+#include "base/slice.h"
 #include "base/string_list.h"
 
 #include <jansson.h>
+
+/* As json_loadb, for a process that goes on when memory runs out. NULL on any failure. */
+json_t *json_parse(struct slice text, size_t flags);
 
 /* A member of an object as a string; "" if there is none. */
 const char *json_text(const json_t *object, const char *key);

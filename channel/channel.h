@@ -36,7 +36,7 @@
 
 /* A published port's link is http://open.SITE:PORT/?postern_token=TOKEN, or has an address for that name. */
 #define RELAY_LINK_PREFIX "open."
-#define RELAY_LINK_PATH "/?postern_token="
+#define RELAY_LINK_PARAMETER "postern_token="
 
 /* The fields of a message that carries a policy. NULL when memory runs out. */
 json_t *channel_write_policy(const struct policy *policy);

@@ -1,6 +1,7 @@
 #include "channel/sidecar_link.h"
 
 #include "approval/client/messages.h"
+#include "base/json.h"
 #include "base/notice.h"
 
 #include <errno.h>
@@ -53,8 +54,7 @@ static enum sidecar_link_state take_record(struct sidecar_link *link, struct sli
 
 static enum sidecar_link_state take_line(struct sidecar_link *link, struct slice line)
 {
-    json_t *parsed =
-        is_printable_line(line) ? json_loadb(line.data, line.length, JSON_REJECT_DUPLICATES, NULL) : NULL;
+    json_t *parsed = is_printable_line(line) ? json_parse(line, JSON_REJECT_DUPLICATES) : NULL;
     const char *type = json_text(parsed, "type");
     enum sidecar_link_state state = SIDECAR_LINK_OPEN;
 

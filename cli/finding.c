@@ -36,14 +36,6 @@ static void judge_request(const struct policy *policy, struct finding *finding)
     finding->would_deny = verdict.would_deny;
 }
 
-/* Clients reach these without the proxy. */
-static bool is_own_loopback(const struct target *target)
-{
-    const char *host = arena_string(target_host_text(target).text);
-
-    return strcmp(host, "localhost") == 0 || strcmp(host, "127.0.0.1") == 0 || strcmp(host, "[::1]") == 0;
-}
-
 struct finding finding_of(const struct policy *policy, struct slice text)
 {
     struct finding finding = {0};
@@ -53,7 +45,7 @@ struct finding finding_of(const struct policy *policy, struct slice text)
     if (finding.refusal.reason || policy->mode == POLICY_OPEN)
         return finding;
 
-    if (is_own_loopback(target) && !policy_decide_host_port(policy, target->port).reason) {
+    if (inside_is_loopback(target) && !policy_decide_host_port(policy, target->port).reason) {
         finding.host_port = inside_find_host_port(&policy->inside.host_ports, target->port);
         return finding;
     }

@@ -6,6 +6,7 @@
 #include "init/protocol.h"
 #include "policy/service.h"
 #include "program/message.h"
+#include "sandbox/host_ports.h"
 #include "sandbox/log/refusals.h"
 
 /* The flag is parsed first: its parts are the sandbox's choice, and it is meant to be pasted into a shell. */
@@ -37,8 +38,8 @@ static bool could_be_a_service(const struct refusals_row *row)
 /* The names by which people mean the machine around a sandbox. */
 static bool means_the_host(const struct refusals_row *row)
 {
-    static const char *const names[] = {"localhost", "127.0.0.1", "[::1]", "host.docker.internal",
-                                        "host.containers.internal"};
+    static const char *const names[] = {
+        "localhost", "127.0.0.1", "[::1]", "0.0.0.0", "host.docker.internal", "host.containers.internal"};
     bool is_by_policy = row->reason == REASON_PORT_NOT_ALLOWED || row->reason == REASON_IP_LITERAL ||
                         row->reason == REASON_NOT_ALLOWED;
 
@@ -89,9 +90,14 @@ static const char *explain(const struct refusals_row *row, const char *sandbox, 
     if (of_inspection)
         return of_inspection;
     if (means_the_host(row))
-        return arena_format(
-            "for this machine's own port: --host-port %u, and connect to localhost without the proxy",
-            row->port);
+        return host_ports_find_owner(&(struct spec){0}, row->port)
+                   ? "that port of this machine is Postern's own, which no sandbox may reach"
+                   : arena_format("for this machine's own port: --host-port %u, and connect to localhost",
+                                  row->port);
+    if (row->reason == REASON_ISOLATED && strcmp(row->host, "localhost") == 0)
+        return arena_format("to allow it: --mode allowlist --host-port %u", row->port);
+    if (row->reason == REASON_UNKNOWN_ADDRESS && row->detail[0])
+        return arena_format("%s. Start it again, with a wider range", cause);
     if (row->reason == REASON_UNKNOWN_ADDRESS)
         return arena_format("%s. The client must look the name up again", cause);
     if (row->reason == REASON_NOT_ALLOWED && lasts && row->request_id[0])

@@ -75,7 +75,8 @@ static struct words review_rule(const struct policy *policy, const struct rulese
     if (denial && (!is_wildcard || denial->text[0] == '*'))
         return words_of("can never match: deny_domains has ", denial->text);
     if (policy_is_loopback_name(&name))
-        return words_of("can never match: such names are loopback, which is always refused", "");
+        return words_of("can never match: such names are loopback, which is always refused",
+                        ". For a port of this machine, use --host-port");
     if (is_wildcard && is_above_customer_names(rule->text + 2))
         return words_of("covers hosts that anyone can rent. Allow the exact ones that you need", "");
     return words_of("", "");
@@ -85,6 +86,13 @@ static struct words review_service(const struct policy *policy, const struct ser
 {
     struct hostname name;
 
+    struct address_range first_of_range = {inside_range(&policy->inside.range).first, 126};
+
+    if (service->is_literal && policy->inside.is_transparent &&
+        address_is_in(&service->ranges[0].first, &first_of_range))
+        return words_of("is one of the sandbox's own addresses, so only the proxy's clients reach it: set "
+                        "another synthetic_range",
+                        "");
     if (hostname_parse(slice_of(service->host.text), &name) != HOSTNAME_VALID)
         return words_of("", "");
     const struct ruleset_entry *denial = ruleset_match(&policy->deny, &name);
@@ -92,7 +100,8 @@ static struct words review_service(const struct policy *policy, const struct ser
     if (denial)
         return words_of("can never match as a service: deny_domains has ", denial->text);
     if (policy_is_loopback_name(&name))
-        return words_of("can never match as a service: such names are loopback, which is always refused", "");
+        return words_of("can never match as a service: such names are loopback, which is always refused",
+                        ". For a port of this machine, use --host-port");
     return words_of("", "");
 }
 

@@ -2,6 +2,26 @@
 
 #include <string.h>
 
+#define ONWARD_PATH_MAX (2 * KIB)
+
+static const char *find(struct slice text, const char *part)
+{
+    return memmem(text.data, text.length, part, strlen(part));
+}
+
+/* The token's parameter in the query, with its name; or empty. */
+static struct slice find_parameter(const struct browser_access *access, struct slice path)
+{
+    slice_cut(&path, '?');
+    while (path.length > 0) {
+        struct slice parameter = slice_cut(&path, '&');
+
+        if (slice_starts_with(parameter, access->parameter))
+            return parameter;
+    }
+    return slice_of("");
+}
+
 static bool is_named(const struct target *host, const char *prefix, const char *site)
 {
     struct slice name = hostname_slice(&host->host);
@@ -52,17 +72,29 @@ static bool names_us_or_nobody(const struct http_head *head, const char *field, 
             slice_same_nocase(source.written, host->written) && (is_own_site || source.port == host->port));
 }
 
-/* Browsers send Sec-Fetch-Site to localhost names, but not to other hosts without TLS. */
+/* Browsers send Sec-Fetch-Site to localhost names, but neither for a WebSocket nor to other hosts without
+ * TLS. */
 static bool is_from_here(const struct http_head *head, const struct target *host, bool is_own_site)
 {
     struct slice site;
 
-    if (!names_us_or_nobody(head, "origin", host, is_own_site))
-        return false;
     if (http_head_find(head, "sec-fetch-site", &site) == 0)
-        return names_us_or_nobody(head, "referer", host, is_own_site);
+        return names_us_or_nobody(head, "origin", host, is_own_site) &&
+               names_us_or_nobody(head, "referer", host, is_own_site);
     return slice_equals(site, "none") || slice_equals(site, "same-origin") ||
            (is_own_site && slice_equals(site, "same-site"));
+}
+
+static bool has_field(const struct http_head *head, const char *name)
+{
+    return http_head_find(head, name, &(struct slice){0}) > 0;
+}
+
+static bool is_own_preflight(const struct http_request *request, const struct target *host)
+{
+    return slice_equals(request->method, "OPTIONS") &&
+           has_field(&request->head, "access-control-request-method") &&
+           has_field(&request->head, "origin") && names_us_or_nobody(&request->head, "origin", host, true);
 }
 
 enum browser_verdict browser_access_judge(const struct browser_access *access,
@@ -73,15 +105,37 @@ enum browser_verdict browser_access_judge(const struct browser_access *access,
     if (request->form != HTTP_FORM_ORIGIN || http_head_find(&request->head, "host", &value) != 1 ||
         target_parse(value, PORT_HTTP, host).reason || !target_host_text(host).text[0])
         return BROWSER_WITHOUT_TOKEN;
-    if (slice_starts_with(request->path, access->link_path))
-        return slice_equals_in_constant_time(slice_after(request->path, strlen(access->link_path)),
-                                             access->token)
+    struct slice parameter = find_parameter(access, request->path);
+    bool is_own_site = is_named(host, "", access->site);
+
+    if (parameter.length > 0)
+        return slice_equals_in_constant_time(slice_after(parameter, strlen(access->parameter)), access->token)
                    ? BROWSER_OPENS_LINK
                    : BROWSER_WITHOUT_TOKEN;
-    if (is_named(host, access->link_prefix, access->site) || !has_cookie(access, &request->head))
+    if (is_own_site && is_own_preflight(request, host))
+        return BROWSER_ASKS_FOR_CORS;
+    if (is_named(host, access->link_prefix, access->site) || !has_cookie(access, &request->head) ||
+        find(request->path, access->token))
         return BROWSER_WITHOUT_TOKEN;
-    return is_from_here(&request->head, host, is_named(host, "", access->site)) ? BROWSER_ADMITTED
-                                                                                : BROWSER_FROM_ANOTHER_SITE;
+    if (!is_own_site && has_field(&request->head, "service-worker"))
+        return BROWSER_WANTS_WORKER;
+    return is_from_here(&request->head, host, is_own_site) ? BROWSER_ADMITTED : BROWSER_FROM_ANOTHER_SITE;
+}
+
+static void write_onward_path(const struct browser_access *access, struct slice path, struct writer *response)
+{
+    struct slice parameter = find_parameter(access, path);
+    size_t before = (size_t)(parameter.data - path.data);
+    struct slice after = slice_after(path, before + parameter.length + 1);
+
+    if (path.length > ONWARD_PATH_MAX) {
+        writer_char(response, '/');
+        return;
+    }
+    writer_slice(
+        response,
+        slice_first(path, after.length > 0 ? before : before - 1)); /* a last one takes its ? or & along */
+    writer_slice(response, after);
 }
 
 /* After a click on another site, a redirect would still count as that site's, and so carry no strict cookie.
@@ -93,15 +147,15 @@ void browser_access_write_welcome(const struct browser_access *access, const str
     bool has_site = is_named(host, access->link_prefix, access->site);
 
     http_head_find(&request->head, "sec-fetch-site", &site);
-    bool may_redirect =
-        slice_equals(site, "none") && http_head_find(&request->head, "referer", &(struct slice){0}) == 0;
+    bool may_redirect = slice_equals(site, "none") && !has_field(&request->head, "referer");
 
     writer_text(response, may_redirect ? "HTTP/1.1 303 See Other\r\nLocation: "
                                        : "HTTP/1.1 200 OK\r\nRefresh: 0; url=");
-    if (has_site)
-        writer_format(response, "http://%s:%u", access->site, host->port);
+    writer_format(response, "http://%s:%u", has_site ? access->site : target_host_text(host).text,
+                  host->port);
+    write_onward_path(access, request->path, response);
     writer_format(response,
-                  "/\r\nSet-Cookie: " BROWSER_ACCESS_COOKIE_PREFIX
+                  "\r\nSet-Cookie: " BROWSER_ACCESS_COOKIE_PREFIX
                   "%.*s=%s; Path=/; HttpOnly; SameSite=Strict%s%s\r\n",
                   SLICE_ARGS(site_id(access)), access->token, has_site ? "; Domain=" : "",
                   has_site ? access->site : "");
@@ -110,7 +164,23 @@ void browser_access_write_welcome(const struct browser_access *access, const str
     http_head_write_end(false, response);
 }
 
-static struct slice other_cookies(struct slice cookies, struct writer *storage)
+void browser_access_write_consent(const struct http_request *request, struct writer *response)
+{
+    static const char *const echoes[][2] = {{"origin", "Origin"},
+                                            {"access-control-request-method", "Methods"},
+                                            {"access-control-request-headers", "Headers"}};
+    struct slice value;
+
+    writer_text(response, "HTTP/1.1 204 No Content\r\nAccess-Control-Allow-Credentials: true\r\n");
+    for (size_t i = 0; i < COUNT_OF(echoes); i++) {
+        if (http_head_find(&request->head, echoes[i][0], &value) == 1)
+            writer_format(response, "Access-Control-Allow-%s: %.*s\r\n", echoes[i][1],
+                          SLICE_ARGS(slice_first(value, KIB)));
+    }
+    http_head_write_end(false, response);
+}
+
+struct slice browser_access_write_other_cookies(struct slice cookies, struct writer *storage)
 {
     size_t start = storage->length;
 
@@ -125,7 +195,8 @@ static struct slice other_cookies(struct slice cookies, struct writer *storage)
     return slice_trim(slice_after(writer_result(storage), start));
 }
 
-void browser_access_remove_cookies(struct http_head *head, struct writer *storage)
+void browser_access_remove_tokens(const struct browser_access *access, struct http_head *head,
+                                  struct writer *storage)
 {
     size_t kept = 0;
 
@@ -134,8 +205,8 @@ void browser_access_remove_cookies(struct http_head *head, struct writer *storag
         bool is_cookie = slice_equals_nocase(field.name, "cookie");
 
         if (is_cookie)
-            field.value = other_cookies(field.value, storage);
-        if (!is_cookie || field.value.length > 0)
+            field.value = browser_access_write_other_cookies(field.value, storage);
+        if ((!is_cookie || field.value.length > 0) && !find(field.value, access->token))
             head->fields[kept++] = field;
     }
     head->field_count = kept;

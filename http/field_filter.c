@@ -1,5 +1,6 @@
 #include "http/field_filter.h"
 
+#include "http/browser_access.h"
 #include "http/head.h"
 #include "http/scan.h"
 
@@ -48,7 +49,7 @@ static size_t pass_blotted(struct field_filter *filter, struct slice bytes, stru
 
 static void enter(struct field_filter *filter, enum field_filter_state state)
 {
-    *filter = (struct field_filter){.name = filter->name, .state = state};
+    *filter = (struct field_filter){filter->name, filter->removes_cookies, state};
 }
 
 /* Returns what stands before the first LF, and notes how that ends. */
@@ -101,6 +102,18 @@ static bool offers_to_hide_requests(struct slice protocols)
     return false;
 }
 
+static void write_other_cookies(struct slice name, struct slice value, struct writer *output)
+{
+    size_t start = output->length;
+
+    writer_slice(output, name);
+    writer_char(output, ':');
+    if (browser_access_write_other_cookies(slice_cut(&value, '\r'), output).length > 0)
+        writer_text(output, "\r\n");
+    else
+        output->length = start;
+}
+
 static void write_fields(const struct field_filter *filter, struct slice lines, struct writer *output)
 {
     while (lines.length > 0) {
@@ -111,6 +124,10 @@ static void write_fields(const struct field_filter *filter, struct slice lines, 
         if (slice_equals_nocase(name, filter->name) ||
             (slice_equals_nocase(name, "upgrade") && offers_to_hide_requests(value)))
             continue;
+        if (filter->removes_cookies && slice_equals_nocase(name, "cookie")) {
+            write_other_cookies(name, value, output);
+            continue;
+        }
         writer_slice(output, line);
         writer_char(output, '\n');
     }

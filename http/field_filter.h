@@ -25,9 +25,10 @@ enum field_filter_blot {
     FIELD_FILTER_IN_OTHER_LINE,
 };
 
-/* Set `name`, and leave the rest zero. */
+/* Set the first two, and leave the rest zero. */
 struct field_filter {
     const char *name;
+    bool removes_cookies; /* those of http/browser_access.h too, from each head */
     enum field_filter_state state;
     char line_end[sizeof " HTTP/1.1\r" - 1]; /* the last bytes of the present line */
     size_t line_length;

@@ -263,8 +263,8 @@ bool address_parse_range(struct slice text, struct address_range *range, struct 
     if (range->bits < (address_is_ipv4(&range->first) ? IPV4_OFFSET_BITS + 8 : 7))
         return error_add(error, "that is a catch-all: write the range that the service is in");
     if (overlaps_what_is_never_a_service(range))
-        return error_add(
-            error, "loopback, link-local, metadata, multicast and unspecified addresses are never allowed");
+        return error_add(error, "loopback, link-local, metadata, multicast and unspecified addresses are "
+                                "never allowed. For a port of this machine's loopback, use --host-port");
     return true;
 }
 

@@ -92,6 +92,18 @@ const struct host_port *inside_find_host_port(const struct host_ports *ports, ui
                    compare_ports);
 }
 
+bool inside_is_loopback(const struct target *target)
+{
+    static const char *const spellings[] = {"localhost", "127.0.0.1", "[::1]", "0.0.0.0"};
+    struct host_text host = target_host_text(target);
+
+    for (size_t i = 0; i < COUNT_OF(spellings); i++) {
+        if (strcmp(host.text, spellings[i]) == 0)
+            return true;
+    }
+    return false;
+}
+
 bool inside_reaches_host_port(const struct host_ports *ports, uint16_t host)
 {
     for (size_t i = 0; i < ports->count; i++) {

@@ -2,6 +2,7 @@
 
 #include "policy/address.h"
 #include "policy/problems.h"
+#include "policy/target.h"
 
 /* What the policy says of the network inside a sandbox. That network is built once, at the sandbox's start.
  */
@@ -36,6 +37,9 @@ struct address_range inside_range(const struct address_range *range);
 
 /* By the port inside. NULL if there is none. */
 const struct host_port *inside_find_host_port(const struct host_ports *ports, uint16_t inside);
+
+/* Whether a client in the sandbox means its own loopback by this target. */
+bool inside_is_loopback(const struct target *target);
 
 /* Whether some port inside leads to this one of the host. */
 bool inside_reaches_host_port(const struct host_ports *ports, uint16_t host);

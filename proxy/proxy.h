@@ -41,6 +41,8 @@ struct proxy {
     struct approvals approvals;
     struct tls_contexts *tls; /* NULL until a policy inspects */
     struct destinations destinations;
+    struct name_table *names;           /* NULL without transparent connections */
+    struct host_port_relay *host_ports; /* NULL without any */
     struct meters meters;
     struct counts counts;
     bool awaits_probe;      /* which comes before any workload */

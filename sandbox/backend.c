@@ -51,7 +51,7 @@ static const char *link_to(const struct sandbox *sandbox, uint16_t port)
 
     if (spec->has_old_sidecar)
         return NULL;
-    return arena_format("http://%s" RELAY_LINK_PATH "%s",
+    return arena_format("http://%s/?" RELAY_LINK_PARAMETER "%s",
                         is_localhost ? arena_format(RELAY_LINK_PREFIX "%s:%u", spec_site(spec), port)
                                      : address,
                         sandbox->state.token);

@@ -1,6 +1,7 @@
 #include "approval/client/gateway_call.h"
 
 #include "approval/client/gateway_socket.h"
+#include "base/json.h"
 #include "http/message.h"
 #include "http/response.h"
 #include "system/lines.h"
@@ -80,8 +81,8 @@ static void fail(struct gateway_call *call, const char *cause)
 static void deliver(struct gateway_call *call)
 {
     struct slice text = writer_result(&call->answer.body);
-    struct gateway_call_result result = {
-        .status = call->status, .body = json_loadb(text.data, text.length, JSON_REJECT_DUPLICATES, NULL)};
+    struct gateway_call_result result = {.status = call->status,
+                                         .body = json_parse(text, JSON_REJECT_DUPLICATES)};
     bool is_success = call->status >= 200 && call->status < 300;
 
     if (!is_success && json_text(result.body, "message")[0])

@@ -1,5 +1,6 @@
 #include "docker/deerflow/control.h"
 
+#include "base/json.h"
 #include "docker/deerflow/setup.h"
 #include "net/unix_socket.h"
 #include "program/message.h"
@@ -41,7 +42,7 @@ static int call(char **arguments)
         json_array_append_new(words, json_string_nocheck(*arguments));
     struct slice line =
         lines_send_json(fd, words, 0) ? lines_await(&input, fd, ANSWER_TIMEOUT_MS) : slice_of("");
-    json_t *answer = json_loadb(line.data, line.length, 0, NULL);
+    json_t *answer = json_parse(line, 0);
     int status = answer ? (int)json_number_at(answer, "status") : EXIT_FAILURE;
 
     if (json_object_get(answer, "output") && (puts(json_text(answer, "output")) < 0 || fflush(stdout) != 0)) {

@@ -1,5 +1,6 @@
 #include "docker/deerflow/server.h"
 
+#include "base/json.h"
 #include "docker/deerflow/calls.h"
 #include "docker/deerflow/cards.h"
 #include "docker/deerflow/control.h"
@@ -22,7 +23,7 @@ static void take_call(struct channel_link *link, int listener)
     struct lines input = {.limit = CONTROL_LINE_MAX};
     int caller = accept4(listener, NULL, NULL, SOCK_CLOEXEC);
     struct slice line = caller < 0 ? slice_of("") : lines_await(&input, caller, CALLER_TIMEOUT_MS);
-    json_t *words = json_loadb(line.data, line.length, 0, NULL);
+    json_t *words = json_parse(line, 0);
 
     /* The caller tells of an answer that does not arrive. Here, a message would land in the audit log. */
     lines_send_json(caller, calls_answer(link, words), MSG_DONTWAIT);

@@ -4,7 +4,7 @@
 #include "system/process.h"
 
 /* For the standard streams, the loop, the listeners, DNS, the gateway, and the spare pipes. */
-#define FIXED_DESCRIPTORS 52
+#define FIXED_DESCRIPTORS 48
 
 static size_t least(size_t one, size_t other)
 {

@@ -15,7 +15,7 @@
 
 bool channel_commands_dispatch(struct proxy *proxy, struct slice line, struct error *error)
 {
-    json_t *command = json_loadb(line.data, line.length, 0, NULL);
+    json_t *command = json_parse(line, 0);
     const char *type = json_text(command, "type");
     struct decision decision;
     struct policy policy;

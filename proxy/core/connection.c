@@ -104,18 +104,16 @@ void connection_accept(struct proxy *proxy, int fd, const struct frontend *front
     static const struct stream_owner owner = {.set_timeout = set_stream_timeout, .on_end = on_stream_end};
     struct connection *conn = calloc(1, sizeof *conn);
     struct transport *client = endpoint_open(&proxy->poller, fd, on_client_ready, conn);
-    uint64_t id = ++proxy->accepted;
 
     if (!conn || !client) {
-        records_deny_unread(&proxy->log, id, REASON_OVERLOADED);
+        records_deny_unread(&proxy->log, ++proxy->accepted, REASON_OVERLOADED);
         transport_close(client);
         free(conn);
         return;
     }
     conn->proxy = proxy;
     conn->client = client;
-    conn->stream = (struct stream){
-        .proxy = proxy, .owner = &owner, .frontend = frontend, .client = client, .connection_id = id};
+    conn->stream = (struct stream){.proxy = proxy, .owner = &owner, .frontend = frontend, .client = client};
     uv_timer_init(&proxy->loop, &conn->timer);
     join(&proxy->active, conn);
     stream_start(&conn->stream);

@@ -10,7 +10,15 @@ void stream_start(struct stream *stream)
     stream->verdict.grant = DECISION_NONE;
     stream->error_format = stream->frontend->is_silent ? ERROR_FORMAT_NONE : ERROR_FORMAT_HTTP;
     stream->opened_at = uv_now(&stream->proxy->loop);
+    if (!stream->frontend->numbers_later)
+        stream_number(stream);
     stream_enter(stream, stream->frontend->first_step);
+}
+
+void stream_number(struct stream *stream)
+{
+    if (!stream->connection_id)
+        stream->connection_id = ++stream->proxy->accepted;
 }
 
 void stream_enter(struct stream *stream, const struct stream_step *step)
@@ -147,6 +155,7 @@ static void record_end(struct stream *stream, struct slice host, struct refusal 
     };
     bool was_allowed = stream->step->state >= STREAM_AUDITING;
 
+    stream_number(stream);
     if (was_allowed)
         records_close(&proxy->log, subject_of(stream, host), refusal, totals);
     else

@@ -47,6 +47,7 @@ struct stream_step {
 struct frontend {
     const char *event; /* of the decision in the audit log; NULL if there is no decision */
     bool is_in_metrics;
+    bool numbers_later;
     bool is_silent; /* its clients need not speak HTTP, so a refusal is a reset until more is known */
     uint16_t port;  /* the target's, if the listener fixes it */
     const struct stream_step *first_step;
@@ -75,7 +76,7 @@ struct stream {
     const struct stream_owner *owner;
     const struct frontend *frontend;
     struct transport *client; /* the owner closes it */
-    uint64_t connection_id;
+    uint64_t connection_id;   /* see stream_number */
 
     const struct stream_step *step;
     struct link in_proxy;
@@ -115,6 +116,10 @@ struct stream {
 
 /* Enters the front end's first step. It reads nothing yet. */
 void stream_start(struct stream *stream);
+
+/* Gives it its number, unless it has one. A transparent client may only want a lookup, which has no record.
+ */
+void stream_number(struct stream *stream);
 
 /* A step with `on_input` gives the client the policy's head_timeout. Any other keeps the deadline. */
 void stream_enter(struct stream *stream, const struct stream_step *step);

@@ -2,6 +2,7 @@
 
 #include "net/unix_socket.h"
 #include "proxy/core/admission.h"
+#include "proxy/core/relay.h"
 #include "system/host_link.h"
 #include "system/packet.h"
 
@@ -76,26 +77,57 @@ static void on_answers(struct transport *supervisor)
     ask_supervisor(supervisor->owner);
 }
 
-static void on_client(struct stream *stream)
+static void dial(struct stream *stream)
 {
     static const struct stream_step dialling = {.state = STREAM_DIALLING,
                                                 .on_ready = stream_end_if_client_failed,
                                                 .timeout = {REASON_ORIGIN_TIMEOUT}};
-    const struct host_port_listener *listener =
-        CONTAINER_OF(unconst(stream->frontend), struct host_port_listener, frontend);
+    struct proxy *proxy = stream->proxy;
 
-    if (!admission_begin_host_port(stream, listener->inside))
-        return;
     stream_enter(stream, &dialling);
-    stream_set_timeout(stream, 1000 * (uint64_t)stream->proxy->policy->limits.connect_timeout);
-    list_append(&listener->relay->unasked, &stream->wait.link);
-    ask_supervisor(listener->relay);
+    stream_set_timeout(stream, 1000 * (uint64_t)proxy->policy->limits.connect_timeout);
+    list_append(&proxy->host_ports->unasked, &stream->wait.link);
+    ask_supervisor(proxy->host_ports);
+}
+
+static void on_client(struct stream *stream)
+{
+    if (admission_begin_host_port(
+            stream, CONTAINER_OF(unconst(stream->frontend), struct host_port_listener, frontend)->inside))
+        dial(stream);
+}
+
+bool host_ports_take(struct stream *stream, const struct http_request *request)
+{
+    const struct target *target = &request->target;
+    const struct host_port *port =
+        inside_find_host_port(&stream->proxy->policy->inside.host_ports, target->port);
+    struct refusal refusal = NO_REFUSAL;
+
+    if (!stream->proxy->host_ports || !port || !inside_is_loopback(target))
+        return false;
+    stream->target.port = port->host;
+    if (!admission_begin_host_port(stream, port->inside))
+        return true;
+    if (request->form == HTTP_FORM_CONNECT) {
+        pool_consume(stream->up.pool, &stream->up.inbox, stream->head_scan.scanned);
+    } else {
+        stream->target.is_tunnel = false;
+        stream->verdict.protocol = PROTOCOL_HTTP;
+        refusal = relay_stage_request(stream, request, target_host_text(target).text, target->port);
+    }
+    if (refusal.reason)
+        stream_end(stream, refusal, NULL);
+    else
+        dial(stream);
+    return true;
 }
 
 bool host_ports_start(struct host_port_relay *relay, struct proxy *proxy, struct error *error)
 {
     int fd = unix_socket_connect(HOST_LINK_PATH, SOCK_SEQPACKET | SOCK_NONBLOCK);
 
+    proxy->host_ports = relay;
     list_init(&relay->unasked);
     list_init(&relay->asked);
     if (fd < 0)
@@ -124,7 +156,6 @@ bool host_ports_add(struct host_port_relay *relay, struct proxy *proxy, int list
                                         .port = port->host,
                                         .first_step = &arriving};
     added->inside = inside;
-    added->relay = relay;
     return listener_adopt(&added->listener, proxy, listener, &added->frontend, error);
 }
 

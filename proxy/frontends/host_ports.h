@@ -12,7 +12,6 @@ struct host_port_listener {
     struct frontend frontend;
     struct listener listener;
     uint16_t inside;
-    struct host_port_relay *relay;
 };
 
 /* All zeros is none. */
@@ -29,6 +28,9 @@ struct host_port_relay {
 MUST_USE bool host_ports_start(struct host_port_relay *relay, struct proxy *proxy, struct error *error);
 MUST_USE bool host_ports_add(struct host_port_relay *relay, struct proxy *proxy, int listener,
                              uint16_t inside, struct error *error);
+
+/* For a client that sends even its loopback to the proxy. False if the request is for no host port. */
+MUST_USE bool host_ports_take(struct stream *stream, const struct http_request *request);
 
 /* Safe to repeat. */
 void host_ports_stop_listening(struct host_port_relay *relay);

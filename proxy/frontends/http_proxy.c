@@ -1,6 +1,8 @@
 #include "proxy/frontends/http_proxy.h"
 
 #include "proxy/core/admission.h"
+#include "proxy/frontends/host_ports.h"
+#include "proxy/inside/name_table.h"
 #include "proxy/log/records.h"
 
 #include <string.h>
@@ -17,6 +19,14 @@ static void answer_probe(struct stream *stream)
     transport_write(stream->client, writer_result(&answer), TRANSPORT_NOW);
     records_probe(&proxy->log, stream->connection_id);
     stream_end_answered(stream);
+}
+
+/* Some clients look a name up themselves, and then give the proxy its address. */
+static void restore_name(struct name_table *names, struct target *target)
+{
+    if (names && target->has_address && address_is_ipv4(&target->address) &&
+        name_table_find(names, socket_address_of(&target->address, 0).ipv4.sin_addr, &target->host))
+        target->is_literal = target->has_address = false;
 }
 
 static void find_target(struct stream *stream)
@@ -37,7 +47,8 @@ static void find_target(struct stream *stream)
     } else if (refusal.reason) {
         struct evidence evidence = stream_set_target(stream, &request.target);
         stream_end(stream, refusal, &evidence);
-    } else {
+    } else if (!host_ports_take(stream, &request)) {
+        restore_name(stream->proxy->names, &request.target);
         admission_begin(stream, &request.target, request.form == HTTP_FORM_CONNECT ? NULL : &request);
     }
 }

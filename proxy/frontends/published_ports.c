@@ -13,55 +13,60 @@ static const struct published_listener *listener_of(const struct stream *stream)
 }
 
 /* Many clients send the token with every request, and the sandbox must see it in none. */
-static bool hide_token(struct flow *up, const char *header)
+static bool hide_token(struct flow *up, const struct published_options *options)
 {
     up->filter = malloc(sizeof *up->filter);
     if (up->filter)
-        *up->filter = (struct field_filter){.name = header};
+        *up->filter = (struct field_filter){options->header, .removes_cookies = options->site[0] != '\0'};
     return up->filter != NULL;
 }
 
-static void welcome(struct stream *stream, const struct browser_access *access,
-                    const struct http_request *request, const struct target *host)
-{
-    char text[KIB];
-    struct writer response = WRITER_OVER(text);
-
-    browser_access_write_welcome(access, request, host, &response);
-    transport_write(stream->client, writer_result(&response), TRANSPORT_NOW);
-    records_link(&stream->proxy->log, stream->connection_id, stream->target.port);
-    stream_end_answered(stream);
-}
-
 /* Each of a browser's requests must be judged, so only this one goes on, and without the token. */
-static struct refusal stage_request(struct stream *stream, struct http_request *request,
-                                    const struct target *host)
+static struct refusal stage_request(struct stream *stream, const struct browser_access *access,
+                                    struct http_request *request, const struct target *host)
 {
     static char cookies[HTTP_HEAD_MAX];
 
-    browser_access_remove_cookies(&request->head, &WRITER_OVER(cookies));
+    browser_access_remove_tokens(access, &request->head, &WRITER_OVER(cookies));
     stream->verdict.protocol = PROTOCOL_HTTP;
     stream->target.expectation = request->expectation;
     return relay_stage_request(stream, request, target_host_text(host).text, host->port);
 }
 
-/* It ends the stream itself after a link. */
+/* It answers a link and a preflight itself, and then ends the stream. */
 static struct refusal admit_browser(struct stream *stream, struct slice head)
 {
     const struct published_options *options = listener_of(stream)->ports->options;
-    const struct browser_access access = {options->site, RELAY_LINK_PREFIX, RELAY_LINK_PATH, options->token};
+    const struct browser_access access = {options->site, RELAY_LINK_PREFIX, RELAY_LINK_PARAMETER,
+                                          options->token};
     struct http_request request;
     struct target host;
 
     if (!options->site[0] || http_request_parse(head, &request).reason)
         return refusal_of(REASON_BAD_TOKEN, NULL);
-    enum browser_verdict verdict = browser_access_judge(&access, &request, &host);
+    char text[BROWSER_ACCESS_RESPONSE_MAX];
+    struct writer response = WRITER_OVER(text);
 
-    if (verdict == BROWSER_ADMITTED)
-        return stage_request(stream, &request, &host);
-    if (verdict != BROWSER_OPENS_LINK)
-        return refusal_of(verdict == BROWSER_FROM_ANOTHER_SITE ? REASON_CROSS_SITE : REASON_BAD_TOKEN, NULL);
-    welcome(stream, &access, &request, &host);
+    switch (browser_access_judge(&access, &request, &host)) {
+    case BROWSER_ADMITTED:
+        return stage_request(stream, &access, &request, &host);
+    case BROWSER_WITHOUT_TOKEN:
+        return refusal_of(REASON_BAD_TOKEN, NULL);
+    case BROWSER_FROM_ANOTHER_SITE:
+        return refusal_of(REASON_CROSS_SITE, NULL);
+    case BROWSER_WANTS_WORKER:
+        return refusal_of(REASON_CROSS_SITE,
+                          "a service worker at an address could read the token in the link");
+    case BROWSER_OPENS_LINK:
+        browser_access_write_welcome(&access, &request, &host, &response);
+        break;
+    case BROWSER_ASKS_FOR_CORS:
+        browser_access_write_consent(&request, &response);
+        break;
+    }
+    transport_write(stream->client, writer_result(&response), TRANSPORT_NOW);
+    records_link(&stream->proxy->log, stream->connection_id, stream->target.port);
+    stream_end_answered(stream);
     return NO_REFUSAL;
 }
 
@@ -81,7 +86,7 @@ static struct refusal admit(struct stream *stream, struct slice head)
     if (tokens > 1 || !slice_equals_in_constant_time(token, options->token))
         return refusal_of(REASON_BAD_TOKEN, NULL);
     stream->verdict.protocol = PROTOCOL_OTHER;
-    return hide_token(&stream->up, options->header) ? NO_REFUSAL : refusal_of(REASON_OVERLOADED, NULL);
+    return hide_token(&stream->up, options) ? NO_REFUSAL : refusal_of(REASON_OVERLOADED, NULL);
 }
 
 static void check_token(struct stream *stream)

@@ -90,6 +90,7 @@ static void find_target(struct stream *stream)
         name_server_adopt(names, stream);
         return;
     }
+    stream_number(stream);
     stream->target.is_transparent = true;
     stream->target.port = ntohs(wanted.sin_port);
     if (!name_table_find(&names->table, wanted.sin_addr, &stream->target.host))
@@ -126,6 +127,7 @@ bool transparent_start(struct transparent *transparent, struct proxy *proxy, int
 
     transparent->frontend = (struct frontend){.event = "egress",
                                               .is_in_metrics = true,
+                                              .numbers_later = true,
                                               .is_silent = true,
                                               .first_step = &finding,
                                               .confirm_tunnel = confirm_tunnel};

@@ -55,8 +55,16 @@ static void note_real_address(struct proxy *proxy, const struct address *address
             ? "a reload has added this service, so until a restart only the proxy's clients reach it"
             : "the client connected straight to an IP address";
 
-    records_deny(&proxy->log, subject, refusal_of(REASON_IP_LITERAL, detail), &(struct evidence){0});
-    proxy->counts.by_reason[REASON_IP_LITERAL]++;
+    struct address_rules rules = policy_address_rules(proxy->policy, NULL);
+    struct refusal refusal = refusal_of(REASON_IP_LITERAL, detail);
+    struct evidence evidence = {0};
+
+    if (address_check(address, &rules, &(struct checked_address){0}) == ADDRESS_DENIED) {
+        refusal = refusal_of(REASON_PRIVATE_ADDRESS, address_class_explain(ADDRESS_DENIED));
+        evidence = (struct evidence){.address = address, .address_class = ADDRESS_DENIED};
+    }
+    records_deny(&proxy->log, subject, refusal, &evidence);
+    proxy->counts.by_reason[refusal.reason]++;
 }
 
 /* What is logged for loopback is the kernel's reset, so the closed port is its source. */

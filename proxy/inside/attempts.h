@@ -7,7 +7,7 @@
  * a port of loopback where nothing listens.
  */
 
-#define ATTEMPTS_PORTS_PER_SECOND 8
+#define ATTEMPTS_PORTS_PER_SECOND 64
 
 struct attempts {
     struct proxy *proxy;

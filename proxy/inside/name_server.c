@@ -122,6 +122,7 @@ bool name_server_start(struct name_server *server, struct proxy *proxy, const st
                        int udp)
 {
     server->proxy = proxy;
+    proxy->names = &server->table;
     name_table_init(&server->table, plan, slice_hash(slice_of(random_id().text)));
     server->udp = endpoint_open(&proxy->poller, udp, on_datagrams, server);
     return server->udp != NULL;

@@ -40,7 +40,7 @@ void records_deny_unread(struct audit_log *log, uint64_t connection_id, enum rea
 /* For a connection to a port of the sandbox's loopback where nothing listens. */
 void records_loopback_refused(struct audit_log *log, uint16_t port);
 
-/* For a browser that has opened the link of a published port. */
+/* For a browser that has opened the link of a published port, or has sent a preflight. */
 void records_link(struct audit_log *log, uint64_t connection_id, uint16_t port);
 
 void records_probe(struct audit_log *log, uint64_t connection_id);

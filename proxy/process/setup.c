@@ -81,7 +81,7 @@ static bool read_fields(json_t *setup, struct options *options)
 
 bool setup_parse(struct slice line, struct options *options, struct policy *policy, struct error *error)
 {
-    json_t *setup = json_loadb(line.data, line.length, 0, NULL);
+    json_t *setup = json_parse(line, 0);
     bool is_valid = read_fields(setup, options);
 
     if (!is_valid)

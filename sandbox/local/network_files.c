@@ -45,23 +45,41 @@ static const char *place_of(const char *path)
 }
 
 /* Only the lines for loopback hold inside. Programs expect the machine's own name to resolve. */
+static bool has_word(struct slice line, const char *word)
+{
+    line = slice_cut(&line, '#');
+    while (line.length > 0) {
+        struct slice next = slice_first(line, slice_span_until(line, " \t"));
+
+        if (slice_equals_nocase(next, word))
+            return true;
+        line = slice_after(line, next.length + 1);
+    }
+    return false;
+}
+
+/* Only the lines for loopback hold inside. Programs expect the machine's own name to resolve. */
 static void write_hosts(FILE *file)
 {
     FILE *own = fopen("/etc/hosts", "re");
-    char name[HOST_NAME_MAX + 1] = "";
+    char machine[HOST_NAME_MAX + 1] = "";
+    const char *missing[] = {"localhost", gethostname(machine, sizeof machine) == 0 ? machine : NULL};
     char *line = NULL;
     size_t size = 0;
 
-    fputs("127.0.0.1 localhost\n", file);
     while (own && getline(&line, &size, own) > 0) {
         struct slice text = slice_trim(slice_of(line));
+        bool is_ipv4 = slice_starts_with(text, "127.");
 
-        if (slice_starts_with(text, "127.") ||
-            slice_equals(slice_first(text, slice_span_until(text, " \t")), "::1"))
+        if (is_ipv4 || slice_equals(slice_first(text, slice_span_until(text, " \t")), "::1"))
             fprintf(file, "%.*s\n", SLICE_ARGS(text));
+        for (size_t i = 0; is_ipv4 && i < COUNT_OF(missing); i++)
+            missing[i] = missing[i] && has_word(text, missing[i]) ? NULL : missing[i];
     }
-    if (gethostname(name, sizeof name) == 0)
-        fprintf(file, "127.0.0.1 %s\n", name);
+    for (size_t i = 0; i < COUNT_OF(missing); i++) {
+        if (missing[i])
+            fprintf(file, "127.0.0.1 %s\n", missing[i]);
+    }
     free(line);
     if (own)
         fclose(own);

@@ -36,7 +36,8 @@ def test_each_part_is_labelled_and_confined(postern, engine):
     assert ipaddress.ip_address(postern.records("start")[0]["listen"].split(":")[0]) in inner
 
     sidecar, limits = parts["sidecar"]["HostConfig"], parts["workload"]["HostConfig"]
-    assert sidecar["ReadonlyRootfs"] and sidecar["Memory"] == 256 << 20 and parts["sidecar"]["Mounts"] == []
+    assert sidecar["ReadonlyRootfs"] and sidecar["Memory"] == 256 << 20
+    assert [(each["Destination"], each["RW"]) for each in parts["sidecar"]["Mounts"]] == [("/.postern", False)]
     assert (limits["Memory"], limits["PidsLimit"], limits["NanoCpus"]) == (2 << 30, 512, min(os.cpu_count(), 2) * 10**9)
     for role in "sidecar", "holder":
         with open(f"/proc/{parts[role]['State']['Pid']}/status") as file:

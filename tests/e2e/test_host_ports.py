@@ -69,12 +69,23 @@ def test_burst_of_connections_all_get_through(postern, listen):
     assert result_of(process) == "{b'x'}"
 
 
+@pytest.mark.backends("local")
+@pytest.mark.parametrize("client", ["busybox wget -qO- http://localhost:80", "curl -sp http://0.0.0.0:80"])
+def test_client_that_sends_loopback_to_the_proxy_gets_through(postern, listen, client):
+    server = listen("127.0.0.1", 5432)
+    process = postern.start("run", "--host-port", "80:5432", "--", *client.split())
+    peer = server.accept()
+    assert peer.read_head().line == "GET / HTTP/1.1"
+    peer.send("HTTP/1.1 200 OK\r\nContent-Length: 2\r\n\r\nhi")
+    assert result_of(process) == "hi" and postern.records("egress")[0].items() >= {"port": 5432, "host_port": 80}.items()
+
+
 def test_summary_has_the_flag_only_where_it_would_help(postern, listen, gateway):
     listen("127.0.0.1", 11434)
     ports = 11434, 11435, urllib.parse.urlsplit(gateway.url).port
     script = "; ".join(f"busybox nc 127.0.0.1 {port} </dev/null" for port in ports)
-    errors = postern.sh(f"{script}; busybox nc host.docker.internal 8080 </dev/null; true").stderr
-    assert [port for port in (*ports, 8080) if f"--host-port {port}" in errors] == [11434, 8080]
+    errors = postern.sh(f"{script}; for each in 8080 7070; do busybox nc host.docker.internal $each; done; true").stderr
+    assert [port for port in (*ports, 8080, 7070) if f"--host-port {port}" in errors] == [11434, 8080]
     assert [each["port"] for each in postern.records("loopback_refused")] == [11434]
 
 

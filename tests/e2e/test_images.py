@@ -121,7 +121,7 @@ def test_compose_example_is_as_tight_as_the_launcher(compose, postern, engine, r
     postern("approve", card["request_id"], *remote)
     eventually(lambda: fetch("other.test") == "hello")
     denied = postern("audit", "--denied", "--json", "-", input=compose("logs", "--no-log-prefix", "sidecar")).stdout
-    assert {each["host"] for each in json.loads(denied)} == {"own.test", "gateway", "other.test"}
+    assert {each["host"] for each in json.loads(denied)} == {"own.test", "gateway", "other.test", "11.0.0.1"}
     tracing = "import ctypes; print(ctypes.CDLL(None).ptrace(0, 0, 0, 0))"
     assert compose("exec", "-T", "--env=POSTERN_INIT_DEBUGGERS=1", "workload", "/.postern/postern-init", "enter",
                    "/usr/bin/python3", "-c", tracing, stdin=subprocess.DEVNULL) == "-1\n"

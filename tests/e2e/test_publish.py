@@ -165,7 +165,8 @@ def test_only_the_token_opens_a_two_way_stream(postern, connect):
 def test_sandbox_cannot_use_the_relay_even_with_the_token(postern, engine, dns, connect):
     dns.add("allowed.test", "11.0.0.1")
     sandbox = postern.up("box", "--publish", "9000:8000", "--publish-address", "11.0.0.1", "--allow", "allowed.test")
-    assert sandbox["published"] == [{"port": 8000, "url": "http://11.0.0.1:9000"}]
+    assert sandbox["published"] == [{"port": 8000, "url": "http://11.0.0.1:9000",
+                                     "link": f"http://11.0.0.1:9000/?postern_token={sandbox['token']}"}]
     listening = postern.records("publish")[0]["listen"]
     wget = f"timeout 2 busybox wget -q -O - --header 'X-Postern-Token: {sandbox['token']}'"
     postern.inside("box", f"for to in 11.0.0.1:9000 allowed.test:9000 {listening} ${{PROXY_SERVER%:*}}:20000; do "

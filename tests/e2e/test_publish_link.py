@@ -58,7 +58,8 @@ def test_link_becomes_a_cookie_that_the_sandbox_never_sees(postern, address):
     home, cookie = box.log_in()
     path, fields = json.loads(box.ask(f"{home}a?b", Cookie=f"mine=1; {cookie}; postern-0ther=x; more=2").body)
     assert (path, fields["Cookie"], f"http://{fields['Host']}/") == ("/a?b", "mine=1; more=2", home)
-    assert box.ask(home, X_Postern_Token=box.token).status == 200
+    assert "mine=1" in box.ask(home, X_Postern_Token=box.token, Cookie=f"{cookie}; mine=1").body
+    assert box.ask(home, Cookie=cookie, Referer=f"{home}?{box.token}").status == 200
     assert box.token not in box.seen.read_text() and len(postern.records("link")) == 1
 
 
@@ -75,6 +76,32 @@ def test_other_sites_and_wrong_tokens_are_refused(postern, flags):
     assert flags or "bad_token" in box.ask(urllib.parse.urljoin(box.link, "/worker.js"), Cookie=cookie).reason
     assert box.seen.read_text() == ""
     assert box.ask(home, "POST", Cookie=cookie, Origin=home[:-1], Sec_Fetch_Site="same-origin").status == 200
+
+
+@pytest.mark.backends("local")
+def test_link_may_have_a_path_and_more_parameters(postern):
+    box = Published(postern)
+    home, cookie = box.log_in()
+    for given, onward in ("docs?T", "docs"), ("?a=1&T", "?a=1"), ("?T&b=2", "?b=2"), ("/evil.test/?a&T&b", "/evil.test/?a&b"):
+        for start in box.link.partition("?")[0], home:
+            answer = box.ask(start + given.replace("T", f"postern_token={box.token}"), Cookie=cookie)
+            assert answer.headers["Location"] == home + onward
+    assert box.ask(f"{home}?token={box.token}", Cookie=cookie).status == 403 and box.seen.read_text() == ""
+
+
+@pytest.mark.backends("local")
+def test_own_forms_and_preflights_pass_and_a_worker_needs_a_name(postern):
+    box, by_address = Published(postern), Published(postern, "--publish-address", "127.0.0.9", name="other")
+    home, cookie = box.log_in()
+    other_port = f"http://{urllib.parse.urlsplit(home).hostname}:1"
+    consent = box.ask(home, "OPTIONS", Origin=other_port, Access_Control_Request_Method="PUT")
+    assert (consent.status, consent.headers["Access-Control-Allow-Origin"]) == (204, other_port)
+    assert box.ask(home, "OPTIONS", Origin="http://evil.test", Access_Control_Request_Method="PUT").status == 403
+    assert box.seen.read_text() == ""
+    assert box.ask(home, "POST", Cookie=cookie, Origin="null", Sec_Fetch_Site="same-origin").status == 200
+    assert box.ask(home, Cookie=cookie, Service_Worker="script").status == 200
+    home, cookie = by_address.log_in()
+    assert "service worker" in by_address.ask(home, Cookie=cookie, Service_Worker="script").reason
 
 
 @pytest.fixture

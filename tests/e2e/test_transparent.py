@@ -169,8 +169,23 @@ print(last, socket.gethostbyname("allowed.test"), get(last).split()[3], get("all
     assert answers == ["b'unknown_address:'", "b'hello'"] and "more names than its synthetic_range" in result.stderr
 
 
+def test_client_may_give_the_proxy_an_address_that_it_has_looked_up(postern, site):
+    site.put("page", "hello")
+    script = """
+import http.client, os
+for name in "allowed.test", "other.test":
+    proxy = http.client.HTTPConnection(os.environ["PROXY_SERVER"])
+    proxy.request("GET", f"http://{socket.gethostbyname(name)}/page", headers={"Host": name})
+    print(proxy.getresponse().status)
+"""
+    result = python(postern, script, "--allow", "allowed.test")
+    assert result.stdout.split() == ["200", "403"] and "--allow other.test" in result.stderr
+
+
 def test_own_names_and_servers_stay_inside(postern):
     script = """
+assert len(socket.getaddrinfo("localhost", 80, socket.AF_INET, socket.SOCK_STREAM)) == len(
+    [line for line in open("/etc/hosts") if line.startswith("127.") and "localhost" in line.split()]) == 1
 own = socket.create_server(("0.0.0.0", 8000))
 for name in "localhost", "app.localhost", socket.gethostname(), "0.0.0.0":
     socket.create_connection((name, 8000)), own.accept()

@@ -175,7 +175,7 @@ def test_chromium_loads_a_page_and_cannot_post(run, site):
 def test_summary_names_the_cure_when_a_client_refuses_the_certificate(verifying, site, authority, command):
     verifying.write("lab.pem", authority.file.read_text())
     words = verifying.sh(f"! {command}", "--read-only", "allowed.test").stderr
-    assert "allowed.test:443: client_distrust" in words and "$SSL_CERT_FILE" in words
+    assert "allowed.test:443: client_distrust" in words and "/.postern-trust/bundle.pem" in words
 
 
 @pytest.fixture
