@@ -91,6 +91,8 @@ static bool start_init(struct sandbox *sandbox, uint16_t canary_port, int socket
     struct string_list argv = bubblewrap_command(local->bubblewrap);
     bool has_view = view_build(spec, &argv, fds, &fd_count, error);
 
+    network_files_add(spec, &argv, fds, &fd_count);
+
     STRING_LIST_ADD(&argv, "--unshare-net", "--ro-bind", programs_path("postern-init"), INIT_PATH,
                     "--symlink", INIT_PATH, INIT_ALIAS, "--remount-ro", "/", INIT_PATH, "local",
                     spec->identity.instance.text, arena_format("%u", canary_port),

@@ -44,7 +44,18 @@ static const char *place_of(const char *path)
     return view_is_system(path) ? NULL : path;
 }
 
-/* Only the lines for loopback hold inside. Programs expect the machine's own name to resolve. */
+/* The operator's own mount wins. */
+static const char *free_place_of(const struct spec *spec, const char *path)
+{
+    const char *place = place_of(path);
+
+    for (size_t i = 0; place && i < spec->mounts.count; i++) {
+        if (path_is_within(place, spec->mounts.items[i].target))
+            return NULL;
+    }
+    return place;
+}
+
 static bool has_word(struct slice line, const char *word)
 {
     line = slice_cut(&line, '#');
@@ -112,8 +123,8 @@ void network_files_add(const struct spec *spec, struct string_list *argv, int *f
         return;
     write_hosts(file);
     if (fclose(file) == 0)
-        add_file(argv, fds, fd_count, "--ro-bind-data", place_of("/etc/hosts"), hosts);
-    add_file(argv, fds, fd_count, "--ro-bind-data", place_of("/etc/resolv.conf"),
+        add_file(argv, fds, fd_count, "--ro-bind-data", free_place_of(spec, "/etc/hosts"), hosts);
+    add_file(argv, fds, fd_count, "--ro-bind-data", free_place_of(spec, "/etc/resolv.conf"),
              arena_format("nameserver %s\n", network_files_address(spec, INSIDE_RESOLVER_OFFSET)));
     free(hosts);
 }

@@ -7,7 +7,7 @@
 
 #define NETWORK_FILES_MAX 3
 
-/* Appends to `argv`, and to `fds` a descriptor for each file, which the caller closes. */
+/* After view_build. Appends to `argv`, and to `fds` a descriptor for each file, which the caller closes. */
 void network_files_add(const struct spec *spec, struct string_list *argv, int *fds, size_t *fd_count);
 
 /* The address at this place of the synthetic range, as text. */

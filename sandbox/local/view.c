@@ -1,7 +1,6 @@
 #include "sandbox/local/view.h"
 
 #include "sandbox/files/scratch.h"
-#include "sandbox/local/network_files.h"
 #include "system/path.h"
 #include "system/state_folder.h"
 
@@ -161,7 +160,6 @@ bool view_build(const struct spec *spec, struct string_list *argv, int *fds, siz
     add_system(spec, argv, sockets);
     for (size_t i = 0; i < COUNT_OF(scratch.items); i++)
         add_tmpfs(argv, scratch.items[i].path, scratch.items[i].size);
-    network_files_add(spec, argv, fds, fd_count);
     for (size_t i = 0; i < spec->mounts.count; i++) {
         const struct mount *mount = &spec->mounts.items[i];
         if (mount->access == MOUNT_HIDDEN) {

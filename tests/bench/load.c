@@ -155,7 +155,8 @@ static const char *refused(int fd)
 static const char *lookup(int fd)
 {
     static atomic_ulong turns;
-    char query[] = "id\1\0\0\1\0\0\0\0\0\0\x0c" "n00000000000\4test\0\0\1\0\1";
+    char query[] = "id\1\0\0\1\0\0\0\0\0\0\x0c"
+                   "n00000000000\4test\0\0\1\0\1";
     char answer[512];
     char digits[24];
 

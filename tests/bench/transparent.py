@@ -56,7 +56,7 @@ def compare(programs, state):
     finally:
         postern("down", "box")
     print("| µs of the sidecar's CPU | | beside | |\n| --- | --- | --- | --- |")
-    print(f"| a transparent connection | {transparent:.1f} ({transparent / connect:.2f}×) | a CONNECT | {connect:.1f} |")
+    print(f"| a transparent tunnel | {transparent:.1f} ({transparent / connect:.2f}×) | a CONNECT | {connect:.1f} |")
     print(f"| a lookup of a new name | {lookup:.1f} ({lookup / refusal:.2f}×) | a refusal | {refusal:.1f} |")
 
 

@@ -77,7 +77,8 @@ def test_client_that_sends_loopback_to_the_proxy_gets_through(postern, listen, c
     peer = server.accept()
     assert peer.read_head().line == "GET / HTTP/1.1"
     peer.send("HTTP/1.1 200 OK\r\nContent-Length: 2\r\n\r\nhi")
-    assert result_of(process) == "hi" and postern.records("egress")[0].items() >= {"port": 5432, "host_port": 80}.items()
+    assert result_of(process) == "hi"
+    assert postern.records("egress")[0].items() >= {"port": 5432, "host_port": 80}.items()
 
 
 def test_summary_has_the_flag_only_where_it_would_help(postern, listen, gateway):
@@ -142,7 +143,8 @@ def test_port_that_becomes_one_of_postern_s_is_refused_from_then_on(postern):
 
 
 def test_no_card_and_no_sidecar_alone_opens_one(operator, programs):
-    alone = subprocess.run([programs / "postern-proxy", "--host-port", "5432"], capture_output=True, text=True, timeout=9)
+    alone = subprocess.run([programs / "postern-proxy", "--host-port", "5432"], capture_output=True, text=True,
+                           timeout=10)
     assert alone.returncode == 2 and "needs a sandbox from" in alone.stderr
     found = operator("check", "--host-port", "80:5432", "--json", "http://localhost", "localhost:5432", status=1).stdout
     assert [each.get("host_port") for each in json.loads(found)] == [5432, None]

@@ -16,7 +16,7 @@ class Handler(http.server.BaseHTTPRequestHandler):
     def do_GET(self):
         body = json.dumps([self.path, dict(self.headers)]).encode()
         open("seen", "ab").write(body + b"\\n")
-        self.wfile.write(b"HTTP/1.1 200 OK\\r\\nContent-Type: text/html\\r\\nContent-Length: %d\\r\\n\\r\\n" % len(body) + body)
+        self.wfile.write(b"HTTP/1.1 200 OK\\r\\nContent-Type: text/html\\r\\n\\r\\n" + body)
     do_POST = do_GET
 http.server.HTTPServer.address_family = socket.AF_INET6 if ":" in sys.argv[1] else socket.AF_INET
 server = http.server.ThreadingHTTPServer((sys.argv[1], 8000), Handler)
@@ -82,7 +82,8 @@ def test_other_sites_and_wrong_tokens_are_refused(postern, flags):
 def test_link_may_have_a_path_and_more_parameters(postern):
     box = Published(postern)
     home, cookie = box.log_in()
-    for given, onward in ("docs?T", "docs"), ("?a=1&T", "?a=1"), ("?T&b=2", "?b=2"), ("/evil.test/?a&T&b", "/evil.test/?a&b"):
+    paths = {"docs?T": "docs", "?a=1&T": "?a=1", "?T&b=2": "?b=2", "/evil.test/?a&T&b": "/evil.test/?a&b"}
+    for given, onward in paths.items():
         for start in box.link.partition("?")[0], home:
             answer = box.ask(start + given.replace("T", f"postern_token={box.token}"), Cookie=cookie)
             assert answer.headers["Location"] == home + onward
@@ -122,11 +123,11 @@ def test_page_gains_no_token_and_no_way_into_another_sandbox(postern, gateway, b
     assert victim.token not in home and browser.find("body", "Host")
     browser.open(thief.link)
     before = victim.seen.read_text().count('["/"')
-    own_port_on_its_site = f"http://{urllib.parse.urlsplit(home).hostname}:{thief.address.split(':')[1]}/"
+    own_port_there = f"http://{urllib.parse.urlsplit(home).hostname}:{thief.address.split(':')[1]}/"
     found = browser.driver.execute_async_script("""
         const [urls, done] = arguments;
         Promise.allSettled(urls.map((url) => fetch(url, {credentials: "include", mode: "no-cors"})))
-          .then(() => done([document.cookie, localStorage.length, document.referrer]));""", [home, own_port_on_its_site])
+          .then(() => done([document.cookie, localStorage.length, document.referrer]));""", [home, own_port_there])
     assert found == ["", 0, ""]
     browser.driver.execute_script("location = arguments[0]", home)
     assert browser.find("body", "bad_token") and victim.seen.read_text().count('["/"') == before

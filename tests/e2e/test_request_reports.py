@@ -121,7 +121,8 @@ def test_suggested_policy_covers_the_run_and_no_more(operator, learn, flags, wri
     assert "no connection" in replay.stdout and ("could not be tried on 5" in replay.stderr) == (not flags)
 
 
-@pytest.mark.parametrize("fields", [{"path": "/e/*", "would_deny": True}, {"rule": "POST /e/**", "grant": "allow_sandbox"}])
+@pytest.mark.parametrize("fields", [
+    {"path": "/e/*", "would_deny": True}, {"rule": "POST /e/**", "grant": "allow_sandbox"}])
 def test_suggestion_never_widens_an_odd_path_or_a_grant(operator, learn, fields):
     first = json.loads(learn().read_text().splitlines()[0])
     record = {key: first[key] for key in ("v", "time", "sandbox", "instance")}

@@ -162,7 +162,7 @@ def test_summary_names_a_placeholder_that_was_not_swapped(verifying, api, header
 @pytest.mark.backends("local")
 @pytest.mark.parametrize("size", [70_000, 30_000_000])
 def test_curl_reads_the_refusal_of_a_large_upload(verifying, api, size):
-    script = f"head -c {size} /dev/zero >/tmp/body; curl -sS --http2 --data-binary @/tmp/body https://api.anthropic.com/"
+    script = f"head -c {size} /dev/zero >body; curl -sS --http2 --data-binary @body https://api.anthropic.com/"
     assert "request_not_allowed" in verifying.sh(script, "--read-only", "api.anthropic.com").stdout
 
 

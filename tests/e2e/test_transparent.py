@@ -95,7 +95,7 @@ def test_every_guard_of_a_connect_holds(postern, dns, site, listen, cleanup):
     script = f"""
 get("private.test"), get("fenced.test"), get("allowed.test", name="other.test")
 talk("allowed.test", 443, {hello.real("other.test")}), talk("allowed.test", 443, b"GET / HTTP/1.1\\r\\n\\r\\n")
-talk("allowed.test", 80, b"GET /page HTTP/1.1\\r\\nHost: allowed.test\\r\\n\\r\\nGET /2 HTTP/1.1\\r\\nHost: other.test\\r\\n\\r\\n")
+get("allowed.test", name="allowed.test\\r\\n\\r\\nGET /second HTTP/1.1\\r\\nHost: other.test")
 """
     flags = policy(postern, allow_domains=["*.a.test", "allowed.test", "private.test", "fenced.test"],
                    deny_addresses=["11.0.0.64/26"])

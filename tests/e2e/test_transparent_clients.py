@@ -73,8 +73,8 @@ AIOHTTP = """
 import aiohttp, asyncio, hashlib, ssl
 async def main():
     async with aiohttp.ClientSession() as session:
-        async def fetch():
-            async with session.get("https://allowed.test/blob", ssl=ssl.create_default_context(cafile="lab.pem")) as page:
+        async def fetch(trust=ssl.create_default_context(cafile="lab.pem")):
+            async with session.get("https://allowed.test/blob", ssl=trust) as page:
                 return hashlib.sha256(await page.read()).hexdigest()
         print(*set(await asyncio.gather(*(fetch() for _ in range(20)))))
 asyncio.run(main())

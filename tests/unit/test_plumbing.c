@@ -1,9 +1,11 @@
 #include "audit/record.h"
+#include "base/json.h"
 #include "base/reader.h"
 #include "net/socket_address.h"
 #include "proxy/log/audit_log.h"
 #include "tests/unit/support.h"
 
+#include <stdlib.h>
 #include <sys/mman.h>
 #include <unistd.h>
 
@@ -108,6 +110,32 @@ TEST(stop_is_the_last_record_and_leaves_none_unwritten)
     assert_string_equal(strchr(text, '\n'), "\n");
 }
 
+static int allocations_left;
+
+static void *fail_once(size_t size)
+{
+    return --allocations_left == 0 ? NULL : malloc(size);
+}
+
+static void json_is_parsed_whole_or_not_at_all_when_memory_runs_out(void **state)
+{
+    (void)state;
+    json_set_alloc_funcs(fail_once, free);
+    for (int count = 1; count < 20; count++) {
+        allocations_left = count;
+        json_t *parsed =
+            json_parse(slice_of("{\"fourteen bytes\": \"a value that is longer than thirty-two bytes\"}"), 0);
+
+        if (allocations_left > 0)
+            assert_string_equal(json_text(parsed, "fourteen bytes"),
+                                "a value that is longer than thirty-two bytes");
+        else
+            assert_null(parsed);
+        json_decref(parsed);
+    }
+    json_set_alloc_funcs(malloc, free);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -115,6 +143,7 @@ int main(void)
         cmocka_unit_test(writer_leaves_out_what_does_not_fit_and_all_after_it),
         cmocka_unit_test(controls_are_escaped_for_a_terminal),
         cmocka_unit_test(record_is_one_line_of_ascii_json),
+        cmocka_unit_test(json_is_parsed_whole_or_not_at_all_when_memory_runs_out),
         cmocka_unit_test(record_has_room_for_two_hostile_values),
         cmocka_unit_test(socket_address_is_numeric_with_an_optional_port),
         cmocka_unit_test(stop_is_the_last_record_and_leaves_none_unwritten),
