@@ -20,5 +20,10 @@ static inline void *unconst(const void *pointer)
         .wanted;
 }
 
+/* Defines `name` as the text of a file. The build gives the assembler its folder. */
+#define EMBED(name, file) \
+    __asm__(".pushsection .rodata\n" #name ": .incbin \"" file "\"\n.byte 0\n.popsection"); \
+    extern const char name[] __attribute__((visibility("hidden"))) /* NOLINT(bugprone-macro-parentheses) */
+
 #define KIB ((size_t)1024)
 #define MIB (1024 * KIB)

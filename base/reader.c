@@ -36,6 +36,11 @@ uint16_t reader_u16(struct reader *reader)
     return (uint16_t)read_integer(reader, 2);
 }
 
+uint32_t reader_u32(struct reader *reader)
+{
+    return read_integer(reader, 4);
+}
+
 struct reader reader_vector8(struct reader *reader)
 {
     return reader_take(reader, reader_u8(reader));
@@ -44,6 +49,11 @@ struct reader reader_vector8(struct reader *reader)
 struct reader reader_vector16(struct reader *reader)
 {
     return reader_take(reader, reader_u16(reader));
+}
+
+struct reader reader_vector32(struct reader *reader)
+{
+    return reader_take(reader, reader_u32(reader));
 }
 
 bool reader_has_more(const struct reader *reader)

@@ -63,6 +63,17 @@ bool slice_has(struct slice text, char byte)
     return text.length > 0 && memchr(text.data, byte, text.length) != NULL;
 }
 
+bool slice_contains(struct slice text, const char *part)
+{
+    return text.length > 0 && memmem(text.data, text.length, part, strlen(part)) != NULL;
+}
+
+bool slice_same(struct slice text, struct slice other)
+{
+    return text.length == other.length &&
+           (text.length == 0 || memcmp(text.data, other.data, text.length) == 0);
+}
+
 bool slice_starts_with(struct slice text, const char *prefix)
 {
     return slice_equals(slice_first(text, strlen(prefix)), prefix);

@@ -53,6 +53,8 @@ size_t slice_span(struct slice text, const char *set);
 size_t slice_span_until(struct slice text, const char *set);
 
 bool slice_has(struct slice text, char byte);
+bool slice_contains(struct slice text, const char *part);
+bool slice_same(struct slice text, struct slice other);
 bool slice_starts_with(struct slice text, const char *prefix);
 bool slice_equals(struct slice text, const char *other);
 

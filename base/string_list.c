@@ -72,3 +72,9 @@ char *string_list_join(struct string_list list, const char *separator)
         end = stpcpy(stpcpy(end, i > 0 ? separator : ""), list.items[i]);
     return text;
 }
+
+void string_list_add_once(struct string_list *list, const char *text)
+{
+    if (!string_list_has(*list, text))
+        STRING_LIST_ADD(list, text);
+}

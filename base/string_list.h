@@ -14,6 +14,7 @@ struct string_list {
 /* `more` ends with NULL, or is NULL. */
 void string_list_add_all(struct string_list *list, const char *const *more);
 
+void string_list_add_once(struct string_list *list, const char *text);
 bool string_list_has(struct string_list list, const char *text);
 
 /* A copy, in byte order. */

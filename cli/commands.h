@@ -5,6 +5,7 @@
 #include "base/error.h"
 #include "base/exit_status.h"
 
+int command_agent(int argc, char **argv, struct error *error);
 int command_approvals(int argc, char **argv, struct error *error);
 int command_approve(int argc, char **argv, struct error *error);
 int command_audit(int argc, char **argv, struct error *error);
@@ -21,6 +22,7 @@ int command_grants(int argc, char **argv, struct error *error);
 int command_image(int argc, char **argv, struct error *error);
 int command_init(int argc, char **argv, struct error *error);
 int command_list(int argc, char **argv, struct error *error);
+int command_logs(int argc, char **argv, struct error *error);
 int command_ls(int argc, char **argv, struct error *error);
 int command_mcp(int argc, char **argv, struct error *error);
 int command_proxy(int argc, char **argv, struct error *error);

@@ -1,5 +1,6 @@
 #include "cli/finding.h"
 
+#include "base/arena.h"
 #include "cli/output.h"
 #include "http/overrides.h"
 #include "policy/request_line.h"
@@ -96,6 +97,13 @@ static struct slice path_of(const struct finding *finding)
     return slice_first(request_path_without_query(finding->typed.path), REQUEST_LINE_PATH_MAX);
 }
 
+static const char *layer_of(const struct finding *finding)
+{
+    if (finding->rule)
+        return finding->rule->file;
+    return finding->service ? finding->service->file : NULL;
+}
+
 static void write_json_text(const char *key, struct slice text, struct writer *line)
 {
     writer_format(line, ",\"%s\":", key);
@@ -114,6 +122,8 @@ void finding_write_json(const struct finding *finding, struct writer *line)
         writer_format(line, ",\"rule\":\"%s\"", finding->rule->text);
     if (finding->rule && finding->rule->line)
         writer_format(line, ",\"line\":%u", finding->rule->line);
+    if (layer_of(finding))
+        write_json_text("layer", slice_of(layer_of(finding)), line);
     if (finding->service)
         writer_format(line, ",\"service\":\"%s\"", service_protocol_words[finding->service->protocol]);
     if (finding->host_port)
@@ -140,8 +150,13 @@ static void write_rule(const struct finding *finding, struct writer *line)
     } else {
         writer_text(line, finding->method && finding->refusal.reason ? "no rule covers it for " : "rule ");
     }
-    if (finding->rule->line)
+    if (layer_of(finding) && finding->names_layers)
+        writer_format(line, "%s (%s, line %u)", finding->rule->text, arena_printable(layer_of(finding)),
+                      finding->rule->line);
+    else if (finding->rule->line)
         writer_format(line, "%s (line %u)", finding->rule->text, finding->rule->line);
+    else if (layer_of(finding))
+        writer_format(line, "%s (%s)", finding->rule->text, layer_of(finding));
     else
         writer_format(line, "%s (%s)", finding->rule->text, finding->is_inspected ? "a flag" : "--allow");
 }
@@ -158,6 +173,9 @@ static void write_cause(const struct finding *finding, struct writer *line)
         writer_text(line, reason_cause(finding->refusal));
     else if (finding->host_port)
         writer_format(line, "port %u of the host's loopback", finding->host_port->host);
+    else if (layer_of(finding) && finding->names_layers)
+        writer_format(line, "service %s (%s, line %u)", service_format(finding->service).text,
+                      arena_printable(layer_of(finding)), finding->service->line);
     else if (finding->service)
         writer_format(line, "service %s", service_format(finding->service).text);
     else

@@ -20,6 +20,8 @@ struct finding {
     const char *method; /* NULL for any other */
     const char *request_rule;
     bool asks;
+
+    bool names_layers; /* for the caller to set, if the policy has more than one file or profile */
 };
 
 struct finding finding_of(const struct policy *policy, struct slice text);

@@ -20,9 +20,11 @@ static const struct command {
     const char *summary;
 } commands[] = {
     {"demo", command_demo, "take a short tour; it needs no internet"},
+    {"agent", command_agent, "run a coding agent in a new sandbox: claude, codex, gemini or opencode"},
     {"run", command_run, "run one command in a new sandbox"},
     {"up", command_up, "start a sandbox that runs until `down`"},
     {"exec", command_exec, "run a command in a running sandbox"},
+    {"logs", command_logs, "print the output of a sandbox's background command"},
     {"read", command_read, "copy a file out of a sandbox"},
     {"write", command_write, "copy a file into a sandbox"},
     {"list", command_list, "list a folder in a sandbox"},

@@ -185,7 +185,7 @@ static const char *noun_for(const struct refusals *refusals, uint64_t total)
 
 void summary_print(const struct sandbox_state *state, struct log_tail *tail, bool lasts)
 {
-    struct refusals refusals = refusals_collect(tail, state->instance);
+    struct refusals refusals = refusals_collect(tail, state);
     uint64_t total = refusals.without_a_row + refusals.unwritten;
 
     for (size_t i = 0; i < refusals.row_count; i++)

@@ -319,11 +319,16 @@ void config_seconds(struct config *config, const struct config_field *field, uin
                  EXCERPT(text));
 }
 
+bool config_is_in_home(struct slice path)
+{
+    return slice_starts_with(path, "~/") || slice_equals(path, "~");
+}
+
 const char *config_path(const struct config *config, struct slice path)
 {
     const char *home = config->lookup("HOME");
 
-    if (slice_starts_with(path, "~/") && home)
+    if (config_is_in_home(path) && home)
         return arena_format("%s%.*s", home, SLICE_ARGS(slice_after(path, 1)));
     if (slice_starts_with(path, "/") || !config->folder)
         return arena_copy(path);

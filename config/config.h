@@ -68,6 +68,9 @@ void config_size(struct config *config, const struct config_field *field, uint64
 /* A time, in seconds or with a unit: 90, 90s, 15m, 2h, 1d. */
 void config_seconds(struct config *config, const struct config_field *field, uint32_t *seconds);
 
+/* Whether it is "~", or starts with "~/". */
+bool config_is_in_home(struct slice path);
+
 /* In the arena. A path starts from `config->folder`, or with "~/" from the home folder. */
 const char *config_path(const struct config *config, struct slice path);
 

@@ -11,6 +11,7 @@ enum key_group {
     GROUP_FILES,
     GROUP_LIMITS,
     GROUP_LOG,
+    GROUP_ONE_COMMAND,
 };
 
 struct key {

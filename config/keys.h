@@ -4,6 +4,7 @@
  */
 #pragma once
 
+#include "base/error.h"
 #include "config/key.h"
 #include "config/settings.h"
 
@@ -14,9 +15,11 @@ extern const size_t key_count;
 
 /* Where the values go. Set the first two, and leave the rest zero. */
 struct configuration {
-    struct policy *policy;         /* from keys_init_policy */
-    struct settings *settings;     /* zeroed; NULL to read only the policy */
-    bool skips_unset_variables;    /* in `environment`; may be set too */
+    struct policy *policy;      /* from keys_init_policy */
+    struct settings *settings;  /* zeroed; NULL to read only the policy */
+    bool skips_unset_variables; /* in `environment`; may be set too */
+    /* May be set too. It sees each policy file's bytes before they are read, and can refuse them. */
+    bool (*check_file)(const char *path, struct slice bytes, struct error *error);
     struct string_list file_marks; /* see setting_marks.h: of the settings before any flag */
     bool is_given[KEYS_MAX];       /* by the file or a flag, in the table's order */
     bool is_under_sandbox;         /* the file has its keys where DeerFlow's has them */

@@ -10,14 +10,28 @@
 #include <limits.h>
 #include <stdio.h>
 #include <string.h>
+#include <sys/stat.h>
 
-const char *policy_source_path(const struct policy_source *source)
+struct string_list policy_source_files(const struct policy_source *source)
 {
-    const char *variable = getenv("POSTERN_CONFIG");
+    static const char *from_variable[2];
 
-    if (source->config)
-        return source->config;
-    return variable && variable[0] ? variable : NULL;
+    from_variable[0] = getenv("POSTERN_CONFIG");
+    if (source->files.count > 0 || !from_variable[0] || !from_variable[0][0])
+        return source->files;
+    return (struct string_list){from_variable, 1};
+}
+
+const char *policy_source_find_pipe(const struct policy_source *source)
+{
+    struct string_list files = policy_source_files(source);
+    struct stat status;
+
+    for (size_t i = 0; i < files.count; i++) {
+        if (stat(files.items[i], &status) == 0 && !S_ISREG(status.st_mode))
+            return files.items[i];
+    }
+    return NULL;
 }
 
 struct string_list *policy_source_flag(struct policy_source *source, const char *flag)
@@ -34,7 +48,7 @@ bool policy_source_is_empty(const struct policy_source *source)
         if (source->arguments[keys_find_flag(flags[i]) - keys].count > 0)
             return false;
     }
-    return !policy_source_path(source);
+    return policy_source_files(source).count == 0 && !source->profile_text;
 }
 
 /* The mistakes of another tool's file would only mislead. */
@@ -50,32 +64,63 @@ static void explain_other_format(struct slice bytes, const char *path, struct pr
                  format_name(format), path);
 }
 
-static bool apply_file(const char *path, struct problems *problems, struct configuration *configuration,
-                       struct error *error)
+/* `folder` is where its relative paths start, or NULL. */
+static bool apply_layer(const char *name, struct slice bytes, const char *folder, struct problems *problems,
+                        struct configuration *configuration, struct error *error)
 {
     struct problems warnings = {0};
     struct config config = {.problems = problems,
                             .lookup = config_own_variable,
                             .skips_unset_variables = configuration->skips_unset_variables,
+                            .folder = folder,
                             .warnings = &warnings};
-    char real_path[PATH_MAX];
+    bool is_valid = policy_file_parse(bytes, &config, configuration);
+
+    if (is_valid)
+        problems_tell(&warnings, name);
+    else
+        explain_other_format(bytes, name, problems);
+    policy_end_layer(configuration->policy, name);
+    return problems_report(problems, name, error) && is_valid;
+}
+
+static bool apply_file(const char *path, struct problems *problems, struct configuration *configuration,
+                       struct error *error)
+{
+    char folder[PATH_MAX];
     size_t length = 0;
     char *bytes = source_file_read(path, &length);
+    struct slice content = {bytes, length};
 
     if (!bytes)
         return error_add(error, "cannot read the policy file \"%s\": %s", path, strerror(errno));
-    if (realpath(path, real_path)) {
-        *strrchr(real_path, '/') = '\0';
-        config.folder = real_path;
-    }
-    bool is_valid = policy_file_parse((struct slice){bytes, length}, &config, configuration);
 
-    if (is_valid)
-        problems_tell(&warnings, path);
-    else
-        explain_other_format((struct slice){bytes, length}, path, problems);
+    bool has_folder = realpath(path, folder) != NULL;
+    if (has_folder)
+        *strrchr(folder, '/') = '\0';
+
+    bool is_valid = (!configuration->check_file || configuration->check_file(path, content, error)) &&
+                    apply_layer(path, content, has_folder ? folder : NULL, problems, configuration, error);
     free(bytes);
-    return problems_report(problems, path, error) && is_valid;
+    return is_valid;
+}
+
+static bool apply_layers(const struct policy_source *source, struct problems *problems,
+                         struct configuration *configuration, struct error *error)
+{
+    struct string_list files = policy_source_files(source);
+    bool is_valid = !source->profile_text || apply_layer(source->profile_name, slice_of(source->profile_text),
+                                                         NULL, problems, configuration, error);
+
+    for (size_t i = 0; i < files.count; i++) {
+        if (!apply_file(files.items[i], problems, configuration, error))
+            is_valid = false;
+        else if (configuration->is_under_sandbox && !keys_is_given(configuration, "network", "mode"))
+            notice("%s: sandbox.network has no mode: DeerFlow would leave the network open, but Postern uses "
+                   "allowlist",
+                   files.items[i]);
+    }
+    return is_valid;
 }
 
 static bool apply_flag(const struct key *key, struct string_list arguments, struct problems *problems,
@@ -123,14 +168,13 @@ bool policy_source_load_flags(const struct policy_source *source, struct setting
 bool policy_source_load(const struct policy_source *source, struct configuration *configuration,
                         struct error *error)
 {
-    const char *path = policy_source_path(source);
     struct policy *policy = configuration->policy;
     struct problems *problems = calloc(1, sizeof *problems);
 
     keys_init_policy(policy);
     if (!problems)
         return error_add(error, "out of memory");
-    bool is_valid = !path || apply_file(path, problems, configuration, error);
+    bool is_valid = apply_layers(source, problems, configuration, error);
     if (configuration->settings)
         configuration->file_marks = setting_marks_of(configuration->settings);
     is_valid &= apply_flags(source, problems, configuration, error);
@@ -141,10 +185,6 @@ bool policy_source_load(const struct policy_source *source, struct configuration
                    "would be checked: use connect_by: address, or approve each name on its card");
     if (!is_valid)
         keys_free_policy(policy);
-    else if (configuration->is_under_sandbox && !keys_is_given(configuration, "network", "mode"))
-        notice("%s: sandbox.network has no mode: DeerFlow would leave the network open, but Postern uses "
-               "allowlist",
-               path);
     return is_valid;
 }
 

@@ -1,4 +1,4 @@
-/* Where a command's policy and settings come from: a file, and flags on top of it. */
+/* Where a command's policy and settings come from, in layers: a profile, then each file, then the flags. */
 #pragma once
 
 #include "base/error.h"
@@ -6,12 +6,17 @@
 
 /* All zeros is empty. */
 struct policy_source {
-    const char *config;
+    const char *profile_name; /* of a built-in profile, with its text; or NULL */
+    const char *profile_text;
+    struct string_list files;
     struct string_list arguments[KEYS_MAX]; /* of each key's flag, in the table's order */
 };
 
-/* The file that --config or POSTERN_CONFIG names, or NULL. */
-const char *policy_source_path(const struct policy_source *source);
+/* The files that --config names, or else the one in POSTERN_CONFIG. The list must not be added to. */
+struct string_list policy_source_files(const struct policy_source *source);
+
+/* One of those that is not a regular file, and so can be read only once; or NULL. */
+const char *policy_source_find_pipe(const struct policy_source *source);
 
 /* The arguments that this flag was given. */
 struct string_list *policy_source_flag(struct policy_source *source, const char *flag);

@@ -21,12 +21,13 @@ static struct words words_of(const char *first, const char *second)
     return words;
 }
 
-void policy_warnings_add(struct warning_list *list, uint32_t line, const char *subject, const char *words)
+void policy_warnings_add(struct warning_list *list, const char *file, uint32_t line, const char *subject,
+                         const char *words)
 {
     if (!words[0] || list->count++ >= WARNINGS_MAX)
         return;
-    if (line && list->path)
-        notice("%s:%u: warning: %s %s", list->path, line, subject, words);
+    if (line && file)
+        notice("%s:%u: warning: %s %s", file, line, subject, words);
     else
         notice("warning: %s %s", subject, words);
 }
@@ -123,7 +124,7 @@ static void review_inspected_hosts(const struct policy *policy, const struct rul
                                    struct warning_list *list)
 {
     for (size_t i = 0; i < hosts->count; i++)
-        policy_warnings_add(list, hosts->entries[i]->line, hosts->entries[i]->text,
+        policy_warnings_add(list, hosts->entries[i]->file, hosts->entries[i]->line, hosts->entries[i]->text,
                             review_inspected(policy, hosts->entries[i]).text);
 }
 
@@ -132,9 +133,9 @@ bool policy_warnings_cover(const struct policy *policy, const struct ruleset_ent
     return review_rule(policy, rule).text[0] != '\0';
 }
 
-void policy_warnings_tell(const struct policy *policy, const char *path)
+void policy_warnings_tell(const struct policy *policy)
 {
-    struct warning_list list = {path};
+    struct warning_list list = {0};
 
     policy_source_warn(policy);
     if (policy->mode == POLICY_ISOLATED &&
@@ -144,12 +145,13 @@ void policy_warnings_tell(const struct policy *policy, const char *path)
     for (size_t i = 0; i < policy->allow.count; i++) {
         const struct ruleset_entry *rule = policy->allow.entries[i];
 
-        policy_warnings_add(&list, rule->line, rule->text, review_rule(policy, rule).text);
+        policy_warnings_add(&list, rule->file, rule->line, rule->text, review_rule(policy, rule).text);
     }
     for (size_t i = 0; i < policy->services.count; i++) {
         const struct service *service = &policy->services.items[i];
 
-        policy_warnings_add(&list, service->line, service->host.text, review_service(policy, service).text);
+        policy_warnings_add(&list, service->file, service->line, service->host.text,
+                            review_service(policy, service).text);
     }
     review_inspected_hosts(policy, &policy->requests.hosts, &list);
     for (size_t i = 0; i < policy->secrets.count; i++)

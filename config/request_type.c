@@ -59,13 +59,13 @@ static void read_entry(struct config *config, const struct node *item, struct re
             : NULL;
     if (!entry)
         return;
-    if (rules->hosts.count == count)
+    if (rules->hosts.count == count && !entry->host->file)
         problems_add(config->problems, item->place,
                      "requests has two entries for %s (the first on line %u): keep one, and join their rules",
                      entry->host->text, entry->host->line);
     for (enum request_action action = 0; action < ACTION_COUNT; action++)
         read_patterns(config, &found[action], entry, action);
-    entry->otherwise_asks = config_word(config, &found[OTHERWISE], otherwise_words, 0);
+    entry->otherwise_asks = config_word(config, &found[OTHERWISE], otherwise_words, entry->otherwise_asks);
     config_refuse_blank(config, &found[UPLOAD_LIMIT]);
     config_size(config, &found[UPLOAD_LIMIT], &entry->upload_limit);
 }

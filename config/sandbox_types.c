@@ -8,6 +8,9 @@
 #include "config/settings.h"
 
 #define TMPFS_MIN (4 * KIB)
+#define SCHEMA_ENTRIES \
+    "{'type': ['object', 'null'], 'additionalProperties': {'type': ['string', 'number', 'boolean', " \
+    "'null']}}"
 
 static void refuse_too_many(struct config *config, const char *name, struct place place)
 {
@@ -60,9 +63,33 @@ const struct key_type type_texts = {
     .schema = "{'type': ['array', 'null'], 'items': " SCHEMA_TEXT "}",
 };
 
+/* The words are one value, so a later file replaces them all. */
+static void read_command(struct config *config, const struct key *key, const struct config_field *field,
+                         void *value)
+{
+    if (!config_is_blank(field))
+        *(struct string_list *)value = (struct string_list){0};
+    read_texts(config, key, field, value);
+}
+
+static void describe_command(const struct key *key, const void *value, struct key_sink *sink)
+{
+    const struct string_list *words = value;
+
+    if (words->count > 0)
+        sink->take(sink, key, "", string_list_join(*words, "\x1f"));
+}
+
+const struct key_type type_command = {
+    .read = read_command,
+    .describe = describe_command,
+    .schema = "{'type': ['array', 'null'], 'items': {'type': ['string', 'number', 'boolean']}}",
+};
+
 struct variable_reader {
     struct config config; /* first, as config_block hands back only that */
     struct string_list *variables;
+    size_t first; /* those before it are from earlier files, and may be set again */
     bool is_full;
 };
 
@@ -95,7 +122,7 @@ static void read_variable(struct config *config, const struct config_field *vari
                      EXCERPT(name));
     else if (config_text(config, &named, &(struct slice){0}) && text[0] == '$')
         text = text[1] == '$' ? text + 1 : config->lookup(text + 1);
-    for (size_t i = 0; i < reader->variables->count; i++) {
+    for (size_t i = reader->first; i < reader->variables->count; i++) {
         if (slice_equals(name_of_variable(reader->variables->items[i]), name.data))
             problems_add(config->problems, variable->key->place, "the variable %.*s is set twice: keep one",
                          EXCERPT(name));
@@ -112,7 +139,8 @@ static void read_variable(struct config *config, const struct config_field *vari
 static void read_environment(struct config *config, const struct key *key, const struct config_field *field,
                              void *value)
 {
-    struct variable_reader reader = {.config = *config, .variables = value};
+    struct variable_reader reader = {
+        .config = *config, .variables = value, .first = ((struct string_list *)value)->count};
 
     if (field->value->kind == NODE_SCALAR || field->value->kind == NODE_SEQUENCE)
         problems_add(config->problems, field->value->place,
@@ -154,9 +182,34 @@ const struct key_type type_environment = {
     .read = read_environment,
     .read_flag = read_variable_flag,
     .describe = describe_environment,
-    .schema = "{'type': ['object', 'null'], 'additionalProperties': {'type': ['string', 'number', 'boolean', "
-              "'null']}}",
+    .schema = SCHEMA_ENTRIES,
 };
+
+static void read_label_flag(struct config *config, const struct key *key, const char *text, void *value)
+{
+    struct slice name = name_of_variable(text);
+
+    if (is_variable_name(name) && text[name.length] == '=')
+        STRING_LIST_ADD(value, text);
+    else
+        problems_add(config->problems, (struct place){0},
+                     "--%s cannot be \"%s\": write NAME=VALUE, with letters, digits, dots, hyphens and "
+                     "underscores in the name",
+                     key->flag, text);
+}
+
+const struct key_type type_labels = {
+    .is_list = true,
+    .read = read_environment,
+    .read_flag = read_label_flag,
+    .describe = describe_environment,
+    .schema = SCHEMA_ENTRIES,
+};
+
+static bool is_target(struct slice path)
+{
+    return slice_starts_with(path, "/") || config_is_in_home(path);
+}
 
 static void add_mount(struct mount_settings *mounts, struct mount_setting mount)
 {
@@ -185,7 +238,7 @@ static void read_mount(struct config *config, const struct node *item, struct mo
     scalar_read_size(config, &found[TMPFS], TMPFS_MIN, &mount.size);
     if (config_text(config, &found[SOURCE], &text))
         mount.source = config_path(config, text);
-    if (config_text(config, &found[TARGET], &text) && slice_starts_with(text, "/"))
+    if (config_text(config, &found[TARGET], &text) && is_target(text))
         mount.target = arena_copy(text);
 
     bool has_one_source = config_is_given(&found[SOURCE]) != config_is_given(&found[TMPFS]);
@@ -194,7 +247,7 @@ static void read_mount(struct config *config, const struct node *item, struct mo
         add_mount(mounts, mount);
     else if (item->kind != NODE_SCALAR && item->kind != NODE_SEQUENCE)
         problems_add(config->problems, item->place,
-                     "a mount needs a container_path that starts with /, and either a host_path or a "
+                     "a mount needs a container_path that starts with / or ~/, and either a host_path or a "
                      "writable tmpfs: SIZE");
 }
 
@@ -212,23 +265,37 @@ static void read_mounts(struct config *config, const struct key *key, const stru
     }
 }
 
+/* A source alone keeps its place: one in the home folder goes to the sandbox's. */
+static const char *own_target(struct config *config, const char *source)
+{
+    const char *home = config->lookup("HOME");
+    size_t length = home ? strlen(home) : 0;
+
+    if (length > 1 && strncmp(source, home, length) == 0 && source[length] == '/')
+        return arena_format("~%s", source + length);
+    return source;
+}
+
+/* SRC[:DST][:ro] */
 static void read_mount_flag(struct config *config, const struct key *key, const char *text, void *value)
 {
-    struct slice mode = slice_of(text);
-    struct slice source = slice_cut(&mode, ':');
-    bool has_mode = slice_has(mode, ':');
-    struct slice target = slice_cut(&mode, ':');
-    bool is_read_only = slice_equals(mode, "ro");
+    struct slice rest = slice_of(text);
+    struct slice mode = slice_tail(rest, ':');
+    bool has_mode = mode.length < rest.length && (slice_equals(mode, "ro") || slice_equals(mode, "rw"));
 
-    if (source.length > 0 && slice_starts_with(target, "/") &&
-        (is_read_only || !has_mode || slice_equals(mode, "rw")))
-        add_mount(value, (struct mount_setting){.source = arena_copy(source),
-                                                .target = arena_copy(target),
-                                                .is_read_only = is_read_only});
+    rest.length -= has_mode ? mode.length + 1 : 0;
+
+    bool has_target = slice_has(rest, ':');
+    const char *source = config_path(config, slice_cut(&rest, ':'));
+    const char *target = has_target ? arena_copy(rest) : own_target(config, source);
+    if (source[0] && is_target(slice_of(target)) && !strchr(target, ':'))
+        add_mount(value, (struct mount_setting){source, target,
+                                                .is_read_only = has_mode && slice_equals(mode, "ro")});
     else
         problems_add(config->problems, (struct place){0},
-                     "--%s cannot be \"%s\": write SRC:DST or SRC:DST:ro, where DST starts with /", key->flag,
-                     text);
+                     "--%s cannot be \"%s\": write SRC:DST or SRC:DST:ro, where DST starts with / or ~. If "
+                     "SRC does, DST may be left out",
+                     key->flag, text);
 }
 
 static void describe_mounts(const struct key *key, const void *value, struct key_sink *sink)
@@ -264,7 +331,7 @@ static void read_tmpfs_flag(struct config *config, const struct key *key, const 
     const char *flag = arena_format("--%s", key->flag);
     struct mount_setting mount = {0};
 
-    if (text[0] != '/' || !colon || !colon[1]) {
+    if (!is_target(slice_of(text)) || !colon || !colon[1]) {
         problems_add(config->problems, (struct place){0},
                      "%s cannot be \"%s\": write DST:SIZE, like /scratch:256MiB", flag, text);
         return;
@@ -320,25 +387,56 @@ const struct key_type type_word_set = {
     .schema = "{'type': ['array', 'null'], 'items': {'anyOf': [" SCHEMA_VARIABLE "]}}",
 };
 
-static void read_port_flag(struct config *config, const struct key *key, const char *text, void *value)
+static void add_port(struct config *config, const struct config_field *field, struct port_settings *ports)
 {
-    struct port_settings *ports = value;
-    struct slice inside_text = slice_of(text);
-    struct slice outside_text = slice_has(inside_text, ':') ? slice_cut(&inside_text, ':') : slice_of("0");
+    struct slice text;
     uint64_t inside;
     uint64_t outside;
 
+    if (!config_text(config, field, &text))
+        return;
+
+    struct slice inside_text = text;
+    struct slice outside_text = slice_has(text, ':') ? slice_cut(&inside_text, ':') : slice_of("0");
     if (!slice_to_number(inside_text, UINT16_MAX, &inside) || inside == 0 ||
         !slice_to_number(outside_text, UINT16_MAX, &outside))
         problems_add(
-            config->problems, (struct place){0},
-            "--%s cannot be \"%s\": write the sandbox's port, like 8080, or the host's too, like 9000:8080",
-            key->flag, text);
+            config->problems, field->value->place,
+            "%s cannot be \"%.*s\": write the sandbox's port, like 8080, or the host's too, like 9000:8080",
+            field->name, EXCERPT(text));
     else if (ports->count == PUBLISHED_PORTS_MAX)
-        problems_add(config->problems, (struct place){0}, "a sandbox can publish at most %d ports",
+        problems_add(config->problems, field->value->place, "a sandbox can publish at most %d ports",
                      PUBLISHED_PORTS_MAX);
     else
         ports->items[ports->count++] = (struct port_setting){(uint16_t)inside, (uint16_t)outside};
 }
 
-const struct key_type type_ports = {.is_list = true, .read_flag = read_port_flag};
+static void read_ports(struct config *config, const struct key *key, const struct config_field *field,
+                       void *value)
+{
+    for (const struct node *item = config_list(config, field); item; item = item->next)
+        add_port(config, &(struct config_field){key->name, .value = item}, value);
+}
+
+static void read_port_flag(struct config *config, const struct key *key, const char *text, void *value)
+{
+    struct node port = {.kind = NODE_SCALAR, .text = slice_of(text)};
+
+    add_port(config, &(struct config_field){arena_format("--%s", key->flag), .value = &port}, value);
+}
+
+static void describe_ports(const struct key *key, const void *value, struct key_sink *sink)
+{
+    const struct port_settings *ports = value;
+
+    for (size_t i = 0; i < ports->count; i++)
+        sink->take(sink, key, "", arena_format("%u:%u", ports->items[i].outside, ports->items[i].inside));
+}
+
+const struct key_type type_ports = {
+    .is_list = true,
+    .read = read_ports,
+    .read_flag = read_port_flag,
+    .describe = describe_ports,
+    .schema = "{'type': ['array', 'null'], 'items': {'type': ['integer', 'string']}}",
+};

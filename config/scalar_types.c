@@ -251,7 +251,28 @@ static void describe_text(const struct key *key, const void *value, struct key_s
         sink->take(sink, key, "", text);
 }
 
-const struct key_type type_text = {.read_flag = read_text_flag, .describe = describe_text};
+static void read_text(struct config *config, const struct key *key, const struct config_field *field,
+                      void *value)
+{
+    struct slice text;
+
+    (void)key;
+    if (config_text(config, field, &text))
+        *(const char **)value = arena_copy(text);
+}
+
+const struct key_type type_text = {
+    .read = read_text,
+    .read_flag = read_text_flag,
+    .describe = describe_text,
+    .schema = SCHEMA_TEXT,
+};
+
+static void read_path_flag(struct config *config, const struct key *key, const char *text, void *value)
+{
+    (void)key;
+    *(const char **)value = config_path(config, slice_of(text));
+}
 
 static void read_path(struct config *config, const struct key *key, const struct config_field *field,
                       void *value)
@@ -265,26 +286,37 @@ static void read_path(struct config *config, const struct key *key, const struct
 
 const struct key_type type_path = {
     .read = read_path,
-    .read_flag = read_text_flag,
+    .read_flag = read_path_flag,
     .describe = describe_text,
     .schema = SCHEMA_TEXT,
 };
 
-static void read_user_flag(struct config *config, const struct key *key, const char *text, void *value)
+static void read_user(struct config *config, const struct key *key, const struct config_field *field,
+                      void *value)
 {
-    struct slice group = slice_of(text);
-    struct slice user = slice_cut(&group, ':');
+    struct slice text;
     uint64_t uid;
     uint64_t gid;
 
-    if (strcmp(text, "root") == 0)
-        *(const char **)value = text;
+    (void)key;
+    if (!config_text(config, field, &text))
+        return;
+
+    struct slice group = text;
+    struct slice user = slice_cut(&group, ':');
+    if (slice_equals(text, "root"))
+        *(const char **)value = "root";
     else if (slice_to_number(user, INT32_MAX, &uid) &&
              slice_to_number(group.length > 0 ? group : user, INT32_MAX, &gid))
         *(const char **)value = arena_format("%" PRIu64 ":%" PRIu64, uid, gid);
     else
-        problems_add(config->problems, (struct place){0},
-                     "--%s cannot be \"%s\": write root, or numbers like 1000:1000", key->flag, text);
+        problems_add(config->problems, field->value->place,
+                     "%s cannot be \"%.*s\": write root, or numbers like 1000:1000", field->name,
+                     EXCERPT(text));
 }
 
-const struct key_type type_user = {.read_flag = read_user_flag, .describe = describe_text};
+const struct key_type type_user = {
+    .read = read_user,
+    .describe = describe_text,
+    .schema = "{'type': ['string', 'integer', 'null']}",
+};

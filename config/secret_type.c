@@ -22,10 +22,11 @@ enum {
     PLACEHOLDER,
     HEADERS,
     OTHER_CREDENTIALS,
+    OPTIONAL,
     NAME_COUNT
 };
-static const char *const names[NAME_COUNT + 1] = {"name",  "value",       "file",    "command",
-                                                  "hosts", "placeholder", "headers", "other_credentials"};
+static const char *const names[NAME_COUNT + 1] = {
+    "name", "value", "file", "command", "hosts", "placeholder", "headers", "other_credentials", "optional"};
 
 static bool is_variable_name(struct slice text)
 {
@@ -178,16 +179,36 @@ static void add_secret(struct config *config, struct secrets *secrets, struct se
         secret_free(secret);
 }
 
+/* An optional secret is left out while its variable is not set. */
+static bool is_left_out(struct config *config, const struct config_field *found)
+{
+    const struct node *value = found[VALUE].value;
+    bool is_optional = false;
+
+    config_boolean(config, &found[OPTIONAL], &is_optional);
+    if (is_optional && !value)
+        problems_add(config->problems, found[OPTIONAL].key->place,
+                     "only a secret with \"value: $NAME\" can be optional");
+    if (!is_optional || !value || !slice_starts_with(value->text, "$") ||
+        !is_variable_name(slice_after(value->text, 1)))
+        return false;
+
+    const char *text = config->lookup(value->text.data + 1);
+    return !text || !text[0];
+}
+
 static void read_secret(struct config *config, const struct node *item, struct secrets *secrets)
 {
     struct config_field found[NAME_COUNT];
-    struct secret secret = {.line = item->place.line};
+    struct secret secret = {0};
     struct slice text;
 
     config_block(config, &(struct config_field){"a secret", .value = item}, names, found,
                  config_refuse_unknown_key);
     if (item->kind == NODE_SCALAR || item->kind == NODE_SEQUENCE)
         return; /* which has been reported */
+    if (is_left_out(config, found))
+        return;
     if (!config_is_given(&found[NAME]) || !found[HOSTS].value)
         problems_add(config->problems, item->place, "a secret needs a name and hosts");
     if (config_is_given(&found[NAME]))
@@ -318,7 +339,7 @@ const struct key_type type_secrets = {
               "  'file': {'description': 'it is read again when it changes', 'type': 'string'},"
               "  'command': " SCHEMA_LIST("a program that prints it, and its arguments") ","
               "  'hosts': " SCHEMA_LIST("the only hosts that get it") ","
-              "  'placeholder': " SCHEMA_TEXT ","
+              "  'placeholder': " SCHEMA_TEXT ", 'optional': " SCHEMA_BOOLEAN ","
               "  'headers': " SCHEMA_LIST("the only headers that carry it") ","
               "  'other_credentials': {'description': 'for a request with another credential in those headers',"
               "                        'anyOf': [{'enum': ['deny', 'allow', null]}, " SCHEMA_VARIABLE "]}}}}",

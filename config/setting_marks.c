@@ -28,7 +28,7 @@ struct string_list setting_marks_of(const struct settings *settings)
     for (const struct key *key = keys; key < keys + key_count; key++) {
         const void *value = keys_value(key, &(struct configuration){.settings = unconst(settings)});
 
-        if (value && key->name && key->type->describe &&
+        if (value && key->name && key->group != GROUP_PRESETS && key->type->describe &&
             (key->type->width == 0 || scalar_get(key, value) != key->initial))
             key->type->describe(key, value, &marking.sink);
     }

@@ -28,7 +28,7 @@ enum permit {
 
 struct mount_setting {
     const char *source; /* NULL for a tmpfs */
-    const char *target;
+    const char *target; /* absolute, or "~" and more for the sandbox's home folder */
     bool is_read_only;
     uint64_t size; /* of a tmpfs */
 };
@@ -80,4 +80,13 @@ struct settings {
     uint64_t audit_limit;
     bool audits_files;
     bool audits_arguments;
+
+    const char *name;
+    struct string_list command;
+    struct string_list labels; /* NAME=VALUE; a later entry wins */
+    struct string_list quiet_rules;
+    struct string_list ssh_hosts;
+    struct string_list hidden;
+    const char *workdir;
+    bool is_workspace_only;
 };

@@ -15,7 +15,9 @@ static bool is_typo_of_a_setting(struct slice word)
     struct block top = block_named(NULL);
 
     for (size_t i = 0; i < top.count; i++) {
-        if (!top.keys[i]->follows_network && spelling_distance(word, top.names[i]) <= 1)
+        /* Other programs' keys, such as "runs", are as near to a name that short. */
+        if (!top.keys[i]->follows_network && strcmp(top.names[i], "run") != 0 &&
+            spelling_distance(word, top.names[i]) <= 1)
             return true;
     }
     return slice_equals(word, "block_if_contains");

@@ -87,6 +87,8 @@ static void read_upstream_proxy(struct config *config, const struct key *key,
     struct slice password;
 
     (void)key;
+    if (!config_is_blank(field))
+        *upstream = (struct upstream_proxy){0}; /* an earlier file's credentials are not for this proxy */
     if (field->value->kind == NODE_MAPPING) {
         config_block(config, field, keys, found, config_refuse_unknown_key);
         if (!config_is_given(&found[URL]))

@@ -128,14 +128,20 @@ static bool prepare(struct sandbox *sandbox, struct error *error)
     spec->needs_synthetic_dns = layout->engine.is_desktop;
     spec->policy.synthetic_dns |= spec->needs_synthetic_dns;
     spec->sidecar_memory_mib = spec->policy.limits.memory_mib;
-    if (spec->kept_home)
-        mounts_append(&spec->mounts, (struct mount){spec->kept_home, SANDBOX_HOME, MOUNT_WRITABLE});
+
     if (!host_survey(&layout->host, &layout->engine, layout->init_image.id, error))
         return false;
     struct address_range synthetic = inside_range(&spec->inside.range);
 
     STRING_LIST_ADD(&layout->host.taken, arena_string(address_format_range(&synthetic).text));
     return check_mounts(layout, error);
+}
+
+static bool can_mount(const struct sandbox *sandbox, const char *path)
+{
+    const struct layout *layout = &((const struct docker_sandbox *)sandbox->backend_data)->layout;
+
+    return host_path(&layout->host, path) != NULL;
 }
 
 static void attach(const struct layout *layout, struct proof *proof, const char *role)
@@ -273,9 +279,11 @@ static bool start(struct sandbox *sandbox, struct error *error)
 
     bool is_created = layout->spec->policy.mode == POLICY_OPEN ? start_open(docker, error)
                                                                : start_with_sidecar(sandbox, error);
-    docker->has_started = is_created &&
-                          proof_await(&docker->workload, "pause", layout->spec->on_check, error) &&
-                          finish_proof(layout, &docker->workload, error);
+    bool is_waiting = is_created && proof_await(&docker->workload, "pause", layout->spec->on_check, error);
+    if (is_waiting)
+        containers_settle_workload(layout);
+
+    docker->has_started = is_waiting && finish_proof(layout, &docker->workload, error);
     sandbox->init_socket = docker->workload.input;
     return docker->has_started;
 }
@@ -335,6 +343,7 @@ const struct backend docker_backend = {
     .name = "docker",
     .prepare = prepare,
 
+    .can_mount = can_mount,
     .start = start,
     .stop = stop,
     .clear = clear,

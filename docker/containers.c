@@ -188,8 +188,8 @@ static void add_mounts(const struct layout *layout, struct string_list *argv)
             add_tmpfs(spec, argv, mount->target, mount->size, "755");
             continue;
         }
-        const char *source =
-            mount->access == MOUNT_HIDDEN ? "/dev/null" : host_path(&layout->host, mount->source);
+        const char *shown = mount->access == MOUNT_HIDDEN ? mount->stand_in : mount->source;
+        const char *source = shown ? host_path(&layout->host, shown) : "/dev/null";
 
         STRING_LIST_ADD(argv, "--mount",
                         arena_format("type=bind,%s,%s%s", quoted_field("source", source),
@@ -243,7 +243,7 @@ static void add_resources(const struct layout *layout, struct string_list *argv)
 static void add_init_config(const struct spec *spec, struct string_list *argv)
 {
     bool is_the_operator = strtoul(uid_and_gid(spec), NULL, 10) == getuid();
-    struct string_list variables = environment_for_permits(&spec->settings);
+    struct string_list variables = environment_for_init(spec);
     struct string_list folders = {0};
 
     for (size_t i = 0; !is_the_operator && getuid() != 0 && i < spec->mounts.count; i++) {
@@ -279,4 +279,13 @@ struct child containers_create_workload(const struct layout *layout)
         string_list_add_all(&argv, spec->background_command.count > 0 ? spec->background_command.items
                                                                       : layout->workload_image.command.items);
     return engine_spawn(&layout->engine, (struct child_plan){.argv = argv}, variables);
+}
+
+void containers_settle_workload(const struct layout *layout)
+{
+    const struct spec *spec = layout->spec;
+
+    engine_run(&layout->engine,
+               ENGINE_COMMAND("exec", "--user=0:0", "--workdir=/", layout_name_of(layout, "workload"),
+                              INIT_PATH, "settle", uid_and_gid(spec), spec->user_name, spec->home));
 }

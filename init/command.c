@@ -29,18 +29,33 @@ int command_catch_signals(void)
     return fd;
 }
 
+static void enter_folder(void)
+{
+    const char *folder = getenv(COMMAND_FOLDER_VARIABLE);
+
+    if (folder && chdir(folder) != 0) {
+        dprintf(STDERR_FILENO, "postern: cannot start in %s: %s\n", folder, strerror(errno));
+        _exit(EXIT_POSTERN_FAILED);
+    }
+    unsetenv(COMMAND_FOLDER_VARIABLE);
+}
+
 /* `errors` gets errno if the program cannot be run. */
 static _Noreturn void become(const struct command *command, int errors)
 {
     sigset_t none;
 
-    setsid();
+    /* On a terminal it stays in its watcher's session, as the kernel lets no orphaned group be suspended. */
+    if (command->takes_terminal)
+        setpgid(0, 0);
+    else
+        setsid();
     for (int fd = 0; fd < 3; fd++) {
         if (dup2(command->streams[fd], fd) < 0)
             _exit(EXIT_POSTERN_FAILED);
     }
     if (command->takes_terminal)
-        ioctl(STDIN_FILENO, TIOCSCTTY, 0);
+        tcsetpgrp(STDIN_FILENO, getpid());
     for (int number = 1; number < NSIG; number++)
         signal(number, SIG_DFL);
     sigemptyset(&none);
@@ -52,6 +67,7 @@ static _Noreturn void become(const struct command *command, int errors)
     char *path;
     if (getenv("PATH") && asprintf(&path, "%s:" INIT_FOLDER, getenv("PATH")) > 0)
         setenv("PATH", path, true);
+    enter_folder();
     node_warning_silence();
     execvp(command->words[0], command->words);
 
@@ -69,13 +85,27 @@ static int next_signal(int signals)
     return read(signals, &info, sizeof info) == sizeof info ? (int)info.ssi_signo : 0;
 }
 
+/* The client then suspends itself, and sends SIGCONT at `fg`. */
+static bool has_ended(const struct command *command, pid_t pid, int *status)
+{
+    if (waitpid(pid, status, WNOHANG | (command->takes_terminal ? WUNTRACED : 0)) != pid)
+        return false;
+    if (!WIFSTOPPED(*status))
+        return true;
+    if (command->number)
+        dprintf(command->streams[0], INIT_STOPPED_MARK);
+    else
+        kill(-pid, SIGCONT); /* nobody could */
+    return false;
+}
+
 /* Signals go to the whole group, as a terminal's do: else a shell would leave its child behind. */
-static int watch(pid_t pid, int signals, int client)
+static int watch(const struct command *command, pid_t pid, int signals, int client)
 {
     struct pollfd sources[] = {{signals, POLLIN}, {client, POLLIN}};
     int status = 0;
 
-    while (waitpid(pid, &status, WNOHANG) != pid) {
+    while (!has_ended(command, pid, &status)) {
         int number = SIGCHLD;
 
         poll(sources, COUNT_OF(sources), -1);
@@ -99,6 +129,10 @@ struct command_result command_run(const struct command *command, int signals, in
                 "postern: a command needs `ulimit -Hx` or `ulimit -Hm` to be unlimited\n");
         return result;
     }
+    if (command->takes_terminal) {
+        setsid();
+        ioctl(command->streams[0], TIOCSCTTY, 0);
+    }
     pid_t pid = pipe2(errors, O_CLOEXEC) == 0 ? fork() : -1;
 
     if (pid < 0) {
@@ -109,13 +143,13 @@ struct command_result command_run(const struct command *command, int signals, in
         become(command, errors[1]);
 
     /* Whoever is at a stream's other end must see it close when the command closes it. */
-    for (int i = 0; i < 3; i++)
+    for (int i = 0; i < 3 && !command->takes_terminal; i++)
         close(command->streams[i]);
     close(errors[1]);
     if (read(errors[0], &result.exec_error, sizeof result.exec_error) <= 0)
         result.exec_error = 0;
     close(errors[0]);
-    result.status = watch(pid, signals, client);
+    result.status = watch(command, pid, signals, client);
     if (command->number)
         sigqueue(1, PROCESSES_FINISHED_SIGNAL, (union sigval){.sival_int = (int)command->number});
     return result;

@@ -7,6 +7,7 @@
 #include "init/report.h"
 #include "init/requests.h"
 #include "init/roles.h"
+#include "init/vanishing.h"
 
 #include <fcntl.h>
 #include <poll.h>
@@ -62,7 +63,7 @@ static void serve_supervisor(int signals)
     unsigned long reported_kills = 0;
 
     do {
-        poll(sources, COUNT_OF(sources), MEMORY_CHECK_MS);
+        poll(sources, COUNT_OF(sources), requests_advance(false, STDOUT_FILENO, MEMORY_CHECK_MS));
         if (sources[1].revents)
             command_reap(signals);
         unsigned long kills = requests_memory_kills();
@@ -87,9 +88,11 @@ int container_idle(char **arguments)
     report_pause();
     nss_copy_to_home();
     adopt_variables();
+    vanishing_note_present();
     command_start_in_background(arguments + 1);
     report_end();
     serve_supervisor(signals);
+    requests_terminate_all();
     kill(-1, SIGKILL);
     init_config_hand_back_files();
     return EXIT_SUCCESS;
@@ -99,13 +102,6 @@ static int run_on_our_streams(char **words, uint64_t number, int signals, int cl
 {
     struct command command = {words, {0, 1, 2}, number, .takes_terminal = isatty(STDIN_FILENO)};
 
-    /* The command can take the terminal only once this session has let it go, which sends a SIGHUP. */
-    if (command.takes_terminal && ioctl(STDIN_FILENO, TIOCNOTTY) == 0) {
-        sigset_t all;
-        sigfillset(&all);
-        while (sigtimedwait(&all, NULL, &(struct timespec){0}) > 0)
-            continue;
-    }
     int status = command_run(&command, signals, client).status;
     init_config_hand_back_files();
     return status;

@@ -22,12 +22,19 @@ static unsigned long long take_number(const char *name)
     return number;
 }
 
+static char *take_text(const char *name)
+{
+    const char *text = getenv(name);
+    char *copy = text && text[0] ? strdup(text) : NULL;
+
+    unsetenv(name);
+    return copy;
+}
+
 void init_config_read(void)
 {
-    const char *folders = getenv(INIT_CONFIG_SHARED_FOLDERS);
-
-    init_config.shared_folders = folders && folders[0] ? strdup(folders) : NULL;
-    unsetenv(INIT_CONFIG_SHARED_FOLDERS);
+    init_config.shared_folders = take_text(INIT_CONFIG_SHARED_FOLDERS);
+    init_config.vanishing_folders = take_text(INIT_CONFIG_VANISHING_FOLDERS);
     init_config.permits_debuggers = take_number(INIT_CONFIG_DEBUGGERS);
     init_config.permits_browsers = take_number(INIT_CONFIG_BROWSERS);
     init_config.open_files = take_number(INIT_CONFIG_OPEN_FILES);

@@ -7,6 +7,7 @@
 struct init_config {
     bool permits_debuggers;
     bool permits_browsers;
+    char *vanishing_folders; /* one a line; may be NULL */
 
     /* For each command; 0 leaves it as it is. */
     unsigned long long open_files;

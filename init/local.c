@@ -7,6 +7,7 @@
 #include "init/report.h"
 #include "init/requests.h"
 #include "init/roles.h"
+#include "init/vanishing.h"
 #include "system/packet.h"
 
 #include <arpa/inet.h>
@@ -61,7 +62,7 @@ static bool open_terminal(int client, const struct winsize *size, struct command
 
     if (openpty(&master, &slave, NULL, NULL, size) != 0 || !packet_send(client, "t", 1, &master, 1))
         return false;
-    close(master);
+    fcntl(master, F_SETFD, FD_CLOEXEC); /* kept open, or a killed client would hang it up before the grace */
     fcntl(slave, F_SETFD, FD_CLOEXEC);
     command->streams[0] = command->streams[1] = command->streams[2] = slave;
     command->takes_terminal = true;
@@ -93,7 +94,7 @@ static bool serve_request(int signals)
     if (packet_receive(STDIN_FILENO, line, sizeof line - 1, &fd, 1) <= 0)
         return false;
     char kind = line[0];
-    if (kind == INIT_REQUEST_END || kind == INIT_REQUEST_TIMEOUT || kind == INIT_REQUEST_QUERY) {
+    if (strchr(line, '\n')) {
         requests_answer(line, refreezes > 0, STDIN_FILENO);
         return true;
     }
@@ -131,7 +132,7 @@ static void serve(int signals)
     do {
         if (refreezes)
             refreeze();
-        poll(sources, COUNT_OF(sources), refreezes ? 0 : -1);
+        poll(sources, COUNT_OF(sources), requests_advance(refreezes > 0, STDIN_FILENO, refreezes ? 0 : -1));
         if (sources[1].revents)
             command_reap(signals);
         if (sources[2].revents && !handover_stock_socket(INIT_SOCKETS_FD))
@@ -140,17 +141,23 @@ static void serve(int signals)
 }
 
 /* The sidecar accepts on this from outside, so a connection takes no extra hop. */
+/*
+ * The sidecar accepts on this from outside, so a connection takes no extra hop. With it goes the mount
+ * namespace, where the supervisor hides a file again.
+ */
 static void hand_out_listener(void)
 {
     struct sockaddr_in address = {AF_INET, htons(SIDECAR_PORT), {htonl(INADDR_LOOPBACK)}};
-    int fd = socket(AF_INET, SOCK_STREAM | SOCK_CLOEXEC, 0);
+    int fds[] = {socket(AF_INET, SOCK_STREAM | SOCK_CLOEXEC, 0),
+                 open("/proc/self/ns/mnt", O_RDONLY | O_CLOEXEC)};
 
     /* In a network that was wrongly shared, an earlier run's port must not hide that from the probe. */
-    setsockopt(fd, SOL_SOCKET, SO_REUSEADDR, &(int){1}, sizeof(int));
-    if (fd < 0 || bind(fd, (struct sockaddr *)&address, sizeof address) != 0 || listen(fd, SOMAXCONN) != 0 ||
-        !packet_send(STDIN_FILENO, "l", 1, &fd, 1))
+    setsockopt(fds[0], SOL_SOCKET, SO_REUSEADDR, &(int){1}, sizeof(int));
+    if (fds[0] < 0 || bind(fds[0], (struct sockaddr *)&address, sizeof address) != 0 ||
+        listen(fds[0], SOMAXCONN) != 0 || !packet_send(STDIN_FILENO, "l", 1, fds, COUNT_OF(fds)))
         report_fatal("sidecar", "make its socket");
-    close(fd);
+    close(fds[0]);
+    close(fds[1]);
 }
 
 int local_main(char **arguments)
@@ -172,6 +179,9 @@ int local_main(char **arguments)
     if (dup2(nothing, STDOUT_FILENO) < 0 || dup2(nothing, STDERR_FILENO) < 0)
         return EXIT_POSTERN_FAILED;
     clearenv();
+    vanishing_note_present();
     serve(signals);
+    if (!refreezes)
+        requests_terminate_all();
     return EXIT_SUCCESS;
 }

@@ -13,11 +13,13 @@
 #include <unistd.h>
 
 #include "base/clock.h"
+#include "base/macros.h"
 #include "init/confine.h"
 
 #define ROUNDS_MAX 2000
 #define STOP_ALL_AFTER_MS 1000
 #define FINISHED_KEPT 4096
+#define TERMINATED_MAX 4096
 #define TEXT_SIZE 4096
 
 /*
@@ -104,18 +106,97 @@ enum role {
     ZOMBIE, /* of either */
 };
 
-static enum role role_in(struct scan *scan, uint64_t number)
+struct mark {
+    uint64_t number; /* 0 for none */
+    bool is_of_a_watcher;
+};
+
+static struct mark read_mark(struct scan *scan)
 {
     char *hard;
 
     read_file(scan, "limits");
     uint64_t soft = strtoull(field(scan, mark_limit().row), &hard, 10);
-    if (strtoull(hard, NULL, 10) != number)
-        return UNRELATED;
+    uint64_t number = strtoull(hard, NULL, 10);
+    return (struct mark){number, number > 0 && soft == 0};
+}
+
+static bool is_zombie(struct scan *scan)
+{
     read_file(scan, "status");
-    if (field(scan, "\nState:\t")[0] == 'Z')
+    return field(scan, "\nState:\t")[0] == 'Z';
+}
+
+static enum role role_in(struct scan *scan, uint64_t number)
+{
+    struct mark mark = read_mark(scan);
+
+    if (mark.number != number)
+        return UNRELATED;
+    if (is_zombie(scan))
         return ZOMBIE;
-    return soft == 0 ? WATCHER : COMMAND;
+    return mark.is_of_a_watcher ? WATCHER : COMMAND;
+}
+
+/* A stopped process would not act on it. */
+static bool terminate(pid_t pid)
+{
+    bool is_sent = kill(pid, SIGTERM) == 0;
+
+    kill(pid, SIGCONT);
+    return is_sent;
+}
+
+/*
+ * The list comes first: what a handler of SIGTERM starts, to clean up, must not get the signal too. `number`
+ * is 0 for all that `is_spared` leaves.
+ */
+static long terminate_chosen(uint64_t number, bool (*is_spared)(uint64_t number))
+{
+    static pid_t chosen[TERMINATED_MAX];
+    struct scan scan = {.proc = opendir("/proc")};
+    size_t count = 0;
+    long signalled = 0;
+
+    while (next_process(&scan)) {
+        struct mark mark =
+            count < COUNT_OF(chosen) ? read_mark(&scan) : (struct mark){.is_of_a_watcher = true};
+
+        if (!mark.is_of_a_watcher && (is_spared ? !is_spared(mark.number) : mark.number == number) &&
+            !is_zombie(&scan))
+            chosen[count++] = scan.pid;
+    }
+    for (size_t i = 0; i < count; i++)
+        signalled += terminate(chosen[i]);
+    return signalled;
+}
+
+long processes_terminate_marked(uint64_t number)
+{
+    return terminate_chosen(number, NULL);
+}
+
+long processes_terminate_others(bool (*is_spared)(uint64_t number))
+{
+    return terminate_chosen(0, is_spared);
+}
+
+bool processes_has_marked(uint64_t number)
+{
+    struct scan scan = {.proc = opendir("/proc")};
+
+    while (next_process(&scan)) {
+        if ((number == 0 || read_mark(&scan).number == number) && !is_zombie(&scan)) {
+            closedir(scan.proc);
+            return true;
+        }
+    }
+    return false;
+}
+
+bool processes_are_any_alive(void)
+{
+    return processes_has_marked(0);
 }
 
 void processes_note_finished(uint64_t number)

@@ -22,6 +22,17 @@ void processes_note_finished(uint64_t number);
 /* Whether the command has finished in order. Processes that it has left in the background do not count. */
 bool processes_has_finished(uint64_t number);
 
+/* Sends SIGTERM to all with this mark, but the watcher, which would pass it on once more. Returns to how
+ * many. */
+long processes_terminate_marked(uint64_t number);
+
+/* The same for all whose mark is not spared, or that have none. */
+long processes_terminate_others(bool (*is_spared)(uint64_t number));
+
+/* Zombies do not count. */
+bool processes_has_marked(uint64_t number);
+bool processes_are_any_alive(void);
+
 /* Kills all processes with this mark. Returns how many were alive, or -1 if it cannot look. */
 long processes_end_marked(uint64_t number, bool are_all_stopped);
 

@@ -37,10 +37,17 @@
 #define TRUST_KEYSTORE "java.jks"
 #define TRUST_NSS_LINK "nssdb-copy" /* to the empty tmpfs that init copies the folder nssdb into */
 
+/* Where it finds what Postern has made for it. One folder there has files under the system's own paths. */
+#define SUPPLIED_FOLDER "/.postern-files"
+#define SUPPLIED_SYSTEM "system"
+
+/* A command's variable, which init takes away: the folder to start it in. */
+#define COMMAND_FOLDER_VARIABLE "POSTERN_COMMAND_FOLDER"
+
 /* In a container, init turns POSTERN_SET_NAME into NAME. So no value is in an argv, or steers `docker`. */
 #define VARIABLE_PREFIX "POSTERN_SET_"
 
-/* The variables of init_config.h. Each but the last is a number. */
+/* The variables of init_config.h. Each but the last two is a number. */
 #define INIT_CONFIG_DEBUGGERS "POSTERN_INIT_DEBUGGERS"
 #define INIT_CONFIG_BROWSERS "POSTERN_INIT_BROWSERS"
 #define INIT_CONFIG_OPEN_FILES "POSTERN_INIT_OPEN_FILES"
@@ -50,22 +57,33 @@
 #define INIT_CONFIG_OPERATOR_GID "POSTERN_INIT_OPERATOR_GID"
 #define INIT_CONFIG_STARTED_AT "POSTERN_INIT_STARTED_AT"
 #define INIT_CONFIG_SHARED_FOLDERS "POSTERN_INIT_SHARED_FOLDERS"
+#define INIT_CONFIG_VANISHING_FOLDERS "POSTERN_INIT_VANISHING_FOLDERS"
 
 /* Changes with this file. A sidecar's image names the version of its init in a label. */
-#define INIT_PROTOCOL_VERSION 3
+#define INIT_PROTOCOL_VERSION 4
 
 /*
  * Once its report is whole, PID 1 of either backend takes lines of one letter and a command's number. It
  * answers each with "NUMBER KILLED MEMORY_KILLS": how many processes it has killed for this request, and how
  * many the kernel has killed so far for lack of memory. In a container, it also sends that with the number 0
- * whenever the last count has grown.
+ * whenever the last count has grown. Before the answer to a query come lines "NUMBER vanishing PATH", for
+ * what has been made outside the mounts.
  */
 enum {
-    INIT_REQUEST_END = 'e',     /* kill the command, and all that it has started */
-    INIT_REQUEST_TIMEOUT = 't', /* the same, unless the command has finished */
+    INIT_REQUEST_END = 'e',       /* kill the command, and all that it has started */
+    INIT_REQUEST_TERMINATE = 'E', /* the same, after SIGTERM and INIT_GRACE_MS */
+    INIT_REQUEST_TIMEOUT = 't',   /* these two do as those, unless the command has finished */
+    INIT_REQUEST_GRACEFUL_TIMEOUT = 'T',
     INIT_REQUEST_QUERY = 'q',
 };
 #define INIT_LINE_MAX 64
+#define INIT_GRACE_MS 2000
+#define INIT_VANISHING_WORD "vanishing"
+#define INIT_VANISHING_MAX 8
+
+/* A watcher writes this to its command's terminal when the command has stopped. Terminals ignore it. */
+#define INIT_STOPPED_TEXT "7770;stopped"
+#define INIT_STOPPED_MARK "\033]" INIT_STOPPED_TEXT "\a"
 
 /*
  * A local init takes packets on standard input: one of those lines, or one byte and one descriptor. A strings

@@ -1,28 +1,98 @@
 #include "init/requests.h"
 
 #include <inttypes.h>
+#include <poll.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <sys/wait.h>
 
+#include "base/clock.h"
 #include "init/init_config.h"
 #include "init/processes.h"
 #include "init/protocol.h"
+#include "init/vanishing.h"
 #include "system/memory_kills.h"
+
+#define GRACES_MAX 64
+#define GRACE_POLL_MS 20
+
+/* A command that has had SIGTERM. */
+static struct grace {
+    uint64_t number;
+    uint64_t ends_at;
+    long signalled;
+} graces[GRACES_MAX];
+static size_t grace_count;
 
 unsigned long requests_memory_kills(void)
 {
     return memory_kills("/sys/fs/cgroup") + memory_kills("/sys/fs/cgroup/memory");
 }
 
-void requests_answer(const char *line, bool is_frozen, int to)
+static void answer(uint64_t number, long killed, int to)
 {
-    uint64_t number = strtoull(line + 1, NULL, 10);
-    bool must_end =
-        line[0] == INIT_REQUEST_END || (line[0] == INIT_REQUEST_TIMEOUT && !processes_has_finished(number));
-    long killed = must_end && number > 0 ? processes_end_marked(number, is_frozen) : 0;
-
     if (killed >= 0)
         dprintf(to, "%" PRIu64 " %ld %lu\n", number, killed, requests_memory_kills());
     if (killed > 0)
         init_config_hand_back_files();
+}
+
+static bool has_grace(uint64_t number)
+{
+    for (size_t i = 0; i < grace_count; i++) {
+        if (graces[i].number == number)
+            return true;
+    }
+    return false;
+}
+
+static bool begin_grace(uint64_t number)
+{
+    long signalled = grace_count < GRACES_MAX && !has_grace(number) ? processes_terminate_marked(number) : 0;
+
+    if (signalled > 0)
+        graces[grace_count++] = (struct grace){number, clock_ms(CLOCK_MONOTONIC) + INIT_GRACE_MS, signalled};
+    return signalled > 0;
+}
+
+void requests_answer(const char *line, bool is_frozen, int to)
+{
+    uint64_t number = strtoull(line + 1, NULL, 10);
+    char kind = line[0];
+    bool is_timeout = kind == INIT_REQUEST_TIMEOUT || kind == INIT_REQUEST_GRACEFUL_TIMEOUT;
+    bool is_graceful =
+        !is_frozen && (kind == INIT_REQUEST_TERMINATE || kind == INIT_REQUEST_GRACEFUL_TIMEOUT);
+
+    if (number > 0 && kind == INIT_REQUEST_QUERY)
+        vanishing_report(number, to);
+    if (number == 0 || kind == INIT_REQUEST_QUERY || (is_timeout && processes_has_finished(number)))
+        answer(number, 0, to);
+    else if (!is_graceful || !begin_grace(number))
+        answer(number, processes_end_marked(number, is_frozen), to);
+}
+
+int requests_advance(bool is_frozen, int to, int otherwise)
+{
+    for (size_t i = grace_count; i-- > 0;) {
+        struct grace grace = graces[i];
+
+        if (!is_frozen && clock_ms(CLOCK_MONOTONIC) < grace.ends_at && processes_has_marked(grace.number))
+            continue;
+        graces[i] = graces[--grace_count];
+        answer(grace.number, processes_end_marked(grace.number, is_frozen) < 0 ? -1 : grace.signalled, to);
+    }
+    return grace_count > 0 ? GRACE_POLL_MS : otherwise;
+}
+
+void requests_terminate_all(void)
+{
+    uint64_t ends_at = clock_ms(CLOCK_MONOTONIC) + INIT_GRACE_MS;
+
+    if (processes_terminate_others(has_grace) == 0 && grace_count == 0)
+        return;
+    while (clock_ms(CLOCK_MONOTONIC) < ends_at && processes_are_any_alive()) {
+        poll(NULL, 0, GRACE_POLL_MS);
+        while (waitpid(-1, NULL, WNOHANG) > 0)
+            continue;
+    }
 }

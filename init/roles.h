@@ -14,6 +14,9 @@ int holder_hold(char **arguments);
 /* INSTANCE|open [BACKGROUND_COMMAND]...: PID 1 of the workload's container. */
 int container_idle(char **arguments);
 
+/* UID:GID NAME HOME: gives that container's user a name, and links to the supplied system files. */
+int settle_main(char **arguments);
+
 /* TOKEN NUMBER COMMAND...: what `docker exec` runs. */
 int container_command(char **arguments);
 

@@ -64,6 +64,11 @@ static enum adoption_result adopt_or_start(struct launch *launch, struct adoptio
 
     if (!load_settled(wanted->name, &present, error))
         return ADOPTION_FAILED;
+    if (present && !state_is_over(present) && rules.only_starts) {
+        error_add(error, "a sandbox named %s runs already: choose another name, or use `postern exec`",
+                  present->name);
+        return ADOPTION_FAILED;
+    }
     if (present && !state_is_over(present)) {
         if (can_adopt(present, wanted, rules, error)) {
             if (launch->sandbox.spec->policy.secrets.count > 0)
@@ -96,4 +101,10 @@ enum adoption_result adoption_adopt_or_start(struct launch *launch, struct adopt
     enum adoption_result result = adopt_or_start(launch, rules, error);
     close(lock);
     return result;
+}
+
+bool adoption_start_if_free(struct launch *launch, struct error *error)
+{
+    return adoption_adopt_or_start(launch, (struct adoption_rules){.only_starts = true}, error) ==
+           ADOPTION_STARTED;
 }

@@ -6,6 +6,7 @@
 #include "approval/client/local_gateway.h"
 #include "base/notice.h"
 #include "sandbox/control/control_client.h"
+#include "sandbox/terminal/console.h"
 
 /* The sandbox of a `run` would be gone before anyone could retry. */
 #define WAIT_ON_A_TERMINAL 60
@@ -25,13 +26,16 @@ static bool check_named_gateway(const struct gateway_endpoint *gateway, struct e
 }
 
 /* A sandbox can start without it. */
-static bool start_own_gateway(void)
+static bool start_own_gateway(bool shares_the_screen)
 {
     struct gateway_endpoint own;
     struct error error = {0};
 
     if (local_gateway_start((struct string_list){0}, &own, &error)) {
-        notice("decide on unlisted names at %s", local_gateway_link(&own));
+        if (shares_the_screen) /* the link has the operator's token */
+            notice("press " CONSOLE_KEY_NAME " to decide on unlisted names");
+        else
+            notice("decide on unlisted names at %s", local_gateway_link(&own));
         return true;
     }
     notice("%s", error_cause(&error).text);
@@ -48,7 +52,9 @@ bool gateway_setup_attach(struct spec *spec, struct error *error)
         return true;
     if (spec->gateway && !check_named_gateway(spec->gateway, error))
         return false;
-    spec->asks = spec->gateway || (has_terminal ? start_own_gateway() : local_gateway_runs());
+    spec->asks =
+        spec->gateway || (has_terminal ? start_own_gateway(spec->is_for_one_command && console_is_available())
+                                       : local_gateway_runs());
     if (has_terminal && spec->asks && spec->is_for_one_command && !spec->has_own_wait)
         spec->policy.approval_wait = WAIT_ON_A_TERMINAL;
     return true;

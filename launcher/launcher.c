@@ -16,9 +16,12 @@
 #include "base/notice.h"
 #include "channel/channel.h"
 #include "config/setting_marks.h"
+#include "git/mirror.h"
 #include "launcher/backends.h"
+#include "launcher/end_report.h"
 #include "launcher/logout.h"
 #include "launcher/removal.h"
+#include "launcher/surroundings/surroundings.h"
 #include "launcher/trust/trust_folder.h"
 #include "sandbox/control/control_client.h"
 #include "sandbox/host_ports.h"
@@ -64,6 +67,18 @@ static const char *time_now(void)
     return arena_string(text);
 }
 
+/* For file calls, what Postern supplies is a part of the system. */
+static struct mount_table mount_table_of(const struct spec *spec)
+{
+    struct mount_table table = {.working_folder = spec->working_folder};
+
+    for (size_t i = 0; i < spec->mounts.count; i++) {
+        if (!spec->supplied.folder || !path_is_within(spec->mounts.items[i].source, spec->supplied.folder))
+            mounts_append(&table.mounts, spec->mounts.items[i]);
+    }
+    return table;
+}
+
 static void fill_state(struct sandbox *sandbox)
 {
     const struct spec *spec = sandbox->spec;
@@ -79,7 +94,11 @@ static void fill_state(struct sandbox *sandbox)
     state->image = spec->image;
     state->workspace = arena_printable(spec->workspace);
     state->audit_path = log_file_path(spec);
-    state->mount_table = (struct mount_table){spec->mounts, spec->working_folder};
+    state->mount_table = mount_table_of(spec);
+    state->labels = string_list_last_values(settings->labels);
+    state->quiet_rules = settings->quiet_rules;
+    state->gateway_url = settings->gateway_url;
+    state->token_path = settings->token_path ? path_real(settings->token_path) : NULL;
     state->variable_names = names_of(settings->environment);
     state->setting_marks = setting_marks_of(settings);
     state->file_marks = spec->file_marks;
@@ -102,7 +121,8 @@ bool launcher_prepare(struct launch *launch, struct spec *spec, struct error *er
     spec->inside = spec->policy.inside;
     if (!host_ports_check(spec, error) || !sandbox->backend->prepare(sandbox, error) ||
         (spec->audit_path && !make_audit_file(spec->audit_path, error)) ||
-        !mounts_guard(&spec->mounts, spec->policy_path, spec->audit_path, spec->settings.token_path, error))
+        !surroundings_plan(sandbox, error) ||
+        !mounts_guard(&spec->mounts, spec->policy_files, spec->audit_path, spec->settings.token_path, error))
         return false;
     if (spec->audit_path && path_real(spec->audit_path))
         spec->audit_path = path_real(spec->audit_path);
@@ -181,12 +201,15 @@ bool launcher_start(struct launch *launch, struct error *error)
     if (!log_file_open(&log, sandbox->spec, error))
         return false;
     sandbox->state.created = time_now();
+    sandbox->state.created_ms = clock_ms(CLOCK_REALTIME);
     sandbox->alive_lock = locks_take_instance(sandbox->state.instance, error);
     bool has_state = sandbox->alive_lock >= 0 && state_save(&sandbox->state, error);
-    bool has_supervisor =
-        has_state && trust_folder_make(sandbox, error) && fork_supervisor(launch, log, error);
-    if (has_state && !has_supervisor)
+    bool has_supervisor = has_state && surroundings_make(sandbox->spec, error) &&
+                          trust_folder_make(sandbox, error) && fork_supervisor(launch, log, error);
+    if (has_state && !has_supervisor) {
+        git_mirror_finish(sandbox->state.instance);
         state_forget(&sandbox->state);
+    }
     json_decref(sandbox->tls_setup);
     sandbox->tls_setup = NULL;
     close(sandbox->alive_lock);
@@ -199,6 +222,8 @@ bool launcher_start(struct launch *launch, struct error *error)
     if (sandbox->spec->is_detached) {
         sandbox->spec->has_private_workspace = false; /* it is now for `down` to tidy */
         warn_of_logout();
+    } else {
+        launch->tail = log_tail_open(launch->state->audit_path);
     }
     return true;
 }
@@ -254,10 +279,11 @@ void launcher_finish(struct launch *launch)
 
     state.supervisor = launch->supervisor;
     if (launch->supervisor > 0 && !await_orderly_stop(launch)) {
-        if (!removal_remove(&state, &error))
+        if (!removal_remove_quietly(&state, &error))
             notice("%s. `postern gc` removes what is left", error_cause(&error).text);
         waitpid(launch->supervisor, NULL, WNOHANG);
     }
+    end_report_from_log(&launch->tail, state.instance);
     error_clear(&error);
     close(launch->socket);
     launch->socket = -1;

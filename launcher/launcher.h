@@ -2,10 +2,12 @@
 #pragma once
 
 #include "sandbox/backend.h"
+#include "sandbox/log/log_tail.h"
 
 struct launch {
     struct sandbox sandbox;            /* what the supervisor starts from */
     const struct sandbox_state *state; /* once it runs */
+    struct log_tail tail;              /* from its start, unless it is detached */
     pid_t supervisor;
     int socket;       /* to the supervisor */
     bool has_stopped; /* the supervisor has said that nobody need wait for it */

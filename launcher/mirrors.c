@@ -1,18 +1,15 @@
 #include "launcher/mirrors.h"
 
+#include "base/json.h"
 #include "base/notice.h"
+#include "launcher/host_programs.h"
 #include "policy/target.h"
-#include "sandbox/environment.h"
-#include "system/child.h"
+#include "system/file.h"
 #include "system/path.h"
 
 #include <limits.h>
-#include <stdio.h>
 #include <string.h>
-#include <sys/stat.h>
-#include <unistd.h>
 
-#define TIMEOUT_MS 30000
 #define MIRROR_LIST_MAX MIB
 
 static const struct question {
@@ -25,71 +22,18 @@ static const struct question {
     [MIRRORS_CONDA] = {{"conda", "mamba", "micromamba"}, {"info", "--json"}},
 };
 
-/* The home folder, and what is above it, can be no workspace. */
-static bool may_be_sandbox_writable(const char *path, const char *folder)
-{
-    const char *real = folder && folder[0] ? path_real(folder) : NULL;
-    const char *home = path_real(environment_or("HOME", "/"));
-
-    return real && !path_is_within(home ? home : "/", real) &&
-           (path_is_within(path_tidy(path), real) ||
-            (path_real(path) && path_is_within(path_real(path), real)));
-}
-
-/* An activated virtual environment in the project is the usual case. */
-static struct string_list trusted_path(const char *workspace)
-{
-    struct string_list folders = {0};
-
-    for (struct slice rest = slice_of(environment_or("PATH", "")); rest.length > 0;) {
-        const char *folder = arena_copy(slice_cut(&rest, ':'));
-        if (folder[0] == '/' && !may_be_sandbox_writable(folder, ".") &&
-            !may_be_sandbox_writable(folder, workspace))
-            STRING_LIST_ADD(&folders, folder);
-    }
-    return folders;
-}
-
-/* These would have the client load code or settings from wherever they point. */
-static bool steers_a_client(const char *variable)
-{
-    static const char *const starts[] = {"PATH=",        "PYTHONPATH=",   "PYTHONHOME=", "PYTHONUSERBASE=",
-                                         "VIRTUAL_ENV=", "NODE_OPTIONS=", "NODE_PATH="};
-
-    for (size_t i = 0; i < COUNT_OF(starts); i++) {
-        if (slice_starts_with(slice_of(variable), starts[i]))
-            return true;
-    }
-    return false;
-}
-
 /* NULL if the client is missing or fails. */
 static const char *run(const struct question *question, const char *workspace)
 {
-    const int fds[] = {CHILD_NOTHING, CHILD_CAPTURED, CHILD_CAPTURED};
-    struct string_list folders = trusted_path(workspace);
-    struct string_list environment = {0};
     struct string_list argv = {0};
 
-    for (const char *const *name = question->programs; *name && argv.count == 0; name++) {
-        for (size_t i = 0; i < folders.count && argv.count == 0; i++) {
-            const char *path = arena_format("%s/%s", folders.items[i], *name);
-            if (access(path, X_OK) == 0 && !may_be_sandbox_writable(path, ".") &&
-                !may_be_sandbox_writable(path, workspace))
-                STRING_LIST_ADD(&argv, path);
-        }
-    }
+    for (const char *const *name = question->programs; *name && argv.count == 0; name++)
+        STRING_LIST_ADD(&argv, host_programs_find(*name, workspace));
     if (argv.count == 0)
         return NULL;
     string_list_add_all(&argv, question->arguments);
-    STRING_LIST_ADD(&environment, arena_format("PATH=%s", string_list_join(folders, ":")));
-    for (char **variable = environ; *variable; variable++) {
-        if (!steers_a_client(*variable))
-            STRING_LIST_ADD(&environment, *variable);
-    }
-    struct child child =
-        child_start(&(struct child_plan){argv, environment.items, fds, COUNT_OF(fds), .folder = "/"});
-    struct child_result result = child_finish(&child, TIMEOUT_MS);
+
+    struct child_result result = host_programs_run(argv, workspace);
     return result.status == 0 ? result.output : NULL;
 }
 
@@ -152,30 +96,22 @@ static void read_pip(struct mirrors *mirrors, struct slice output)
 static void read_apt_mirror_list(struct mirrors *mirrors, struct slice written, const char *workspace)
 {
     char decoded[PATH_MAX];
-    struct stat status;
 
     if (!slice_percent_decode(written, decoded, sizeof decoded) || decoded[0] != '/')
         return;
     const char *path = path_tidy(decoded);
 
-    if (may_be_sandbox_writable(path, ".") || may_be_sandbox_writable(path, workspace)) {
+    if (host_programs_distrust(path, workspace)) {
         notice("warning: apt's list of mirrors %s is left out, as a sandbox may have written it", path);
         return;
     }
-    FILE *file =
-        stat(path, &status) == 0 && S_ISREG(status.st_mode) && (size_t)status.st_size <= MIRROR_LIST_MAX
-            ? fopen(path, "re")
-            : NULL;
-
-    if (!file) {
+    struct slice rest = file_read(path, MIRROR_LIST_MAX);
+    if (!rest.data) {
         notice("warning: apt's list of mirrors %s is left out: it is not a readable file of at most 1 MiB",
                path);
         return;
     }
-    char *bytes = arena_alloc((size_t)status.st_size + 1);
-    struct slice rest = {bytes, fread(bytes, 1, (size_t)status.st_size, file)};
 
-    fclose(file);
     while (rest.length > 0) {
         struct slice line = slice_trim(slice_cut(&rest, '\n'));
 

@@ -17,14 +17,14 @@ static void review(const struct policy *policy, const struct ruleset *rules, psl
         *suffixes = *suffixes ? *suffixes : psl_latest(NULL);
         if (psl_is_public_suffix(*suffixes, rule->text + 2) || psl_is_public_suffix(*suffixes, below.text))
             policy_warnings_add(
-                list, rule->line, rule->text,
+                list, rule->file, rule->line, rule->text,
                 "is a public suffix: anyone can own a name below it. Allow the exact ones that you need");
     }
 }
 
-void policy_review_tell_public_suffixes(const struct policy *policy, const char *path)
+void policy_review_tell_public_suffixes(const struct policy *policy)
 {
-    struct warning_list list = {path};
+    struct warning_list list = {0};
     psl_ctx_t *suffixes = NULL;
 
     review(policy, &policy->allow, &suffixes, &list);
@@ -35,8 +35,8 @@ void policy_review_tell_public_suffixes(const struct policy *policy, const char 
     psl_free(suffixes);
 }
 
-void policy_review_tell(const struct policy *policy, const char *path)
+void policy_review_tell(const struct policy *policy)
 {
-    policy_review_tell_public_suffixes(policy, path);
-    policy_warnings_tell(policy, path);
+    policy_review_tell_public_suffixes(policy);
+    policy_warnings_tell(policy);
 }

@@ -59,12 +59,6 @@ static const struct recipe *find_recipe(struct slice name, struct error *error)
     return NULL;
 }
 
-static void add_once(struct string_list *list, const char *text)
-{
-    if (!string_list_has(*list, text))
-        STRING_LIST_ADD(list, text);
-}
-
 static void add_mirror(struct preset *preset, const char *text)
 {
     struct target target;
@@ -76,9 +70,9 @@ static void add_mirror(struct preset *preset, const char *text)
     if (target_parse_unicode(url.authority, is_https ? PORT_HTTPS : PORT_HTTP, &target).reason)
         return;
     if (!target.is_literal && service_usual_protocol(target.port) != PROTOCOL_OTHER)
-        add_once(&preset->rules, arena_copy(hostname_slice(&target.host)));
-    add_once(&preset->mirrors, arena_format("%s://%s:%u", is_https ? "https" : "http",
-                                            target_host_text(&target).text, target.port));
+        string_list_add_once(&preset->rules, arena_copy(hostname_slice(&target.host)));
+    string_list_add_once(&preset->mirrors, arena_format("%s://%s:%u", is_https ? "https" : "http",
+                                                        target_host_text(&target).text, target.port));
 }
 
 static bool expand(const struct recipe *recipe, const char *workspace, struct preset *preset,
@@ -109,7 +103,7 @@ static bool make_read_only(const struct recipe *recipe, struct preset *preset, s
             target.is_literal)
             return error_add(error, "%s:read needs a host name, and the mirror is %s", recipe->name,
                              preset->mirrors.items[i]);
-        add_once(&preset->rules, arena_copy(hostname_slice(&target.host)));
+        string_list_add_once(&preset->rules, arena_copy(hostname_slice(&target.host)));
     }
     preset->accepts_uploads = false;
     STRING_LIST_ADD(&preset->requests, "read");
@@ -163,6 +157,12 @@ void presets_add_requests(const struct preset *preset, struct request_rules *rul
     }
 }
 
+static void name_preset(struct ruleset *rules, size_t first, const struct preset *preset)
+{
+    for (size_t i = first; i < rules->count; i++)
+        rules->entries[i]->file = arena_format("preset %s", preset->name);
+}
+
 bool presets_apply(struct string_list lists, const char *workspace, struct policy *policy,
                    struct string_list *variables, struct error *error)
 {
@@ -172,10 +172,14 @@ bool presets_apply(struct string_list lists, const char *workspace, struct polic
     if (!presets_expand(lists, workspace, &presets, error))
         return false;
     for (const struct preset *preset = presets.items; preset < presets.items + presets.count; preset++) {
+        size_t allowed = policy->allow.count;
+        size_t inspected = policy->requests.hosts.count;
         presets_add_requests(preset, &policy->requests, problems);
         for (size_t i = 0; preset->requests.count == 0 && i < preset->rules.count; i++)
             policy_add_rule(policy, &policy->allow, slice_of(preset->rules.items[i]), problems,
                             (struct place){0});
+        name_preset(&policy->allow, allowed, preset);
+        name_preset(&policy->requests.hosts, inspected, preset);
         string_list_add_all(variables, preset->variables.items);
     }
     if (problems && problems->count > 0)

@@ -7,7 +7,9 @@
 
 #include "base/clock.h"
 #include "base/notice.h"
+#include "git/mirror.h"
 #include "launcher/backends.h"
+#include "launcher/end_report.h"
 #include "sandbox/control/control_client.h"
 #include "sandbox/log/log_file.h"
 #include "system/locks.h"
@@ -93,7 +95,7 @@ void removal_log_if_killed(const char *name)
     close(lock);
 }
 
-bool removal_remove(const struct sandbox_state *state, struct error *error)
+bool removal_remove_quietly(const struct sandbox_state *state, struct error *error)
 {
     const struct backend *backend = backends_for_state(state, error);
     struct sandbox_state *left;
@@ -107,6 +109,17 @@ bool removal_remove(const struct sandbox_state *state, struct error *error)
     notice("%s had ended: %s", left->name, left->cause_of_end ? left->cause_of_end : KILLED);
     if (!backend->remove_remains(left, error))
         return false;
+    git_mirror_recover();
+    end_report_from_files(left);
     state_forget(left);
     return true;
+}
+
+bool removal_remove(const struct sandbox_state *state, struct error *error)
+{
+    struct log_tail tail = log_tail_open(state->audit_path);
+    bool is_gone = removal_remove_quietly(state, error);
+
+    end_report_from_log(&tail, state->instance);
+    return is_gone;
 }

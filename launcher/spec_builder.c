@@ -6,34 +6,41 @@
 #include "approval/client/gateway_endpoint.h"
 #include "launcher/policy_review.h"
 #include "launcher/presets.h"
+#include "launcher/replaced_policy.h"
 #include "net/tcp_listen.h"
 #include "sandbox/files/workspace.h"
+#include "sandbox/local/view.h"
 #include "sandbox/secrets.h"
 #include "sandbox/state.h"
 #include "system/path.h"
 #include "system/state_folder.h"
 
-static void name_sandbox(const struct spec_request *request, struct audit_identity *identity)
+static bool name_sandbox(const struct spec_request *request, struct spec *spec, struct error *error)
 {
+    struct audit_identity *identity = &spec->identity;
     const char *prefix = request->purpose == SPEC_FOR_A_CLIENT ? "mcp" : "run";
+    const char *name = request->purpose == SPEC_FOR_ONE_COMMAND ? spec->settings.name : request->name;
 
     identity->instance = random_id();
-    if (request->name)
-        snprintf(identity->sandbox, sizeof identity->sandbox, "%s", request->name);
+    if (name)
+        snprintf(identity->sandbox, sizeof identity->sandbox, "%s", name);
     else
-        snprintf(identity->sandbox, sizeof identity->sandbox, "%s-%.8s", prefix, random_id().text);
+        snprintf(identity->sandbox, sizeof identity->sandbox, "%.40s-%.8s",
+                 request->agent ? request->agent : prefix, random_id().text);
+    return !name || state_check_name(name, "a sandbox's name", error);
 }
 
 static bool load(const struct policy_source *source, struct spec *spec, struct error *error)
 {
     struct policy policy;
-    struct configuration configuration = {.policy = &policy, .settings = &spec->settings};
+    struct configuration configuration = {
+        .policy = &policy, .settings = &spec->settings, .check_file = replaced_policy_check};
 
     if (!policy_source_load(source, &configuration, error))
         return false;
-    policy_review_tell(&policy, policy_source_path(source));
+    policy_review_tell(&policy);
     spec->policy = policy;
-    spec->policy_path = policy_source_path(source);
+    spec->policy_files = policy_source_files(source);
     spec->file_marks = configuration.file_marks;
     spec->has_own_wait = keys_is_given(&configuration, "network", "approval_wait");
     spec->image = spec->settings.image[0] ? arena_string(spec->settings.image) : NULL;
@@ -73,6 +80,15 @@ static bool resolve_log(struct spec *spec, struct error *error)
     return log_store_read_retention(&spec->log_retention, error);
 }
 
+static const char *home_of(const struct spec *spec)
+{
+    const struct settings *settings = &spec->settings;
+
+    if (!spec->image)
+        return view_home();
+    return settings->user && strcmp(settings->user, "root") == 0 && !settings->home ? "/root" : SANDBOX_HOME;
+}
+
 static bool resolve_mounts(const struct spec_request *request, struct spec *spec, struct error *error)
 {
     const char *workspace = request->workspace ? request->workspace : spec->settings.workspace;
@@ -85,10 +101,13 @@ static bool resolve_mounts(const struct spec_request *request, struct spec *spec
         const struct mount_setting *mount = &spec->settings.mounts.items[i];
         enum mount_access access = mount->is_read_only ? MOUNT_READ_ONLY : MOUNT_WRITABLE;
 
+        const char *target =
+            mount->target[0] == '~' ? arena_format("%s%s", spec->home, mount->target + 1) : mount->target;
+
         if (mount->source)
-            is_right &= mounts_add(&spec->mounts, mount->source, mount->target, access, error);
+            is_right &= mounts_add(&spec->mounts, mount->source, target, access, error);
         else
-            is_right &= mounts_add_tmpfs(&spec->mounts, mount->target, mount->size, error);
+            is_right &= mounts_add_tmpfs(&spec->mounts, target, mount->size, error);
     }
     return is_right;
 }
@@ -112,6 +131,7 @@ static bool resolve_home(struct spec *spec, struct error *error)
     if (!state_check_name(spec->settings.home, "--home", error))
         return false;
     spec->kept_home = arena_format("%s/homes/%s", state_folder(), spec->settings.home);
+    mounts_append(&spec->mounts, (struct mount){spec->kept_home, spec->home, MOUNT_WRITABLE});
     return path_make_folder(spec->kept_home) ||
            error_add(error, "cannot make %s: %s", spec->kept_home, strerror(errno));
 }
@@ -124,9 +144,12 @@ bool spec_builder_build(const struct spec_request *request, struct spec *spec, s
             request->purpose == SPEC_FOR_ONE_COMMAND || request->purpose == SPEC_FOR_A_CHECK,
         .background_command = request->background_command,
     };
-    name_sandbox(request, &spec->identity);
-    if (!load(&request->source, spec, error))
+    if (!load(&request->source, spec, error) || !name_sandbox(request, spec, error))
         return false;
+    spec->home = home_of(spec);
+    spec->works_at_own_path = request->agent && spec->settings.layout == LAYOUT_PLAIN;
+    spec->settings.has_tools &=
+        !(request->agent && spec->image); /* an image has the agent's program itself */
 
     secrets_hide(&spec->policy.secrets, request->purpose == SPEC_FOR_A_CLIENT);
 

@@ -17,6 +17,7 @@ struct spec_request {
     const char *name;      /* NULL for a random one */
     const char *workspace; /* if set, it takes the place of the source's */
     struct string_list background_command;
+    const char *agent; /* the name of the source's profile; or NULL */
 };
 
 /* After state_folder_open. Whatever the result, the caller frees the spec. */

@@ -126,7 +126,7 @@ json_t *run_tool_call(const struct sandbox_state *state, const json_t *arguments
     static struct excerpt excerpts[2];
     struct log_tail tail = log_tail_open(state->audit_path);
     int status = run(state, arguments, excerpts);
-    struct refusals refusals = refusals_collect(&tail, state->instance);
+    struct refusals refusals = refusals_collect(&tail, state);
     uint64_t more = refusals.without_a_row + refusals.unwritten;
     json_t *facts =
         json_pack("{si so so sb so so*}", "exit_code", status, "stdout", excerpt_text(&excerpts[0]), "stderr",

@@ -23,6 +23,21 @@ void policy_add_rule(struct policy *policy, struct ruleset *set, struct slice te
         problems_add(problems, place, "more than 100,000 rules: cover names that share a domain with \"*.\"");
 }
 
+void policy_end_layer(struct policy *policy, const char *file)
+{
+    ruleset_name_file(&policy->allow, file);
+    ruleset_name_file(&policy->deny, file);
+    ruleset_name_file(&policy->requests.hosts, file);
+    for (size_t i = 0; i < policy->secrets.count; i++) {
+        ruleset_name_file(&policy->secrets.items[i].hosts, file);
+        policy->secrets.items[i].is_of_an_earlier_layer = true;
+    }
+    for (size_t i = 0; i < policy->services.count; i++) {
+        if (!policy->services.items[i].file)
+            policy->services.items[i].file = file;
+    }
+}
+
 bool policy_is_image_name(struct slice text)
 {
     return text.length > 0 && text.length < POLICY_IMAGE_SIZE && text.data[0] != '-' &&

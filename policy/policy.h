@@ -86,6 +86,10 @@ struct verdict {
 void policy_add_rule(struct policy *policy, struct ruleset *set, struct slice text, struct problems *problems,
                      struct place place);
 
+/* After a file or a profile has been read: notes that its rules are from there. The name must outlive the
+ * policy. */
+void policy_end_layer(struct policy *policy, const char *file);
+
 /* Whether the text can be a container image's name, and cannot be a flag. */
 bool policy_is_image_name(struct slice text);
 

@@ -57,6 +57,7 @@ bool ruleset_add(struct ruleset *set, const struct rule *rule, uint32_t line)
     struct ruleset_entry *entry = malloc(sizeof *entry + prefix.length + rule->name.length + 1);
     if (!entry)
         return false;
+    entry->file = NULL;
     entry->line = line;
     memcpy(entry->text, prefix.data, prefix.length);
     memcpy(entry->text + prefix.length, rule->name.text, (size_t)rule->name.length + 1);
@@ -123,6 +124,14 @@ json_t *ruleset_to_json(const struct ruleset *set, size_t most)
 
     free(texts);
     return list;
+}
+
+void ruleset_name_file(struct ruleset *set, const char *file)
+{
+    for (size_t i = 0; i < set->count; i++) {
+        if (set->entries[i]->line && !set->entries[i]->file)
+            set->entries[i]->file = file;
+    }
 }
 
 void ruleset_free(struct ruleset *set)

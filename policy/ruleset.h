@@ -5,8 +5,9 @@
 #include "policy/rule.h"
 
 struct ruleset_entry {
-    uint32_t line; /* in the policy file; 0 for a rule from a flag */
-    char text[];   /* "name" or "*.name", canonical */
+    const char *file; /* or profile, that it is from; NULL for a flag, and while its file is being read */
+    uint32_t line;    /* there; 0 for a rule from a flag */
+    char text[];      /* "name" or "*.name", canonical */
 };
 
 /* All zeros is the empty set. */
@@ -32,5 +33,8 @@ const char **ruleset_sorted(const struct ruleset *set);
 
 /* The first `most` of those. NULL when memory runs out. */
 json_t *ruleset_to_json(const struct ruleset *set, size_t most);
+
+/* Gives this file to each rule that has a line and no file yet. The name must outlive the set. */
+void ruleset_name_file(struct ruleset *set, const char *file);
 
 void ruleset_free(struct ruleset *set);

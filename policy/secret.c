@@ -16,7 +16,15 @@ static int compare_secrets(const void *one, const void *other)
 void secrets_add(struct secrets *secrets, struct secret *secret, struct problems *problems,
                  struct place place)
 {
-    bool is_repeated = secrets_find(secrets, secret->name) != NULL;
+    struct secret *earlier = secrets_find(secrets, secret->name);
+
+    if (earlier && earlier->is_of_an_earlier_layer) {
+        secret_free(earlier);
+        *earlier = *secret;
+        return;
+    }
+
+    bool is_repeated = earlier != NULL;
     struct secret *items = !is_repeated && secrets->count < SECRETS_MAX
                                ? reallocarray(secrets->items, secrets->count + 1, sizeof *items)
                                : NULL;

@@ -13,7 +13,7 @@
 /* It owns what it points to. */
 struct secret {
     char name[SECRET_NAME_MAX + 1];
-    uint32_t line; /* in the policy file; 0 for one from a flag */
+    bool is_of_an_earlier_layer; /* so one of the same name takes its place */
     struct ruleset hosts;
     char headers[SECRET_HEADERS_MAX][SECRET_HEADER_MAX + 1]; /* in lower case and in byte order */
     size_t header_count;

@@ -96,7 +96,14 @@ void service_add(struct services *services, const struct service *service, struc
 {
     if (!service->host.text[0] || !service->port)
         return; /* which has been reported */
-    if (find(services, service)) {
+    struct service *earlier = unconst(find(services, service));
+
+    if (earlier && earlier->file && place.line) { /* a later file wins */
+        *earlier = *service;
+        earlier->line = place.line;
+        return;
+    }
+    if (earlier) {
         problems_add(problems, place, "there are two services for %s:%u: keep one", service->host.text,
                      service->port);
         return;

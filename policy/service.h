@@ -22,7 +22,8 @@ struct service {
     struct host_text host;
     uint16_t port;
     enum protocol protocol;
-    uint32_t line;      /* in the policy file; 0 for one from a flag */
+    const char *file; /* as for a rule: see ruleset.h */
+    uint32_t line;
     bool is_literal;    /* its host is its one range */
     size_t range_count; /* without any, its addresses must be public */
     struct address_range ranges[SERVICE_RANGES_MAX];

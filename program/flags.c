@@ -1,6 +1,7 @@
 #include "program/flags.h"
 
 #include "base/spelling.h"
+#include "config/config.h"
 #include "program/message.h"
 
 #include <getopt.h>
@@ -51,6 +52,8 @@ static bool store(const struct flag *flag, const char *value)
         message("--%s is given twice: keep one", flag->name);
         return false;
     }
+    if (flag->is_path)
+        value = config_path(&(struct config){.lookup = config_own_variable}, slice_of(value));
     if (flag->list)
         STRING_LIST_ADD(flag->list, flag->stands_for ? flag->stands_for : value);
     else if (flag->value)

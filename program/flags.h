@@ -16,6 +16,7 @@ struct flag {
     /* With `list`: */
     const char *stands_for; /* the flag has no argument, and adds this to the list */
     bool is_single;
+    bool is_path; /* a "~" that the shell has left, as in --flag=~/file, is the home folder */
 };
 
 enum flags_result {

@@ -1,10 +1,8 @@
 #include "program/key_flags.h"
 
 static const char *const headings[] = {
-    [GROUP_POLICY] = "Network:\n",
-    [GROUP_FILES] = "Programs and files:\n",
-    [GROUP_LIMITS] = "Limits:\n",
-    [GROUP_LOG] = "Log:\n",
+    [GROUP_POLICY] = "Network:\n", [GROUP_FILES] = "Programs and files:\n", [GROUP_LIMITS] = "Limits:\n",
+    [GROUP_LOG] = "Log:\n",        [GROUP_ONE_COMMAND] = "The sandbox:\n",
 };
 
 static const char *help_line(const struct key *key)
@@ -25,7 +23,9 @@ static const char *help_for(enum key_group last)
         if (has_headings && headings[group])
             STRING_LIST_ADD(&lines, headings[group]);
         if (group == GROUP_POLICY)
-            STRING_LIST_ADD(&lines, "  --config FILE          the policy file (default: $POSTERN_CONFIG)\n");
+            STRING_LIST_ADD(
+                &lines,
+                "  --config FILE          a policy file (default: $POSTERN_CONFIG); may be repeated\n");
         for (const struct key *key = keys; key < keys + key_count; key++) {
             if (key->flag && key->group == group)
                 STRING_LIST_ADD(&lines, help_line(key));
@@ -48,7 +48,7 @@ struct key_flags key_flags_add(const struct flag *own, const char *help, enum ke
     struct flag *flags =
         memcpy(arena_alloc((count + key_count + 2) * sizeof *flags), own, count * sizeof *own);
 
-    flags[count++] = (struct flag){"config", .value = &source->config};
+    flags[count++] = (struct flag){"config", .list = &source->files, .is_path = true};
     for (size_t i = 0; i < key_count; i++) {
         if (keys[i].flag && keys[i].group <= last)
             flags[count++] =

@@ -8,6 +8,14 @@
 #include <unistd.h>
 
 static const char *program = "postern";
+static message_diversion *diversion;
+static void *diversion_context;
+
+void message_divert(message_diversion *divert, void *context)
+{
+    diversion = divert;
+    diversion_context = context;
+}
 
 static void print_notice(const char *text)
 {
@@ -51,7 +59,8 @@ __attribute__((format(printf, 2, 0))) static void say(const char *origin, const 
     char text[2 * KIB];
 
     vsnprintf(text, sizeof text, format, arguments);
-    print_line(slice_of(origin), slice_of(text));
+    if (!diversion || !diversion(diversion_context, text))
+        print_line(slice_of(origin), slice_of(text));
 }
 
 void message_error(struct error *error)

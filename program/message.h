@@ -18,3 +18,9 @@ PRINTF_LIKE(2) void message_from(const char *origin, const char *format, ...);
 
 /* Prints its lines, if it has any, and clears it. */
 void message_error(struct error *error);
+
+/* Returns whether it has taken the text, which is then not printed. */
+typedef bool message_diversion(void *context, const char *text);
+
+/* NULL ends it. */
+void message_divert(message_diversion *divert, void *context);

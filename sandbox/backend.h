@@ -23,6 +23,9 @@ struct backend {
     /* Checks what it can without making the sandbox, and adds its own mounts and parts to the spec. */
     bool (*prepare)(struct sandbox *sandbox, struct error *error);
 
+    /* After `prepare`: whether it can mount this path of the host. */
+    bool (*can_mount)(const struct sandbox *sandbox, const char *path);
+
     /* In the supervisor. `stop` and `clear` follow even a failed start. */
     bool (*start)(struct sandbox *sandbox, struct error *error);
 
@@ -34,6 +37,9 @@ struct backend {
 
     /* Stops every process, or lets them go on. */
     bool (*freeze)(struct sandbox *sandbox, bool is_frozen, struct error *error);
+
+    /* Puts a hidden mount's stand-in on its target again. NULL if the backend cannot. */
+    bool (*hide_again)(struct sandbox *sandbox, const struct mount *mount);
 
     execution_backend *execute;
 

@@ -1,6 +1,10 @@
 #include "sandbox/environment.h"
 
 #include "init/protocol.h"
+#include "system/path.h"
+#include <fnmatch.h>
+#include <limits.h>
+#include <unistd.h>
 
 const char *environment_or(const char *name, const char *otherwise)
 {
@@ -9,20 +13,33 @@ const char *environment_or(const char *name, const char *otherwise)
     return value ? value : otherwise;
 }
 
-static void inherit(struct string_list *variables, const char *name)
+const char *environment_time_zone(void)
 {
-    const char *value = getenv(name);
+    char link[PATH_MAX] = "";
+    const char *name = environment_or("TZ", "");
 
-    if (value)
-        STRING_LIST_ADD(variables, arena_format("%s=%s", name, value));
+    if (name[0] && !strstr(name, "/etc/localtime"))
+        return name;
+    name = readlink("/etc/localtime", link, sizeof link - 1) > 0 ? strstr(link, "zoneinfo/") : NULL;
+    return name && !strstr(name, "UTC") ? arena_string(name + strlen("zoneinfo/")) : NULL;
 }
 
 struct string_list environment_inherited(void)
 {
+    static const char *const patterns[] = {"TERM=*",        "COLORTERM=*",    "COLORFGBG=*",
+                                           "NO_COLOR=*",    "TERM_PROGRAM=*", "TERM_PROGRAM_VERSION=*",
+                                           "VTE_VERSION=*", "LANG=*",         "LANGUAGE=*",
+                                           "LC_ALL=*",      "LC_CTYPE=*",     "LC_COLLATE=*",
+                                           "LC_MESSAGES=*", "LC_MONETARY=*",  "LC_NUMERIC=*",
+                                           "LC_TIME=*",     "LC_PAPER=*",     "LC_MEASUREMENT=*"};
     struct string_list variables = {0};
 
-    inherit(&variables, "TERM");
-    inherit(&variables, "LANG");
+    for (char **variable = environ; *variable; variable++) {
+        for (size_t i = 0; i < COUNT_OF(patterns); i++) {
+            if (fnmatch(patterns[i], *variable, 0) == 0)
+                STRING_LIST_ADD(&variables, *variable);
+        }
+    }
     return variables;
 }
 
@@ -43,7 +60,8 @@ struct string_list environment_for_proxy(const struct spec *spec, const char *ad
         arena_format("JAVA_TOOL_OPTIONS=-Dhttp.proxyHost=%s -Dhttp.proxyPort=%d -Dhttps.proxyHost=%s "
                      "-Dhttps.proxyPort=%d -Dhttp.nonProxyHosts=localhost|127.0.0.1|[::1]%s",
                      address, SIDECAR_PORT, address, SIDECAR_PORT,
-                     spec->opens_tls ? " -Djavax.net.ssl.trustStore=" TRUST_FOLDER "/" TRUST_KEYSTORE : ""));
+                     spec->has_trust_folder ? " -Djavax.net.ssl.trustStore=" TRUST_FOLDER "/" TRUST_KEYSTORE
+                                            : ""));
     /* For the Chromium of the all-in-one sandbox image. */
     STRING_LIST_ADD(&variables, arena_format("PROXY_SERVER=%s:%d", address, SIDECAR_PORT),
                     arena_format("PROXY_EXCLUDE=%s", local));
@@ -55,7 +73,7 @@ struct string_list environment_of_spec(const struct spec *spec)
     const struct secrets *secrets = &spec->policy.secrets;
     struct string_list variables = {0};
 
-    string_list_add_all(&variables, spec->trust_variables.items);
+    string_list_add_all(&variables, spec->implied_variables.items);
     string_list_add_all(&variables, spec->settings.environment.items);
     for (size_t i = 0; i < secrets->count; i++)
         STRING_LIST_ADD(&variables,
@@ -63,12 +81,35 @@ struct string_list environment_of_spec(const struct spec *spec)
     return string_list_last_values(variables);
 }
 
-struct string_list environment_for_permits(const struct settings *settings)
+/* /tmp is known to vanish. */
+static const char *vanishing_folders(const struct spec *spec)
 {
+    struct string_list candidates = {0};
+    struct string_list folders = {0};
+
+    STRING_LIST_ADD(&candidates, spec->home, arena_format("%s/.local/bin", spec->home));
+    for (const char *folder = spec->working_folder; folder[1];) {
+        folder = path_parent(folder);
+        string_list_add_once(&candidates, folder);
+    }
+    for (size_t i = 0; i < candidates.count; i++) {
+        const char *folder = candidates.items[i];
+
+        if (!mounts_showing_at(&spec->mounts, folder) && strcmp(folder, "/tmp") != 0 &&
+            strcmp(folder, "/var/tmp") != 0)
+            STRING_LIST_ADD(&folders, folder);
+    }
+    return string_list_join(folders, "\n");
+}
+
+struct string_list environment_for_init(const struct spec *spec)
+{
+    const struct settings *settings = &spec->settings;
     struct string_list variables = {0};
 
     STRING_LIST_ADD(&variables,
                     arena_format(INIT_CONFIG_DEBUGGERS "=%d", settings->permits[PERMIT_DEBUGGERS]),
-                    arena_format(INIT_CONFIG_BROWSERS "=%d", settings->permits[PERMIT_BROWSERS]));
+                    arena_format(INIT_CONFIG_BROWSERS "=%d", settings->permits[PERMIT_BROWSERS]),
+                    arena_format(INIT_CONFIG_VANISHING_FOLDERS "=%s", vanishing_folders(spec)));
     return variables;
 }

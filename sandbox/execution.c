@@ -2,56 +2,16 @@
 
 #include "base/exit_status.h"
 #include "base/notice.h"
+#include "git/mirror.h"
+#include "init/protocol.h"
 #include "sandbox/environment.h"
+#include "sandbox/terminal/attachment.h"
+#include "sandbox/terminal/console.h"
 #include "system/memory_kills.h"
 
 #include <fcntl.h>
 #include <signal.h>
-#include <sys/signalfd.h>
-#include <termios.h>
 #include <unistd.h>
-
-/* One that the caller ignores, as nohup has it do, is not passed on. */
-static int catch_signals(void)
-{
-    static const int passed_on[] = {SIGHUP, SIGINT, SIGQUIT, SIGTERM, SIGUSR1, SIGUSR2};
-    static const int our_own[] = {SIGWINCH, SIGCHLD, SIGIO};
-    sigset_t set;
-
-    sigemptyset(&set);
-    for (size_t i = 0; i < COUNT_OF(our_own); i++)
-        sigaddset(&set, our_own[i]);
-    for (size_t i = 0; i < COUNT_OF(passed_on); i++) {
-        struct sigaction present;
-        if (sigaction(passed_on[i], NULL, &present) == 0 && present.sa_handler != SIG_IGN)
-            sigaddset(&set, passed_on[i]);
-    }
-    sigprocmask(SIG_BLOCK, &set, NULL);
-    signal(SIGPIPE, SIG_IGN);
-    return signalfd(-1, &set, SFD_CLOEXEC);
-}
-
-/* A frozen command takes no signal, so whoever sends one wants to stop waiting. */
-int execution_next_signal(struct execution *execution)
-{
-    struct signalfd_siginfo info;
-    int number = read(execution->signals, &info, sizeof info) == sizeof info ? (int)info.ssi_signo : SIGCHLD;
-
-    struct operation *operation = &execution->operation;
-
-    if (number == SIGCHLD)
-        return 0;
-    if (number == SIGWINCH)
-        return SIGWINCH;
-    if (number == SIGIO) {
-        operation_take_notices(operation);
-        execution->is_abandoned |=
-            operation->has_timed_out || (operation->is_frozen && execution->is_for_a_model);
-        return 0;
-    }
-    execution->is_abandoned |= operation->is_frozen;
-    return execution->is_abandoned ? 0 : number;
-}
 
 /* What --env named when the sandbox started wins over what is merely inherited. */
 static struct string_list with_inherited(const struct sandbox_state *state, struct string_list named)
@@ -99,6 +59,26 @@ static int conclude(const struct execution *execution, int status, struct error 
     return status;
 }
 
+static void tell_of_writes(const struct execution *execution)
+{
+    for (size_t i = 0; i < execution->stopped_writes.explanations.count; i++)
+        notice("a write was stopped: %s", execution->stopped_writes.explanations.items[i]);
+    if (execution->operation.vanishing.count > 0)
+        notice("this is outside the workspace, and so ends with the sandbox: %s. To keep such files, use "
+               "--mount, or for the home folder --home",
+               string_list_join(execution->operation.vanishing, ", "));
+}
+
+/* So that a script's next step, on either side, finds what its last one did. */
+static void sync_git(const struct execution *execution)
+{
+    git_mirror_sync(execution->state->instance, 0);
+    struct string_list notes = execution->is_for_a_model ? (struct string_list){0}
+                                                         : git_mirror_take_notes(execution->state->instance);
+    for (size_t i = 0; i < notes.count; i++)
+        notice("%s", notes.items[i]);
+}
+
 int execution_run(struct execution *execution, const struct sandbox_state *state, execution_backend *execute,
                   struct error *error)
 {
@@ -108,21 +88,30 @@ int execution_run(struct execution *execution, const struct sandbox_state *state
     struct operation_request request = {.name = OPERATION_EXEC,
                                         .subject = shown,
                                         .variables = execution->variables,
-                                        .timeout = execution->timeout};
+                                        .timeout = execution->timeout,
+                                        .has_terminal = console_is_available()};
 
     if (!operation_begin(operation, state, request, error))
         return operation->is_blocked ? EXIT_CANNOT_RUN : EXIT_POSTERN_FAILED;
     execution->variables = with_inherited(state, execution->variables);
-    execution->has_terminal =
-        tcgetpgrp(STDIN_FILENO) == getpgrp() && isatty(STDOUT_FILENO) && isatty(STDERR_FILENO);
-    execution->signals = catch_signals();
+    if (execution->folder)
+        STRING_LIST_ADD(&execution->variables,
+                        arena_format(COMMAND_FOLDER_VARIABLE "=%s", execution->folder));
+    execution->state = state;
+    execution->has_terminal = request.has_terminal;
+    execution->stopped_writes.table = &state->mount_table;
+    if (!execution->ends_the_sandbox)
+        sync_git(execution);
+    execution->signals = attachment_catch_signals(execution->has_terminal);
     fcntl(operation->socket, F_SETOWN, getpid());
     fcntl(operation->socket, F_SETFL, O_ASYNC);
     kill(getpid(), SIGIO); /* for a notice that has come already */
     int status = execute(state, execution, error);
-    if (execution->has_terminal)
-        tcflush(STDIN_FILENO, TCIFLUSH); /* the terminal's replies to the sandbox are not for the shell */
+    execution->is_lost |= operation_is_cut_short(operation);
     operation_end(operation, status, execution->is_lost || execution->is_abandoned);
     close(execution->signals);
+    if (!execution->ends_the_sandbox)
+        sync_git(execution);
+    tell_of_writes(execution);
     return conclude(execution, status, error);
 }

@@ -4,8 +4,10 @@
 #include "approval/client/gateway_endpoint.h"
 #include "audit/record.h"
 #include "config/settings.h"
+#include "git/plan.h"
 #include "net/socket_address.h"
 #include "sandbox/files/mounts.h"
+#include "sandbox/files/supplied.h"
 #include "sandbox/log/log_store.h"
 
 #define WORKSPACE_TARGET "/workspace"
@@ -30,7 +32,7 @@ struct spec {
     struct policy policy;
     struct settings settings;
     struct string_list background_command;
-    const char *policy_path;
+    struct string_list policy_files;
     struct string_list file_marks; /* see config/setting_marks.h */
     bool has_own_wait;             /* from the file or a flag */
     struct log_retention log_retention;
@@ -44,14 +46,25 @@ struct spec {
     const char *workspace; /* on the host */
     bool has_private_workspace;
     const char *working_folder;
-    const char *kept_home; /* on the host */
+    bool works_at_own_path; /* an agent keeps each project's history under that, and /workspace would mix them
+                             */
+    const char *kept_home;  /* on the host */
+    const char *home;       /* in the sandbox */
+    const char *user_name;
+    struct supplied_files supplied;
+    struct string_list implied_variables; /* which the operator's own override */
+    struct git_plan *git_plans;
+    size_t git_plan_count;
+    struct string_list ssh_services;  /* as --service takes them */
+    struct string_list ssh_host_keys; /* in base64 */
+    const char *ssh_agent;            /* the socket of the operator's */
     union socket_address publish_address;
     bool has_metrics;
     union socket_address metrics;
 
     /* What the backend has fixed, and a reload must keep to. */
-    bool opens_tls; /* so it has an authority, which its clients trust */
-    struct string_list trust_variables;
+    bool opens_tls;         /* so it has an authority, which its clients trust */
+    bool has_trust_folder;  /* for that, or for the operator's own authorities */
     const char *nss_folder; /* in the sandbox, for Chromium; or NULL */
     struct inside_policy inside;
     bool has_old_sidecar; /* a pinned one, which knows neither the inside link nor browsers' links */
@@ -60,6 +73,9 @@ struct spec {
 
     struct string_list resolved_parts; /* see spec_digest.h */
 };
+
+/* Adds the services that --ssh needs, unless the policy has its own for those ports. */
+MUST_USE bool spec_allow_ssh(const struct spec *spec, struct policy *policy, struct error *error);
 
 /* Where a port is published on the host. */
 struct address_text spec_outside_address(const struct spec *spec, uint16_t port);

@@ -22,24 +22,27 @@ static const char *describe_mount(const struct mount *mount)
 {
     if (mount->access == MOUNT_TMPFS)
         return arena_format("(tmpfs of %llu bytes):%s", (unsigned long long)mount->size, mount->target);
-    return arena_format("%s:%s%s", mount->is_private ? "(private)" : mount->source, mount->target,
+    const char *source = mount->git_folder ? mount->git_folder : mount->source;
+    return arena_format("%s:%s%s", mount->is_private ? "(private)" : source, mount->target,
                         mount->access == MOUNT_WRITABLE ? "" : ":ro");
 }
 
-/* Git's guards are left out: a repository that the sandbox has made since must not turn it into another. */
+/* Only what was asked for counts: a repository that the sandbox has made since must not turn it into another.
+ */
 static void add_mounts(struct spec *spec)
 {
-    const char *policy_file = spec->policy_path ? path_real(spec->policy_path) : NULL;
+    struct string_list policy_files = {0};
     struct string_list mounts = {0};
 
     for (size_t i = 0; i < spec->mounts.count; i++) {
         const struct mount *mount = &spec->mounts.items[i];
 
-        if (policy_file && strcmp(mount->source, policy_file) == 0)
-            spec_digest_add_part(spec, "read-only policy file", policy_file);
-        if (!mount->is_guard)
+        if (mount->is_policy_file && !string_list_has(policy_files, mount->source))
+            STRING_LIST_ADD(&policy_files, mount->source);
+        if (!mount->is_guard && !mount->is_implied)
             STRING_LIST_ADD(&mounts, describe_mount(mount));
     }
+    spec_digest_add_part(spec, "read-only policy file", string_list_join(policy_files, " "));
     spec_digest_add_part(spec, "mounts", string_list_join(mounts, " "));
 }
 
@@ -83,9 +86,10 @@ static void finish_part(struct part_sink *joining)
 
     if (!key)
         return;
-    bool is_nested = key->block && strcmp(key->block, "network") != 0;
+    bool is_option = key->flag && (!key->name || keys_is_in_block(key, "run"));
+    bool is_nested = !is_option && key->block && strcmp(key->block, "network") != 0;
     const char *name = arena_format("%s%s%s%s", is_nested ? key->block : "", is_nested ? "." : "",
-                                    key->name ? key->name : key->flag, joining->suffix);
+                                    is_option ? key->flag : key->name, joining->suffix);
 
     if (joining->count <= TEXTS_SHOWN_MAX)
         add_part(&joining->parts, name, string_list_join(joining->shown, " "));

@@ -126,6 +126,11 @@ static void read_fields(struct field_reader *reader, struct sandbox_state *state
     state->instance = read_text(reader, "instance");
     state->backend = read_text(reader, "backend");
     state->created = read_text(reader, "created");
+    state->created_ms = (uint64_t)json_integer_value(read_optional(reader, "created_ms", JSON_INTEGER));
+    state->labels = json_to_entries(read_optional(reader, "labels", JSON_OBJECT));
+    state->quiet_rules = json_to_strings(read_optional(reader, "quiet", JSON_ARRAY));
+    state->gateway_url = read_optional_text(reader, "gateway");
+    state->token_path = read_optional_text(reader, "token_file");
     state->status = read_word(reader, "status", status_words);
     state->supervisor = (pid_t)read_number(reader, "supervisor");
     state->cause_of_end = read_optional_text(reader, "cause_of_end");
@@ -225,12 +230,17 @@ static json_t *published_json(const struct sandbox_state *state)
 json_t *state_to_json(const struct sandbox_state *state)
 {
     /* clang-format off */
-    return json_pack("{si ss ss ss ss ss si ss* ss si ss so ss sb sb ss* ss ss so so so so si sb sb sb ss* so si so so}",
+    return json_pack("{si ss ss ss ss sI so so ss* ss* ss si ss* ss si ss so ss sb sb ss* ss ss so so so so si sb sb sb ss* so si so so}",
         "v", STATE_FORMAT_VERSION,
         "name", state->name,
         "instance", state->instance,
         "backend", state->backend,
         "created", state->created,
+        "created_ms", (json_int_t)state->created_ms,
+        "labels", json_from_entries(state->labels),
+        "quiet", json_from_strings(state->quiet_rules),
+        "gateway", state->gateway_url,
+        "token_file", state->token_path,
         "status", status_words[state->status],
         "supervisor", state->supervisor,
         "cause_of_end", state->cause_of_end,
@@ -289,6 +299,11 @@ const char *state_trust_folder(const char *instance)
     return arena_format("%s/sandboxes/%s.trust", state_folder(), instance);
 }
 
+const char *state_supplied_folder(const char *instance)
+{
+    return arena_format("%s/sandboxes/%s.files", state_folder(), instance);
+}
+
 const char *state_host_link_path(const char *instance)
 {
     return arena_format("%s/sandboxes/%s.host", state_folder(), instance);
@@ -305,6 +320,7 @@ static int remove_entry(const char *path, const struct stat *status, int kind, s
 void state_forget(const struct sandbox_state *state)
 {
     nftw(state_trust_folder(state->instance), remove_entry, 2, FTW_DEPTH | FTW_PHYS);
+    nftw(state_supplied_folder(state->instance), remove_entry, 2, FTW_DEPTH | FTW_PHYS);
     unlink(state->control_path);
     unlink(state_host_link_path(state->instance));
     if (state_check_file(state) != STATE_FILE_TAKEN)
@@ -331,7 +347,7 @@ const char *state_status_word(enum sandbox_status status)
 json_t *state_public_json(const struct sandbox_state *state)
 {
     /* clang-format off */
-    return json_pack("{ss ss ss ss ss sb ss? ss ss ss ss so ss? so?}",
+    return json_pack("{ss ss ss ss ss sb ss? ss ss ss ss so ss? so? so}",
         "status", status_words[state_status(state)],
         "name", state->name,
         "instance", state->instance,
@@ -345,6 +361,7 @@ json_t *state_public_json(const struct sandbox_state *state)
         "digest", state->digest,
         "published", published_json(state),
         "token", state->token,
-        "supervisor", state->supervisor ? json_integer(state->supervisor) : NULL);
+        "supervisor", state->supervisor ? json_integer(state->supervisor) : NULL,
+        "labels", json_from_entries(state->labels));
     /* clang-format on */
 }

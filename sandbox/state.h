@@ -34,6 +34,11 @@ struct sandbox_state {
     const char *instance;
     const char *backend;
     const char *created;
+    uint64_t created_ms;       /* since the epoch; 0 in a file of an earlier Postern */
+    struct string_list labels; /* NAME=VALUE */
+    struct string_list quiet_rules;
+    const char *gateway_url; /* both NULL for this user's own */
+    const char *token_path;
     enum sandbox_status status; /* from a file, it may be out of date: see launcher/lookup.h */
     pid_t supervisor;           /* 0 while it starts */
     const char *cause_of_end;   /* NULL, unless the supervisor has ended it */
@@ -96,10 +101,13 @@ MUST_USE bool state_save(const struct sandbox_state *state, struct error *error)
 /* Where a sandbox that opens TLS has the files that its clients trust. */
 const char *state_trust_folder(const char *instance);
 
+/* Where it has the files of sandbox/files/supplied.h. */
+const char *state_supplied_folder(const char *instance);
+
 /* Where a sandbox's sidecar asks for host ports. It is there only while the sandbox starts. */
 const char *state_host_link_path(const char *instance);
 
-/* Removes its file, its sockets and that folder. */
+/* Removes its file, its sockets and those folders. */
 void state_forget(const struct sandbox_state *state);
 
 /* Its status, or SANDBOX_DEAD. */

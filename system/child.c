@@ -169,3 +169,11 @@ void child_socket_pair(int type, int *ours, int *theirs)
     *ours = ends[0];
     *theirs = ends[1];
 }
+
+int child_keep_only(int fd)
+{
+    const int fds[] = {CHILD_NOTHING, CHILD_NOTHING, CHILD_NOTHING, fd};
+
+    place_descriptors(&(struct child_plan){.fds = fds, .fd_count = COUNT_OF(fds)}, &(struct child){0});
+    return STDERR_FILENO + 1;
+}

@@ -55,3 +55,7 @@ struct child_result child_run(struct string_list argv, const char *const *enviro
 
 /* Ends the process if it cannot make one. `type` is SOCK_STREAM or SOCK_SEQPACKET. */
 void child_socket_pair(int type, int *ours, int *theirs);
+
+/* For a fork that runs no program: closes all else, and makes its standard streams /dev/null. Returns the new
+ * number. */
+int child_keep_only(int fd);

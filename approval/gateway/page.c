@@ -1,10 +1,5 @@
 #include "approval/gateway/page.h"
 
-/* Defines `name` as the text of a file in page/. The build gives the assembler that folder. */
-#define EMBED(name, file) \
-    __asm__(".pushsection .rodata\n" #name ": .incbin \"" file "\"\n.byte 0\n.popsection"); \
-    extern const char name[] __attribute__((visibility("hidden"))) /* NOLINT(bugprone-macro-parentheses) */
-
 EMBED(page_html, "index.html");
 EMBED(page_css, "page.css");
 EMBED(page_icon, "icon.svg");

@@ -12,8 +12,9 @@
 #define REFRESH_MS 250
 
 struct watch {
-    const struct gateway_endpoint *gateway;
-    const char *route;
+    struct watch_plan plan;
+    char last_typed;
+    bool has_answered;
     json_int_t revision;
     json_t *requests;
     json_t *skipped; /* ids, as keys */
@@ -24,10 +25,10 @@ struct watch {
 static json_t *fetch(struct watch *watch, const char *route)
 {
     struct gateway_call_result result =
-        gateway_call_and_wait(watch->gateway, (struct gateway_call_plan){"GET", route});
+        gateway_call_and_wait(watch->plan.gateway, (struct gateway_call_plan){"GET", route});
 
     if (result.failure[0] && !watch->is_failing)
-        message("the gateway at %s fails: %s. Still trying", watch->gateway->url, result.failure);
+        message("the gateway at %s fails: %s. Still trying", watch->plan.gateway->url, result.failure);
     watch->is_failing = result.failure[0] != '\0';
     if (!result.failure[0])
         return result.body;
@@ -39,8 +40,9 @@ static json_t *fetch(struct watch *watch, const char *route)
 static void refresh(struct watch *watch)
 {
     json_t *changes = fetch(watch, "/v1/changes");
-    json_t *list =
-        changes && json_number_at(changes, "revision") != watch->revision ? fetch(watch, watch->route) : NULL;
+    json_t *list = changes && json_number_at(changes, "revision") != watch->revision
+                       ? fetch(watch, watch->plan.route)
+                       : NULL;
 
     if (list) {
         watch->revision = json_number_at(changes, "revision");
@@ -81,6 +83,14 @@ static void ask(struct watch *watch, const json_t *request)
             is_single ? "allow [o]nce, " : "", requests_duration(request, "temporary_grant_ttl"));
 }
 
+/* A terminal's reply to a sandbox's query begins with Escape, and so ends a menu before it can be an answer.
+ */
+static bool is_quitting(const struct watch *watch, struct slice line)
+{
+    return line.length == 0 || slice_equals_nocase(slice_trim(line), "q") ||
+           (watch->plan.is_a_menu && (watch->last_typed != '\n' || slice_equals(line, "\n")));
+}
+
 /* Returns whether to go on. */
 static bool take_answer(struct watch *watch)
 {
@@ -95,12 +105,16 @@ static bool take_answer(struct watch *watch)
     const char *letter =
         answer.length == 1 ? memchr(letters, ascii_lower(answer.data[0]), sizeof letters) : NULL;
 
-    if (count <= 0 || slice_equals_nocase(answer, "q"))
+    watch->last_typed = count > 0 ? line[count - 1] : '\0';
+    if (is_quitting(watch, (struct slice){line, count > 0 ? (size_t)count : 0}))
         return false;
     if (letter && watch->asked[0])
-        requests_decide(watch->gateway, watch->asked, (enum decision_kind)(letter - letters), &error);
+        watch->has_answered = requests_decide(watch->plan.gateway, watch->asked,
+                                              (enum decision_kind)(letter - letters), &error);
     else if (slice_equals_nocase(answer, "l"))
-        json_object_set_new(watch->skipped, watch->asked, json_true());
+        watch->has_answered = json_object_set_new(watch->skipped, watch->asked, json_true()) == 0;
+    else if (slice_equals_nocase(answer, "b") && watch->plan.page)
+        message("the gateway's page is at %s", watch->plan.page);
     else if (watch->asked[0])
         message("type one of the letters, and Enter");
     message_error(&error);
@@ -108,12 +122,16 @@ static bool take_answer(struct watch *watch)
     return true;
 }
 
-int watch_run(const struct gateway_endpoint *gateway, const char *route)
+char watch_run(struct watch_plan plan)
 {
-    struct watch watch = {.gateway = gateway, .route = route, .revision = -1, .skipped = json_object()};
+    struct watch watch = {.plan = plan, .revision = -1, .skipped = json_object()};
 
     signal(SIGPIPE, SIG_IGN);
-    message("waiting for requests; q and Enter quits");
+    refresh(&watch);
+    if (!plan.is_a_menu)
+        message("waiting for requests; q and Enter quits");
+    else if (!find(&watch, NULL))
+        message("nothing waits for a decision");
     do {
         refresh(&watch);
         /* A pause follows, or an answer that is being typed would answer the next question. */
@@ -122,10 +140,13 @@ int watch_run(const struct gateway_endpoint *gateway, const char *route)
             watch.asked[0] = '\0';
             sleep(2);
         } else if (!watch.asked[0] && find(&watch, NULL)) {
+            watch.has_answered = false;
             ask(&watch, find(&watch, NULL));
+        } else if (plan.is_a_menu && watch.has_answered) {
+            break;
         }
     } while (poll(&(struct pollfd){STDIN_FILENO, POLLIN}, 1, REFRESH_MS) <= 0 || take_answer(&watch));
     json_decref(watch.requests);
     json_decref(watch.skipped);
-    return EXIT_SUCCESS;
+    return watch.last_typed;
 }

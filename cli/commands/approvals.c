@@ -54,7 +54,9 @@ static int watch(const struct requests_view *view, struct error *error)
         !(state_folder_open(error) && local_gateway_start((struct string_list){0}, &gateway, error)))
         return EXIT_FAILURE;
     int status = gateway_client_open(&view->gateway, &gateway, error);
-    return status == EXIT_SUCCESS ? watch_run(&gateway, route) : status;
+    if (status == EXIT_SUCCESS)
+        watch_run((struct watch_plan){&gateway, route});
+    return status;
 }
 
 int command_approvals(int argc, char **argv, struct error *error)

@@ -5,8 +5,13 @@
 #include "config/digest.h"
 #include "config/policy_source.h"
 #include "launcher/policy_review.h"
+#include "launcher/presets.h"
+#include "launcher/profiles.h"
+#include "launcher/replaced_policy.h"
 #include "program/key_flags.h"
 #include "program/message.h"
+#include "system/path.h"
+#include "system/state_folder.h"
 
 #include <stdio.h>
 
@@ -18,7 +23,8 @@ static const char help[] =
     "Reports every mistake in a policy, and warns of rules that are too wide or can never match. For each\n"
     "name, URL or request, it prints what the sidecar would decide, and by which rule. It makes no DNS\n"
     "query, so it cannot know whether a name resolves to a private address.\n"
-    "\n" KEY_FLAGS_HELP
+    "\n" KEY_FLAGS_HELP "  --agent NAME           start from this agent's profile\n"
+    "  --accept               trust the files as they are, although a sandbox could write them\n"
     "  --replay LOG           show which decisions in an audit log, or a folder of logs, would change\n"
     "  --json                 print a JSON array\n"
     "  --help, --version\n"
@@ -31,7 +37,8 @@ static const char help[] =
     "Exit status: 0 the policy is valid and allows all that you named, 1 it denies something (with\n"
     "--replay: something that was allowed), 2 a mistake in the policy or the arguments.\n";
 
-static int print_verdicts(const struct policy *policy, struct string_list names, bool as_json)
+static int print_verdicts(const struct policy *policy, struct string_list names, bool has_layers,
+                          bool as_json)
 {
     int status = EXIT_SUCCESS;
 
@@ -42,6 +49,7 @@ static int print_verdicts(const struct policy *policy, struct string_list names,
         struct writer line = WRITER_OVER(text);
         struct finding finding = finding_of(policy, slice_of(names.items[i]));
 
+        finding.names_layers = has_layers;
         if (as_json) {
             writer_text(&line, i > 0 ? "," : "");
             finding_write_json(&finding, &line);
@@ -95,7 +103,7 @@ static int replay(const struct policy *policy, struct string_list logs, bool as_
 }
 
 static int check(const struct policy_source *source, struct string_list names, struct string_list logs,
-                 bool as_json, struct error *error)
+                 bool as_json, bool accepts, struct error *error)
 {
     struct policy policy;
     struct settings settings = {0};
@@ -110,16 +118,25 @@ static int check(const struct policy_source *source, struct string_list names, s
                 names.items[0]);
         return EXIT_USAGE;
     }
-    if (!policy_source_load(source, &(struct configuration){.policy = &policy, .settings = &settings}, error))
+    if (!policy_source_load(source,
+                            &(struct configuration){.policy = &policy,
+                                                    .settings = &settings,
+                                                    .check_file = accepts ? replaced_policy_accept : NULL},
+                            error))
         return EXIT_USAGE;
+    if (!presets_apply(settings.presets, path_real("."), &policy, &(struct string_list){0}, error)) {
+        keys_free_policy(&policy);
+        return EXIT_USAGE;
+    }
     if (policy.mode == POLICY_OPEN) /* a sandbox hears this from its backend */
         message("warning: mode: open has no sidecar, so no rule applies and nothing is logged");
-    policy_review_tell(&policy, policy_source_path(source));
+    policy_review_tell(&policy);
 
     if (logs.count > 0)
         status = replay(&policy, logs, as_json);
     else if (names.count > 0 || as_json)
-        status = print_verdicts(&policy, names, as_json);
+        status = print_verdicts(&policy, names, source->profile_text || policy_source_files(source).count > 1,
+                                as_json);
     else
         status = print_summary(&policy);
     keys_free_policy(&policy);
@@ -132,9 +149,21 @@ int command_check(int argc, char **argv, struct error *error)
     struct string_list names = {0};
     struct string_list logs = {0};
     bool as_json = false;
-    const struct flag flags[] = {{"replay", .list = &logs}, {"json", .is_set = &as_json}, {0}};
-    struct key_flags all = key_flags_add(flags, help, GROUP_POLICY, &source);
+    bool accepts = false;
+    const char *agent = NULL;
+    const struct flag flags[] = {{"agent", .value = &agent},
+                                 {"accept", .is_set = &accepts},
+                                 {"replay", .list = &logs},
+                                 {"json", .is_set = &as_json},
+                                 {0}};
+    struct key_flags all = key_flags_add(flags, help, GROUP_PRESETS, &source);
     enum flags_result parsed = flags_parse(argc, argv, all.flags, all.help, &names);
 
-    return parsed == FLAGS_RUN ? check(&source, names, logs, as_json, error) : flags_exit_status(parsed);
+    if (parsed != FLAGS_RUN)
+        return flags_exit_status(parsed);
+    if (agent && !profiles_choose(agent, &source, error))
+        return EXIT_USAGE;
+    if (accepts && !state_folder_open(error))
+        return EXIT_USAGE;
+    return check(&source, names, logs, as_json, accepts, error);
 }

@@ -13,9 +13,11 @@
 
 static const char help[] =
     "NAME... [--discard]\n"
+    "       postern down --all [--discard]\n"
     "\n"
     "Ends a sandbox and all processes in it. Its audit log and its workspace stay.\n"
     "\n"
+    "  --all      every sandbox of yours\n"
     "  --discard  also delete the workspace, if Postern made it\n"
     "  --help, --version\n"
     "\n"
@@ -67,18 +69,23 @@ int command_down(int argc, char **argv, struct error *error)
 {
     struct string_list names = {0};
     bool discards = false;
-    const struct flag flags[] = {{"discard", .is_set = &discards}, {0}};
+    bool takes_all = false;
+    const struct flag flags[] = {{"all", .is_set = &takes_all}, {"discard", .is_set = &discards}, {0}};
     enum flags_result parsed = flags_parse(argc, argv, flags, help, &names);
     bool are_gone = true;
 
     if (parsed != FLAGS_RUN)
         return flags_exit_status(parsed);
-    if (names.count == 0) {
-        error_add(error, "the sandbox's name is missing: `postern ls` lists them");
+    if (takes_all == (names.count > 0)) {
+        error_add(error, takes_all ? "give either names or --all"
+                                   : "the sandbox's name is missing: `postern ls` lists them");
         return EXIT_USAGE;
     }
     if (!state_folder_open(error))
         return EXIT_FAILURE;
+    names = takes_all ? state_names() : names;
+    if (names.count == 0)
+        message("there is no sandbox");
     for (size_t i = 0; i < names.count; i++) {
         are_gone &= down(names.items[i], discards, error);
         message_error(error);

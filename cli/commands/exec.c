@@ -1,3 +1,4 @@
+#include "cli/approvals/menu.h"
 #include "cli/commands.h"
 #include "cli/sandboxes.h"
 #include "cli/summary.h"
@@ -14,6 +15,7 @@ static const char help[] =
     "\n"
     "  --env NAME[=VALUE]  set a variable for this command, or pass on your value; may be repeated\n"
     "  --timeout TIME      end the command and its children after this time, like 90 or 15m; 0 for never\n"
+    "  --workdir DIR       start it in this folder of the sandbox\n"
     "  --help, --version\n"
     "\n"
     "Examples:\n"
@@ -40,11 +42,13 @@ static int execute(const struct sandbox_state *state, struct execution *executio
 int command_exec(int argc, char **argv, struct error *error)
 {
     struct policy_source source = {0};
+    struct execution execution = {.menu = menu_show};
     struct string_list *timeouts = policy_source_flag(&source, "timeout");
     const struct flag flags[] = {{"env", .list = policy_source_flag(&source, "env")},
                                  {"timeout", .list = timeouts, .is_single = true},
+                                 {"workdir", .value = &execution.folder},
                                  {0}};
-    struct execution execution = {0};
+
     struct settings settings = {0};
     const char *name;
     enum flags_result parsed = sandboxes_parse(argc, argv, flags, help, &name, &execution.command, error);

@@ -1,5 +1,6 @@
 #include "cli/commands.h"
 #include "docker/sweep.h"
+#include "git/mirror.h"
 #include "launcher/removal.h"
 #include "program/flags.h"
 #include "program/message.h"
@@ -73,6 +74,7 @@ int command_gc(int argc, char **argv, struct error *error)
     for (size_t i = 0; i < names.count; i++)
         is_done &= collect(names.items[i], &removed, error);
     is_done &= collect_strays(&removed, error);
+    removed += git_mirror_recover();
     if (is_done && removed == 0)
         message("there is nothing to remove");
     return is_done ? EXIT_SUCCESS : EXIT_FAILURE;

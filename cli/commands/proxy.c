@@ -1,6 +1,5 @@
 #include <errno.h>
 #include <string.h>
-#include <sys/stat.h>
 #include <unistd.h>
 
 #include "base/notice.h"
@@ -14,12 +13,10 @@
  * to it. */
 static void warn_of_public_suffixes(const struct policy_source *source)
 {
-    const char *path = policy_source_path(source);
     struct error unsaid = {0};
     struct policy policy;
-    struct stat status;
 
-    if (path && (stat(path, &status) != 0 || !S_ISREG(status.st_mode)))
+    if (policy_source_find_pipe(source))
         return;
     notice_set_handler(NULL);
     bool is_valid = policy_source_load(source, &(struct configuration){.policy = &policy}, &unsaid);
@@ -27,7 +24,7 @@ static void warn_of_public_suffixes(const struct policy_source *source)
     message_set_program(message_program());
     error_clear(&unsaid);
     if (is_valid) {
-        policy_review_tell_public_suffixes(&policy, path);
+        policy_review_tell_public_suffixes(&policy);
         keys_free_policy(&policy);
     }
 }

@@ -5,6 +5,7 @@
 #include "config/setting_marks.h"
 #include "launcher/policy_review.h"
 #include "launcher/presets.h"
+#include "launcher/replaced_policy.h"
 #include "program/key_flags.h"
 #include "program/message.h"
 #include "sandbox/control/control_client.h"
@@ -91,31 +92,38 @@ static bool print_difference(const json_t *answer)
     return count > 0 || has_new_credentials;
 }
 
-/* The supervisor checks that the sandbox cannot write the file. A pipe has no path to check. */
-static json_t *request_for(const struct policy *policy, const char *path, struct error *error)
+/* The supervisor checks that the sandbox cannot write the files. A pipe has no path to check. */
+static json_t *request_for(const struct policy *policy, struct string_list files, struct error *error)
 {
-    const char *folder = path && path[0] != '/' ? path_real(".") : "";
-    struct stat status;
+    json_t *paths = json_array();
 
-    if (!path || stat(path, &status) != 0 || !S_ISREG(status.st_mode))
-        return channel_write_policy(policy);
-    if (!folder) {
-        error_add(error, "the working directory no longer exists: give the policy file's whole path");
-        return NULL;
+    for (size_t i = 0; i < files.count; i++) {
+        const char *folder = files.items[i][0] == '/' ? "" : path_real(".");
+        struct stat status;
+
+        if (stat(files.items[i], &status) != 0 || !S_ISREG(status.st_mode))
+            continue;
+        if (!folder) {
+            error_add(error, "the working directory no longer exists: give the policy file's whole path");
+            json_decref(paths);
+            return NULL;
+        }
+        json_array_append_new(paths, json_from_bytes(arena_format("%s/%s", folder, files.items[i])));
     }
+
     json_t *request = channel_write_policy(policy);
-    json_object_set_new(request, "path", json_from_bytes(arena_format("%s/%s", folder, path)));
+    json_object_set_new(request, "paths", paths);
     return request;
 }
 
-static bool reload(const struct sandbox_state *state, const struct policy *policy, const char *path,
+static bool reload(const struct sandbox_state *state, const struct policy *policy, struct string_list files,
                    struct error *error)
 {
     enum sandbox_status status = state_status(state);
 
     if (status != SANDBOX_RUNNING && status != SANDBOX_FROZEN)
         return error_add(error, "%s is %s, and cannot be reloaded", state->name, state_status_word(status));
-    json_t *request = request_for(policy, path, error);
+    json_t *request = request_for(policy, files, error);
     json_t *answer = request ? control_client_call(state, CONTROL_RELOAD, request, -1, error) : NULL;
     if (!answer)
         return false;
@@ -123,7 +131,7 @@ static bool reload(const struct sandbox_state *state, const struct policy *polic
     bool has_changed = print_difference(answer);
     fflush(stdout);
     message(has_changed ? "%s has the new policy" : "%s has the same policy as before", state->name);
-    policy_review_tell(policy, path);
+    policy_review_tell(policy);
     json_decref(answer);
     return true;
 }
@@ -149,13 +157,14 @@ static bool check_settings(const struct sandbox_state *state, struct string_list
 
 static int load_and_reload(const char *name, struct policy_source *source, struct error *error)
 {
-    struct string_list presets = *policy_source_flag(source, "preset");
     struct policy policy;
     struct settings settings = {0};
-    struct configuration configuration = {
-        .policy = &policy, .settings = &settings, .skips_unset_variables = true};
+    struct configuration configuration = {.policy = &policy,
+                                          .settings = &settings,
+                                          .skips_unset_variables = true,
+                                          .check_file = replaced_policy_check};
 
-    if (policy_source_is_empty(source) && presets.count == 0) {
+    if (policy_source_is_empty(source)) {
         error_add(error, "the new policy is missing: give --config FILE");
         return EXIT_USAGE;
     }
@@ -168,11 +177,11 @@ static int load_and_reload(const char *name, struct policy_source *source, struc
     }
 
     int status = EXIT_FAILURE;
-    if (!presets_apply(presets, state->workspace, &policy, &(struct string_list){0}, error))
+    if (!presets_apply(settings.presets, state->workspace, &policy, &(struct string_list){0}, error))
         status = EXIT_USAGE;
     else if (control_client_check_version(state, error) &&
              check_settings(state, configuration.file_marks, error) &&
-             reload(state, &policy, policy_source_path(source), error))
+             reload(state, &policy, policy_source_files(source), error))
         status = EXIT_SUCCESS;
     keys_free_policy(&policy);
     return status;

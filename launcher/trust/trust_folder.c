@@ -1,16 +1,19 @@
 #include "launcher/trust/trust_folder.h"
 
 #include "base/arena.h"
+#include "base/notice.h"
 #include "init/protocol.h"
+#include "launcher/host_programs.h"
 #include "launcher/trust/java_keystore.h"
 #include "launcher/trust/nss_database.h"
 #include "sandbox/environment.h"
-#include "sandbox/local/view.h"
+#include "system/file.h"
 #include "system/path.h"
 #include "tls/authority.h"
 
 #include <errno.h>
 #include <fcntl.h>
+#include <glob.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
@@ -63,9 +66,8 @@ static bool make_nss_mount_point(const char *kept_home)
 /* Chromium looks only in the home folder. Where the operator has mounted that, it is left as it is. */
 static void mount_nss_folder(struct spec *spec)
 {
-    bool is_root = spec->settings.user && strcmp(spec->settings.user, "root") == 0 && !spec->kept_home;
-    const char *home = !spec->image ? view_home() : is_root ? "/root" : SANDBOX_HOME;
-    const char *target = arena_format("%s/.pki/nssdb", home);
+
+    const char *target = arena_format("%s/.pki/nssdb", spec->home);
 
     for (const struct mount *mount = spec->mounts.items; mount < spec->mounts.items + spec->mounts.count;
          mount++) {
@@ -78,36 +80,50 @@ static void mount_nss_folder(struct spec *spec)
     spec->nss_folder = target;
 }
 
+/* Each names a file of authorities, for some clients on this machine. */
+static const char *const own_variables[] = {"SSL_CERT_FILE", "NODE_EXTRA_CA_CERTS", "REQUESTS_CA_BUNDLE",
+                                            "CURL_CA_BUNDLE"};
+
+static bool has_files(const char *pattern)
+{
+    glob_t found;
+    bool has_any = glob(pattern, GLOB_NOSORT, NULL, &found) == 0;
+
+    globfree(&found);
+    return has_any;
+}
+
+/* A local sandbox has the system's store already. */
+static bool has_own_authorities(const struct spec *spec)
+{
+    bool has_any = spec->image && (has_files("/usr/local/share/ca-certificates/*") ||
+                                   has_files("/etc/pki/ca-trust/source/anchors/*"));
+    struct bundle bundle = {0};
+    struct error error = {0};
+
+    for (size_t i = 0; i < COUNT_OF(own_variables); i++)
+        has_any |= environment_or(own_variables[i], "")[0] != '\0';
+    if (has_any && !(has_any = bundle_add_this_machine(&bundle, &error)))
+        notice("warning: %s", error_cause(&error).text);
+    error_clear(&error);
+    bundle_free(&bundle);
+    return has_any;
+}
+
 void trust_folder_plan(struct sandbox *sandbox)
 {
     struct spec *spec = sandbox->spec;
     const char *folder = state_trust_folder(spec->identity.instance.text);
 
     spec->opens_tls = policy_inspects(&spec->policy) && spec->policy.mode != POLICY_OPEN;
-    if (!spec->opens_tls)
+    spec->has_trust_folder = spec->opens_tls || (spec->supplied.folder && has_own_authorities(spec));
+    if (!spec->has_trust_folder)
         return;
-    mounts_append(&spec->mounts, (struct mount){folder, TRUST_FOLDER, MOUNT_READ_ONLY, .is_private = true});
-    mount_nss_folder(spec);
-    spec->trust_variables = variables_for_clients();
-}
-
-/* A container's user need not be ours, so all may read these. The state folder around them is private. */
-static bool make_folder(const char *path, struct error *error)
-{
-    return (mkdir(path, 0755) == 0 && chmod(path, 0755) == 0) ||
-           error_add(error, "cannot make %s: %s", path, strerror(errno));
-}
-
-static bool write_file(const char *folder, const char *name, struct slice content, struct error *error)
-{
-    int fd = open(arena_format("%s/%s", folder, name), O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0644);
-    bool is_written = fd >= 0 && fchmod(fd, 0644) == 0 &&
-                      write(fd, content.data, content.length) == (ssize_t)content.length;
-
-    if (!is_written)
-        error_add(error, "cannot write %s/%s: %s", folder, name, strerror(fd < 0 ? errno : ENOSPC));
-    close(fd);
-    return is_written;
+    mounts_append(&spec->mounts, (struct mount){folder, TRUST_FOLDER, MOUNT_READ_ONLY, .is_private = true,
+                                                .is_implied = !spec->opens_tls});
+    if (spec->opens_tls)
+        mount_nss_folder(spec);
+    string_list_add_all(&spec->implied_variables, variables_for_clients().items);
 }
 
 static bool link_nss_folder(const struct spec *spec, const char *folder, struct error *error)
@@ -116,53 +132,82 @@ static bool link_nss_folder(const struct spec *spec, const char *folder, struct 
            error_add(error, "cannot make a link in %s: %s", folder, strerror(errno));
 }
 
-/* `all` ends with the sandbox's own authority. */
+/* `own` is the sandbox's authority, with which `all` then ends; or NULL. */
 static bool write_files(const char *folder, const struct bundle *all, const X509 *own, struct error *error)
 {
-    const char *nss_folder = arena_format("%s/nssdb", folder);
+    struct supplied_files files = {folder};
     char *all_pem = bundle_to_pem(all);
     char *own_pem = bundle_to_pem(&(struct bundle){all->certificates + all->count - 1, 1});
     struct writer keystore = {0};
-    bool is_written = all_pem && own_pem && java_keystore_write(all, &keystore);
+    bool is_written =
+        (all_pem && own_pem && java_keystore_write(all, &keystore)) || error_add(error, "out of memory");
 
-    if (!is_written)
-        error_add(error, "out of memory");
-    is_written =
-        is_written && make_folder(folder, error) &&
-        write_file(folder, "bundle.pem", slice_of(all_pem), error) &&
-        write_file(folder, "authority.pem", slice_of(own_pem), error) &&
-        write_file(folder, TRUST_KEYSTORE, writer_result(&keystore), error) &&
-        write_file(folder, "apt.conf", slice_of("Acquire::https::CAInfo \"" BUNDLE "\";\n"), error) &&
-        write_file(folder, "wgetrc", slice_of("ca_certificate = " BUNDLE "\n"), error) &&
-        make_folder(nss_folder, error) && nss_database_write(nss_folder, own, error);
+    if (is_written) {
+        supplied_add(&files, "bundle.pem", slice_of(all_pem));
+        supplied_add(&files, TRUST_KEYSTORE, writer_result(&keystore));
+        supplied_add(&files, "apt.conf", slice_of("Acquire::https::CAInfo \"" BUNDLE "\";\n"));
+        supplied_add(&files, "wgetrc", slice_of("ca_certificate = " BUNDLE "\n"));
+    }
+    if (is_written && own) {
+        supplied_add(&files, "authority.pem", slice_of(own_pem));
+        supplied_add(&files, "nssdb", (struct slice){0});
+    }
+    is_written = is_written && supplied_write(&files, error) &&
+                 (!own || nss_database_write(arena_format("%s/nssdb", folder), own, error));
     free(all_pem);
     free(own_pem);
     free(keystore.data);
     return is_written;
 }
 
+/* Only certificates are taken from them, never a key. */
+static void add_named_authorities(const struct spec *spec, struct bundle *bundle)
+{
+    struct string_list seen = {0};
+
+    STRING_LIST_ADD(&seen, bundle_path_of_this_machine());
+    for (size_t i = 0; i < COUNT_OF(own_variables); i++) {
+        const char *path = environment_or(own_variables[i], "");
+        const char *pem = string_list_has(seen, path) ? NULL : file_read(path, BUNDLE_SIZE_MAX).data;
+
+        STRING_LIST_ADD(&seen, path);
+        if (pem && !host_programs_distrust(path, spec->workspace) && !bundle_add_pem(bundle, pem))
+            notice("warning: %s, which %s names, has a damaged certificate", path, own_variables[i]);
+    }
+}
+
+/* Before any other joins them: no origin is verified against those. */
+static bool set_up_sidecar(struct sandbox *sandbox, const struct bundle *trusted, struct authority *authority,
+                           struct error *error)
+{
+    if (!authority_make(authority, sandbox->state.name, error))
+        return false;
+
+    char *pem = bundle_to_pem(trusted);
+    sandbox->tls_setup = json_pack("{so ss}", "authority", authority_to_json(authority), "trusted", pem);
+    free(pem);
+    return sandbox->tls_setup || error_add(error, "out of memory");
+}
+
 bool trust_folder_make(struct sandbox *sandbox, struct error *error)
 {
+    const struct spec *spec = sandbox->spec;
     const char *folder = state_trust_folder(sandbox->state.instance);
     struct authority authority = {0};
     struct bundle trusted = {0};
-    char *trusted_pem = NULL;
 
-    if (!sandbox->spec->opens_tls)
+    if (!spec->has_trust_folder)
         return true;
-    if (bundle_add_this_machine(&trusted, error) && authority_make(&authority, sandbox->state.name, error)) {
-        trusted_pem =
-            bundle_to_pem(&trusted); /* before our own joins them: no origin is verified against that */
-        sandbox->tls_setup =
-            json_pack("{so ss}", "authority", authority_to_json(&authority), "trusted", trusted_pem);
-    }
 
-    bool is_made = authority.key &&
-                   ((sandbox->tls_setup && bundle_add(&trusted, authority.certificate)) ||
-                    error_add(error, "out of memory")) &&
-                   write_files(folder, &trusted, authority.certificate, error) &&
-                   link_nss_folder(sandbox->spec, folder, error);
-    free(trusted_pem);
+    bool is_made = bundle_add_this_machine(&trusted, error) &&
+                   (!spec->opens_tls || set_up_sidecar(sandbox, &trusted, &authority, error));
+    if (is_made)
+        add_named_authorities(spec, &trusted);
+    is_made = is_made &&
+              (!spec->opens_tls || bundle_add(&trusted, authority.certificate) ||
+               error_add(error, "out of memory")) &&
+              write_files(folder, &trusted, authority.certificate, error) &&
+              link_nss_folder(spec, folder, error);
     bundle_free(&trusted);
     authority_free(&authority);
     return is_made;

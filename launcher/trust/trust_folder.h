@@ -3,7 +3,10 @@
 
 #include "sandbox/backend.h"
 
-/* Both do nothing for a policy that opens no TLS. The first adds the mounts and variables to the spec. */
+/*
+ * Both do nothing unless the policy opens TLS, or this machine has authorities of its own. The first adds the
+ * mounts and variables to the spec.
+ */
 void trust_folder_plan(struct sandbox *sandbox);
 
 /* Makes the authority and the folder, and gives the sandbox what its sidecar needs. state_forget removes the

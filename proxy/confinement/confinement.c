@@ -161,7 +161,8 @@ static void check_later_needs(const struct confinement_needs *needs)
     bool log_is_file = needs->audit_path && realpath(needs->audit_path, log) && stat(log, &status) == 0 &&
                        S_ISREG(status.st_mode);
 
-    warn_if_out_of_reach(needs->policy_path, R_OK, "a reload will fail");
+    for (size_t i = 0; i < needs->policy_files.count; i++)
+        warn_if_out_of_reach(needs->policy_files.items[i], R_OK, "a reload will fail");
     warn_if_out_of_reach(needs->audit_path, W_OK, "the log cannot be rotated");
     warn_if_out_of_reach(log_is_file ? dirname(log) : NULL, W_OK, "it cannot make a new log there");
     warn_if_out_of_reach(needs->gateway && needs->gateway->is_unix ? needs->gateway->path : NULL, W_OK,

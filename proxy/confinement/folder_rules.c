@@ -118,7 +118,8 @@ enum folder_rules_result folder_rules_apply(const struct confinement_needs *need
 
     rules.error = rules.fd < 0 ? errno : 0;
     allow_resolver_files(&rules);
-    allow_reading(&rules, needs->policy_path);
+    for (size_t i = 0; i < needs->policy_files.count; i++)
+        allow_reading(&rules, needs->policy_files.items[i]);
     for (size_t i = 0; needs->secrets && i < needs->secrets->count; i++)
         allow_reading(&rules, needs->secrets->items[i].file);
     allow_real_folder(&rules, needs->audit_path, APPEND);

@@ -2,10 +2,11 @@
 #pragma once
 
 #include "approval/client/gateway_endpoint.h"
+#include "base/string_list.h"
 #include "policy/secret.h"
 
 struct confinement_needs {
-    const char *policy_path;
+    struct string_list policy_files;
     const char *audit_path;
     const struct gateway_endpoint *gateway;
     const struct secrets *secrets; /* for their files */

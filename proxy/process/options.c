@@ -228,7 +228,7 @@ bool options_load_policy(const struct options *options, struct policy *policy, s
         error_add(error, "host_ports needs a sandbox from `postern run` or `postern up`: a sidecar that runs "
                          "alone has no way to the host's loopback");
     } else if (!options->gateway || gateway_endpoint_shield(options->gateway, policy, error)) {
-        policy_warnings_tell(policy, policy_source_path(&options->source));
+        policy_warnings_tell(policy);
         return true;
     }
     keys_free_policy(policy);

@@ -130,12 +130,12 @@ static void reload_policy_file(struct sidecar *sidecar)
     struct proxy *proxy = &sidecar->proxy;
     const struct options *options = sidecar->options;
     struct error error = {0};
-    const char *path = policy_source_path(&options->source);
-    struct stat status;
+    struct string_list files = policy_source_files(&options->source);
+    const char *pipe = policy_source_find_pipe(&options->source);
 
     /* Opening a pipe would stop every connection until someone wrote to it. */
-    if (path && stat(path, &status) == 0 && !S_ISREG(status.st_mode)) {
-        message("\"%s\" is not a regular file, so it cannot be read again", path);
+    if (pipe) {
+        message("\"%s\" is not a regular file, so it cannot be read again", pipe);
     } else if (load_and_apply(sidecar, &error)) {
         interception_watch_files(&sidecar->secret_files);
         interception_announce(proxy->policy, options);
@@ -144,9 +144,11 @@ static void reload_policy_file(struct sidecar *sidecar)
         return;
     }
     message_error(&error);
-    if (path && stat(path, &status) == 0 && S_ISREG(status.st_mode) && !can_open(path))
-        message("the sidecar can read only in the folders that the file had at its start: if it has moved, "
-                "restart");
+    for (size_t i = 0; !pipe && i < files.count; i++) {
+        if (stat(files.items[i], &(struct stat){0}) == 0 && !can_open(files.items[i]))
+            message("the sidecar can read only in the folders that the file had at its start: if it has "
+                    "moved, restart");
+    }
     proxy->counts.failed_reloads++;
     records_event(&proxy->log, "reload_failed");
     message("the policy was not reloaded: the old one stays in force");
@@ -265,7 +267,8 @@ static bool start(struct sidecar *sidecar, const struct options *options, struct
     const union socket_address *dns_server = options->has_dns ? &options->dns : NULL;
     struct address_list refused = {options->refused, options->refused_count};
     struct confinement_needs needs = {
-        .policy_path = options->has_channel ? NULL : policy_source_path(&options->source),
+        .policy_files =
+            options->has_channel ? (struct string_list){0} : policy_source_files(&options->source),
         .audit_path = options->audit_path,
         .gateway = options->gateway,
         .secrets = &proxy->policy->secrets,

@@ -11,14 +11,13 @@
  *                      `blocked`. `done` has a command's `number`. Until the connection closes, the sandbox
  *                      counts as in use, and `notice`, `frozen` and `thawed` bring `text`. `timed_out`
  *                      comes if the command's time runs out during a freeze. If the connection closes
- *                      without `end`, the command is killed.
+ *                      without `end`, the command is ended. With `has_terminal`, a connection that
+ *                      waits for a person brings `waiting`, and `settled` comes when none does.
  *     end              after `begin` for a command: `status`, and `is_lost` if the command may still run.
- *                      It is answered after a sync, with `timed_out`, `killed` and `memory_kills`.
- *     state            the answer has `state`, as the state file should have it
- *     enter            with a socket, which goes to postern-init
- *     reload           a policy as on the channel, and its file's `path`. The answer has the `network`
- *                      blocks `before` and `after`, and `has_new_credentials`.
- *     resume           ends a freeze
+ *                      It is answered after a sync, with `timed_out`, `killed`, `memory_kills` and
+ * `vanishing`. state            the answer has `state`, as the state file should have it enter with a socket,
+ * which goes to postern-init reload           a policy as on the channel, and its files' `paths`. The answer
+ * has the `network` blocks `before` and `after`, and `has_new_credentials`. resume           ends a freeze
  *     keep_alive       restarts the idle timer, unless it has run out
  *     gateway_started  this user's gateway has started
  *     down             ends the sandbox
@@ -35,7 +34,7 @@
 #include "base/error.h"
 #include "base/json.h"
 
-#define CONTROL_VERSION 2
+#define CONTROL_VERSION 3
 
 enum control_type {
     CONTROL_NONE, /* nothing has come, the socket has closed, or it made no sense */
@@ -57,6 +56,8 @@ enum control_type {
     CONTROL_NOTICE,
     CONTROL_FROZEN,
     CONTROL_THAWED,
+    CONTROL_WAITING,
+    CONTROL_SETTLED,
     CONTROL_TIMED_OUT,
     CONTROL_IDLE,
     CONTROL_STOPPED,

@@ -4,6 +4,7 @@
  */
 #pragma once
 
+#include "sandbox/control/control.h"
 #include "sandbox/state.h"
 
 #define OPERATION_EXEC "exec"
@@ -20,6 +21,7 @@ struct operation_request {
     struct string_list subject;   /* the command, or the path */
     struct string_list variables; /* a command's, which are only searched for a secret's value */
     uint32_t timeout;             /* of a command, in seconds; 0 for none */
+    bool has_terminal;
 };
 
 struct operation {
@@ -33,13 +35,19 @@ struct operation {
     bool is_confirmed; /* the supervisor has answered, so the sandbox still runs */
     uint64_t killed;   /* processes that a lost command had left */
     uint64_t memory_kills;
+    struct string_list vanishing; /* paths that it has made outside the mounts */
 };
 
 MUST_USE bool operation_begin(struct operation *operation, const struct sandbox_state *state,
                               struct operation_request request, struct error *error);
 
-/* Passes on what the supervisor has sent meanwhile. */
-void operation_take_notices(struct operation *operation);
+typedef void operation_notice_handler(void *context, enum control_type type, const char *text);
+
+/* Passes on what the supervisor has sent meanwhile: to `take`, or without that, as notices. */
+void operation_take_notices(struct operation *operation, operation_notice_handler *take, void *context);
+
+/* Whether the supervisor has let go of it, as it does when the sandbox begins to end. */
+bool operation_is_cut_short(const struct operation *operation);
 
 /* For a command. If it `is_lost`, all its processes are killed. Returns once the log has every record that is
  * due. */

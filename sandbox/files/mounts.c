@@ -1,6 +1,5 @@
 #include "sandbox/files/mounts.h"
 
-#include "base/notice.h"
 #include "init/protocol.h"
 #include "system/path.h"
 #include "system/programs.h"
@@ -123,6 +122,37 @@ static const struct mount *showing_at(const struct mounts *mounts, const char *t
     return deepest;
 }
 
+const struct mount *mounts_showing_at(const struct mounts *mounts, const char *target)
+{
+    return showing_at(mounts, target, NULL);
+}
+
+static bool is_in_a_hidden_one(const struct mounts *mounts, const char *target)
+{
+    for (size_t i = 0; i < mounts->count; i++) {
+        if (mounts->items[i].stand_in && path_is_within(target, mounts->items[i].target))
+            return true;
+    }
+    return false;
+}
+
+struct string_list mounts_places_of(const struct mounts *mounts, const char *path, enum mount_access access)
+{
+    struct string_list places = {0};
+
+    for (size_t i = 0; i < mounts->count; i++) {
+        const struct mount *outer = &mounts->items[i];
+
+        if (outer->is_guard || outer->access != access || !path_is_within(path, outer->source))
+            continue;
+
+        const char *target = path_moved(path, outer->source, outer->target);
+        if (showing_at(mounts, target, NULL) == outer && !is_in_a_hidden_one(mounts, target))
+            STRING_LIST_ADD(&places, target);
+    }
+    return places;
+}
+
 static bool can_be_replaced(const struct mounts *mounts, const char *path)
 {
     for (size_t i = 0; i < mounts->count; i++) {
@@ -133,25 +163,36 @@ static bool can_be_replaced(const struct mounts *mounts, const char *path)
     return false;
 }
 
-/*
- * Makes `path` a mount of its own wherever it shows. Even a writable one can then not be renamed or removed.
- */
+/* Even a writable mount can then not be renamed or removed. */
+void mounts_cover(struct mounts *mounts, struct mount guard)
+{
+    struct string_list places = mounts_places_of(mounts, guard.source, MOUNT_WRITABLE);
+
+    if (guard.access == MOUNT_HIDDEN)
+        string_list_add_all(&places, mounts_places_of(mounts, guard.source, MOUNT_READ_ONLY).items);
+    guard.is_guard = true;
+    for (size_t i = 0; i < places.count; i++) {
+        struct mount *present = find_target(mounts, places.items[i]);
+
+        guard.target = places.items[i];
+        if (!present) {
+            mounts_append(mounts, guard);
+        } else if (present->access < guard.access) {
+            present->access = guard.access;
+            present->stand_in = guard.stand_in;
+        }
+    }
+}
+
 static void cover(struct mounts *mounts, const char *path, enum mount_access access)
 {
-    for (size_t i = 0; i < mounts->count; i++) {
-        struct mount outer = mounts->items[i];
-        if (outer.is_guard || !path_is_within(path, outer.source) ||
-            (outer.access != MOUNT_WRITABLE && access != MOUNT_HIDDEN))
-            continue;
-        const char *target = path_moved(path, outer.source, outer.target);
-        if (showing_at(mounts, target, NULL) != &mounts->items[i])
-            continue;
-        struct mount *present = find_target(mounts, target);
-        if (!present)
-            mounts_append(mounts, (struct mount){path, target, access, .is_guard = true});
-        else if (present->access < access)
-            present->access = access;
-    }
+    mounts_cover(mounts, (struct mount){path, .access = access});
+}
+
+void mounts_pin(struct mounts *mounts, const char *folder)
+{
+    for (; folder[1]; folder = path_parent(folder))
+        cover(mounts, folder, MOUNT_WRITABLE);
 }
 
 /* Covers a file and each folder on the way to it. Returns NULL, or a link that the sandbox could redirect. */
@@ -162,8 +203,7 @@ static const char *protect(struct mounts *mounts, const char *path, enum mount_a
 
     if (!at)
         return path;
-    for (const char *above = at; above[1]; above = path_parent(above))
-        cover(mounts, above, MOUNT_WRITABLE);
+    mounts_pin(mounts, at);
     for (int links = 0; rest.length > 0;) {
         struct slice name = slice_cut(&rest, '/');
         const char *next = path_tidy(arena_format("%s/%.*s", at, SLICE_ARGS(name)));
@@ -216,30 +256,15 @@ static bool protect_file(struct mounts *mounts, const char *path, enum mount_acc
 }
 
 /* The host's git runs what these two say. Missing ones are made, or the sandbox could make them. */
-static bool protect_git(struct mounts *mounts, const char *folder, struct error *error)
+static bool protect_policy_file(struct mounts *mounts, const char *path, struct error *error)
 {
-    const char *git = strcmp(strrchr(folder, '/'), "/.git") == 0 ? folder : arena_format("%s/.git", folder);
-    const char *parts[] = {arena_format("%s/hooks", git), arena_format("%s/config", git)};
-    struct stat status;
+    const char *real = path_real(path);
 
-    if (lstat(git, &status) != 0)
-        return true;
-    if (S_ISLNK(status.st_mode))
-        return error_add(
-            error,
-            "cannot protect %s: it is a symbolic link. Mount the folder read-only, or replace the link", git);
-    bool is_whole = S_ISDIR(status.st_mode) && (mkdir(parts[0], 0777) == 0 || errno == EEXIST) &&
-                    (mknod(parts[1], S_IFREG | 0666, 0) == 0 || errno == EEXIST);
-    for (size_t i = 0; is_whole && i < COUNT_OF(parts); i++) {
-        if (!protect(mounts, parts[i], MOUNT_READ_ONLY))
-            continue;
-        notice("%s is a symbolic link, so all of %s is read-only in the sandbox", parts[i], git);
-        cover(mounts, git, MOUNT_READ_ONLY);
-        if (path_real(parts[i]))
-            protect(mounts, path_real(parts[i]), MOUNT_READ_ONLY);
-    }
-    if (!is_whole)
-        cover(mounts, git, MOUNT_READ_ONLY);
+    if (!protect_file(mounts, path, MOUNT_READ_ONLY, "the policy file", error))
+        return false;
+    for (size_t i = 0; real && i < mounts->count; i++)
+        mounts->items[i].is_policy_file |=
+            mounts->items[i].is_guard && strcmp(mounts->items[i].source, real) == 0;
     return true;
 }
 
@@ -308,21 +333,35 @@ static void inherit_read_only(struct mounts *mounts, struct mount *inner)
     }
 }
 
-bool mounts_guard(struct mounts *mounts, const char *policy_path, const char *audit_path,
+/* The empty stand-in of a folder has no place for them. */
+static void drop_hidden(struct mounts *mounts)
+{
+    struct mounts kept = {0};
+
+    for (size_t i = 0; i < mounts->count; i++) {
+        if (!is_in_a_hidden_one(mounts, path_parent(mounts->items[i].target)))
+            mounts_append(&kept, mounts->items[i]);
+    }
+    *mounts = kept;
+}
+
+bool mounts_guard(struct mounts *mounts, struct string_list policy_files, const char *audit_path,
                   const char *token_path, struct error *error)
 {
+    drop_hidden(mounts);
     for (size_t i = 0, asked = mounts->count; i < asked; i++) {
         if (!check_way_to_source(mounts, &mounts->items[i], error) ||
-            !make_mount_point(mounts, &mounts->items[i], error) ||
-            (mounts->items[i].access == MOUNT_WRITABLE &&
-             !protect_git(mounts, mounts->items[i].source, error)))
+            !make_mount_point(mounts, &mounts->items[i], error))
+            return false;
+    }
+    for (size_t i = 0; i < policy_files.count; i++) {
+        if (!protect_policy_file(mounts, policy_files.items[i], error))
             return false;
     }
     struct string_list programs = programs_installed(); /* the next `postern` on the host runs them */
     for (size_t i = 0; i < programs.count; i++)
         protect(mounts, programs.items[i], MOUNT_READ_ONLY);
-    if (!protect_file(mounts, policy_path, MOUNT_READ_ONLY, "the policy file", error) ||
-        !protect_file(mounts, audit_path, MOUNT_HIDDEN, "the audit log", error) ||
+    if (!protect_file(mounts, audit_path, MOUNT_HIDDEN, "the audit log", error) ||
         !protect_file(mounts, token_path, MOUNT_HIDDEN, "the token file", error))
         return false;
     if (mounts->count > MOUNTS_MAX)

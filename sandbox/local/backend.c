@@ -5,6 +5,7 @@
 #include "sandbox/host_ports.h"
 #include "sandbox/local/bubblewrap.h"
 #include "sandbox/local/execute.h"
+#include "sandbox/local/hiding.h"
 #include "sandbox/local/limits.h"
 #include "sandbox/local/network_files.h"
 #include "sandbox/local/strings_file.h"
@@ -14,6 +15,7 @@
 #include "sandbox/spec_digest.h"
 #include "system/host_link.h"
 #include "system/packet.h"
+#include "system/path.h"
 #include "system/programs.h"
 
 #include <errno.h>
@@ -36,6 +38,7 @@ struct local_sandbox {
     const char *search_path;
     struct proof init;
     struct proof network_helper;
+    int mount_namespace;
 };
 
 static bool prepare(struct sandbox *sandbox, struct error *error)
@@ -52,9 +55,15 @@ static bool prepare(struct sandbox *sandbox, struct error *error)
     if (!programs)
         return false;
     spec_digest_add_part(spec, "sidecar", programs);
-    if (spec->kept_home)
-        mounts_append(&spec->mounts, (struct mount){spec->kept_home, view_home(), MOUNT_WRITABLE});
+
     local->search_path = spec->settings.has_tools ? tools_mount(&spec->mounts) : SYSTEM_PATH;
+    return true;
+}
+
+static bool can_mount(const struct sandbox *sandbox, const char *path)
+{
+    (void)sandbox;
+    (void)path;
     return true;
 }
 
@@ -99,7 +108,7 @@ static bool start_init(struct sandbox *sandbox, uint16_t canary_port, int socket
                     network_files_address(spec, 0));
     child_socket_pair(SOCK_SEQPACKET, &init->input, &fds[STDIN_FILENO]);
     child_socket_pair(SOCK_STREAM, &init->report, &fds[STDOUT_FILENO]);
-    string_list_add_all(&limits.init_config, environment_for_permits(&spec->settings).items);
+    string_list_add_all(&limits.init_config, environment_for_init(spec).items);
     if (has_view)
         init->child =
             child_start(&(struct child_plan){argv, limits.init_config.items, fds, fd_count,
@@ -123,6 +132,7 @@ static struct string_list sidecar_command(const struct local_sandbox *local, con
     struct string_list libraries = programs_libraries(sidecar);
     struct string_list argv = bubblewrap_command(local->bubblewrap);
 
+    STRING_LIST_ADD(&argv, "--die-with-parent");
     for (size_t i = 0; i < COUNT_OF(files); i++)
         STRING_LIST_ADD(&argv, "--ro-bind-try", files[i], files[i]);
     for (size_t i = 0; i < libraries.count; i++)
@@ -164,7 +174,11 @@ static bool start_sidecar(struct sandbox *sandbox, const int sockets[2], struct 
     int fds[] = {
         [STDERR_FILENO] = CHILD_CAPTURED, [CHANNEL_LISTENER_FD] = -1, [CHANNEL_SOCKETS_FD] = sockets[1]};
 
-    packet_receive(local->init.input, &(char){0}, 1, &fds[CHANNEL_LISTENER_FD], 1);
+    int from_init[2];
+
+    packet_receive(local->init.input, &(char){0}, 1, from_init, COUNT_OF(from_init));
+    fds[CHANNEL_LISTENER_FD] = from_init[0];
+    local->mount_namespace = from_init[1];
     child_socket_pair(SOCK_STREAM, &link->fd, &fds[STDIN_FILENO]);
     fds[STDOUT_FILENO] = fds[STDIN_FILENO];
     link->child = child_start(
@@ -193,7 +207,7 @@ static bool send_setup(const struct local_sandbox *local, const struct spec *spe
     struct string_list variables = environment_for_proxy(spec, "127.0.0.1");
 
     STRING_LIST_ADD(&variables, arena_format("PATH=%s", local->search_path),
-                    arena_format("HOME=%s", view_home()));
+                    arena_format("HOME=%s", spec->home));
     string_list_add_all(&variables, environment_of_spec(spec).items);
     int strings = strings_file_make(variables, spec->background_command);
     bool is_sent = packet_send(local->init.input, &(char){INIT_REQUEST_SETUP}, 1, &strings, 1);
@@ -249,6 +263,8 @@ static bool stop(struct sandbox *sandbox)
 {
     struct local_sandbox *local = sandbox->backend_data;
 
+    if (local->mount_namespace > 0)
+        close(local->mount_namespace);
     proof_finish(&local->init);
     backend_end_sidecar(sandbox);
     proof_finish(&local->network_helper);
@@ -268,13 +284,24 @@ static bool freeze(struct sandbox *sandbox, bool is_frozen, struct error *error)
            error_add(error, "cannot reach the sandbox's init: %s", strerror(errno));
 }
 
+static bool hide_again(struct sandbox *sandbox, const struct mount *mount)
+{
+    const struct local_sandbox *local = sandbox->backend_data;
+
+    return hiding_cover(local->mount_namespace,
+                        path_moved(mount->stand_in, sandbox->spec->supplied.folder, SUPPLIED_FOLDER),
+                        mount->target);
+}
+
 const struct backend local_backend = {
     .name = "local",
     .prepare = prepare,
+    .can_mount = can_mount,
     .start = start,
     .stop = stop,
     .clear = clear,
     .freeze = freeze,
+    .hide_again = hide_again,
     .execute = execute_locally,
     .remove_remains = limits_remove,
 };

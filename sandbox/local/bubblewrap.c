@@ -21,8 +21,7 @@ struct string_list bubblewrap_command(const char *program)
     struct string_list argv = {0};
 
     STRING_LIST_ADD(&argv, program, "--unshare-user", "--unshare-pid", "--unshare-ipc", "--unshare-uts",
-                    "--unshare-cgroup-try", "--cap-drop", "ALL", "--new-session", "--die-with-parent",
-                    "--as-pid-1");
+                    "--unshare-cgroup-try", "--cap-drop", "ALL", "--new-session", "--as-pid-1");
     return argv;
 }
 

@@ -8,7 +8,7 @@
 const char *bubblewrap_find(struct error *error);
 
 /*
- * The start of a command line: new namespaces but for the network, no capabilities, and no life after ours.
+ * The start of a command line: new namespaces but for the network, and no capabilities.
  */
 struct string_list bubblewrap_command(const char *program);
 

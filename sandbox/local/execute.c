@@ -3,9 +3,9 @@
 #include "base/notice.h"
 #include "init/protocol.h"
 #include "sandbox/control/control_client.h"
-#include "sandbox/local/streams.h"
 #include "sandbox/local/strings_file.h"
 #include "sandbox/local/view.h"
+#include "sandbox/terminal/attachment.h"
 #include "system/child.h"
 #include "system/packet.h"
 #include "system/path.h"
@@ -41,29 +41,24 @@ static bool send_request(int watcher, const struct execution *execution, struct 
     return is_sent && request.wants_terminal == (master >= 0);
 }
 
-static void pass_on_signal(struct execution *execution, int watcher, const struct streams *streams)
+static bool has_answered(void *watcher)
 {
-    int number = execution_next_signal(execution);
+    return poll(&(struct pollfd){*(int *)watcher, POLLIN}, 1, 0) > 0;
+}
 
-    if (number == SIGWINCH)
-        streams_pass_on_size(streams);
-    else if (number)
-        send(watcher, &number, sizeof number, MSG_NOSIGNAL | MSG_DONTWAIT);
+/* The kernel tells the command of its terminal's size. */
+static void send_signal(void *watcher, int number)
+{
+    if (number != SIGWINCH)
+        send(*(int *)watcher, &number, sizeof number, MSG_NOSIGNAL | MSG_DONTWAIT);
 }
 
 static bool await_result(int watcher, struct execution *execution, struct streams *streams,
                          struct command_result *result, struct error *error)
 {
-    struct pollfd sources[2 + STREAM_COUNT] = {{watcher, POLLIN}, {execution->signals, POLLIN}};
+    bool is_output_whole = attachment_run(
+        execution, streams, (struct attachment_peer){&watcher, watcher, has_answered, send_signal}, error);
 
-    while (!sources[0].revents && !execution->is_abandoned) {
-        streams_prepare_poll(streams, &sources[2]);
-        poll(sources, COUNT_OF(sources), -1);
-        streams_advance(streams, &sources[2]);
-        if (sources[1].revents)
-            pass_on_signal(execution, watcher, streams);
-    }
-    int output_errno = streams_close(streams);
     if (execution->is_abandoned)
         return true;
 
@@ -71,10 +66,8 @@ static bool await_result(int watcher, struct execution *execution, struct stream
     ssize_t count = recv(watcher, result, sizeof *result, 0);
     if (count < 0 && errno == ECONNRESET)
         count = recv(watcher, result, sizeof *result, 0);
-    if (output_errno) {
-        error_add(error, "cannot write the command's output: %s", strerror(output_errno));
+    if (!is_output_whole)
         result->status = EXIT_POSTERN_FAILED;
-    }
     return count == sizeof *result;
 }
 

@@ -1,18 +1,52 @@
 #include "sandbox/local/tools.h"
 
 #include "sandbox/local/view.h"
+#include "system/file.h"
 #include "system/path.h"
 #include "system/state_folder.h"
 
+#include <dirent.h>
+#include <fcntl.h>
+#include <fnmatch.h>
+#include <limits.h>
 #include <string.h>
+#include <unistd.h>
+
+#define STEPS_MAX 8
+#define SHEBANG_MAX 256
+#define FOLLOWED_MOUNTS_MAX (MOUNTS_MAX - 60) /* the rest is for git and the guards */
 
 /*
  * Credentials lie beside a tool's programs (.cargo/credentials.toml, etc/npmrc, .local/share), so its folder
  * is never mounted whole. These are the neighbours of a bin or shims folder that hold code.
  */
 static const char *const neighbours[] = {
-    "bin",     "lib",     "lib64",   "libexec",    "include",    "versions",
-    "version", "plugins", "pyenv.d", "pyvenv.cfg", "conda-meta", "ssl/cacert.pem",
+    "bin",
+    "lib",
+    "lib64",
+    "libexec",
+    "include",
+    "versions",
+    "version",
+    "plugins",
+    "pyenv.d",
+    "pyvenv.cfg",
+    "conda-meta",
+    "ssl/cacert.pem",
+    "ssl/cert.pem",
+    "ssl/certs",
+    "ssl/openssl.cnf",
+    "Cellar",
+    "opt",
+    "etc/ca-certificates",
+    "etc/openssl@3",
+    "share/git-core",
+    "share/terminfo",
+    "share/zoneinfo",
+    "share/locale",
+    "conf/security",
+    "release",
+    "installs",
 };
 
 /* What more the tools in a folder of the home need. */
@@ -66,10 +100,96 @@ static void offer_with_needs(struct mounts *mounts, const char *folder)
         return;
     for (size_t i = 0; i < COUNT_OF(neighbours); i++)
         offer(mounts, path_tidy(arena_format("%s/%s", parent, neighbours[i])));
+    if (file_is_regular(
+            arena_format("%s/go.env", parent))) /* Go's own root, with its compilers and library */
+        offer(mounts, parent);
     for (size_t i = 0; i < COUNT_OF(companions); i++) {
         if (strcmp(folder, arena_format("%s/%s", view_home(), companions[i][0])) == 0)
             offer(mounts, arena_format("%s/%s", view_home(), companions[i][1]));
     }
+}
+
+/* Any other folder may be a project or a tool's settings, with credentials beside the program. */
+static bool is_only_for_programs(const char *folder)
+{
+    static const char *const patterns[] = {"*/bin", "*/libexec", "*/libexec/*", "*/lib/*", "*/versions/*"};
+
+    for (size_t i = 0; i < COUNT_OF(patterns); i++) {
+        if (fnmatch(patterns[i], folder, 0) == 0)
+            return true;
+    }
+    return false;
+}
+
+/* A path in a folder of packages needs the packages beside it, and a program in bin its neighbours. */
+static void offer_installation(struct mounts *mounts, const char *program)
+{
+    const char *packages = strstr(program, "/node_modules/");
+    const char *folder = path_parent(program);
+
+    if (packages) {
+        offer(mounts,
+              arena_copy((struct slice){program, (size_t)(packages - program) + strlen("/node_modules")}));
+        return;
+    }
+    if (!is_only_for_programs(folder) || !offer(mounts, folder))
+        offer(mounts, program);
+    offer_with_needs(mounts, folder);
+}
+
+/* What a link leads to, or the program in a script's first line; else NULL. */
+static const char *next_step(const char *path)
+{
+    char text[PATH_MAX] = "";
+
+    if (readlink(path, text, sizeof text - 1) > 0)
+        return path_tidy(arena_format("%s/%s", text[0] == '/' ? "" : path_parent(path), text));
+    int fd = file_is_regular(path) ? open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK) : -1;
+    bool is_script = read(fd, text, SHEBANG_MAX) > 2 && strncmp(text, "#!", 2) == 0;
+    const char *program = text + 2 + strspn(text + 2, " ");
+
+    close(fd);
+    return is_script && program[0] == '/'
+               ? path_tidy(arena_copy((struct slice){program, strcspn(program, " \t\r\n")}))
+               : NULL;
+}
+
+static bool is_writable(const struct mounts *mounts, const char *path)
+{
+    const char *folder = path_real(path_parent(path));
+
+    return !folder || mounts_places_of(mounts, folder, MOUNT_WRITABLE).count > 0;
+}
+
+/*
+ * A link that a sandbox may have written is not followed, unless it is a virtual environment's, to a Python.
+ * Only a program is ever offered, so that no link can bring a key file.
+ */
+static void follow(struct mounts *mounts, const char *program)
+{
+    for (int step = 0; step < STEPS_MAX; step++) {
+        const char *next = next_step(program);
+
+        if (!next || !file_is_regular(next) || access(next, X_OK) != 0 ||
+            (is_writable(mounts, program) && fnmatch("*/bin/python*", path_real(next), 0) != 0))
+            return;
+        if (!mounts_showing_at(mounts, next) && !view_is_system(next) && !is_writable(mounts, next))
+            offer_installation(mounts, next);
+        program = next;
+    }
+}
+
+static void follow_all(struct mounts *mounts, const char *folder)
+{
+    DIR *listing = view_is_system(folder) && strcmp(folder, "/usr/local/bin") != 0 ? NULL : opendir(folder);
+
+    for (const struct dirent *entry;
+         listing && mounts->count < FOLLOWED_MOUNTS_MAX && (entry = readdir(listing));) {
+        if (entry->d_type != DT_DIR)
+            follow(mounts, arena_format("%s/%s", folder, entry->d_name));
+    }
+    if (listing)
+        closedir(listing);
 }
 
 const char *tools_mount(struct mounts *mounts)
@@ -86,6 +206,8 @@ const char *tools_mount(struct mounts *mounts)
         STRING_LIST_ADD(&path, folder);
         offer_with_needs(mounts, folder);
     }
+    for (size_t i = 0; i < path.count; i++)
+        follow_all(mounts, path.items[i]);
     STRING_LIST_ADD(&path, SYSTEM_PATH);
     return string_list_join(path, ":");
 }

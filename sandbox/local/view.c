@@ -155,7 +155,7 @@ bool view_build(const struct spec *spec, struct string_list *argv, int *fds, siz
 {
     struct string_list sockets = host_sockets();
 
-    struct scratch_folders scratch = scratch_folders_of(spec, view_home());
+    struct scratch_folders scratch = scratch_folders_of(spec, spec->home);
 
     add_system(spec, argv, sockets);
     for (size_t i = 0; i < COUNT_OF(scratch.items); i++)
@@ -163,7 +163,8 @@ bool view_build(const struct spec *spec, struct string_list *argv, int *fds, siz
     for (size_t i = 0; i < spec->mounts.count; i++) {
         const struct mount *mount = &spec->mounts.items[i];
         if (mount->access == MOUNT_HIDDEN) {
-            STRING_LIST_ADD(argv, "--ro-bind", "/dev/null", mount->target);
+            STRING_LIST_ADD(argv, "--ro-bind", mount->stand_in ? mount->stand_in : "/dev/null",
+                            mount->target);
             continue;
         }
         if (mount->access == MOUNT_TMPFS) {
@@ -176,7 +177,8 @@ bool view_build(const struct spec *spec, struct string_list *argv, int *fds, siz
         STRING_LIST_ADD(argv, mount->access == MOUNT_WRITABLE ? "--bind-fd" : "--ro-bind-fd",
                         arena_format("%zu", *fd_count), mount->target);
         fds[(*fd_count)++] = fd;
-        cover_sockets(argv, sockets, mount->source, mount->target);
+        if (mount->source != spec->supplied.folder)
+            cover_sockets(argv, sockets, mount->source, mount->target);
     }
     if (spec->settings.resources.memory) /* it is a tmpfs too, whose size bwrap cannot set */
         STRING_LIST_ADD(argv, "--remount-ro", "/dev");

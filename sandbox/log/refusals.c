@@ -4,7 +4,7 @@
 #include "base/json.h"
 
 struct collector {
-    const char *instance;
+    const struct sandbox_state *state;
     struct refusals refusals;
 };
 
@@ -81,13 +81,22 @@ static void note_host_port(struct refusals *refusals, uint16_t port)
         refusals->host_ports[refusals->host_port_count++] = port;
 }
 
+static bool is_quiet(const struct sandbox_state *state, const struct audit_entry *entry)
+{
+    struct arena_mark mark = arena_mark();
+    bool is_listed = string_list_has(state->quiet_rules, row_of(entry).rule);
+
+    arena_release(mark);
+    return is_listed;
+}
+
 static void take_line(const char *line, void *context)
 {
     struct collector *collector = context;
     struct audit_entry entry;
 
     if (entry_parse(slice_trim(slice_of(line)), &entry) > ENTRY_AFTER_A_TORN_ONE ||
-        !entry_has(&entry, FIELD_INSTANCE, collector->instance))
+        !entry_has(&entry, FIELD_INSTANCE, collector->state->instance))
         return;
     enum reason reason = reason_named(entry.fields[FIELD_REASON]);
     bool is_egress = entry_has(&entry, FIELD_EVENT, "egress");
@@ -97,7 +106,9 @@ static void take_line(const char *line, void *context)
         entry.fields[FIELD_MISPLACED_SECRET].length > 0)
         collector->refusals.misplaced_secret = arena_copy(entry.fields[FIELD_MISPLACED_SECRET]);
     /* A client that opens a connection and then leaves has not been refused anything. */
-    if (reason == REASON_CLIENT_CLOSED || reason == REASON_SHUTTING_DOWN)
+    if (reason == REASON_CLIENT_CLOSED || reason == REASON_SHUTTING_DOWN ||
+        ((reason == REASON_DENIED_BY_RULE || reason == REASON_REQUEST_DENIED) &&
+         is_quiet(collector->state, &entry)))
         return;
     if (entry_has(&entry, FIELD_EVENT, "gap"))
         collector->refusals.unwritten += entry_number(&entry, FIELD_LOST);
@@ -111,9 +122,9 @@ static void take_line(const char *line, void *context)
         collector->refusals.learned_requests++;
 }
 
-struct refusals refusals_collect(struct log_tail *tail, const char *instance)
+struct refusals refusals_collect(struct log_tail *tail, const struct sandbox_state *state)
 {
-    struct collector collector = {.instance = instance};
+    struct collector collector = {state};
 
     log_tail_finish(tail, take_line, &collector);
     return collector.refusals;

@@ -3,6 +3,7 @@
 
 #include "policy/reason.h"
 #include "sandbox/log/log_tail.h"
+#include "sandbox/state.h"
 
 #define REFUSALS_ROWS_MAX 10
 
@@ -41,5 +42,5 @@ struct refusals {
     const char *misplaced_secret; /* the first whose placeholder went out where nothing is swapped; or NULL */
 };
 
-/* Finishes the tail. */
-struct refusals refusals_collect(struct log_tail *tail, const char *instance);
+/* Finishes the tail. It leaves out what the sandbox's quiet rules have denied. */
+struct refusals refusals_collect(struct log_tail *tail, const struct sandbox_state *state);

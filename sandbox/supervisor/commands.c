@@ -28,6 +28,7 @@ struct running_command {
     uint64_t memory_kills_before;
     json_int_t status; /* from the client; -1 if it has sent none */
     uint64_t killed;
+    json_t *vanishing;   /* paths, from PID 1 */
     unsigned unanswered; /* requests to PID 1 */
     unsigned turns_waited;
     unsigned repeats_left;
@@ -94,6 +95,7 @@ static void log_end(struct running_command *command)
 
 static void free_command(uv_handle_t *timer)
 {
+    json_decref(((struct running_command *)timer)->vanishing);
     free(timer);
 }
 
@@ -109,9 +111,9 @@ static void answer_client(struct running_command *command)
 
     log_end(command);
     json_decref(client->result);
-    client->result =
-        json_pack("{sb sI sI}", "timed_out", command->has_timed_out, "killed", (json_int_t)command->killed,
-                  "memory_kills", (json_int_t)memory_kills_during(command));
+    client->result = json_pack("{sb sI sI sO*}", "timed_out", command->has_timed_out, "killed",
+                               (json_int_t)command->killed, "memory_kills",
+                               (json_int_t)memory_kills_during(command), "vanishing", command->vanishing);
     client->command = NULL;
     command->client = NULL;
     command->on_end(client);
@@ -141,11 +143,21 @@ static void end_sandbox_instead(struct running_command *command)
     go_on_without_an_answer(command);
 }
 
+/* A frozen command must not run again, even to clean up. */
+static char request_of(const struct running_command *command)
+{
+    if (supervisor_of(command)->freeze && command->request == INIT_REQUEST_TERMINATE)
+        return INIT_REQUEST_END;
+    if (supervisor_of(command)->freeze && command->request == INIT_REQUEST_GRACEFUL_TIMEOUT)
+        return INIT_REQUEST_TIMEOUT;
+    return command->request;
+}
+
 static void ask_init(struct running_command *command)
 {
     struct supervisor *supervisor = supervisor_of(command);
     char line[INIT_LINE_MAX];
-    int length = snprintf(line, sizeof line, "%c%" PRIu64 "\n", command->request, command->number);
+    int length = snprintf(line, sizeof line, "%c%" PRIu64 "\n", request_of(command), command->number);
     bool is_sent =
         send(supervisor->sandbox->init_socket, line, (size_t)length, MSG_NOSIGNAL | MSG_DONTWAIT) == length;
 
@@ -181,7 +193,7 @@ static void on_timeout(uv_timer_t *timer)
     struct running_command *command = (struct running_command *)timer;
 
     command->is_overdue = true;
-    command->request = INIT_REQUEST_TIMEOUT;
+    command->request = INIT_REQUEST_GRACEFUL_TIMEOUT;
     ask_init(command);
 }
 
@@ -207,25 +219,46 @@ static void take_answer(struct running_command *command, uint64_t killed)
         forget(command);
 }
 
+static struct running_command *find(const struct supervisor *supervisor, uint64_t number)
+{
+    for (struct link *link = supervisor->commands.next; link != &supervisor->commands; link = link->next) {
+        struct running_command *command = CONTAINER_OF(link, struct running_command, link);
+
+        if (command->number == number)
+            return command;
+    }
+    return NULL;
+}
+
+static void take_vanishing(struct running_command *command, struct slice path)
+{
+    struct arena_mark mark = arena_mark();
+
+    if (json_array_size(command->vanishing) < INIT_VANISHING_MAX)
+        command->vanishing = json_append_or_fail(command->vanishing ? command->vanishing : json_array(),
+                                                 json_from_bytes(arena_copy(path)));
+    arena_release(mark);
+}
+
 static void take_line(struct supervisor *supervisor, struct slice line)
 {
     uint64_t number;
     uint64_t killed;
     uint64_t memory_kills;
 
-    if (!slice_to_number(slice_cut(&line, ' '), UINT64_MAX, &number) ||
-        !slice_to_number(slice_cut(&line, ' '), UINT32_MAX, &killed) ||
+    if (!slice_to_number(slice_cut(&line, ' '), UINT64_MAX, &number))
+        return;
+    struct running_command *command = find(supervisor, number);
+    struct slice second = slice_cut(&line, ' ');
+
+    if (command && slice_equals(second, INIT_VANISHING_WORD))
+        take_vanishing(command, slice_trim(line));
+    if (!slice_to_number(second, UINT32_MAX, &killed) ||
         !slice_to_number(slice_trim(line), INT64_MAX, &memory_kills))
         return;
     note_memory_kills(supervisor, memory_kills);
-    for (struct link *link = supervisor->commands.next; link != &supervisor->commands; link = link->next) {
-        struct running_command *command = CONTAINER_OF(link, struct running_command, link);
-
-        if (command->number == number) {
-            take_answer(command, killed);
-            return;
-        }
-    }
+    if (command)
+        take_answer(command, killed);
 }
 
 void commands_on_init(uv_poll_t *poll, int status, int events)
@@ -282,7 +315,7 @@ void commands_abandon(struct client *client)
     log_end(command);
     if (command->on_end)
         return;
-    command->request = INIT_REQUEST_END;
+    command->request = INIT_REQUEST_TERMINATE;
     command->repeats_left = REPEATS_AFTER_THE_END;
     ask_init(command);
 }

@@ -2,16 +2,17 @@
 #pragma once
 
 #include "base/list.h"
+#include "git/watcher.h"
 #include "sandbox/supervisor/file_watch.h"
 #include "sandbox/supervisor/gateway_link.h"
-#include "sandbox/supervisor/guard_watch.h"
 
 struct supervisor {
     uv_loop_t loop; /* its data is the supervisor */
     struct sandbox *sandbox;
     int launcher_socket;
     struct log_writer log;
-    struct guard_watch guards;
+    struct git_watcher git_watcher;
+    pid_t ssh_agent;
     struct gateway_link gateway;
     struct file_watch files;
     uv_poll_t channel;
@@ -33,6 +34,10 @@ struct supervisor {
     size_t client_limit;
     size_t operation_count;
     uint64_t syncs;
+
+    /* guard_watch.c */
+    struct guard *guards;
+    size_t guard_count;
 
     /* host_link.c */
     uv_poll_t host_link;

@@ -10,6 +10,7 @@
 #include "init/protocol.h"
 #include "net/unix_socket.h"
 #include "sandbox/supervisor/commands.h"
+#include "sandbox/supervisor/guard_watch.h"
 #include "sandbox/supervisor/idle_timer.h"
 #include "sandbox/supervisor/operations.h"
 #include "sandbox/supervisor/reload.h"
@@ -143,6 +144,7 @@ static void begin_operation(struct supervisor *supervisor, struct client *client
     }
 
     client->has_operation = true;
+    client->has_terminal = json_is_true(json_object_get(request, "has_terminal"));
     supervisor->operation_count++;
     idle_timer_enter(supervisor);
     if (admission.command)
@@ -190,11 +192,13 @@ static bool serve(struct supervisor *supervisor, struct client *client, const st
         commands_end(client, request->fields, on_command_end);
         return true;
     case CONTROL_STATE:
+        guard_watch_check(supervisor);
         json_decref(client->result);
         client->result = describe_state(supervisor);
         return false;
     case CONTROL_RELOAD:
         json_decref(client->result);
+
         client->result = reload_serve(supervisor, request->fields, error);
         if (client->result && !await_sync(supervisor, client, error))
             error_add(error, "`postern audit --sandbox %s` shows a reload if the sidecar has the new policy",
@@ -284,7 +288,7 @@ bool control_server_listen(struct supervisor *supervisor, struct error *error)
 void control_server_start(struct supervisor *supervisor)
 {
     size_t descriptors = process_raise_descriptor_limit();
-    size_t own = OWN_DESCRIPTORS + supervisor->guards.paths.count;
+    size_t own = OWN_DESCRIPTORS + supervisor->guard_count;
 
     supervisor->client_limit =
         descriptors > own + 2 * (size_t)SPARE_CONNECTIONS ? descriptors - own : 2 * (size_t)SPARE_CONNECTIONS;

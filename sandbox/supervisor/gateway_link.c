@@ -104,12 +104,10 @@ void gateway_link_report(struct gateway_link *link)
     if (!requests || !link->sync.remote || link->has_ended)
         return;
     sandbox->sidecar.requests = NULL;
-    for (size_t next = 0; wait_notice_find(&link->notice, link->sync.requests, requests, &next, &request);) {
-        if (sandbox->spec->is_for_one_command)
-            wait_notice_tell(&link->notice, sandbox->spec, &request);
-        else
-            link->on_wait(link, wait_notice_words(sandbox->spec, &request).text);
-    }
+    for (size_t next = 0; wait_notice_find(&link->notice, link->sync.requests, requests, &next, &request);)
+        link->on_wait(link, &request);
+    if (wait_notice_has_any(link->sync.requests) && !wait_notice_has_any(requests))
+        link->on_wait(link, NULL);
     gateway_sync_report(&link->sync, requests);
 }
 

@@ -10,8 +10,9 @@ struct gateway_link {
     struct sandbox *sandbox;
     uv_loop_t *loop;
     void (*on_verdict)(struct gateway_link *link, const json_t *verdict); /* on a freeze; may be NULL */
-    void (*on_wait)(struct gateway_link *link, const char *words); /* a connection waits for a person */
-    json_t *freeze;                                                /* the caller's */
+    void (*on_wait)(struct gateway_link *link,
+                    const struct grant_entry *request); /* with NULL: none waits any more */
+    json_t *freeze;                                     /* the caller's */
     struct gateway_endpoint remote;
     struct gateway_sync sync; /* without a remote until there is a gateway */
     struct wait_notice notice;

@@ -7,6 +7,7 @@
 #include "config/keys.h"
 #include "config/policy_json.h"
 #include "sandbox/secrets.h"
+#include "system/path.h"
 
 /* The supervisor's loop waits for this. */
 #define SECRET_COMMAND_MS 10000
@@ -26,13 +27,11 @@ static bool has_a_new_placeholder(const struct secrets *fresh, const json_t *pla
 
 /* NULL if there is none. */
 static const char *find_obstacle(const struct supervisor *supervisor, const struct policy *fresh,
-                                 const char *path)
+                                 const json_t *request)
 {
     const struct spec *spec = supervisor->sandbox->spec;
 
-    if (guard_watch_find_lost(&supervisor->guards))
-        return "a file that is read-only in the sandbox was replaced on the host, which ends the sandbox. "
-               "Keep the policy file outside its mounts";
+    const json_t *paths = json_object_get(request, "paths");
     if (spec->policy.mode == POLICY_OPEN || fresh->mode == POLICY_OPEN)
         return "mode: open has another network, so it needs `postern up --replace`";
     if (inside_find_change(&spec->inside, &fresh->inside))
@@ -48,9 +47,14 @@ static const char *find_obstacle(const struct supervisor *supervisor, const stru
                         fresh->limits.memory_mib > spec->sidecar_memory_mib))
         return "another proxy_image, or more memory_mib, needs a new container, so it needs `postern up "
                "--replace`";
-    if (path[0] && mounts_expose(&spec->mounts, path))
-        return "the sandbox can write that file, and may have: check it, and keep it outside the sandbox's "
-               "mounts";
+    for (size_t i = 0; i < json_array_size(paths); i++) {
+        const char *path = json_to_bytes(json_array_get(paths, i));
+
+        if (mounts_expose(&spec->mounts, path))
+            return arena_format("the sandbox can write that file, and may have: check %s, and keep it "
+                                "outside the sandbox's mounts",
+                                path_tidy(path));
+    }
     return NULL;
 }
 
@@ -123,9 +127,9 @@ json_t *reload_serve(struct supervisor *supervisor, const json_t *request, struc
         return NULL;
     channel_read_sources(request, &fresh.secrets);
     fresh.synthetic_dns |= spec->needs_synthetic_dns;
-    if (!spec->gateway || gateway_endpoint_shield(spec->gateway, &fresh, error)) {
-        const char *obstacle =
-            find_obstacle(supervisor, &fresh, json_to_bytes(json_object_get(request, "path")));
+    if (spec_allow_ssh(spec, &fresh, error) &&
+        (!spec->gateway || gateway_endpoint_shield(spec->gateway, &fresh, error))) {
+        const char *obstacle = find_obstacle(supervisor, &fresh, request);
         bool is_ready = !obstacle && fetch_secrets(supervisor, &fresh.secrets, error);
 
         if (is_ready && !sidecar_link_reload(&sandbox->sidecar, &fresh))

@@ -2,13 +2,17 @@
 
 #include "base/exit_status.h"
 #include "base/json.h"
+#include "git/mirror.h"
 #include "program/message.h"
 #include "sandbox/host_ports.h"
 #include "sandbox/log/log_store.h"
 #include "sandbox/secrets.h"
+#include "sandbox/ssh/agent_filter.h"
 #include "sandbox/state.h"
 #include "sandbox/supervisor/commands.h"
 #include "sandbox/supervisor/control_server.h"
+#include "sandbox/supervisor/end_records.h"
+#include "sandbox/supervisor/guard_watch.h"
 #include "sandbox/supervisor/host_link.h"
 #include "sandbox/supervisor/idle_timer.h"
 #include "sandbox/supervisor/operations.h"
@@ -61,9 +65,33 @@ static void on_verdict(struct gateway_link *link, const json_t *verdict)
     tripwire_take_verdict(link->loop->data, verdict);
 }
 
-static void on_wait(struct gateway_link *link, const char *words)
+static void on_wait(struct gateway_link *link, const struct grant_entry *request)
 {
-    clients_notify(link->loop->data, CONTROL_NOTICE, words);
+    struct supervisor *supervisor = link->loop->data;
+    const struct spec *spec = supervisor->sandbox->spec;
+
+    if (!request) {
+        clients_notify_some(supervisor, CLIENTS_WITH_A_TERMINAL, CONTROL_SETTLED, "");
+        return;
+    }
+    bool has_terminal = clients_notify_some(supervisor, CLIENTS_WITH_A_TERMINAL, CONTROL_WAITING,
+                                            wait_notice_for_terminal(spec, request).text);
+    if (!spec->is_for_one_command)
+        clients_notify_some(supervisor, CLIENTS_WITHOUT_ONE, CONTROL_NOTICE,
+                            wait_notice_words(spec, request).text);
+    else if (!has_terminal)
+        wait_notice_tell(&link->notice, spec, request);
+}
+
+/* Only the client knows whether its command is drawing. */
+static bool divert_to_terminal(void *supervisor, const char *text)
+{
+    struct arena_mark mark = arena_mark();
+    bool is_taken =
+        clients_notify_some(supervisor, CLIENTS_WITH_A_TERMINAL, CONTROL_NOTICE, arena_printable(text));
+
+    arena_release(mark);
+    return is_taken;
 }
 
 static void on_changes(uv_poll_t *poll, int status, int events)
@@ -154,14 +182,7 @@ static void on_signal(uv_poll_t *poll, int status, int events)
 
 static void on_guard_check(uv_timer_t *timer)
 {
-    struct supervisor *supervisor = timer->loop->data;
-    const char *lost = guard_watch_find_lost(&supervisor->guards);
-
-    if (lost)
-        context_end_sandbox(supervisor, "guard_lost",
-                            "%s was replaced on the host, and so was no longer read-only in the sandbox. "
-                            "Check its content",
-                            arena_printable(lost));
+    guard_watch_check(timer->loop->data);
 }
 
 static void watch(struct supervisor *supervisor, uv_poll_t *poll, int fd, uv_poll_cb on_readable)
@@ -189,7 +210,7 @@ static void serve(struct supervisor *supervisor, int signals)
     list_init(&supervisor->commands);
     for (size_t i = 0; i < COUNT_OF(timers); i++)
         uv_timer_init(&supervisor->loop, timers[i]);
-    if (supervisor->guards.paths.count > 0)
+    if (supervisor->guard_count > 0)
         uv_timer_start(&supervisor->guard_check, on_guard_check, 0, GUARD_CHECK_MS);
     control_server_start(supervisor);
     upkeep_start(supervisor);
@@ -201,16 +222,20 @@ static void serve(struct supervisor *supervisor, int signals)
     if (!sandbox->spec->is_detached)
         watch(supervisor, &supervisor->launcher, supervisor->launcher_socket, on_ending);
     supervisor->is_serving = true;
+    if (sandbox->spec->is_for_one_command)
+        message_divert(divert_to_terminal, supervisor);
     gateway_link_connect(&supervisor->gateway);
     log_store_prune_if_due(sandbox->spec->log_retention);
     idle_timer_reset(supervisor);
     reload_start(supervisor);
     uv_run(&supervisor->loop, UV_RUN_DEFAULT);
 
-    on_guard_check(&supervisor->guard_check);
     supervisor->is_serving = false;
+    guard_watch_check(supervisor);
     supervisor->gateway.on_verdict = NULL;
     commands_check_memory(supervisor);
+    if (supervisor->cause_of_end[0])
+        message("the sandbox has been ended: %s", supervisor->cause_of_end);
     control_server_close_all(supervisor);
     commands_close_all(supervisor);
     for (size_t i = 0; i < COUNT_OF(timers); i++)
@@ -257,7 +282,13 @@ static bool prepare(struct supervisor *supervisor, struct error *error)
     struct spec *spec = supervisor->sandbox->spec;
 
     secrets_hide(&spec->policy.secrets, false);
-    return secrets_fetch(&spec->policy.secrets, spec, SECRET_COMMAND_MS, error) &&
+    guard_watch_start(supervisor);
+    if (spec->git_plan_count > 0)
+        supervisor->git_watcher = git_watcher_start(supervisor->sandbox->state.instance);
+    if (spec->ssh_agent)
+        supervisor->ssh_agent = agent_filter_start(spec, error);
+    return supervisor->ssh_agent >= 0 &&
+           secrets_fetch(&spec->policy.secrets, spec, SECRET_COMMAND_MS, error) &&
            control_server_listen(supervisor, error) && host_link_listen(supervisor, error) &&
            operations_admit_background_command(supervisor, error) &&
            file_watch_start(&supervisor->files, &supervisor->log, error);
@@ -280,14 +311,27 @@ static bool announce_start(struct supervisor *supervisor, struct error *error)
                         json_pack("{so}", "state", state_to_json(&sandbox->state)), -1);
 }
 
+/* Returns what the last sync has to tell. */
+static struct string_list stop_helpers(struct supervisor *supervisor)
+{
+    agent_filter_stop(supervisor->ssh_agent);
+    git_watcher_stop(&supervisor->git_watcher);
+    return git_mirror_finish(supervisor->sandbox->state.instance);
+}
+
 /* Returns whether nothing of the sandbox is left. */
 static bool take_down(struct supervisor *supervisor, bool has_started, struct error *error)
 {
     struct sandbox *sandbox = supervisor->sandbox;
     bool may_return_early = sandbox->backend->stop(sandbox) && has_started;
 
-    if (has_started)
+    struct string_list git_notes = stop_helpers(supervisor);
+
+    if (has_started) {
+        guard_watch_check(supervisor);
+        end_records_write(supervisor, git_notes);
         finish_serving(supervisor, error);
+    }
     if (may_return_early && !error_is_set(error) && close_standard_streams(false))
         control_send(supervisor->launcher_socket, CONTROL_STOPPED, NULL, -1);
     return sandbox->backend->clear(sandbox, error);
@@ -301,7 +345,7 @@ int supervisor_run(struct sandbox *sandbox, struct log_file log, int launcher_so
         .sandbox = sandbox,
         .launcher_socket = launcher_socket,
         .log = {.file = log, .spec = sandbox->spec},
-        .guards = guard_watch_start(&sandbox->spec->mounts),
+
         .gateway = {.sandbox = sandbox,
                     .loop = &supervisor.loop,
                     .on_verdict = on_verdict,
@@ -317,11 +361,11 @@ int supervisor_run(struct sandbox *sandbox, struct log_file log, int launcher_so
         serve(&supervisor, signals);
     close(supervisor.control_fd);
 
-    if (supervisor.cause_of_end[0]) {
-        message("the sandbox has been ended: %s", supervisor.cause_of_end);
+    if (supervisor.cause_of_end[0])
         sandbox->state.cause_of_end = supervisor.cause_of_end;
-    }
     context_set_status(&supervisor, SANDBOX_STOPPING);
+    if (!is_prepared)
+        stop_helpers(&supervisor);
     bool is_gone = !is_prepared || take_down(&supervisor, has_started, &error);
 
     if (!is_gone && !supervisor.cause_of_end[0])

@@ -75,3 +75,17 @@ bool wait_notice_find(struct wait_notice *notice, const json_t *before, const js
     }
     return false;
 }
+
+struct wait_words wait_notice_for_terminal(const struct spec *spec, const struct grant_entry *request)
+{
+    return words_for(spec, request, "your decision");
+}
+
+bool wait_notice_has_any(const json_t *requests)
+{
+    for (size_t i = 0; i < json_array_size(requests); i++) {
+        if (json_number_at(json_array_get(requests, i), "waiting") > 0)
+            return true;
+    }
+    return false;
+}

@@ -18,7 +18,10 @@ struct wait_notice {
 bool wait_notice_find(struct wait_notice *notice, const json_t *before, const json_t *now, size_t *next,
                       struct grant_entry *request);
 
-/* For `run`, whose standard error the supervisor has. */
+/* Whether any request of such a list waits. */
+bool wait_notice_has_any(const json_t *requests);
+
+/* For a `run` whose command has no terminal. The supervisor has its standard error. */
 void wait_notice_tell(const struct wait_notice *notice, const struct spec *spec,
                       const struct grant_entry *request);
 
@@ -28,3 +31,6 @@ struct wait_words {
 
 /* For others, who may be a model: it has no link. */
 struct wait_words wait_notice_words(const struct spec *spec, const struct grant_entry *request);
+
+/* For the person at a command's terminal. */
+struct wait_words wait_notice_for_terminal(const struct spec *spec, const struct grant_entry *request);

@@ -9,6 +9,7 @@ import zlib
 import pytest
 
 from lab import messages, network
+from lab.checkout import FIRST_COMMIT, Checkout
 from lab.dns import NameServer
 from lab.engine import Engine, python_files
 from lab.gateway import Gateway
@@ -16,11 +17,15 @@ from lab.operator import IMAGE, Operator, is_real_root
 from lab.peers import Origin
 from lab.release import RELEASES
 from lab.sidecar import Sidecar, check_log
+from lab.tmux import Tmux
 from lab.web import Authority, Site
 
 ROOT = pathlib.Path(__file__).resolve().parents[2]
 HOST_IMAGE = "lab/host"
-PUBLIC_NAMES = ["api.anthropic.com", "github.com", "pypi.org", "registry.npmjs.org", "huggingface.co"]
+PUBLIC_NAMES = ["api.anthropic.com", "github.com", "pypi.org", "registry.npmjs.org", "huggingface.co",
+                "platform.claude.com", "api.openai.com", "auth.openai.com", "chatgpt.com", "oauth2.googleapis.com",
+                "generativelanguage.googleapis.com", "cloudcode-pa.googleapis.com", "www.googleapis.com",
+                "raw.githubusercontent.com"]
 
 
 def pytest_addoption(parser):
@@ -245,13 +250,27 @@ def with_clients(verifying, engine, cleanup):
             flags += ["--image", HOST_IMAGE, "--mount", "/usr:/usr:ro"]
         for name in names:
             folder = verifying.folder / name  # which the operator can reach
-            folder.mkdir()
+            folder.mkdir(parents=True)
             subprocess.run(["mount", "--bind", "-o", "ro", ROOT / "build/packages" / name, folder], check=True)
             cleanup.callback(subprocess.run, ["umount", "--lazy", folder], check=True)
             flags += ["--mount", f"{folder}:/clients/{name}:ro"]
         return flags
 
     return flags_for
+
+
+@pytest.fixture
+def checkout(verifying, with_clients):
+    """The project is a git checkout with one commit."""
+    checkout = Checkout(verifying, with_clients())
+    checkout.host(f"git init -q; {FIRST_COMMIT}")
+    return checkout
+
+
+@pytest.fixture
+def tmux(postern, cleanup):
+    """Opens a terminal emulator, with the operator's variables as they are by then."""
+    return lambda **size: cleanup.enter_context(contextlib.closing(Tmux(postern, **size)))
 
 
 @pytest.fixture

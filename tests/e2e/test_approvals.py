@@ -5,6 +5,7 @@ import json
 import os
 import re
 import signal
+import subprocess
 
 import pytest
 
@@ -51,8 +52,8 @@ def test_refusal_approval_retry_revocation_and_denial(postern, gateway):
     assert "to be asked again: postern revoke box other.test" in postern.inside("box", FETCH, status=1).stderr
 
 
-def test_run_on_a_terminal_starts_a_gateway_and_waits_for_the_decision(postern):
-    terminal = Terminal(postern, "run", "--", "sh", "-c", FETCH)
+def test_run_with_piped_input_starts_a_gateway_and_shows_its_link(postern):
+    terminal = Terminal(postern, "run", "--", "sh", "-c", FETCH, stdin=subprocess.DEVNULL)
     link = terminal.expect(r"decide on unlisted names at (http://127.0.0.1:7070/#token=\w+)\r\n")[1]
     terminal.expect(r"other.test:80 is not on the allowlist, and waits up to 60 s for your decision\r\n")
     short_id = terminal.expect(rf"decide at: {re.escape(link)}&card=(\w+)\r\n")[1]

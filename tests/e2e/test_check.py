@@ -59,7 +59,8 @@ def test_check_and_sidecar_agree(run, sidecar):
 
 def test_json_is_one_array_of_objects(check):
     assert json.loads(check("--json", "allowed.test", "other.test:80").stdout) == [
-        {"decision": "allow", "host": "allowed.test", "port": 443, "rule": "allowed.test", "line": 3},
+        {"decision": "allow", "host": "allowed.test", "port": 443, "rule": "allowed.test", "line": 3,
+         "layer": "postern.yaml"},
         {"decision": "deny", "host": "other.test", "port": 80, "reason": "not_allowed"},
     ]
 

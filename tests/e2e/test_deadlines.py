@@ -154,6 +154,7 @@ def test_sandbox_ends_when_its_state_folder_is_removed(postern):
     (postern.state / "locks").unlink()
     eventually(lambda: not sleepers())
     assert eventually(lambda: postern.records("end"))[0]["reason"] == "state_lost"
+    eventually(lambda: not postern.own_processes())
 
 
 def test_stopped_supervisor_is_not_vouched_for_and_down_ends_it(postern):

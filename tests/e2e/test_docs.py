@@ -67,9 +67,11 @@ def test_readme_transcript_is_what_happens(operator, pypi):
     operator.environment["POSTERN_CONFIG"] = str(operator.write(operator.home / "trust.yaml", json.dumps(trust)))
     terminal = Terminal(operator, *command.split()[2:])
     for line in shown:
-        found = terminal.expect(pattern_of(line.strip()))
-        if "postern approve" in line:
-            operator("approve", found[0].split()[-1])
+        terminal.expect(pattern_of(line.strip()))
+        if "waits up to" in line:
+            terminal.type("\x1d")
+            terminal.expect(r"\[q\]uit")
+            terminal.type("s\r")
     assert terminal.finish() == 0 and list(operator.project.glob("requests-*.whl"))
 
 

@@ -320,5 +320,5 @@ def test_fresh_start_checks_and_guards_afresh_what_the_last_sandbox_left(postern
     assert "may have made the symbolic link" in postern("up", "box", *flags, status=1).stderr
     (postern.project / "out").unlink()
     (postern.project / "old").rename(postern.project / "out")
-    assert "Read-only" in client.run("touch .git/hooks/planted")["stderr"]
+    assert "Read-only" in client.run("touch .git/config")["stderr"]
     client.leave()

@@ -25,16 +25,14 @@ def test_workspace_and_mounts_are_where_and_how_they_were_asked_for(postern):
         "a\n", "b\n", "read me"]
 
 
-def test_git_hooks_git_config_and_the_policy_cannot_be_changed_or_swapped(postern):
+def test_policy_and_half_a_git_folder_cannot_be_changed_or_swapped(postern):
     postern.write(".git/config", "[core]\n")
     postern.write("conf/deep/policy.yaml", "network: {}\n")
-    allowed = ["echo x >.git/HEAD", "echo x >conf/deep/other", "test -s conf/deep/policy.yaml"]
+    allowed = ["echo x >conf/deep/other", "test -s conf/deep/policy.yaml"]
     assert which_succeed(postern, [
-        "echo x >.git/hooks/pre-commit", "echo x >>.git/config", "rm .git/config", "mv .git/hooks .git/old",
-        "mv .git old", "echo x >>conf/deep/policy.yaml", "echo x >>/again/conf/deep/policy.yaml",
-        "echo x >>/again/.git/config", "mv conf/deep conf/old", "mv conf old", "ln conf/deep/policy.yaml alias",
-        *allowed], "--config", "conf/deep/policy.yaml", "--mount", ".:/again") == allowed
-    assert os.listdir(postern.project / ".git/hooks") == []
+        "echo x >.git/HEAD", "echo x >>.git/config", "mv .git old", "echo x >>conf/deep/policy.yaml",
+        "echo x >>/again/conf/deep/policy.yaml", "echo x >>/again/.git/config", "mv conf/deep conf/old", "mv conf old",
+        "ln conf/deep/policy.yaml alias", *allowed], "--config", "conf/deep/policy.yaml", "--mount", ".:/again") == allowed
 
 
 def test_posterns_own_programs_cannot_be_changed_or_swapped(postern):
@@ -43,14 +41,26 @@ def test_posterns_own_programs_cannot_be_changed_or_swapped(postern):
                          "--mount", f"{postern.bin}:/ours") == ["touch /ours/new"]
 
 
-def test_sandbox_ends_when_the_host_replaces_a_file_that_was_read_only(postern):
-    config = postern.write(".git/config", "[core]\n")
-    postern.up("box", "--workspace", ".")
-    postern.up("careful", "--workspace", ".", "--mount", ".git:/workspace/.git:ro")
-    postern.write(".git/config.lock", "[user]\n").rename(config)
+def test_sandbox_ends_when_the_host_replaces_a_program_that_was_read_only(postern):
+    postern.up("box", "--mount", f"{postern.bin}:/ours")
+    postern.up("careful", "--mount", f"{postern.bin}:/ours:ro")
+    postern.write(postern.bin / "new", "").rename(postern.bin / "postern-deerflow")
     eventually(lambda: postern.statuses() == {"box": "dead", "careful": "running"})
-    assert f"{config} was replaced on the host" in postern.inside("box", "true", status=125).stderr
-    postern.inside("careful", "! echo x >>.git/config")
+    assert "postern-deerflow was replaced on the host" in postern.inside("box", "true", status=125).stderr
+
+
+def test_policy_that_an_editor_replaced_is_not_trusted_unseen(postern):
+    postern.write("policy.yaml", "network:\n  allow_domains: [a.test]\n")
+    postern.up("box", "--workspace", ".", "--config", "policy.yaml")
+    assert "is the sandbox's policy" in postern.inside("box", "echo >>policy.yaml || true").stderr
+    postern.shell("sed -i s/a.test/b.test/ policy.yaml")
+    postern.inside("box", "echo '  enforce: false' >>policy.yaml")
+    assert "enforce: false" in postern("reload", "box", "--config", "policy.yaml", status=2).stderr
+    postern("down", "box")
+    assert "enforce: false" in postern.sh("true", "--config", "policy.yaml", status=125).stderr
+    postern.shell("sed -i /enforce/d policy.yaml")
+    postern("check", "--accept", "--config", "policy.yaml")
+    postern.sh("true", "--config", "policy.yaml")
 
 
 @local_only
@@ -119,4 +129,4 @@ def test_links_that_a_sandbox_left_in_git_lead_nowhere(postern):
     assert which_succeed(postern, ["cat .git/hooks/key", "rm .git/hooks", f"ls {secret}"]) == []
     (postern.project / ".git").rename(postern.project / "old")
     (postern.project / ".git").symlink_to(secret)
-    assert "is a symbolic link" in postern.sh("true", status=125).stderr
+    assert which_succeed(postern, ["cat .git/key", f"ls {secret}"]) == []

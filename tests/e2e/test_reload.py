@@ -168,7 +168,7 @@ def test_reload_takes_a_large_policy_but_no_file_that_the_sandbox_could_write(po
     postern("reload", "box", "--learn")
     assert "LEARNING" in postern("ls").stdout
     postern.write("draft", "network: {}").replace(guarded)
-    assert "has the new" not in postern("reload", "box", "--config", "policy.yaml", status=1).stderr
+    assert "since a sandbox could write it" in postern("reload", "box", "--config", "policy.yaml", status=2).stderr
 
 
 @pytest.mark.backends("local")

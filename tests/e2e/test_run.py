@@ -100,7 +100,7 @@ def test_terminal_has_its_size_and_keys_but_is_not_the_callers(postern):
     os.close(device)
 
 
-def test_sandbox_gets_only_term_lang_what_is_named_and_the_proxy(postern):
+def test_sandbox_gets_only_term_lang_what_is_named_and_the_proxy(postern, backend):
     postern.environment.update(SECRET="hidden", PASSED="two\nlines", TERM="vt100", FTP_PROXY="http://a:b@c.test")
     postern.write(postern.home / ".docker/config.json", '{"proxies": {"default": {"ftpProxy": "http://a:b@c.test"}}}')
     postern.up("box", "--env", "PASSED", "--env", "SET=1", "--env", "SET=a=b", "--env", "LD_PRELOAD=")
@@ -111,6 +111,7 @@ def test_sandbox_gets_only_term_lang_what_is_named_and_the_proxy(postern):
     host = url[len("http://"):-len(":3128")]
     assert f"-Dhttps.proxyHost={host} -Dhttps.proxyPort=3128" in variables.pop("JAVA_TOOL_OPTIONS")
     assert {key: value for key, value in variables.items() if key not in ("PATH", "HOME", "HOSTNAME")} == {
+        "USER": "sandbox", "LOGNAME": "sandbox", **({"TERMINFO_DIRS": ":/.postern-files/terminfo"} if backend != "local" else {}),
         "TERM": "vt100", "LANG": "C.UTF-8", "PASSED": "two\nlines", "SET": "a=b", "EXTRA": "yes", "LD_PRELOAD": "",
         "NODE_USE_ENV_PROXY": "1", "PROXY_SERVER": f"{host}:3128",
         **dict.fromkeys(["NO_PROXY", "no_proxy", "PROXY_EXCLUDE"], "localhost,127.0.0.1,::1"),

@@ -37,7 +37,7 @@ def test_sandbox_lasts_from_up_to_down_and_its_log_longer(postern, site):
 
 def test_up_adopts_the_same_refuses_another_and_replaces_on_request(postern):
     first = postern.up("box", "--allow", "a.test", "--allow", "b.test", "--workspace", ".")
-    postern.inside("box", "touch /tmp/mark; mkdir .git")
+    postern.inside("box", "touch /tmp/mark; mkdir -p .git/objects .git/refs; echo ref: refs/heads/main >.git/HEAD")
     assert postern.up("box", "--workspace", postern.project, "--allow", "B.test", "--allow", "a.test",
                       "--replace") == first
 

@@ -45,8 +45,8 @@ def test_mount_flag_with_a_blank_mode_is_not_taken_for_writable(operator):
 
 @pytest.mark.parametrize("line, words", [
     ("include: more.yaml", '"include" is ignored'), ("extends: base", '"extends" is ignored'),
-    ("filesystem: {denyRead: [x]}", '"filesystem" is ignored'), ("home: mine", "give the flag --home"),
-    ("memory: 2g", 'under "resources:"'), ("tools: true", "give the flag --tools"),
+    ("filesystem: {denyRead: [x]}", '"filesystem" is ignored'), ("home: mine", 'under "run:"'),
+    ("memory: 2g", 'under "resources:"'), ("tools: true", 'under "run:"'),
     ("timeout: 5", 'under "commands:"'), ("sandbox: {seccomp: strict}", '"seccomp" is ignored'),
     ("sandbox: {image: debian}", '"image" is ignored here: move it out of')])
 def test_ignored_key_is_named_in_a_warning(operator, line, words):

@@ -58,20 +58,38 @@ class Operator:
             return []
         if not is_real_root():
             return ["unshare", f"--map-user={self.uid}", f"--map-group={self.uid}"]
-        subprocess.run(["chown", "-hR", f"{self.uid}:{self.uid}", self.folder], stderr=subprocess.DEVNULL)
+        # Only what is not yet theirs, as chown renews a file's time of change.
+        subprocess.run(["find", self.folder, "-xdev", "!", "-uid", str(self.uid), "-exec", "chown", "-h",
+                        f"{self.uid}:{self.uid}", "{}", "+"], stderr=subprocess.DEVNULL)
         return ["setpriv", f"--reuid={self.uid}", f"--regid={self.uid}", "--clear-groups"]
 
+    def with_backend(self, arguments):
+        """The commands that build a sandbox get this operator's backend."""
+        builds = arguments[0] in ("agent", "run", "up", "doctor", "mcp") and "--image" not in arguments
+        return [arguments[0], *(self.backend_flags if builds else []), *arguments[1:]]
+
     def command(self, *arguments):
-        """Those that build a sandbox get this operator's backend."""
-        builds = arguments[0] in ("run", "up", "doctor", "mcp") and "--image" not in arguments
-        flags = self.backend_flags if builds else []
-        return [*self._disguise(), self.bin / "postern", arguments[0], *flags, *arguments[1:]]
+        return [*self._disguise(), self.bin / "postern", *self.with_backend(arguments)]
 
     def start(self, *arguments, **options):
         options = {"stdin": subprocess.DEVNULL, "stdout": subprocess.PIPE, "stderr": subprocess.PIPE, "text": True,
                    "cwd": self.project, **options}
         self._processes.append(subprocess.Popen(self.command(*arguments), env=self.environment, **options))
         return self._processes[-1]
+
+    def start_program(self, *command, **options):
+        """Any other program. The caller ends it."""
+        return subprocess.Popen([*self._disguise(), *command], env=self.environment, cwd=self.project,
+                                **{"stdout": subprocess.DEVNULL, **options})
+
+    def own_processes(self):
+        """The ids of this operator's `postern` processes, such as supervisors and their helpers."""
+        found = []
+        for link in pathlib.Path("/proc").glob("[0-9]*/exe"):
+            with contextlib.suppress(OSError):
+                if link.readlink() == self.bin / "postern":
+                    found.append(int(link.parent.name))
+        return found
 
     def __call__(self, *arguments, status=0, input=None, **options):
         process = self.start(*arguments, **options, **({} if input is None else {"stdin": subprocess.PIPE}))

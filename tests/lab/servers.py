@@ -72,9 +72,9 @@ access_log stdio:{folder}/access.log
 
 
 class SshServer(Server):
-    def __init__(self, folder, address):
+    def __init__(self, folder, address, key_type="ed25519"):
         for name in "host_key", "client_key":
-            subprocess.run(["ssh-keygen", "-qt", "ed25519", "-N", "", "-f", folder / name], check=True)
+            subprocess.run(["ssh-keygen", "-qt", key_type, "-N", "", "-f", folder / name], check=True)
         self.client_key = (folder / "client_key").read_text()
         self.host_key = (folder / "host_key.pub").read_text()
         options = {"ListenAddress": "%s:%d" % address, "HostKey": folder / "host_key", "StrictModes": "no",

@@ -10,11 +10,12 @@ from lab.peers import TIMEOUT, is_readable
 
 
 class Terminal:
-    def __init__(self, operator, *arguments):
+    def __init__(self, operator, *arguments, stdin=None):
         self.fd, self._device = pty.openpty()
         self.seen, self._unread = "", 0
-        self.process = operator.start(*arguments, stdin=self._device, stdout=self._device, stderr=self._device,
-                                      start_new_session=True, preexec_fn=lambda: fcntl.ioctl(0, termios.TIOCSCTTY, 0))
+        self.process = operator.start(*arguments, stdin=stdin or self._device, stdout=self._device,
+                                      stderr=self._device, start_new_session=True,
+                                      preexec_fn=lambda: fcntl.ioctl(1, termios.TIOCSCTTY, 0))
 
     def glance(self):
         """All that it has shown so far."""

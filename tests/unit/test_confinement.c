@@ -78,7 +78,8 @@ TEST(confined_sidecar_opens_only_its_own_folders)
     };
 
     for (size_t i = 0; i < COUNT_OF(rows); i++) {
-        int result = attempt((struct confinement_needs){.policy_path = files[0], .audit_path = files[1]},
+        int result = attempt((struct confinement_needs){.policy_files = {(const char *[]){files[0]}, 1},
+                                                        .audit_path = files[1]},
                              (long[7]){SYS_openat, AT_FDCWD, (long)rows[i].path, rows[i].flags, 0600}, true);
         if (result == NO_LANDLOCK)
             skip();

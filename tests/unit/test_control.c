@@ -45,7 +45,7 @@ TEST(only_down_and_gateway_started_are_understood_from_another_version)
         {"{\"v\":99,\"type\":\"gateway_started\"}", CONTROL_GATEWAY_STARTED},
         {"{\"v\":99,\"type\":\"resume\"}", CONTROL_OTHER_VERSION},
         {"{\"type\":\"reload\"}", CONTROL_OTHER_VERSION},
-        {"{\"v\":2,\"type\":\"unknown\"}", CONTROL_NONE},
+        {"{\"v\":3,\"type\":\"unknown\"}", CONTROL_NONE},
         {"{}", CONTROL_NONE},
         {"r", CONTROL_NONE},
     };

@@ -43,7 +43,9 @@ static struct example example_for(const struct key *key)
         {&type_image, {"a/b:1", "a/b:1"}},
         {&type_path, {"/some/path", "/some/path"}},
         {&type_text, {"text", "text"}},
-        {&type_user, {NULL, "root"}},
+        {&type_user, {"root", "root"}},
+        {&type_command, {"[make, test]"}},
+        {&type_labels, {"{team: web}", "team=web"}},
         {&type_rules, {"[bücher.example]", "xn--bcher-kva.example"}},
         {&type_services,
          {"[{host: db.test, port: 5432, addresses: [10.0.0.0/24]}]", "db.test:5432=10.0.0.0/24"}},
@@ -58,7 +60,7 @@ static struct example example_for(const struct key *key)
         {&type_environment, {"{A: b}", "A=b"}},
         {&type_mounts, {"[{host_path: /a, container_path: /b}]", "/a:/b"}},
         {&type_tmpfs, {NULL, "/scratch:1m"}},
-        {&type_ports, {NULL, "8080"}},
+        {&type_ports, {"[8080]", "8080"}},
     };
 
     if (key->flag_sets)
@@ -127,7 +129,8 @@ static void read_file(const char *text, struct spec *spec)
 static void read_flag(const struct key *key, struct spec *spec)
 {
     struct policy_source source = {0};
-    struct key_flags all = key_flags_add((const struct flag[]){{0}}, KEY_FLAGS_HELP, GROUP_LOG, &source);
+    struct key_flags all =
+        key_flags_add((const struct flag[]){{0}}, KEY_FLAGS_HELP, GROUP_ONE_COMMAND, &source);
     char *argv[] = {arena_string("test"), arena_format("--%s", key->flag),
                     arena_string(example_for(key).argument), NULL};
     struct error error = {0};
@@ -192,14 +195,14 @@ TEST(each_key_changes_the_sandbox_digest_in_its_own_way)
         read_example(key, &spec);
         const char *digest = sandbox_digest(&spec);
         if (key->counts_once_resolved)
-            STRING_LIST_ADD(&resolved, key->flag);
+            STRING_LIST_ADD(&resolved, key->flag ? key->flag : key->name);
         else
             CHECK(!string_list_has(digests, digest), label_of(key));
         STRING_LIST_ADD(&digests, digest);
     }
     assert_string_equal(
         string_list_join(resolved, " "),
-        "preset token-file publish publish-address metrics image workspace mount tmpfs audit");
+        "preset token-file publish publish-address metrics image workspace mount tmpfs audit name command");
 }
 
 TEST(each_flag_means_what_its_key_means)

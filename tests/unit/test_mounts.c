@@ -78,22 +78,29 @@ TEST(dangerous_source_or_target_is_refused_with_its_cause)
     }
 }
 
+static struct string_list only(const char *file)
+{
+    struct string_list files = {0};
+
+    STRING_LIST_ADD(&files, file);
+    return files;
+}
+
 /* A folder on the way to a guarded file is a mount too, so that it cannot be renamed. */
-TEST(guards_cover_git_the_policy_and_the_log_with_parents_first)
+TEST(guards_cover_the_policy_and_the_log_with_parents_first)
 {
     static const char *const words[] = {
         [MOUNT_WRITABLE] = "rw", [MOUNT_READ_ONLY] = "ro", [MOUNT_HIDDEN] = "hidden"};
     struct mounts mounts = two_mounts();
     struct string_list found = {0};
 
-    assert_true(
-        mounts_guard(&mounts, "project/conf/policy.yaml", "project/audit.log", NULL, &(struct error){0}));
+    assert_true(mounts_guard(&mounts, only("project/conf/policy.yaml"), "project/audit.log", NULL,
+                             &(struct error){0}));
     for (size_t i = 0; i < mounts.count; i++)
         STRING_LIST_ADD(&found, arena_format("%s=%s", mounts.items[i].target, words[mounts.items[i].access]));
-    assert_string_equal(
-        string_list_join(found, " "),
-        "/data=ro /workspace=rw /workspace/.git=rw /workspace/.git/config=ro /workspace/.git/hooks=ro "
-        "/workspace/audit.log=hidden /workspace/conf=rw /workspace/conf/policy.yaml=ro");
+    assert_string_equal(string_list_join(found, " "),
+                        "/data=ro /workspace=rw "
+                        "/workspace/audit.log=hidden /workspace/conf=rw /workspace/conf/policy.yaml=ro");
 
     assert_false(mounts_expose(&mounts, arena_format("%s/project/conf/policy.yaml", root)));
     assert_false(mounts_expose(&mounts, arena_format("%s/outside.yaml", root)));
@@ -109,7 +116,7 @@ TEST(policy_file_that_the_sandbox_could_swap_is_refused)
         struct mounts mounts = two_mounts();
         struct error error = {0};
 
-        assert_false(mounts_guard(&mounts, rows[i][0], NULL, NULL, &error));
+        assert_false(mounts_guard(&mounts, only(rows[i][0]), NULL, NULL, &error));
         check_cause(&error, rows[i][1]);
     }
 }
@@ -153,7 +160,7 @@ int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(dangerous_source_or_target_is_refused_with_its_cause),
-        cmocka_unit_test(guards_cover_git_the_policy_and_the_log_with_parents_first),
+        cmocka_unit_test(guards_cover_the_policy_and_the_log_with_parents_first),
         cmocka_unit_test(policy_file_that_the_sandbox_could_swap_is_refused),
         cmocka_unit_test(path_means_what_it_means_inside_the_sandbox),
     };

@@ -1,10 +1,9 @@
-#include "sandbox/local/streams.h"
+#include "sandbox/terminal/streams.h"
 
 #include <errno.h>
 #include <fcntl.h>
 #include <limits.h>
 #include <signal.h>
-#include <sys/ioctl.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
@@ -54,8 +53,8 @@ bool streams_open_pipes(struct streams *streams, int theirs[STREAM_COUNT])
     theirs[1] = open_stream(&streams->each[1], STDOUT_FILENO);
 
     /* One pipe for both keeps their lines in order. */
-    bool is_shared = is_same_file(STDOUT_FILENO, STDERR_FILENO);
-    theirs[2] = is_shared ? dup(theirs[1]) : open_stream(&streams->each[2], STDERR_FILENO);
+    streams->has_one_output = is_same_file(STDOUT_FILENO, STDERR_FILENO);
+    theirs[2] = streams->has_one_output ? dup(theirs[1]) : open_stream(&streams->each[2], STDERR_FILENO);
     return theirs[0] >= 0 && theirs[1] >= 0 && theirs[2] >= 0;
 }
 
@@ -65,22 +64,16 @@ void streams_open_terminal(struct streams *streams, int master)
     fcntl(master, F_SETFL, O_NONBLOCK);
     streams->terminal = master;
     streams->each[0].from = STDIN_FILENO;
-    streams->each[0].to = dup(master);
-    streams->each[1].from = dup(master);
+    streams->each[0].to = fcntl(master, F_DUPFD_CLOEXEC, 0);
+    streams->each[1].from = fcntl(master, F_DUPFD_CLOEXEC, 0);
     streams->each[1].to = STDOUT_FILENO;
 
-    tcgetattr(STDIN_FILENO, &streams->settings);
-    struct termios raw = streams->settings;
-    cfmakeraw(&raw);
-    tcsetattr(STDIN_FILENO, TCSADRAIN, &raw);
+    streams->has_one_output = true;
 }
 
-void streams_pass_on_size(const struct streams *streams)
+bool streams_is_output_idle(const struct streams *streams)
 {
-    struct winsize size;
-
-    if (streams->terminal >= 0 && ioctl(STDIN_FILENO, TIOCGWINSZ, &size) == 0)
-        ioctl(streams->terminal, TIOCSWINSZ, &size);
+    return streams->each[1].from < 0 || streams->each[1].start == streams->each[1].end;
 }
 
 static struct pollfd wanted_by(const struct stream *stream)
@@ -105,7 +98,7 @@ static void end(struct stream *stream)
 }
 
 /* One read or one write. Returns whether it moved anything. */
-static bool step(struct stream *stream)
+static bool step(const struct streams *streams, struct stream *stream)
 {
     ssize_t count;
 
@@ -119,7 +112,10 @@ static bool step(struct stream *stream)
     } else {
         count = read(stream->from, stream->bytes, sizeof stream->bytes);
         stream->start = 0;
-        stream->end = count > 0 ? (size_t)count : 0;
+        bool is_passed_on =
+            count > 0 && (!streams->filter || streams->filter(streams->context, (int)(stream - streams->each),
+                                                              (struct slice){stream->bytes, (size_t)count}));
+        stream->end = is_passed_on ? (size_t)count : 0;
     }
     if (count == 0 || (count < 0 && errno != EAGAIN))
         end(stream);
@@ -130,11 +126,19 @@ void streams_advance(struct streams *streams, const struct pollfd ready[STREAM_C
 {
     for (int i = 0; i < STREAM_COUNT; i++) {
         if (ready[i].revents)
-            step(&streams->each[i]);
+            step(streams, &streams->each[i]);
     }
 }
 
-static void drain(struct stream *stream)
+void streams_flush_output(struct streams *streams)
+{
+    while (!streams_is_output_idle(streams)) {
+        poll(&(struct pollfd){streams->each[1].to, POLLOUT}, 1, -1);
+        step(streams, &streams->each[1]);
+    }
+}
+
+static void drain(const struct streams *streams, struct stream *stream)
 {
     for (int i = 0; i < LAST_STEPS && stream->from >= 0; i++) {
         struct pollfd wanted = wanted_by(stream);
@@ -142,7 +146,7 @@ static void drain(struct stream *stream)
 
         if (is_writing)
             poll(&wanted, 1, -1);
-        if (!step(stream) && !is_writing)
+        if (!step(streams, stream) && !is_writing)
             break;
     }
     end(stream);
@@ -151,11 +155,9 @@ static void drain(struct stream *stream)
 int streams_close(struct streams *streams)
 {
     end(&streams->each[0]);
-    drain(&streams->each[1]);
-    drain(&streams->each[2]);
-    if (streams->terminal >= 0) {
+    drain(streams, &streams->each[1]);
+    drain(streams, &streams->each[2]);
+    if (streams->terminal >= 0)
         close(streams->terminal);
-        tcsetattr(STDIN_FILENO, TCSADRAIN, &streams->settings);
-    }
     return streams->each[1].error ? streams->each[1].error : streams->each[2].error;
 }

@@ -1,0 +1,19 @@
+/* Visits what is in a folder that a sandbox may have filled: level by level, past no link, in a bounded time.
+ */
+#pragma once
+
+#include <stdbool.h>
+
+struct tree_entry {
+    const char *root;
+    const char *path; /* below the root, with a slash in front; valid during the call */
+    const char *name;
+    int parent; /* its folder, open */
+    bool is_folder;
+};
+
+/* For a folder, returns whether to visit what is in it. */
+typedef bool tree_visitor(const struct tree_entry *entry, void *context);
+
+/* Returns whether it has seen everything. */
+bool tree_walk(const char *root, int timeout_ms, tree_visitor *visit, void *context);
