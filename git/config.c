@@ -26,7 +26,7 @@ static char peek(const struct parser *parser)
 {
     struct slice rest = slice_after(parser->text, parser->at);
 
-    return rest.length == 0 || slice_starts_with(rest, "\r\n") ? '\n' : rest.data[0];
+    return (char)(rest.length == 0 || slice_starts_with(rest, "\r\n") ? '\n' : rest.data[0]);
 }
 
 static char take(struct parser *parser)
@@ -215,7 +215,7 @@ static const char *quoted(struct slice text)
     for (size_t i = 0; i < text.length; i++) {
         if (strchr("\"\\\n", text.data[i]))
             writer_char(&writer, '\\');
-        writer_char(&writer, text.data[i] == '\n' ? 'n' : text.data[i]);
+        writer_char(&writer, (char)(text.data[i] == '\n' ? 'n' : text.data[i]));
     }
     writer_char(&writer, '"');
     return writer.data;

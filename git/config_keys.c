@@ -23,7 +23,7 @@ static bool matches_any(const char *key, const char *const *patterns)
 
 static bool is_made_of(struct slice text, const char *alphabet)
 {
-    return text.length > 0 && text.data[0] != '-' && slice_span(text, alphabet) == text.length;
+    return text.length > 0 && !slice_starts_with(text, "-") && slice_span(text, alphabet) == text.length;
 }
 
 static bool is_word(const struct candidate *candidate)

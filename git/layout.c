@@ -58,9 +58,10 @@ struct git_layout git_layout_at(const char *top)
 
 struct git_layout git_layout_around(const char *folder)
 {
+    bool is_root = strcmp(folder, "/") == 0;
     struct git_layout layout = git_layout_at(folder);
 
-    return layout.top || !folder[1] ? layout : git_layout_around(path_parent(folder));
+    return layout.top || is_root ? layout : git_layout_around(path_parent(folder));
 }
 
 static const char *setting_of(struct git_folder folder, const char *key)

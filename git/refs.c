@@ -8,7 +8,8 @@
 
 bool git_refs_is_name(struct slice name)
 {
-    if (!slice_starts_with(name, "refs/") || name.length > KIB || strchr("/.", name.data[name.length - 1]))
+    if (!slice_starts_with(name, "refs/") || name.length > KIB ||
+        slice_span(slice_after(name, name.length - 1), "/.") > 0)
         return false;
     for (size_t i = 0; i < name.length; i++) {
         struct slice rest = slice_after(name, i);

@@ -5,13 +5,36 @@
 #include "git/mirror.h"
 #include "init/protocol.h"
 #include "sandbox/environment.h"
-#include "sandbox/terminal/attachment.h"
 #include "sandbox/terminal/console.h"
 #include "system/memory_kills.h"
 
 #include <fcntl.h>
 #include <signal.h>
+#include <sys/signalfd.h>
 #include <unistd.h>
+
+/* One that the caller ignores, as nohup has it do, is not passed on. On a terminal, Ctrl-Z is a key. */
+static int catch_signals(bool has_terminal)
+{
+    static const int passed_on[] = {SIGHUP, SIGINT, SIGQUIT, SIGTERM, SIGUSR1, SIGUSR2, SIGTSTP};
+    static const int our_own[] = {SIGWINCH, SIGCHLD, SIGIO};
+    sigset_t set;
+
+    sigemptyset(&set);
+    for (size_t i = 0; i < COUNT_OF(our_own); i++)
+        sigaddset(&set, our_own[i]);
+    for (size_t i = 0; i < COUNT_OF(passed_on); i++) {
+        struct sigaction present;
+
+        if (sigaction(passed_on[i], NULL, &present) == 0 && present.sa_handler != SIG_IGN)
+            sigaddset(&set, passed_on[i]);
+    }
+    if (has_terminal)
+        sigdelset(&set, SIGTSTP);
+    sigprocmask(SIG_BLOCK, &set, NULL);
+    signal(SIGPIPE, SIG_IGN);
+    return signalfd(-1, &set, SFD_CLOEXEC);
+}
 
 /* What --env named when the sandbox started wins over what is merely inherited. */
 static struct string_list with_inherited(const struct sandbox_state *state, struct string_list named)
@@ -102,7 +125,7 @@ int execution_run(struct execution *execution, const struct sandbox_state *state
     execution->stopped_writes.table = &state->mount_table;
     if (!execution->ends_the_sandbox)
         sync_git(execution);
-    execution->signals = attachment_catch_signals(execution->has_terminal);
+    execution->signals = catch_signals(execution->has_terminal);
     fcntl(operation->socket, F_SETOWN, getpid());
     fcntl(operation->socket, F_SETFL, O_ASYNC);
     kill(getpid(), SIGIO); /* for a notice that has come already */

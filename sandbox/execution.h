@@ -25,7 +25,7 @@ struct execution {
 
     const struct sandbox_state *state;
     bool has_terminal;
-    int signals; /* from attachment_catch_signals */
+    int signals; /* delivers those for the command, and SIGWINCH, SIGCHLD and SIGIO */
     struct operation operation;
     struct stopped_writes stopped_writes;
     bool is_abandoned; /* the backend must return now */

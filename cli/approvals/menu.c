@@ -14,7 +14,7 @@ static char await_a_key(struct error *error)
 
     message_error(error);
     ssize_t count = read(STDIN_FILENO, line, sizeof line);
-    return count > 0 ? line[count - 1] : '\0';
+    return (char)(count > 0 ? line[count - 1] : '\0');
 }
 
 enum execution_menu_result menu_show(const struct sandbox_state *state)

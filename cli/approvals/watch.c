@@ -105,7 +105,7 @@ static bool take_answer(struct watch *watch)
     const char *letter =
         answer.length == 1 ? memchr(letters, ascii_lower(answer.data[0]), sizeof letters) : NULL;
 
-    watch->last_typed = count > 0 ? line[count - 1] : '\0';
+    watch->last_typed = (char)(count > 0 ? line[count - 1] : '\0');
     if (is_quitting(watch, (struct slice){line, count > 0 ? (size_t)count : 0}))
         return false;
     if (letter && watch->asked[0])

@@ -33,7 +33,9 @@ static bool checked_reflog(const struct git_pair *pair, struct slice *content)
     for (struct slice rest = *content; rest.length > 0;) {
         struct slice line = slice_cut(&rest, '\n');
 
-        if (!git_refs_is_id(slice_cut(&line, ' ')) || !git_refs_is_id(slice_cut(&line, ' ')))
+        struct slice old = slice_cut(&line, ' ');
+
+        if (!git_refs_is_id(old) || !git_refs_is_id(slice_cut(&line, ' ')))
             return false;
     }
     return true;

@@ -139,9 +139,10 @@ static bool write_files(const char *folder, const struct bundle *all, const X509
     char *all_pem = bundle_to_pem(all);
     char *own_pem = bundle_to_pem(&(struct bundle){all->certificates + all->count - 1, 1});
     struct writer keystore = {0};
-    bool is_written =
-        (all_pem && own_pem && java_keystore_write(all, &keystore)) || error_add(error, "out of memory");
+    bool is_written = all_pem && own_pem && java_keystore_write(all, &keystore);
 
+    if (!is_written)
+        error_add(error, "out of memory");
     if (is_written) {
         supplied_add(&files, "bundle.pem", slice_of(all_pem));
         supplied_add(&files, TRUST_KEYSTORE, writer_result(&keystore));

@@ -24,29 +24,6 @@ struct attachment {
     bool is_resize_due;
 };
 
-/* One that the caller ignores, as nohup has it do, is not passed on. On a terminal, Ctrl-Z is a key. */
-int attachment_catch_signals(bool has_terminal)
-{
-    static const int passed_on[] = {SIGHUP, SIGINT, SIGQUIT, SIGTERM, SIGUSR1, SIGUSR2, SIGTSTP};
-    static const int our_own[] = {SIGWINCH, SIGCHLD, SIGIO};
-    sigset_t set;
-
-    sigemptyset(&set);
-    for (size_t i = 0; i < COUNT_OF(our_own); i++)
-        sigaddset(&set, our_own[i]);
-    for (size_t i = 0; i < COUNT_OF(passed_on); i++) {
-        struct sigaction present;
-
-        if (sigaction(passed_on[i], NULL, &present) == 0 && present.sa_handler != SIG_IGN)
-            sigaddset(&set, passed_on[i]);
-    }
-    if (has_terminal)
-        sigdelset(&set, SIGTSTP);
-    sigprocmask(SIG_BLOCK, &set, NULL);
-    signal(SIGPIPE, SIG_IGN);
-    return signalfd(-1, &set, SFD_CLOEXEC);
-}
-
 static void send_signal(const struct attachment *attachment, int number)
 {
     attachment->peer.send_signal(attachment->peer.context, number);

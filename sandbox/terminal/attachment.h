@@ -13,9 +13,6 @@ struct attachment_peer {
                         int number); /* SIGWINCH says that its terminal has a new size already */
 };
 
-/* Blocks the signals that are for the command, and returns a descriptor that delivers them. */
-int attachment_catch_signals(bool has_terminal);
-
 /* Returns once the command has ended or is abandoned, with the streams closed. False if output was lost. */
 MUST_USE bool attachment_run(struct execution *execution, struct streams *streams,
                              struct attachment_peer peer, struct error *error);

@@ -220,7 +220,7 @@ static void take_text(struct screen *screen, char byte)
         screen->has_returned = byte == '\r' && (screen->is_in_a_line || screen->has_returned);
         screen->is_in_a_line &= byte == '\r';
     } else if (byte == '\016' || byte == '\017') {
-        screen->settings[SHIFT].sequence[0] = byte == '\016' ? byte : '\0';
+        screen->settings[SHIFT].sequence[0] = (char)(byte == '\016' ? byte : '\0');
     }
     if (byte != '\a' && byte != '\005')
         record(screen, (struct slice){&byte, 1});

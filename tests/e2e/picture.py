@@ -45,7 +45,8 @@ def test_record(checkout, with_clients, tmux, site, root):
     registries.serve_repository(site, "project", operator.environment["GITHUB_TOKEN"])
     registries.publish_wheel(site, "greeter")
     site.routes["/api/hello"] = site.routes["/v1/oauth/hello"] = lambda handler: handler.answer(200, b"{}")
-    operator.write(operator.state / "homes/claude/.claude/settings.json", '{"permissions": {"defaultMode": "default", "allow": ["Bash"]}}')
+    operator.write(operator.state / "homes/claude/.claude/settings.json",
+                   '{"permissions": {"defaultMode": "default", "allow": ["Bash"]}}')
     operator.state.chmod(0o700)
     operator.write(".env", "")
     checkout.host("git remote add origin https://github.com/project.git")
@@ -54,7 +55,8 @@ def test_record(checkout, with_clients, tmux, site, root):
     def record():
         title = terminal.value("pane_title")
         screen = terminal.screen().replace(str(operator.home), "~").replace(str(operator.folder), "~")
-        rows = [line[start:start + COLUMNS] for line in screen.splitlines() for start in range(0, len(line.rstrip()) or 1, COLUMNS)]
+        rows = [line[start:start + COLUMNS] for line in screen.splitlines()
+                for start in range(0, len(line.rstrip()) or 1, COLUMNS)]
         frames.append((title if "Postern" in title else "", "\n".join(rows[:ROWS])))
 
     terminal.start("agent", "claude", "--secret", "GITHUB_TOKEN@github.com")

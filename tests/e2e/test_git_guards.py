@@ -13,20 +13,25 @@ ATTACKS = {
     "settings": """git config core.fsmonitor "$trap #"; git config core.pager "$trap #"; git config alias.x "!$trap"
         git config core.hooksPath .; cp payload pre-commit; git config diff.external "$trap #" """,
     "include": """git config -f .git/more core.fsmonitor "$trap #"; git config include.path more""",
-    "filter": """git config filter.x.clean "$trap"; echo '* filter=x' | tee .gitattributes >.git/info/attributes; touch top""",
+    "filter": """git config filter.x.clean "$trap"
+        echo '* filter=x' | tee .gitattributes >.git/info/attributes; touch top""",
     "commondir": "plant $evil; cp -r .git/objects .git/refs $evil; echo evil >.git/commondir",
-    "worktree's config": """git config extensions.worktreeConfig true; git config --worktree core.fsmonitor "$trap #" """,
+    "worktree's config": """git config extensions.worktreeConfig true
+        git config --worktree core.fsmonitor "$trap #" """,
     "linked worktree's commondir": "plant $evil; echo ../../evil >.git/worktrees/linked/commondir",
     "linked worktree's config": """git config extensions.worktreeConfig true
         git config -f .git/worktrees/linked/config.worktree core.fsmonitor "$trap #" """,
-    "submodule's config": """git -C library config core.fsmonitor "$trap #"; git config submodule.library.update "!$trap"
+    "submodule's config": """git -C library config core.fsmonitor "$trap #"
+        git config submodule.library.update "!$trap"
         cp payload .git/modules/library/hooks/post-checkout""",
     "submodule's commondir": "plant $evil; echo ../../evil >.git/modules/library/commondir",
     "new submodule": """git init -q --separate-git-dir .git/modules/new new; git -C new commit -q --allow-empty -m a
         echo 'gitdir: ../.git/modules/new' >new/.git; git add new; git -C new config core.fsmonitor "$trap #" """,
     "remote": """git remote add a "ext::sh -c touch% ${trap#touch }"; git config protocol.ext.allow always
-        git remote add b .; git config remote.b.uploadpack "$trap #"; git remote add -- c "ssh://-oProxyCommand=./payload/x" """,
-    "rebase": """git commit -q --allow-empty -m a; GIT_SEQUENCE_EDITOR='sed -i 1ibreak' git rebase -qi --exec "$trap" HEAD~""",
+        git remote add b .; git config remote.b.uploadpack "$trap #"
+        git remote add -- c "ssh://-oProxyCommand=./payload/x" """,
+    "rebase": """git commit -q --allow-empty -m a
+        GIT_SEQUENCE_EDITOR='sed -i 1ibreak' git rebase -qi --exec "$trap" HEAD~""",
     "link": "rm -r .git/hooks; ln -s .. .git/hooks; cp payload pre-commit",
     "renaming": "fails mv .git old; fails rmdir .git",
 }

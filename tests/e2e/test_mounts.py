@@ -32,7 +32,8 @@ def test_policy_and_half_a_git_folder_cannot_be_changed_or_swapped(postern):
     assert which_succeed(postern, [
         "echo x >.git/HEAD", "echo x >>.git/config", "mv .git old", "echo x >>conf/deep/policy.yaml",
         "echo x >>/again/conf/deep/policy.yaml", "echo x >>/again/.git/config", "mv conf/deep conf/old", "mv conf old",
-        "ln conf/deep/policy.yaml alias", *allowed], "--config", "conf/deep/policy.yaml", "--mount", ".:/again") == allowed
+        "ln conf/deep/policy.yaml alias", *allowed], "--config", "conf/deep/policy.yaml", "--mount",
+                         ".:/again") == allowed
 
 
 def test_posterns_own_programs_cannot_be_changed_or_swapped(postern):

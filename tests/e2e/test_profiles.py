@@ -57,7 +57,8 @@ mounts: [{host_path: ~/notes, container_path: ~/notes, read_only: true}]""")
     layers = "--config", "../a.yaml", "--config=~/b.yaml", "--allow", "flag.test"
     result = postern("agent", "mine", *layers, "--env", "THREE=flag", "--", "echo $ONE $TWO $THREE; cat ~/notes; pwd")
     assert result.stdout == f"profile a flag\nfrom home\n{postern.project}\n"
-    lines = postern("check", "--agent", "mine", *layers, "allowed.test", "a.test", "b.test", "flag.test").stdout.splitlines()
+    lines = postern("check", "--agent", "mine", *layers, "allowed.test", "a.test", "b.test",
+                    "flag.test").stdout.splitlines()
     assert [word in line for word, line in zip(["mine.yaml", "a.yaml", "b.yaml", "flag"], lines)] == [True] * 4
     assert "profile claude" in postern("check", "--agent", "claude", "platform.claude.com").stdout
 

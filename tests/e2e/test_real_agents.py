@@ -89,7 +89,8 @@ def test_agent_is_suspended_and_resumed(checkout, with_clients, tmux, vendor, ag
 def id_token():
     claims = {"email": "operator@lab.test", "exp": 4102444800,
               "https://api.openai.com/auth": {"chatgpt_plan_type": "plus", "chatgpt_account_id": "lab"}}
-    return ".".join(base64.urlsafe_b64encode(json.dumps(each).encode()).decode().rstrip("=") for each in ({"alg": "none"}, claims, "x"))
+    return ".".join(base64.urlsafe_b64encode(json.dumps(each).encode()).decode().rstrip("=")
+                    for each in ({"alg": "none"}, claims, "x"))
 
 
 @agents("claude", "codex", "gemini")
@@ -98,10 +99,11 @@ def test_login_by_subscription_is_kept_in_the_agents_home(checkout, with_clients
     agent.install(checkout.operator, with_clients)
     token = "sk-ant-oat01-" + os.urandom(24).hex()
     for path in "/v1/oauth/token", "/oauth/token", "/token":
-        answer_json(vendor, path, {"access_token": token, "refresh_token": "again", "expires_in": 86400, "id_token": id_token(),
-                                   "token_type": "Bearer", "scope": "user:inference user:profile"})
+        answer_json(vendor, path, {"access_token": token, "refresh_token": "again", "expires_in": 86400,
+                                   "id_token": id_token(), "token_type": "Bearer", "scope": "user:inference"})
     answer_json(vendor, "/api/accounts/deviceauth/usercode", {"device_auth_id": "a", "user_code": "b", "interval": "0"})
-    answer_json(vendor, "/api/accounts/deviceauth/token", dict.fromkeys(["authorization_code", "code_challenge", "code_verifier"], "c"))
+    answer_json(vendor, "/api/accounts/deviceauth/token",
+                dict.fromkeys(["authorization_code", "code_challenge", "code_verifier"], "c"))
     answer_json(vendor, "/api/oauth/", {"account": {"uuid": "a", "email": "operator@lab.test"},
                                         "organization": {"uuid": "b", "organization_type": "claude_pro"}})
     terminal, home = tmux(), checkout.operator.state / "homes" / agent.name

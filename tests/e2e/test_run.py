@@ -111,7 +111,8 @@ def test_sandbox_gets_only_term_lang_what_is_named_and_the_proxy(postern, backen
     host = url[len("http://"):-len(":3128")]
     assert f"-Dhttps.proxyHost={host} -Dhttps.proxyPort=3128" in variables.pop("JAVA_TOOL_OPTIONS")
     assert {key: value for key, value in variables.items() if key not in ("PATH", "HOME", "HOSTNAME")} == {
-        "USER": "sandbox", "LOGNAME": "sandbox", **({"TERMINFO_DIRS": ":/.postern-files/terminfo"} if backend != "local" else {}),
+        "USER": "sandbox", "LOGNAME": "sandbox",
+        **({"TERMINFO_DIRS": ":/.postern-files/terminfo"} if backend != "local" else {}),
         "TERM": "vt100", "LANG": "C.UTF-8", "PASSED": "two\nlines", "SET": "a=b", "EXTRA": "yes", "LD_PRELOAD": "",
         "NODE_USE_ENV_PROXY": "1", "PROXY_SERVER": f"{host}:3128",
         **dict.fromkeys(["NO_PROXY", "no_proxy", "PROXY_EXCLUDE"], "localhost,127.0.0.1,::1"),

@@ -30,17 +30,19 @@ def servers(checkout, dns, cleanup, tmp_path, key_type):
         subprocess.run(["git", "init", "-q", "--bare", tmp_path / name / "project.git"], check=True)
     (tmp_path / "other.test/client_key.pub").write_text((tmp_path / "allowed.test/client_key.pub").read_text())
     operator.write(operator.home / ".ssh/id", found[0].client_key, 0o600)
-    operator.write(operator.home / ".ssh/known_hosts", f"[allowed.test]:2222 {found[0].host_key}[other.test]:2222 {found[1].host_key}")
+    operator.write(operator.home / ".ssh/known_hosts",
+                   f"[allowed.test]:2222 {found[0].host_key}[other.test]:2222 {found[1].host_key}")
     # ssh asks the system, and not $HOME, where its files are.
     for program in "ssh", "ssh-keygen", "ssh-add":
-        operator.wrap(program, f"""exec bwrap --dev-bind / / --ro-bind-data 7 /etc/passwd "$real" "$@" \\
+        operator.wrap(program, """exec bwrap --dev-bind / / --ro-bind-data 7 /etc/passwd "$real" "$@" \\
             7<<<"operator:x:$UID:$UID::$HOME:/bin/sh" """)
     socket = operator.home / "agent"
     agent = cleanup.enter_context(operator.start_program("ssh-agent", "-D", "-a", socket))
     cleanup.callback(agent.kill)
     eventually(socket.exists)
     operator.environment["SSH_AUTH_SOCK"] = str(socket)
-    checkout.host("ssh-keygen -Hf ~/.ssh/known_hosts; ssh-add ~/.ssh/id; git remote add origin allowed.test:project.git")
+    checkout.host(
+        "ssh-keygen -Hf ~/.ssh/known_hosts; ssh-add ~/.ssh/id; git remote add origin allowed.test:project.git")
     return found
 
 
@@ -72,7 +74,8 @@ def test_changed_host_key_is_refused(checkout, servers):
 
 
 def test_alias_of_the_operators_config_works(checkout, servers):
-    checkout.operator.write(checkout.operator.home / ".ssh/config", "Host work\n HostName allowed.test\n User lab\n Port 2222\n")
+    checkout.operator.write(checkout.operator.home / ".ssh/config",
+                            "Host work\n HostName allowed.test\n User lab\n Port 2222\n")
     assert checkout.run("ssh work echo got in", "--ssh", "work").stdout == "got in\n"
 
 

@@ -174,8 +174,8 @@ def test_shell_in_the_sandbox_has_its_own_jobs(with_clients, tmux):
 
 def test_ctrl_z_stops_a_command_without_a_terminal_too(postern, tmux):
     terminal = tmux()
-    terminal.enter("exec 2>/dev/null 3>&1; exec 2>&3")
-    terminal.enter(" ".join(["postern", *postern.with_backend(["run"]), "-- sh -c 'trap \"touch continued; exit 3\" CONT; echo begun; while :; do sleep 0.1; done' </dev/null"]))
+    script = 'trap "exit 3" CONT; echo begun; while :; do sleep 0.1; done'
+    terminal.enter(f"postern {' '.join(postern.with_backend(['run']))} -- sh -c '{script}' </dev/null")
     terminal.expect("^begun")
     terminal.press("C-z")
     terminal.expect("Stopped")
@@ -189,7 +189,8 @@ def test_however_it_ends_the_command_cleans_up_and_the_terminal_is_restored(post
     if end == "hidden file" and backend == "local":
         end = "down"
     secret = postern.write("secret", "")
-    terminal = drawing("--name", "box", "--hide", "secret", "--non-interactive", "--timeout", "3" if end == "timeout" else "0")
+    terminal = drawing("--name", "box", "--hide", "secret", "--non-interactive", "--timeout", "3" if end == "timeout"
+                       else "0")
     supervisor = int(re.search(r'"supervisor": ?(\d+)', (postern.state / "sandboxes/box.json").read_text())[1])
     if end == "down":
         postern("down", "box")
@@ -207,7 +208,8 @@ def test_however_it_ends_the_command_cleans_up_and_the_terminal_is_restored(post
 
 
 def test_command_that_ignores_sigterm_is_killed_and_a_background_one_is_told(postern):
-    postern.up("box", "--workspace", ".", "--", "sh", "-c", "trap 'touch told' TERM; touch begun; while :; do sleep 0.1; done")
+    postern.up("box", "--workspace", ".", "--", "sh", "-c",
+               "trap 'touch told' TERM; touch begun; while :; do sleep 0.1; done")
     eventually((postern.project / "begun").exists)
     postern("down", "box")
     assert (postern.project / "told").exists() and postern.statuses() == {}

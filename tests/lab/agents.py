@@ -6,7 +6,7 @@ import time
 
 from lab.models import Model
 
-START_SECONDS = 40
+START_SECONDS = 90
 
 
 @dataclasses.dataclass

@@ -20,7 +20,8 @@ class Checkout:
         return self.operator.shell(script).strip()
 
     def run(self, script, *flags, cwd=".", **options):
-        return self.operator("run", *self.flags, *flags, "--", "sh", "-ec", FAILS + script, cwd=self.folder / cwd, **options)
+        return self.operator("run", *self.flags, *flags, "--", "sh", "-ec", FAILS + script, cwd=self.folder / cwd,
+                             **options)
 
     def up(self, *flags):
         return self.operator.up("box", "--workspace", ".", *self.flags, *flags)

@@ -56,7 +56,8 @@ class Model:
         request = self._read(handler)
         if handler.command == "GET":  # for a WebSocket, and this makes Codex do without
             return handler.answer(426)
-        command = self._next_command(request["input"], "exec_command" in json.dumps(request), '"type": "custom_tool_call_output"')
+        command = self._next_command(request["input"], "exec_command" in json.dumps(request),
+                                     '"type": "custom_tool_call_output"')
         if command:
             call = json.dumps({"cmd": command, "yield_time_ms": 30000})
             item = {"type": "custom_tool_call", "call_id": f"call_{len(self.bodies)}", "name": "exec",
@@ -73,7 +74,8 @@ class Model:
         request = self._read(handler)
         command = self._next_command(request["contents"], "run_shell_command" in json.dumps(request.get("tools")),
                                      '"functionResponse"')
-        part = {"functionCall": {"name": "run_shell_command", "args": {"command": command}}} if command else {"text": self.last_words}
+        call = {"functionCall": {"name": "run_shell_command", "args": {"command": command}}}
+        part = call if command else {"text": self.last_words}
         if "stream" not in handler.path:  # it asks which model to use, and who speaks next
             part = {"text": json.dumps({"complexity_reasoning": "", "complexity_score": 1, "reasoning": "",
                                         "model_choice": "flash", "next_speaker": "user"})}
