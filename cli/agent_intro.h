@@ -4,5 +4,5 @@
 
 #include "sandbox/spec.h"
 
-/* `agent` is the profile's name. */
-void agent_intro_tell(const struct spec *spec, const char *agent);
+/* `agent` is the profile's name. False if the reader has declined. */
+MUST_USE bool agent_intro_tell(const struct spec *spec, const char *agent);

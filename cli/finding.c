@@ -150,7 +150,7 @@ static void write_rule(const struct finding *finding, struct writer *line)
     } else {
         writer_text(line, finding->method && finding->refusal.reason ? "no rule covers it for " : "rule ");
     }
-    if (layer_of(finding) && finding->names_layers)
+    if (layer_of(finding) && finding->names_layers && finding->rule->line)
         writer_format(line, "%s (%s, line %u)", finding->rule->text, arena_printable(layer_of(finding)),
                       finding->rule->line);
     else if (finding->rule->line)

@@ -27,8 +27,10 @@ int one_command_run(struct spec *spec, struct string_list command, const char *a
     if (!secrets_check_absent(&spec->policy.secrets, command, "the command", error) ||
         !gateway_setup_attach(spec, error) || !launcher_prepare(&launch, spec, error))
         return EXIT_POSTERN_FAILED;
-    if (agent)
-        agent_intro_tell(spec, agent);
+    if (agent && !agent_intro_tell(spec, agent)) {
+        error_add(error, "%s was not started", agent);
+        return EXIT_POSTERN_FAILED;
+    }
     if (!(spec->settings.name ? adoption_start_if_free(&launch, error) : launcher_start(&launch, error)))
         return EXIT_POSTERN_FAILED;
     launcher_notice_published(launch.state);

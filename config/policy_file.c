@@ -54,7 +54,8 @@ static void read_document(struct config *config, const struct document *document
     }
     if (!has_our_keys && config->problems->count == 0)
         problems_add(config->problems, (struct place){1, 1},
-                     "the file has no network block: start one with \"network:\", then \"  allow_domains:\"");
+                     "the file has no network block: start one with \"network:\", then \"  allow_domains:\". "
+                     "Options such as tools and hide go under \"run:\"");
 }
 
 bool policy_file_parse(struct slice bytes, struct config *config, struct configuration *configuration)

@@ -196,7 +196,9 @@ json_t *git_config_keys_import(const char *key, const json_t *values)
     for (size_t i = 0; !matches_any(key, withheld) && i < json_array_size(values); i++) {
         const char *value = json_string_value(json_array_get(values, i));
 
-        if (strcmp(key, "core.worktree") != 0 || value[0] != '/')
+        bool is_a_path = strcmp(key, "core.worktree") == 0 || strcmp(key, "commit.template") == 0;
+
+        if (!is_a_path || (value[0] != '/' && value[0] != '~'))
             json_array_append_new(imported, json_string_nocheck(without_credentials(value)));
     }
     return imported;

@@ -3,6 +3,7 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <poll.h>
+#include <stdio.h>
 #include <sys/file.h>
 #include <sys/stat.h>
 #include <unistd.h>
@@ -10,6 +11,7 @@
 #include "base/arena.h"
 #include "base/notice.h"
 #include "git/sync/repository.h"
+#include "system/beneath.h"
 #include "system/child.h"
 #include "system/locks.h"
 #include "system/path.h"
@@ -32,6 +34,11 @@ const char *git_mirror_folder(const char *instance)
 const char *git_mirror_copy(const char *instance, size_t number)
 {
     return arena_format("%s/%zu/copy", git_mirror_folder(instance), number);
+}
+
+static struct git_folder mirror_at(const char *instance, size_t number)
+{
+    return (struct git_folder){arena_format("%s/%zu", git_mirror_folder(instance), number), ""};
 }
 
 /* -1 if there is no such folder. */
@@ -114,7 +121,7 @@ static void run_pass(struct git_pass *pass, struct git_folder mirror, int inotif
 /* A container's user need not be ours. The state folder around the copy is private. */
 bool git_mirror_make(const char *instance, size_t number, const struct git_plan *plan, struct error *error)
 {
-    struct git_folder mirror = {arena_format("%s/%zu", git_mirror_folder(instance), number), ""};
+    struct git_folder mirror = mirror_at(instance, number);
     struct git_pass pass = {plan, .notes = json_object()};
     bool is_made = path_make_folder(mirror.root) && git_plan_save(plan, mirror) &&
                    mkdir(plan->copy, 0777) == 0 && chmod(plan->copy, 0777) == 0;
@@ -127,6 +134,61 @@ bool git_mirror_make(const char *instance, size_t number, const struct git_plan 
     return error_add(error, "cannot copy %s for the sandbox: %s. To go on without, mount it read-only",
                      plan->host,
                      is_made && errno != ENOSPC ? "some of its files cannot be read" : strerror(errno));
+}
+
+const int *git_mirror_open_hosts(const char *instance)
+{
+    int *hosts = NULL;
+    struct git_plan plan;
+
+    for (size_t count = 0;; count++) {
+        hosts = arena_grow(hosts, count, sizeof *hosts);
+        hosts[count] =
+            git_plan_load(&plan, mirror_at(instance, count)) ? open(plan.host, O_PATH | O_CLOEXEC) : -1;
+        if (hosts[count] < 0)
+            return hosts;
+    }
+}
+
+/* What has moved is the part of the path that differs, with all that is in it. */
+static void move_plan(struct git_plan *plan, const char *now)
+{
+    const char *from = plan->host;
+    const char *to = now;
+
+    while (from[1] && to[1] && strcmp(strrchr(from, '/'), strrchr(to, '/')) == 0) {
+        from = path_parent(from);
+        to = path_parent(to);
+    }
+    plan->host = now;
+    plan->copy = access(plan->copy, F_OK) != 0 && path_is_within(plan->copy, from)
+                     ? path_moved(plan->copy, from, to)
+                     : plan->copy;
+    for (size_t i = 0; i < plan->work_trees.count; i += 2) {
+        const char **tree = &plan->work_trees.items[i];
+
+        if (path_is_within(*tree, from) && access(*tree, F_OK) != 0)
+            *tree = path_moved(*tree, from, to);
+    }
+}
+
+void git_mirror_follow(const char *instance, const int *hosts)
+{
+    struct arena_mark mark = arena_mark();
+    int lock = lock_mirrors(instance);
+
+    for (size_t i = 0; hosts[i] >= 0; i++) {
+        const char *now = path_real(beneath_alias(hosts[i]).text);
+        struct git_plan plan;
+
+        if (!now || !git_plan_load(&plan, mirror_at(instance, i)) || strcmp(now, plan.host) == 0)
+            continue;
+        move_plan(&plan, now);
+        if (!git_plan_save(&plan, mirror_at(instance, i)))
+            break;
+    }
+    close(lock);
+    arena_release(mark);
 }
 
 bool git_mirror_sync(const char *instance, int inotify)
@@ -183,6 +245,23 @@ static void remove_copy(const char *copy)
         child_run(commands[i], NULL);
 }
 
+/* For a repository that is gone. Returns whether the copy may be removed now. */
+static bool set_aside(struct git_pass *pass, struct git_folder mirror)
+{
+    const struct git_plan *plan = pass->plan;
+    struct string_list objects = {0};
+    const char *place = arena_format("%s/rescued/%s-%s", state_folder(),
+                                     slice_tail(slice_of(mirror.root), '/').data, mirror.path + 1);
+
+    if (git_folder_walk((struct git_folder){plan->copy, ""}, "objects", &objects) && objects.count <= 1)
+        return true; /* only the note of what it borrows */
+    bool is_moved = path_make_folder(path_parent(place)) && rename(plan->copy, place) == 0;
+    git_pass_note(
+        pass, "%s is gone. The sandbox's commits are in %s: copy its objects and refs, but run no git there",
+        plan->host, is_moved ? place : plan->copy);
+    return is_moved;
+}
+
 /* The plan goes before the copy, so that a copy that is half removed is never synced. */
 static void finish(struct git_folder folder, const char *name, json_t *notes)
 {
@@ -207,6 +286,8 @@ static void finish(struct git_folder folder, const char *name, json_t *notes)
                       plan.host, plan.copy);
         return;
     }
+    if (pass.is_incomplete && !set_aside(&pass, mirror))
+        return;
     git_plan_remove(mirror);
     remove_copy(plan.copy);
     git_folder_remove(folder, name);

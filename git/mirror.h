@@ -21,6 +21,13 @@ MUST_USE bool git_mirror_make(const char *instance, size_t number, const struct 
  * repeated. */
 bool git_mirror_sync(const char *instance, int inotify);
 
+/* Opens the host's git folders, so that git_mirror_follow can find them after a move. The list ends with -1.
+ */
+const int *git_mirror_open_hosts(const char *instance);
+
+/* Changes each plan whose folder the user has moved or renamed. */
+void git_mirror_follow(const char *instance, const int *hosts);
+
 /* What the syncs so far have to tell the user. Each text is given once, and is safe for a terminal. */
 struct string_list git_mirror_take_notes(const char *instance);
 

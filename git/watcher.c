@@ -35,11 +35,14 @@ static void watch(const char *instance, int parent)
     struct pollfd sources[] = {{parent, POLLIN}, {inotify, POLLIN}};
     int longest = inotify >= 0 ? IDLE_MS : WITHOUT_INOTIFY_MS;
 
+    const int *hosts = git_mirror_open_hosts(instance);
+
     git_mirror_hold(instance);
     for (int retry = RETRY_MS; !sources[0].revents;) {
         await_quiet(inotify);
 
         uint64_t began_at = clock_ms(CLOCK_MONOTONIC);
+        git_mirror_follow(instance, hosts);
         bool is_done = git_mirror_sync(instance, inotify >= 0 ? inotify : 0);
 
         /* The sandbox can cause syncs without end, and its limits do not count them. So half of the time is
@@ -49,6 +52,7 @@ static void watch(const char *instance, int parent)
         retry = is_done ? RETRY_MS : retry < longest ? 2 * retry : retry;
     }
 
+    git_mirror_follow(instance, hosts);
     bool is_orphan = recv(parent, &(char){0}, 1, 0) != 1;
     for (int i = 0; is_orphan && i < ORPHAN_SYNCS; i++) {
         git_mirror_sync(instance, 0);

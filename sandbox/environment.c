@@ -92,6 +92,10 @@ static const char *vanishing_folders(const struct spec *spec)
         folder = path_parent(folder);
         string_list_add_once(&candidates, folder);
     }
+    for (size_t i = 0; i < spec->mounts.count; i++) {
+        if (spec->mounts.items[i].git_folder)
+            string_list_add_once(&candidates, path_parent(spec->mounts.items[i].target));
+    }
     for (size_t i = 0; i < candidates.count; i++) {
         const char *folder = candidates.items[i];
 

@@ -67,7 +67,8 @@ static int conclude(const struct execution *execution, int status, struct error 
         return EXIT_TIMED_OUT;
     }
     if (execution->is_abandoned) {
-        error_add(error, "the command was ended, and will not continue if the sandbox is resumed");
+        error_add(error, "the command was ended%s",
+                  operation->is_frozen ? ", and will not continue if the sandbox is resumed" : "");
         return EXIT_POSTERN_FAILED;
     }
     if (execution->is_lost && !operation->is_confirmed && status != EXIT_SIGNAL_BASE + SIGPIPE) {
@@ -131,7 +132,10 @@ int execution_run(struct execution *execution, const struct sandbox_state *state
     kill(getpid(), SIGIO); /* for a notice that has come already */
     int status = execute(state, execution, error);
     execution->is_lost |= operation_is_cut_short(operation);
-    operation_end(operation, status, execution->is_lost || execution->is_abandoned);
+    operation_end(operation, status,
+                  execution->is_abandoned ? OPERATION_ABANDONED
+                  : execution->is_lost    ? OPERATION_LOST
+                                          : OPERATION_FINISHED);
     close(execution->signals);
     if (!execution->ends_the_sandbox)
         sync_git(execution);

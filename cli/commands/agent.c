@@ -4,6 +4,7 @@
 #include "cli/sandboxes.h"
 #include "launcher/profiles.h"
 #include "program/key_flags.h"
+#include "program/message.h"
 #include "system/path.h"
 
 #include <stdio.h>
@@ -94,6 +95,8 @@ int command_agent(int argc, char **argv, struct error *error)
     enum flags_result parsed =
         flags_parse(sandboxes_split(argc, argv, &arguments), argv, all.flags, all.help, &names);
 
+    if (parsed == FLAGS_WRONG && names.count == 1)
+        message("the agent's own flags go after --");
     if (parsed != FLAGS_RUN)
         return parsed == FLAGS_ANSWERED ? EXIT_SUCCESS : EXIT_POSTERN_FAILED;
     if (lists)

@@ -109,6 +109,10 @@ static void merge(const struct git_pair *pair, const char *name, struct side *ho
         enum git_change where =
             git_baseline_compare(baseline, section, key, digest_at(host, key), digest_at(inside, key));
 
+        /* A submodule has been moved. Without the key, git takes the folder that has the .git file. */
+        if (where == GIT_CHANGED_INSIDE && pair->repository == pair && pair->host.path[0] &&
+            strcmp(key, "core.worktree") == 0)
+            change(host, key, json_array());
         if (where & GIT_CHANGED_ON_HOST)
             change(inside, key, git_config_keys_import(key, json_object_get(host->config, key)));
         if (where != GIT_CHANGED_NOWHERE)

@@ -6,6 +6,7 @@
 #include "base/sha256.h"
 #include "git/index.h"
 #include "git/refs.h"
+#include "git/sync/reflogs.h"
 
 /* Gives what the host gets for the sandbox's file. False if it gets nothing. */
 typedef bool export_filter(const struct git_pair *pair, struct slice *content);
@@ -45,6 +46,14 @@ static bool checked_branch_name(const struct git_pair *pair, struct slice *conte
 {
     (void)pair;
     return git_refs_is_name(slice_trim(*content)) || slice_equals(slice_trim(*content), "detached HEAD");
+}
+
+/* `git apply` has options that write outside the work tree. */
+static bool without_options(const struct git_pair *pair, struct slice *content)
+{
+    (void)pair;
+    *content = slice_of("\n");
+    return true;
 }
 
 /* Without `exec`, and without any command that a later git may add. */
@@ -94,7 +103,16 @@ static const struct row {
      "MERGE_MODE MERGE_MSG SQUASH_MSG info/sparse-checkout sequencer/head sequencer/abort-safety",
      as_it_is},
     {OF_WORK_TREE, "rebase-merge/git-rebase-todo sequencer/todo", plain_steps},
-    {OF_WORK_TREE, "rebase-merge/head-name", checked_branch_name},
+    {OF_WORK_TREE, "rebase-merge/head-name rebase-apply/head-name", checked_branch_name},
+    {OF_WORK_TREE, "rebase-apply/apply-opt", without_options},
+    {OF_WORK_TREE,
+     "rebase-apply/[0-9][0-9][0-9][0-9] rebase-apply/next rebase-apply/last rebase-apply/onto "
+     "rebase-apply/orig-head rebase-apply/autostash rebase-apply/rebasing rebase-apply/applying "
+     "rebase-apply/abort-safety rebase-apply/author-script rebase-apply/final-commit rebase-apply/info "
+     "rebase-apply/keep rebase-apply/messageid rebase-apply/msg rebase-apply/patch rebase-apply/quiet "
+     "rebase-apply/scissors rebase-apply/sign rebase-apply/threeway rebase-apply/utf8 "
+     "rebase-apply/quoted-cr rebase-apply/original-commit rebase-apply/rewritten",
+     as_it_is},
     {OF_WORK_TREE,
      "rebase-merge/onto rebase-merge/orig-head rebase-merge/done rebase-merge/msgnum rebase-merge/end "
      "rebase-merge/interactive rebase-merge/message rebase-merge/message-squash rebase-merge/message-fixup "
@@ -116,7 +134,7 @@ static bool is_passed_over(const struct git_pair *pair, const char *name)
     bool is_log = slice_starts_with(slice_of(name), "logs/");
 
     return fnmatch("*.lock", name, 0) == 0 || fnmatch("hooks/*.sample", name, 0) == 0 ||
-           fnmatch("rebase-merge/*.backup", name, 0) == 0 || (is_log && pair->has_reftable) ||
+           (is_log && pair->has_reftable) ||
            (is_log && strcmp(name, "logs/HEAD") != 0 && !git_refs_is_name(slice_of(name + strlen("logs/"))));
 }
 
@@ -175,33 +193,21 @@ static bool is_later(struct timespec one, struct timespec other)
     return one.tv_sec != other.tv_sec ? one.tv_sec > other.tv_sec : one.tv_nsec > other.tv_nsec;
 }
 
-/* Both sides have added to a reflog: the host's lines, with the sandbox's new ones before the host's new
- * ones. */
-static struct slice join_reflogs(struct slice host, struct slice inside)
-{
-    size_t shared = 0;
-
-    for (size_t i = 0; i < host.length && i < inside.length && host.data[i] == inside.data[i]; i++)
-        shared = host.data[i] == '\n' ? i + 1 : shared;
-    return slice_of(arena_format("%.*s%.*s", SLICE_ARGS(inside), SLICE_ARGS(slice_after(host, shared))));
-}
-
 struct job {
     const struct git_pair *pair;
     const char *section;
     bool has_exported_objects; /* since the files were listed */
 };
 
-static void tell_of_unexported(const struct git_pair *pair, const char *name, const struct row *row)
+static void tell_of_unexported(const struct git_pair *pair, const char *name)
 {
-    struct slice rest = slice_of(name);
-    bool is_state = row->scope == OF_WORK_TREE && !row->filter;
-
-    if (!pair->pass->is_last)
+    if (!pair->pass->is_last || fnmatch("*.backup", name, 0) == 0 ||
+        fnmatch("rebase-apply/patch-*", name, 0) == 0)
         return;
-    if (is_state && !slice_starts_with(rest, "rebase-merge/") && !slice_starts_with(rest, "sequencer/"))
-        name = arena_copy(slice_first(rest, slice_span_until(rest, "/_.")));
-    git_pass_note(pair->pass, "the change to %s applied only in the sandbox", git_pair_name(pair, name));
+    if (fnmatch("BISECT_*", name, 0) == 0)
+        git_pass_note(pair->pass, "a bisection is unfinished, and cannot go on on the host");
+    else
+        git_pass_note(pair->pass, "the change to %s applied only in the sandbox", git_pair_name(pair, name));
 }
 
 /* Returns whether the host has the file now, which `fresh` then is. */
@@ -211,15 +217,22 @@ static bool export(struct job *job, const char *name, const struct row *row, con
     const struct git_pair *pair = job->pair;
 
     fresh->is_executable = false;
-    if (!row->filter || fresh->kind == GIT_FILE_LINK || host->kind == GIT_FILE_LINK ||
-        (fresh->kind == GIT_FILE_REGULAR && !row->filter(pair, &fresh->content))) {
-        tell_of_unexported(pair, name, row);
+    bool ends_an_operation = row->scope == OF_WORK_TREE && fresh->kind == GIT_FILE_ABSENT &&
+                             fnmatch("sharedindex.*", name, 0) != 0;
+
+    if ((!row->filter && !ends_an_operation) || fresh->kind == GIT_FILE_LINK || host->kind == GIT_FILE_LINK ||
+        (fresh->kind == GIT_FILE_REGULAR && !(row->filter && row->filter(pair, &fresh->content)))) {
+        tell_of_unexported(pair, name);
         return false;
     }
 
     bool is_valuable = row->filter == checked_index || row->filter == checked_reflog;
     if (fresh->kind == GIT_FILE_ABSENT && is_valuable && !git_pair_means_removals(pair))
         return false;
+    if (strcmp(name, GIT_STASH_LOG) == 0)
+        git_reflogs_tell_of_dropped(pair, host->content, fresh->content);
+    else if (row->filter == checked_reflog && fresh->kind == GIT_FILE_REGULAR)
+        fresh->content = git_reflogs_join(host->content, fresh->content);
     if (!job->has_exported_objects || row->filter == checked_index)
         job->has_exported_objects = git_pair_export_objects(pair);
     if (job->has_exported_objects && git_folder_replace(pair->host, name, host, *fresh))
@@ -241,7 +254,8 @@ static void sync_file(struct job *job, const char *name, const struct row *row)
     const char *in_copy = digest_of(pair, row, inside);
     enum git_change change = git_baseline_compare(&pass->baseline, job->section, name, on_host, in_copy);
 
-    if (change == GIT_CHANGED_NOWHERE && pass->is_last && row->filter == plain_steps)
+    if (change == GIT_CHANGED_NOWHERE && pass->is_last && row->filter == plain_steps &&
+        strcmp(on_host, in_copy) != 0)
         plain_steps(pair, &inside.content); /* for its note */
     if (change == GIT_CHANGED_NOWHERE || host.kind == GIT_FILE_UNUSABLE || inside.kind == GIT_FILE_UNUSABLE)
         return;
@@ -252,7 +266,7 @@ static void sync_file(struct job *job, const char *name, const struct row *row)
 
     struct git_file fresh = inside;
     if (change == GIT_CHANGED_ON_BOTH && row->filter == checked_reflog) {
-        fresh = (struct git_file){GIT_FILE_REGULAR, join_reflogs(host.content, inside.content)};
+        fresh = (struct git_file){GIT_FILE_REGULAR, git_reflogs_join(host.content, inside.content)};
         if (export(job, name, row, &host, &fresh)) /* and the next sync copies it in */
             git_baseline_note(&pass->baseline, job->section, name, on_host, in_copy);
     } else if (change == GIT_CHANGED_INSIDE ||
@@ -260,6 +274,8 @@ static void sync_file(struct job *job, const char *name, const struct row *row)
         if (export(job, name, row, &host, &fresh))
             git_baseline_note(&pass->baseline, job->section, name, digest_of(pair, row, fresh), in_copy);
     } else if (!pass->is_last) {
+        if (strcmp(name, GIT_STASH_LOG) == 0)
+            git_reflogs_note_stashes(pair, host.content, inside.content);
         if ((row->filter != checked_index || git_pair_import_objects(pair)) &&
             git_folder_replace(pair->inside, name, &inside, host))
             git_baseline_note(&pass->baseline, job->section, name, on_host, on_host);

@@ -93,7 +93,7 @@ static void explain_missing_git(const struct spec *spec)
                "it is, "
                "add --mount %s:%s",
                layout.common, layout.common, layout.common);
-    else if (is_interactive(spec) && !path_is_within(view_home(), layout.top))
+    else if ((is_interactive(spec) || spec->works_at_own_path) && !path_is_within(view_home(), layout.top))
         notice(
             "git will not work, as it tracks nothing in this folder. For the whole checkout: --workspace %s",
             layout.top);
@@ -115,14 +115,14 @@ void git_mounts_show_checkout(struct spec *spec)
         !string_list_has(mounts_places_of(&spec->mounts, layout.top, MOUNT_WRITABLE), layout.top)) {
         if (!show_at_own_path(spec, layout.top, MOUNT_READ_ONLY))
             return;
-        notice("the rest of the checkout %s is read-only. --workspace makes it writable, and "
-               "--workspace-only leaves it out",
+        notice("the rest of the checkout %s is read-only, so git cannot switch branches there. --workspace "
+               "makes it writable, and --workspace-only leaves it out",
                layout.top);
     }
     if (is_subfolder || !is_plain(&layout)) {
         if (show_at_own_path(spec, spec->workspace, MOUNT_WRITABLE))
             spec->working_folder = spec->workspace;
-    } else if (git_folder_has(folder_at(layout.common), "worktrees")) {
+    } else if (spec->is_detached || git_folder_has(folder_at(layout.common), "worktrees")) {
         show_at_own_path(spec, spec->workspace, MOUNT_WRITABLE);
     }
 }

@@ -88,6 +88,16 @@ static bool hide(struct spec *spec, const char *real)
     return true;
 }
 
+static void warn_if_tracked(const char *real)
+{
+    struct git_layout layout = git_layout_around(path_parent(real));
+
+    if (layout.top && git_layout_tracks(&layout, real))
+        notice(
+            "warning: git tracks %s, so the sandbox can read it in the history, and may commit it as empty",
+            real);
+}
+
 /* The sandbox must not move it to where the next one would not look. */
 static bool hide_named(struct spec *spec, const char *given, struct string_list *hidden, struct error *error)
 {
@@ -102,30 +112,75 @@ static bool hide_named(struct spec *spec, const char *given, struct string_list 
     if (path_is_within(spec->workspace, real))
         return error_add(error, "cannot hide \"%s\": that would hide the whole workspace", given);
 
-    struct git_layout layout = git_layout_around(path_parent(real));
     if (!hide(spec, real))
         return true;
     mounts_pin(&spec->mounts, path_parent(real));
     STRING_LIST_ADD(hidden, real);
-    if (layout.top && git_layout_tracks(&layout, real))
-        notice(
-            "warning: git tracks %s, so the sandbox can read it in the history, and may commit it as empty",
-            given);
+    warn_if_tracked(real);
     return true;
+}
+
+static bool is_an_example(const char *path)
+{
+    static const char *const endings[] = {"example", "sample", "template", "dist"};
+
+    for (size_t i = 0; i < COUNT_OF(endings); i++) {
+        if (slice_equals(slice_tail(slice_of(path), '.'), endings[i]))
+            return true;
+    }
+    return false;
 }
 
 /* A link's target is a file of its own. One that git has stored is no secret, and `commit -a` would empty it.
  */
-static void hide_found(struct spec *spec, const char *path, struct string_list *hidden)
+static void hide_found(struct spec *spec, const char *path, bool is_by_its_place, struct string_list *hidden)
 {
     const char *real = path_real(path);
 
-    if (!real || path_is_within(spec->workspace, real) || (strcmp(real, path) != 0 && !file_is_regular(real)))
+    if (!real || path_is_within(spec->workspace, real) || is_an_example(real) ||
+        string_list_has(*hidden, real) || (strcmp(real, path) != 0 && !file_is_regular(real)))
         return;
-
     struct git_layout layout = git_layout_around(path_parent(real));
-    if (!(layout.top && git_layout_has_content(&layout, real)) && hide(spec, real))
-        STRING_LIST_ADD(hidden, real);
+    if ((layout.top && git_layout_has_content(&layout, real)) || !hide(spec, real))
+        return;
+    STRING_LIST_ADD(hidden, real);
+    warn_if_tracked(real);
+    if (is_by_its_place)
+        mounts_pin(&spec->mounts, path_parent(real));
+}
+
+static bool hide_matches(struct spec *spec, const char *root, struct string_list patterns,
+                         struct string_list *hidden, struct error *error)
+{
+    struct search search = {patterns};
+    bool is_by_its_place = false;
+
+    if (patterns.count > 0 && !tree_walk(root, SEARCH_MS, visit, &search))
+        return error_add(error,
+                         "cannot search all of %s in %d s for the files to hide: choose a smaller workspace",
+                         root, SEARCH_MS / 1000);
+    for (size_t i = 0; i < patterns.count; i++)
+        is_by_its_place |= strchr(patterns.items[i] + strspn(patterns.items[i], "*/"), '/') != NULL;
+    search.found = string_list_sorted(search.found);
+    for (size_t i = 0; i < search.found.count && spec->mounts.count <= MOUNTS_MAX; i++)
+        hide_found(spec, search.found.items[i], is_by_its_place, hidden);
+    return true;
+}
+
+/* From a subfolder, the sandbox can read the rest of the checkout. */
+static bool hide_in_checkout(struct spec *spec, struct string_list patterns, struct string_list *hidden,
+                             struct error *error)
+{
+    const char *top = patterns.count > 0 ? git_layout_around(spec->workspace).top : NULL;
+    struct string_list anywhere = {0};
+
+    if (!top || strcmp(top, spec->workspace) == 0 || !mounts_showing_at(&spec->mounts, top))
+        return true;
+    for (size_t i = 0; i < patterns.count; i++) {
+        if (slice_starts_with(slice_of(patterns.items[i]), "**/"))
+            STRING_LIST_ADD(&anywhere, patterns.items[i]);
+    }
+    return hide_matches(spec, top, anywhere, hidden, error);
 }
 
 static void tell(const struct spec *spec, struct string_list hidden)
@@ -145,7 +200,7 @@ static void tell(const struct spec *spec, struct string_list hidden)
 
 bool hidden_files_plan(struct spec *spec, struct string_list *hidden, struct error *error)
 {
-    struct search search = {0};
+    struct string_list patterns = {0};
 
     if (spec->settings.hidden.count > 0 && !spec->supplied.folder)
         return error_add(error, "--hide needs files in the state folder, which the engine cannot mount");
@@ -159,16 +214,12 @@ bool hidden_files_plan(struct spec *spec, struct string_list *hidden, struct err
             return error_add(error, "cannot hide \"%s\": a pattern starts in the workspace, and stays in it",
                              given);
         } else {
-            STRING_LIST_ADD(&search.patterns, path_tidy(given) + 1);
+            STRING_LIST_ADD(&patterns, path_tidy(given) + 1);
         }
     }
-    if (search.patterns.count > 0 && !tree_walk(spec->workspace, SEARCH_MS, visit, &search))
-        return error_add(error,
-                         "cannot search all of %s in %d s for the files to hide: choose a smaller workspace",
-                         spec->workspace, SEARCH_MS / 1000);
-    search.found = string_list_sorted(search.found);
-    for (size_t i = 0; i < search.found.count && spec->mounts.count <= MOUNTS_MAX; i++)
-        hide_found(spec, search.found.items[i], hidden);
+    if (!hide_matches(spec, spec->workspace, patterns, hidden, error) ||
+        !hide_in_checkout(spec, patterns, hidden, error))
+        return false;
     tell(spec, *hidden);
     return true;
 }

@@ -110,6 +110,16 @@ static bool has_own_authorities(const struct spec *spec)
     return has_any;
 }
 
+/* Python's requests prefers these to a program's own choice, such as pip's --cert. They come only if they are
+ * set here. */
+static bool would_override_a_flag(const char *variable)
+{
+    struct slice entry = slice_of(variable);
+    const char *name = arena_copy(slice_cut(&entry, '='));
+
+    return (strcmp(name, "REQUESTS_CA_BUNDLE") == 0 || strcmp(name, "CURL_CA_BUNDLE") == 0) && !getenv(name);
+}
+
 void trust_folder_plan(struct sandbox *sandbox)
 {
     struct spec *spec = sandbox->spec;
@@ -123,7 +133,10 @@ void trust_folder_plan(struct sandbox *sandbox)
                                                 .is_implied = !spec->opens_tls});
     if (spec->opens_tls)
         mount_nss_folder(spec);
-    string_list_add_all(&spec->implied_variables, variables_for_clients().items);
+    for (const char *const *variable = variables_for_clients().items; *variable; variable++) {
+        if (spec->opens_tls || !would_override_a_flag(*variable))
+            STRING_LIST_ADD(&spec->implied_variables, *variable);
+    }
 }
 
 static bool link_nss_folder(const struct spec *spec, const char *folder, struct error *error)

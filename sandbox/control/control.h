@@ -13,17 +13,15 @@
  *                      comes if the command's time runs out during a freeze. If the connection closes
  *                      without `end`, the command is ended. With `has_terminal`, a connection that
  *                      waits for a person brings `waiting`, and `settled` comes when none does.
- *     end              after `begin` for a command: `status`, and `is_lost` if the command may still run.
- *                      It is answered after a sync, with `timed_out`, `killed`, `memory_kills` and
- * `vanishing`. state            the answer has `state`, as the state file should have it enter with a socket,
- * which goes to postern-init reload           a policy as on the channel, and its files' `paths`. The answer
- * has the `network` blocks `before` and `after`, and `has_new_credentials`. resume           ends a freeze
- *     keep_alive       restarts the idle timer, unless it has run out
- *     gateway_started  this user's gateway has started
- *     down             ends the sandbox
- * A sync waits until the log has every record that the sidecar owes. `reload` is answered after one too.
- * `gateway_started` and `down` are understood whatever `v` says, so that any Postern can send them to any
- * supervisor.
+ *     end              after `begin` for a command: `status`, and `is_lost` or `is_abandoned` if it may still
+ * run. It is answered after a sync, with `timed_out`, `killed`, `memory_kills` and `vanishing`. state the
+ * answer has `state`, as the state file should have it enter with a socket, which goes to postern-init reload
+ * a policy as on the channel, and its files' `paths`. The answer has the `network` blocks `before` and
+ * `after`, and `has_new_credentials`. resume           ends a freeze keep_alive       restarts the idle
+ * timer, unless it has run out gateway_started  this user's gateway has started down             ends the
+ * sandbox A sync waits until the log has every record that the sidecar owes. `reload` is answered after one
+ * too. `gateway_started` and `down` are understood whatever `v` says, so that any Postern can send them to
+ * any supervisor.
  *
  * The launcher that has started a supervisor has a socket of its own. There it gets `done` with `state`, or
  * `failed`, for the start; `idle` if the idle timer runs out; and `stopped` once nothing runs, if nobody need

@@ -82,9 +82,11 @@ bool operation_is_cut_short(const struct operation *operation)
     return poll(&(struct pollfd){operation->socket, POLLRDHUP}, 1, 0) > 0;
 }
 
-void operation_end(struct operation *operation, int status, bool is_lost)
+void operation_end(struct operation *operation, int status, enum operation_ending ending)
 {
-    control_send(operation->socket, CONTROL_END, json_pack("{si sb}", "status", status, "is_lost", is_lost),
+    control_send(operation->socket, CONTROL_END,
+                 json_pack("{si sb sb}", "status", status, "is_lost", ending == OPERATION_LOST,
+                           "is_abandoned", ending == OPERATION_ABANDONED),
                  -1);
     take_notices(operation, CONTROL_ANSWER_TIMEOUT_MS, NULL, NULL);
     close(operation->socket);

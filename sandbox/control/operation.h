@@ -49,6 +49,11 @@ void operation_take_notices(struct operation *operation, operation_notice_handle
 /* Whether the supervisor has let go of it, as it does when the sandbox begins to end. */
 bool operation_is_cut_short(const struct operation *operation);
 
-/* For a command. If it `is_lost`, all its processes are killed. Returns once the log has every record that is
- * due. */
-void operation_end(struct operation *operation, int status, bool is_lost);
+enum operation_ending {
+    OPERATION_FINISHED,
+    OPERATION_LOST,      /* all its processes are killed */
+    OPERATION_ABANDONED, /* the same, after a grace */
+};
+
+/* For a command. Returns once the log has every record that is due. */
+void operation_end(struct operation *operation, int status, enum operation_ending ending);

@@ -118,6 +118,14 @@ static bool is_git_folder(const char *folder)
     return has(folder, "HEAD") && (has(folder, "objects") || has(folder, "commondir"));
 }
 
+/* Even a `git status` renews both of a git folder's times. */
+static bool was_renamed(const char *path)
+{
+    struct stat status;
+
+    return lstat(path, &status) != 0 || memcmp(&status.st_ctim, &status.st_mtim, sizeof status.st_ctim) != 0;
+}
+
 static bool may_be_of_a_repository(const struct tree_entry *entry)
 {
     static const char *const names[] = {"HEAD",  "commondir", "config", "config.worktree",
@@ -131,7 +139,7 @@ static const char *repository_of(const struct tree_entry *entry, const char *pat
     const char *parent = path_parent(path);
 
     if (entry->is_folder && strcmp(entry->name, ".git") == 0)
-        return is_git_folder(path) ? path : NULL;
+        return is_git_folder(path) && was_renamed(path) ? path : NULL;
     if (!may_be_of_a_repository(entry))
         return NULL;
     if (is_git_folder(parent))
@@ -275,6 +283,11 @@ static struct string_list writable_roots(const struct mounts *mounts)
     return roots;
 }
 
+static int compare_paths(const void *one, const void *other)
+{
+    return strcmp(((const struct risky_file *)one)->path, ((const struct risky_file *)other)->path);
+}
+
 struct risky_files risky_files_find(const struct sandbox_state *state)
 {
     const struct mounts *mounts = &state->mount_table.mounts;
@@ -291,5 +304,7 @@ struct risky_files risky_files_find(const struct sandbox_state *state)
         if (!tree_walk(roots.items[i], SEARCH_MS, visit, &search))
             add(&search, roots.items[i], "not all of it could be searched for such files");
     }
+    qsort(search.found.items, search.found.count < RISKY_FILES_MAX ? search.found.count : RISKY_FILES_MAX,
+          sizeof search.found.items[0], compare_paths);
     return search.found;
 }

@@ -9,7 +9,8 @@
 /* EROFS and EBUSY, as C, Node, Python and Go word them. */
 static bool has_complaint(struct slice text)
 {
-    return slice_contains(text, "ead-only file system") || slice_contains(text, "resource busy");
+    return slice_contains(text, " Read-only file system") || slice_contains(text, " read-only file system") ||
+           slice_contains(text, "resource busy");
 }
 
 static const char *explain(const struct mount_table *table, const char *word)
@@ -37,6 +38,20 @@ static bool looks_like_a_path(const char *word)
     return strpbrk(word, "/.") && !strchr(word, '\033') && word[strlen(word) - 1] != '.';
 }
 
+/* Git names a file from the top of the checkout, which is the mount around the workspace. */
+static const char *explain_for_git(const struct mount_table *table, struct slice line)
+{
+    const struct mount *around = table->working_folder[1]
+                                     ? mounts_showing_at(&table->mounts, path_parent(table->working_folder))
+                                     : NULL;
+
+    return around && around->access == MOUNT_READ_ONLY && slice_starts_with(line, "error: unable to ")
+               ? arena_format("git could not change the files outside the workspace, so `git status` in %s "
+                              "shows them as changed. Do not commit that",
+                              around->source)
+               : NULL;
+}
+
 /* The last path of a line is the one that was written, as in "cannot move A to B". */
 static void take_line(struct stopped_writes *writes, struct slice line)
 {
@@ -52,6 +67,7 @@ static void take_line(struct stopped_writes *writes, struct slice line)
 
         explanation = found ? found : explanation;
     }
+    explanation = explain_for_git(writes->table, line) ? explain_for_git(writes->table, line) : explanation;
     if (explanation && writes->explanations.count < STOPPED_WRITES_MAX)
         string_list_add_once(&writes->explanations, explanation);
 }

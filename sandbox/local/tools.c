@@ -13,7 +13,7 @@
 #include <unistd.h>
 
 #define STEPS_MAX 8
-#define SHEBANG_MAX 256
+#define SCRIPT_READ_MAX KIB
 #define FOLLOWED_MOUNTS_MAX (MOUNTS_MAX - 60) /* the rest is for git and the guards */
 
 /*
@@ -51,10 +51,17 @@ static const char *const neighbours[] = {
 
 /* What more the tools in a folder of the home need. */
 static const char *const companions[][2] = {
-    {".cargo/bin", ".rustup/toolchains"},     {".cargo/bin", ".rustup/settings.toml"},
-    {".local/bin", ".local/pipx/venvs"},      {".local/bin", ".local/share/pipx/venvs"},
-    {".local/bin", ".local/pipx/shared"},     {".local/bin", ".local/share/pipx/shared"},
-    {".local/bin", ".local/share/uv/python"}, {".local/bin", ".local/share/uv/tools"},
+    {".volta/bin", ".volta/tools"},
+    {".volta/bin", ".volta/layout.v3"},
+    {".volta/bin", ".volta/layout.v4"},
+    {".cargo/bin", ".rustup/toolchains"},
+    {".cargo/bin", ".rustup/settings.toml"},
+    {".local/bin", ".local/pipx/venvs"},
+    {".local/bin", ".local/share/pipx/venvs"},
+    {".local/bin", ".local/pipx/shared"},
+    {".local/bin", ".local/share/pipx/shared"},
+    {".local/bin", ".local/share/uv/python"},
+    {".local/bin", ".local/share/uv/tools"},
 };
 
 static bool is_private(const char *path)
@@ -137,21 +144,48 @@ static void offer_installation(struct mounts *mounts, const char *program)
     offer_with_needs(mounts, folder);
 }
 
-/* What a link leads to, or the program in a script's first line; else NULL. */
-static const char *next_step(const char *path)
+/* As `npm link` leaves it: in a project of the user's, of which only the code is offered. */
+static void offer_linked_package(struct mounts *mounts, const char *program)
 {
+    static const char *const parts[] = {"package.json", "node_modules", "bin", "lib", "dist", "src"};
+    const char *root = path_parent(program);
+
+    for (int depth = 0; depth < 2 && !file_is_regular(arena_format("%s/package.json", root)); depth++)
+        root = path_parent(root);
+    for (size_t i = 0; i < COUNT_OF(parts) && file_is_regular(arena_format("%s/package.json", root)); i++)
+        offer(mounts, arena_format("%s/%s", root, parts[i]));
+    offer(mounts, program);
+}
+
+static void add_program(struct string_list *programs, const char *text)
+{
+    text += strspn(text, " \"'");
+    const char *word = arena_copy((struct slice){text, strcspn(text, " \t\r\n\"'")});
+
+    if (word[0] == '/')
+        STRING_LIST_ADD(programs, path_tidy(word));
+    else if (word[0] == '~' || slice_starts_with(slice_of(word), "$HOME/"))
+        STRING_LIST_ADD(programs, path_tidy(arena_format("%s%s", view_home(), word + strcspn(word, "/"))));
+}
+
+/* What a link leads to; or a script's interpreter, and the program that it only wraps. */
+static struct string_list next_steps(const char *path)
+{
+    struct string_list programs = {0};
     char text[PATH_MAX] = "";
 
-    if (readlink(path, text, sizeof text - 1) > 0)
-        return path_tidy(arena_format("%s/%s", text[0] == '/' ? "" : path_parent(path), text));
+    if (readlink(path, text, sizeof text - 1) > 0) {
+        STRING_LIST_ADD(&programs,
+                        path_tidy(arena_format("%s/%s", text[0] == '/' ? "" : path_parent(path), text)));
+        return programs;
+    }
     int fd = file_is_regular(path) ? open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK) : -1;
-    bool is_script = read(fd, text, SHEBANG_MAX) > 2 && strncmp(text, "#!", 2) == 0;
-    const char *program = text + 2 + strspn(text + 2, " ");
-
+    if (read(fd, text, SCRIPT_READ_MAX) > 2 && strncmp(text, "#!", 2) == 0) {
+        add_program(&programs, text + 2);
+        add_program(&programs, strstr(text, "\nexec ") ? strstr(text, "\nexec ") + strlen("\nexec ") : "");
+    }
     close(fd);
-    return is_script && program[0] == '/'
-               ? path_tidy(arena_copy((struct slice){program, strcspn(program, " \t\r\n")}))
-               : NULL;
+    return programs;
 }
 
 static bool is_writable(const struct mounts *mounts, const char *path)
@@ -165,17 +199,23 @@ static bool is_writable(const struct mounts *mounts, const char *path)
  * A link that a sandbox may have written is not followed, unless it is a virtual environment's, to a Python.
  * Only a program is ever offered, so that no link can bring a key file.
  */
-static void follow(struct mounts *mounts, const char *program)
+static void follow(struct mounts *mounts, const char *program, int steps_left)
 {
-    for (int step = 0; step < STEPS_MAX; step++) {
-        const char *next = next_step(program);
+    struct string_list programs = steps_left > 0 ? next_steps(program) : (struct string_list){0};
 
-        if (!next || !file_is_regular(next) || access(next, X_OK) != 0 ||
-            (is_writable(mounts, program) && fnmatch("*/bin/python*", path_real(next), 0) != 0))
-            return;
+    for (size_t i = 0; i < programs.count; i++) {
+        const char *next = programs.items[i];
+        const char *real = path_real(next);
+
+        if (!real || !file_is_regular(real) || access(real, X_OK) != 0 ||
+            (is_writable(mounts, program) && fnmatch("*/bin/python*", real, 0) != 0))
+            continue;
         if (!mounts_showing_at(mounts, next) && !view_is_system(next) && !is_writable(mounts, next))
             offer_installation(mounts, next);
-        program = next;
+        if (strstr(next, "/node_modules/") && !strstr(real, "/node_modules/") && !is_writable(mounts, next) &&
+            !is_writable(mounts, program))
+            offer_linked_package(mounts, real);
+        follow(mounts, next, steps_left - 1);
     }
 }
 
@@ -186,7 +226,7 @@ static void follow_all(struct mounts *mounts, const char *folder)
     for (const struct dirent *entry;
          listing && mounts->count < FOLLOWED_MOUNTS_MAX && (entry = readdir(listing));) {
         if (entry->d_type != DT_DIR)
-            follow(mounts, arena_format("%s/%s", folder, entry->d_name));
+            follow(mounts, arena_format("%s/%s", folder, entry->d_name), STEPS_MAX);
     }
     if (listing)
         closedir(listing);

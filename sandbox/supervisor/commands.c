@@ -303,6 +303,8 @@ void commands_end(struct client *client, const json_t *fields, commands_end_hand
     command->status = json_number_at(fields, "status");
     command->request =
         json_is_true(json_object_get(fields, "is_lost")) ? INIT_REQUEST_END : INIT_REQUEST_QUERY;
+    if (json_is_true(json_object_get(fields, "is_abandoned")))
+        command->request = INIT_REQUEST_TERMINATE;
     ask_init(command);
 }
 

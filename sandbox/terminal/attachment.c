@@ -161,8 +161,12 @@ static void follow_stop(struct attachment *attachment)
 
     attachment->console.screen->has_stopped = false;
     attachment->suspend_key_at = 0;
+    if (is_wanted && !console_suspend(&attachment->console)) {
+        attachment->execution->is_abandoned = true;
+        return;
+    }
     if (is_wanted)
-        resume_screen(attachment, console_suspend(&attachment->console));
+        resume_screen(attachment, console_resume(&attachment->console));
     if (!attachment->execution->operation.is_frozen)
         send_signal(attachment, SIGCONT);
 }

@@ -4,11 +4,13 @@
 #include "base/notice.h"
 #include "sandbox/environment.h"
 
+#include <poll.h>
 #include <signal.h>
 #include <stdio.h>
 #include <unistd.h>
 
 #define STILL_DRAWING_MS 10000
+#define BACKGROUND_PAUSE_MS 20
 #define HELD_MAX 32
 #define CLEAR "\033[m\033[H\033[2J"
 
@@ -55,7 +57,8 @@ static void give_held_notices(struct console *console)
 void console_close(struct console *console)
 {
     guardian_restore(console->guardian.terminal);
-    tcflush(STDIN_FILENO, TCIFLUSH); /* the terminal's replies to the sandbox are not for the shell */
+    if (tcgetpgrp(STDIN_FILENO) == getpgrp())
+        tcflush(STDIN_FILENO, TCIFLUSH); /* the terminal's replies to the sandbox are not for the shell */
     give_held_notices(console);
     guardian_stop(&console->guardian);
 }
@@ -189,12 +192,28 @@ bool console_give_back(struct console *console)
     return draw_again(console);
 }
 
-/* After `bg`, changing the terminal's modes stops this process again. */
+static bool is_told_to_end(void)
+{
+    sigset_t pending;
+
+    sigpending(&pending);
+    return sigismember(&pending, SIGTERM) || sigismember(&pending, SIGHUP) || sigismember(&pending, SIGINT);
+}
+
+/* After `bg` it stops again, as any program does that needs the terminal. */
 bool console_suspend(struct console *console)
 {
     guardian_restore(console->guardian.terminal);
     kill(0, SIGTSTP);
-    tcdrain(STDIN_FILENO);
+    while (tcgetpgrp(STDIN_FILENO) != getpgrp() && !is_told_to_end()) {
+        kill(0, SIGTTOU);
+        poll(NULL, 0, BACKGROUND_PAUSE_MS);
+    }
+    return tcgetpgrp(STDIN_FILENO) == getpgrp();
+}
+
+bool console_resume(struct console *console)
+{
     make_raw(console->guardian.terminal);
     if (console->screen->alternate_mode)
         dprintf(STDOUT_FILENO, "\033[?%uh", console->screen->alternate_mode);

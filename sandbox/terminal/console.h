@@ -50,5 +50,9 @@ void console_borrow(struct console *console);
 /* Returns whether the screen is whole again. If not, the command must be made to draw it. */
 MUST_USE bool console_give_back(struct console *console);
 
-/* Restores the terminal, and stops this process's group until `fg`. Returns as console_give_back does. */
+/* Restores the terminal, and stops this process's group until `fg`. False if it is to end instead, as by
+ * `kill %1`. */
 MUST_USE bool console_suspend(struct console *console);
+
+/* After that. Returns as console_give_back does. */
+MUST_USE bool console_resume(struct console *console);

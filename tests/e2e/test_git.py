@@ -215,3 +215,57 @@ def test_repository_that_the_sandbox_makes_works_and_is_listed(checkout):
     checkout.host("mkdir ../empty")
     result = checkout.run(f"git init -q; {FIRST_COMMIT}", cwd="../empty")
     assert "empty/.git before you work there: a git repository" in result.stderr
+
+
+CONFLICT = "git checkout -qb work; echo a >top; git commit -qam a; git checkout -q main; echo b >top; git commit -qam b"
+
+
+@pytest.mark.parametrize("backend_flag", ["--merge", "--apply"])
+def test_rebase_is_begun_on_one_side_and_finished_on_the_other(checkout, backend_flag):
+    finish = "echo c >top; git add top; GIT_EDITOR=true git rebase --continue"
+    checkout.host(f"{CONFLICT}; git branch again; git rebase {backend_flag} work || true")
+    checkout.run(finish)
+    assert "rebas" not in checkout.host("git status")
+    checkout.run(f"git checkout -q again; echo unsaved >src/file; fails git rebase {backend_flag} --autostash work")
+    checkout.host(finish)
+    assert checkout.host("git branch --show-current; git status -s").split() == ["again", "M", "src/file"]
+
+
+def test_moved_submodule_works_on_the_host(checkout):
+    checkout.host(SUBMODULE)
+    checkout.run("git mv library src/library; git commit -qm moved")
+    assert checkout.host("git status -s; git -C src/library log --format=%s") == "library"
+
+
+def test_users_stashes_and_reflogs_are_not_lost_unnoticed(checkout):
+    stash = checkout.host(f"{COMMIT}; echo mine >top; git stash -q; git rev-parse --short=12 stash")
+    assert checkout.run("echo its >top; git stash -q; git stash pop -q").stderr == ""
+    result = checkout.run("git stash clear; git reset -q --hard HEAD~; git reflog expire --expire=now --all")
+    assert f"git stash store {stash}" in result.stderr and "second" in checkout.host("git reflog main")
+
+
+def test_commits_follow_a_project_that_is_renamed_and_outlast_one_that_is_removed(checkout):
+    checkout.host("git clone -q . ../first; git clone -q . ../doomed")
+    checkout.operator.up("box", "--workspace", "../first", *checkout.flags)
+    checkout.inside("true")
+    checkout.host("mv ../first ../renamed")
+    checkout.inside(COMMIT)
+    checkout.operator("down", "box")
+    assert checkout.host("git -C ../renamed log -1 --format=%s") == "second"
+
+    checkout.operator.up("box", "--workspace", "../doomed", *checkout.flags)
+    checkout.inside(COMMIT)
+    checkout.host("rm -rf ../doomed")
+    assert "/rescued/" in checkout.operator("down", "box").stderr
+    assert list(checkout.operator.state.glob("rescued/*/objects/??/*"))
+
+
+def test_worktree_that_the_host_adds_meanwhile_works_inside(checkout):
+    checkout.up()
+    checkout.host("git worktree add -q added")
+    assert checkout.inside("git -C added branch --show-current") == "added"
+
+
+def test_switch_of_branches_from_a_subfolder_is_explained(checkout):
+    checkout.host(CONFLICT)
+    assert "git could not change the files outside" in checkout.run("git checkout work || true", cwd="src").stderr

@@ -74,6 +74,16 @@ def test_first_start_is_introduced_and_so_is_a_change(postern):
     assert "allowed.test, other.test" in postern("agent", "mine", "--allow", "other.test", "--", "true").stderr
 
 
+def test_first_start_names_host_ports_and_mounts_and_can_be_declined(postern):
+    write_profile(postern)
+    (postern.home / "notes").mkdir()
+    terminal = Terminal(postern, "agent", "mine", "--non-interactive", "--host-port", "5432", "--mount", "~/notes:ro",
+                        "--allow", "loud.test", "--", "touch started")
+    assert "loud" not in terminal.expect(r"(?s)reaches: your localhost:5432.*also reads: \S*/notes.*press Enter")[0]
+    terminal.type("n\r")
+    assert terminal.finish() == 125 and not (postern.project / "started").exists()
+
+
 def test_quiet_rule_is_logged_and_not_shown(postern):
     write_profile(postern)
     errors = postern("agent", "mine", "--", "wget -q http://quiet.test/; wget -q http://loud.test/; true").stderr

@@ -110,6 +110,7 @@ def test_sandbox_gets_only_term_lang_what_is_named_and_the_proxy(postern, backen
     url = variables["http_proxy"]
     host = url[len("http://"):-len(":3128")]
     assert f"-Dhttps.proxyHost={host} -Dhttps.proxyPort=3128" in variables.pop("JAVA_TOOL_OPTIONS")
+    variables = {key: value for key, value in variables.items() if "/.postern-trust/" not in value}  # as the machine is
     assert {key: value for key, value in variables.items() if key not in ("PATH", "HOME", "HOSTNAME")} == {
         "USER": "sandbox", "LOGNAME": "sandbox",
         **({"TERMINFO_DIRS": ":/.postern-files/terminfo"} if backend != "local" else {}),

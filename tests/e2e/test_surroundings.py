@@ -40,6 +40,11 @@ def test_tools_follow_links_and_interpreters_and_leave_credentials(postern):
         tool .local/bin/scripted ~/runtime/bin/shell 'echo scripted'
         tool conda/bin/secure /bin/sh 'cat ~/conda/ssl/cert.pem'; echo authorities >conda/ssl/cert.pem
         tool code/app/run /bin/sh 'echo linked'; ln -s ~/code/app/run .local/bin/linked
+        tool .app/local/program /bin/sh 'echo wrapped'
+        tool .local/bin/wrapper /bin/sh 'exec "$HOME/.app/local/program"'
+        tool code/app/bin/cli /bin/sh 'cat ~/code/app/package.json'; echo package >code/app/package.json
+        mkdir -p .local/lib/node_modules; ln -s ~/code/app .local/lib/node_modules
+        ln -s ../lib/node_modules/app/bin/cli .local/bin
         echo secret | tee .local/share/native/token code/app/.env .ssh/id runtime/token
         ln -s ~/.ssh/id .local/bin/key""")
     (postern.project / "bin").mkdir()
@@ -47,9 +52,9 @@ def test_tools_follow_links_and_interpreters_and_leave_credentials(postern):
     postern.write(postern.home / "code/other/bin/run", "secret", 0o755)
     folders = [postern.home / each for each in (".local/bin", "brew/bin", "conda/bin")] + [postern.project / "bin"]
     postern.environment["PATH"] = ":".join([*map(str, folders), postern.environment["PATH"]])
-    assert postern.sh("native; poured; scripted; secure; linked; grep -Rs secret ~ .; true",
+    assert postern.sh("native; poured; scripted; secure; linked; wrapper; cli; grep -Rs secret ~ .; true",
                       "--tools").stdout.split() == [
-        "native", "poured", "scripted", "authorities", "linked"]
+        "native", "poured", "scripted", "authorities", "linked", "wrapped", "package"]
 
 
 def test_hidden_files_look_empty_and_stay_as_they_are(postern):
@@ -77,6 +82,14 @@ def test_hidden_file_stays_hidden_after_an_editor_has_replaced_it(postern):
 def test_committed_example_is_not_hidden_and_git_ignores_what_is(checkout):
     checkout.host("echo example >.env.example; git add .; git commit -qm example; echo secret >.env")
     assert checkout.run("cat .env*; git add -A; git status --porcelain", "--hide", "**/.env*").stdout == "example\n"
+
+
+def test_pattern_covers_the_rest_of_a_checkout_and_holds_its_folder_in_place(checkout):
+    checkout.host("mkdir src/keys; echo secret | tee .env src/keys/one; echo example >src/.env.sample")
+    result = checkout.run("cat ../.env keys/one .env.sample; fails mv keys old", "--hide", "**/.env*", "--hide",
+                          "keys/*",
+                          cwd="src")
+    assert result.stdout == "example\n"
 
 
 def test_write_that_will_vanish_is_named_once(postern):

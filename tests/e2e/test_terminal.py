@@ -155,6 +155,15 @@ def test_ctrl_z_gives_the_shell_and_fg_the_screen(postern, drawing):
     assert terminal.status() == 7 and is_restored(terminal)
 
 
+def test_suspended_job_can_be_killed(postern, drawing):
+    terminal = drawing()
+    terminal.press("C-z")
+    terminal.expect("Stopped")
+    terminal.enter("bg; sleep 0.2; kill %1")
+    eventually((postern.project / "cleaned-up").exists)
+    eventually(lambda: postern.statuses() == {})
+
+
 def test_sandbox_cannot_suspend_postern_by_itself(postern, drawing):
     terminal = drawing()
     terminal.enter("do os.kill(0, signal.SIGSTOP); say(' again')")
@@ -201,6 +210,7 @@ def test_however_it_ends_the_command_cleans_up_and_the_terminal_is_restored(post
         os.kill(launcher if end == "kill" else supervisor, signal.SIGKILL)
     eventually((postern.project / "cleaned-up").exists)
     terminal.until(lambda: modes_of(terminal) == USUAL)
+    terminal.press("Enter")  # after a kill, the prompt may have gone with the alternate screen
     assert terminal.status() == {"timeout": 124, "kill": 137}.get(end, 125)
     assert end != "hidden file" or "was replaced on the host" in terminal.screen()
     assert is_restored(terminal)

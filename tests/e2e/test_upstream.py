@@ -135,7 +135,7 @@ def test_real_squid_carries_a_sandbox_and_nothing_shows_the_password(postern, si
                                                                                              "allowed.test")))
 
     shown += postern.inside("box", "env").stdout + subprocess.check_output(["ps", "-eww", "-o", "args"], text=True)
-    shown += "".join(each.read_text() for each in postern.state.rglob("*") if each.is_file())
+    shown += "".join(each.read_text("latin-1") for each in postern.state.rglob("*") if each.is_file())
     if postern.engine:
         shown += " ".join(postern.engine.words("inspect", *postern.engine.words("ps", "-q")))
     assert "s3cr" not in shown and base64.b64encode(b"agent:s3c").decode() not in shown
