@@ -7,6 +7,7 @@
 #include "launcher/trust/java_keystore.h"
 #include "launcher/trust/nss_database.h"
 #include "sandbox/environment.h"
+#include "sandbox/local/view.h"
 #include "system/file.h"
 #include "system/path.h"
 #include "tls/authority.h"
@@ -110,6 +111,25 @@ static bool has_own_authorities(const struct spec *spec)
     return has_any;
 }
 
+/* A local sandbox sees the system's files, so for those the variables are enough. Returns whether they were.
+ */
+static bool pass_on_system_files(struct spec *spec)
+{
+    struct string_list variables = {0};
+
+    for (size_t i = 0; i < COUNT_OF(own_variables); i++) {
+        const char *file = environment_or(own_variables[i], "");
+        const char *real = file[0] ? path_real(file) : NULL;
+
+        if (spec->image || (file[0] && !(real && view_is_system(real))))
+            return false;
+        if (real)
+            STRING_LIST_ADD(&variables, arena_format("%s=%s", own_variables[i], real));
+    }
+    string_list_add_all(&spec->implied_variables, variables.items);
+    return true;
+}
+
 /* Python's requests prefers these to a program's own choice, such as pip's --cert. They come only if they are
  * set here. */
 static bool would_override_a_flag(const char *variable)
@@ -126,6 +146,8 @@ void trust_folder_plan(struct sandbox *sandbox)
     const char *folder = state_trust_folder(spec->identity.instance.text);
 
     spec->opens_tls = policy_inspects(&spec->policy) && spec->policy.mode != POLICY_OPEN;
+    if (!spec->opens_tls && pass_on_system_files(spec))
+        return;
     spec->has_trust_folder = spec->opens_tls || (spec->supplied.folder && has_own_authorities(spec));
     if (!spec->has_trust_folder)
         return;
