@@ -19,7 +19,7 @@ static const struct slice names[FIELD_COUNT] = {
     NAME("service"), NAME("ech"), NAME("target"), NAME("sni"), NAME("http_host"), NAME("decided_by"),
     NAME("digest"), NAME("lost"), NAME("file"), NAME("program"), NAME("arguments"), NAME("status"),
     NAME("operation"), NAME("path"), NAME("ended_by"), NAME("kind"), NAME("secret"), NAME("misplaced_secret"),
-    NAME("inspected"), NAME("transparent"), NAME("host_port"),
+    NAME("inspected"), NAME("transparent"), NAME("host_port"), NAME("times"),
 };
 /* clang-format on */
 
@@ -218,4 +218,11 @@ bool entry_is_denied(const struct audit_entry *entry)
 {
     return entry_decides(entry, "deny") || entry_has(entry, FIELD_WOULD_DENY, "true") ||
            has_policy_reason(entry) || entry_has(entry, FIELD_EVENT, "freeze");
+}
+
+bool entry_is_activity(const struct audit_entry *entry)
+{
+    return entry_has(entry, FIELD_EVENT, "egress") || entry_has(entry, FIELD_EVENT, "request") ||
+           entry_is_denied(entry) || entry->fields[FIELD_LOST].length > 0 ||
+           entry_has(entry, FIELD_EVENT, "pruned");
 }

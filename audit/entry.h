@@ -46,6 +46,7 @@ enum field {
     FIELD_INSPECTED,
     FIELD_TRANSPARENT,
     FIELD_HOST_PORT,
+    FIELD_TIMES, /* only in a gateway's own logs of summaries */
     FIELD_COUNT
 };
 
@@ -85,3 +86,6 @@ bool entry_is_cut(const struct audit_entry *entry);
 
 /* Whether it was refused, cut short by the policy, or let through only by learning; or it is a freeze. */
 bool entry_is_denied(const struct audit_entry *entry);
+
+/* Whether it is of a connection's start, a request, a refusal of any kind, or a gap in the log. */
+bool entry_is_activity(const struct audit_entry *entry);

@@ -71,50 +71,65 @@ bool tally_takes(const struct audit_entry *entry)
            (entry_has(entry, FIELD_EVENT, "close") && entry->fields[FIELD_HOST].length > 0);
 }
 
-/* Its bytes are in its connection's `close` too. */
-static void count_request(struct tally_row *row, const struct audit_entry *entry, bool is_refused)
+static void count_request(struct tally_row *row, const struct audit_entry *entry, bool is_refused,
+                          uint64_t times)
 {
-    row->requests++;
+    row->requests += times;
     if (is_refused)
-        row->requests_denied++;
+        row->requests_denied += times;
     else if (entry_has(entry, FIELD_WOULD_DENY, "true"))
-        row->requests_would_deny++;
+        row->requests_would_deny += times;
     else if (entry_has(entry, FIELD_GRANT, "allow_temporary") || entry_has(entry, FIELD_GRANT, "allow_once"))
-        row->requests_temporary++;
+        row->requests_temporary += times;
 }
 
-static void count_connection(struct tally_row *row, const struct audit_entry *entry)
+static void count_connection(struct tally_row *row, const struct audit_entry *entry, uint64_t times)
 {
     bool is_allowed = entry_decides(entry, "allow");
 
     if (entry_decides(entry, "deny"))
-        row->denied++;
+        row->denied += times;
     if (entry_is_cut(entry))
-        row->cut++;
+        row->cut += times;
     if (is_allowed)
-        row->allowed++;
+        row->allowed += times;
     if (is_allowed && entry_has(entry, FIELD_WOULD_DENY, "true"))
-        row->would_deny++;
+        row->would_deny += times;
     if (is_allowed && entry_has(entry, FIELD_GRANT, "allow_temporary"))
-        row->temporary++;
-    row->bytes_up += entry_number(entry, FIELD_BYTES_UP);
-    row->bytes_down += entry_number(entry, FIELD_BYTES_DOWN);
+        row->temporary += times;
+}
+
+void tally_count(struct tally_row *row, const struct audit_entry *entry, uint64_t times)
+{
+    bool is_refused = entry_decides(entry, "deny") || entry_is_cut(entry);
+    enum reason reason = is_refused ? reason_named(entry->fields[FIELD_REASON]) : REASON_NONE;
+
+    if (entry_has(entry, FIELD_EVENT, "request"))
+        count_request(row, entry, is_refused, times);
+    else
+        count_connection(row, entry, times);
+    row->has_other_reasons |= reason && row->remark && row->remark != reason_facts(reason)->word;
+    row->remark = reason ? reason_facts(reason)->word : row->remark;
+}
+
+struct tally_row *tally_add_many(struct tally *tally, struct slice key, const struct audit_entry *entry,
+                                 uint64_t times)
+{
+    struct tally_row *row = find_row(tally, key, !entry_decides(entry, "deny"));
+
+    tally_count(row, entry, times);
+    return row;
 }
 
 struct tally_row *tally_add(struct tally *tally, struct slice key, const struct audit_entry *entry)
 {
-    bool is_denied = entry_decides(entry, "deny");
-    bool is_refused = is_denied || entry_is_cut(entry);
-    struct tally_row *row = find_row(tally, key, !is_denied);
+    struct tally_row *row = tally_add_many(tally, key, entry, 1);
     struct timestamp time = timestamp_of(entry->fields[FIELD_TIME]);
-    enum reason reason = is_refused ? reason_named(entry->fields[FIELD_REASON]) : REASON_NONE;
 
-    if (entry_has(entry, FIELD_EVENT, "request"))
-        count_request(row, entry, is_refused);
-    else
-        count_connection(row, entry);
-    row->has_other_reasons |= reason && row->remark && row->remark != reason_facts(reason)->word;
-    row->remark = reason ? reason_facts(reason)->word : row->remark;
+    if (!entry_has(entry, FIELD_EVENT, "request")) { /* whose bytes are in its connection's `close` too */
+        row->bytes_up += entry_number(entry, FIELD_BYTES_UP);
+        row->bytes_down += entry_number(entry, FIELD_BYTES_DOWN);
+    }
     if (!row->first.text[0] || strcmp(time.text, row->first.text) < 0)
         row->first = time;
     if (strcmp(time.text, row->last.text) > 0)

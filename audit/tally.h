@@ -36,6 +36,13 @@ struct tally {
 /* Counts an `egress`, `request` or `close` record under this key, and returns the row. */
 struct tally_row *tally_add(struct tally *tally, struct slice key, const struct audit_entry *entry);
 
+/* The same for so many records that differ only in their time and bytes, which it leaves out. */
+struct tally_row *tally_add_many(struct tally *tally, struct slice key, const struct audit_entry *entry,
+                                 uint64_t times);
+
+/* The same in a row of the caller's. */
+void tally_count(struct tally_row *row, const struct audit_entry *entry, uint64_t times);
+
 /* Whether tally_add takes it, under its host. */
 bool tally_takes(const struct audit_entry *entry);
 

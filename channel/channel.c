@@ -22,10 +22,32 @@ static json_t *write_secrets(const struct secrets *secrets)
     return list;
 }
 
+/* The base rules go inside `network`, where a sidecar that does not know them refuses the policy. */
 json_t *channel_write_policy(const struct policy *policy)
 {
-    return json_pack("{so ss so}", "network", policy_json_write(policy), "authorization",
-                     policy->upstream_proxy.authorization, "secrets", write_secrets(&policy->secrets));
+    json_t *network = policy_json_write(policy);
+
+    if (!base_rules_are_empty(&policy->base) &&
+        json_object_set_new(network, "base", base_rules_to_json(&policy->base)) != 0) {
+        json_decref(network);
+        return NULL;
+    }
+    return json_pack("{so ss so}", "network", network, "authorization", policy->upstream_proxy.authorization,
+                     "secrets", write_secrets(&policy->secrets));
+}
+
+static bool read_network(json_t *network, struct policy *policy, struct error *error)
+{
+    json_t *base = json_incref(json_object_get(network, "base"));
+
+    json_object_del(network, "base");
+    bool is_read = policy_json_read(network, policy, error);
+    if (is_read && base && !base_rules_from_json(base, &policy->base)) {
+        keys_free_policy(policy);
+        is_read = error_add(error, "the base policy's rules are malformed");
+    }
+    json_decref(base);
+    return is_read;
 }
 
 bool channel_read_secret(const json_t *fields, struct secrets *secrets, struct error *error)
@@ -44,7 +66,7 @@ bool channel_read_policy(const json_t *message, struct policy *policy, struct er
 {
     const json_t *secrets = json_object_get(message, "secrets");
 
-    if (!policy_json_read(json_object_get(message, "network"), policy, error))
+    if (!read_network(json_object_get(message, "network"), policy, error))
         return false;
     snprintf(policy->upstream_proxy.authorization, sizeof policy->upstream_proxy.authorization, "%s",
              json_text(message, "authorization"));

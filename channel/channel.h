@@ -15,7 +15,8 @@
  *     freeze    cut every connection, and refuse new ones until `thaw`
  *
  * From the sidecar, the audit records that record_filter.h permits, and:
- *     synced    follows every record that was due before it
+ *     synced    follows every record that was due before it. If the `sync` had `traffic`, it has that too, as
+ *               in a summary of the gateway's API.
  *     requests  `requests` lists all that are undecided, as in the gateway's API
  */
 #pragma once

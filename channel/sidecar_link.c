@@ -38,6 +38,18 @@ static void keep_requests(struct sidecar_link *link, json_t *requests)
     link->requests = json_incref(requests);
 }
 
+static void take_synced(struct sidecar_link *link, const json_t *answer)
+{
+    json_t *traffic = json_object_get(answer, "traffic");
+
+    if (json_number_at(answer, "id") != 0) {
+        link->synced = (uint64_t)json_number_at(answer, "id");
+        return;
+    }
+    json_decref(link->traffic);
+    link->traffic = traffic ? json_incref(traffic) : json_null();
+}
+
 static enum sidecar_link_state take_record(struct sidecar_link *link, struct slice line, json_t *record)
 {
     if (line.length > AUDIT_LINE_MAX || !record_filter_permits(&link->filter, record)) {
@@ -59,7 +71,7 @@ static enum sidecar_link_state take_line(struct sidecar_link *link, struct slice
     enum sidecar_link_state state = SIDECAR_LINK_OPEN;
 
     if (strcmp(type, "synced") == 0)
-        link->synced = (uint64_t)json_number_at(parsed, "id");
+        take_synced(link, parsed);
     else if (strcmp(type, "requests") == 0)
         keep_requests(link, json_object_get(parsed, "requests"));
     else
@@ -128,6 +140,12 @@ bool sidecar_link_begin(struct sidecar_link *link, json_t *setup, struct error *
 bool sidecar_link_ask_sync(struct sidecar_link *link, uint64_t id)
 {
     return lines_send_json(link->fd, json_pack("{ss sI}", "type", "sync", "id", (json_int_t)id),
+                           MSG_DONTWAIT);
+}
+
+bool sidecar_link_ask_traffic(struct sidecar_link *link)
+{
+    return lines_send_json(link->fd, json_pack("{ss si sb}", "type", "sync", "id", 0, "traffic", true),
                            MSG_DONTWAIT);
 }
 
@@ -202,6 +220,8 @@ struct child_result sidecar_link_end(struct sidecar_link *link)
     json_decref(link->listens);
     link->listens = NULL;
     keep_requests(link, NULL);
+    json_decref(link->traffic);
+    link->traffic = NULL;
     record_filter_free(&link->filter);
 
     struct child_result result = child_finish(&link->child, END_TIMEOUT_MS);

@@ -23,6 +23,8 @@ struct sidecar_link {
     uint64_t synced;     /* the last sync that it has answered */
     json_t *listens;     /* the addresses in its `publish` records */
     json_t *requests;    /* its latest list, until someone takes it */
+    json_t *traffic; /* the same for its answer to sidecar_link_ask_traffic; null from a sidecar that is too
+                        old */
 };
 
 enum sidecar_link_state {
@@ -42,8 +44,9 @@ enum sidecar_link_state sidecar_link_advance(struct sidecar_link *link);
 /* Waits until all that the sidecar has recorded so far is in the log, or cannot be. `id` is a sync's. */
 void sidecar_link_catch_up(struct sidecar_link *link, uint64_t id);
 
-/* It does not wait for room. */
+/* These do not wait for room. A sync's id is never 0. */
 bool sidecar_link_ask_sync(struct sidecar_link *link, uint64_t id);
+bool sidecar_link_ask_traffic(struct sidecar_link *link);
 
 /* These three are false if the sidecar does not take the command within a second. The first takes over
  * `fields`. */

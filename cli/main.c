@@ -40,6 +40,8 @@ static const struct command {
     {"grants", command_grants, "list the grants and denials that apply now"},
     {"revoke", command_revoke, "revoke a grant or a denial"},
     {"gateway", command_gateway, "run the gateway: a web page and an API for requests and grants"},
+    {"user", command_user, "add, list or remove the users of a team's gateway"},
+    {"login", command_login, "use a team's gateway"},
     {"gc", command_gc, "remove what a crash or a reboot has left"},
     {"doctor", command_doctor, "check that sandboxes work here, and say how to fix what fails"},
     {"proxy", command_proxy, "run the sidecar alone, in the foreground"},

@@ -3,6 +3,7 @@
 #include <inttypes.h>
 #include <string.h>
 
+#include "approval/client/login.h"
 #include "init/protocol.h"
 #include "policy/service.h"
 #include "program/message.h"
@@ -51,12 +52,10 @@ static bool means_the_host(const struct refusals_row *row)
 }
 
 /* NULL if the reason's own words are all that there is to say. */
-static const char *explain_inspection(const struct refusals_row *row, const char *cause, bool lasts)
+static const char *explain_inspection(const struct refusals_row *row, const char *cause)
 {
     switch (row->reason) {
     case REASON_REQUEST_NOT_ALLOWED:
-        if (lasts && row->request_id[0])
-            return arena_format("to allow it: postern approve %.8s --for once", row->request_id);
         return arena_format("%s. To allow it, add a rule to network.requests%s", cause,
                             row->path[0] ? "" : "; --audit-paths shows its path");
     case REASON_REQUEST_DENIED:
@@ -76,8 +75,22 @@ static const char *explain_inspection(const struct refusals_row *row, const char
     }
 }
 
-/* Requests and grants end with their sandbox, so they are of use only while it lasts. */
-static const char *explain(const struct refusals_row *row, const char *sandbox, bool lasts)
+/* NULL if no person has been asked. */
+static const char *advise_on_request(const struct refusals_row *row, const struct sandbox_state *state)
+{
+    const char *flags = login_flags_for(state->gateway_url, state->token_path);
+
+    if (!row->request_id[0] || means_the_host(row))
+        return NULL;
+    if (row->reason == REASON_DENIED_BY_USER)
+        return arena_format("to be asked again: postern revoke %.8s%s", row->request_id, flags);
+    if (row->reason != REASON_NOT_ALLOWED && row->reason != REASON_REQUEST_NOT_ALLOWED)
+        return NULL;
+    return arena_format("to allow it: postern approve %.8s%s%s", row->request_id,
+                        row->reason == REASON_NOT_ALLOWED ? "" : " --for once", flags);
+}
+
+static const char *explain(const struct refusals_row *row)
 {
     struct hostname name = {0};
 
@@ -86,7 +99,7 @@ static const char *explain(const struct refusals_row *row, const char *sandbox, 
     const char *cause = row->detail[0] ? row->detail : reason_facts(row->reason)->cause;
     bool is_name = hostname_parse(slice_of(row->host), &name) == HOSTNAME_VALID;
 
-    const char *of_inspection = explain_inspection(row, cause, lasts);
+    const char *of_inspection = explain_inspection(row, cause);
     if (of_inspection)
         return of_inspection;
     if (means_the_host(row))
@@ -100,10 +113,7 @@ static const char *explain(const struct refusals_row *row, const char *sandbox, 
         return arena_format("%s. Start it again, with a wider range", cause);
     if (row->reason == REASON_UNKNOWN_ADDRESS)
         return arena_format("%s. The client must look the name up again", cause);
-    if (row->reason == REASON_NOT_ALLOWED && lasts && row->request_id[0])
-        return arena_format("to allow it: postern approve %.8s", row->request_id);
-    if (row->reason == REASON_DENIED_BY_USER && lasts)
-        return arena_format("to be asked again: postern revoke %s %s", sandbox, name.text);
+
     if (row->reason == REASON_NOT_ALLOWED && is_name)
         return arena_format("to allow it: --allow %s", name.text);
     if (row->reason == REASON_ISOLATED && is_name)
@@ -117,15 +127,17 @@ static const char *explain(const struct refusals_row *row, const char *sandbox, 
     return flag ? arena_format("%s. If you trust it: %s", cause, flag) : cause;
 }
 
-static void print_row(const struct refusals_row *row, const char *sandbox, bool lasts)
+/* Requests and grants end with their sandbox, so they are of use only while it lasts. */
+static void print_row(const struct refusals_row *row, const struct sandbox_state *state, bool lasts)
 {
+    const char *advice = lasts ? advise_on_request(row, state) : NULL;
     const char *target = row->host[0]
                              ? arena_format("  %s%s%s:%u%.200s", row->method, row->method[0] ? " " : "",
                                             row->host, row->port, row->path)
                              : "  (no name)";
     const char *times = row->count > 1 ? arena_format(", %" PRIu64 " times", row->count) : "";
 
-    message_from(target, "%s%s; %s", row->reason_word, times, explain(row, sandbox, lasts));
+    message_from(target, "%s%s; %s", row->reason_word, times, advice ? advice : explain(row));
 }
 
 static bool is_set(const char *variable)
@@ -205,7 +217,7 @@ void summary_print(const struct sandbox_state *state, struct log_tail *tail, boo
     message("%s %s refused or failed:", counted(total, noun_for(&refusals, total)),
             total == 1 ? "was" : "were");
     for (size_t i = 0; i < refusals.row_count; i++)
-        print_row(&refusals.rows[i], state->name, lasts);
+        print_row(&refusals.rows[i], state, lasts);
     if (!state->has_upstream_proxy)
         suggest_upstream_proxy(&refusals);
     if (refusals.unwritten > 0)

@@ -52,6 +52,15 @@ static void read_ranges(struct config *config, const struct key *key, const stru
     }
 }
 
+bool address_types_add_ranges(struct address_ranges *ranges, struct address_ranges more)
+{
+    for (size_t i = 0; i < more.count; i++) {
+        if (!insert_range(ranges, more.items[i]))
+            return false;
+    }
+    return true;
+}
+
 static void describe_ranges(const struct key *key, const void *value, struct key_sink *sink)
 {
     const struct address_ranges *ranges = value;

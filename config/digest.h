@@ -6,3 +6,5 @@
 
 /* False when memory runs out. */
 MUST_USE bool digest_policy(const struct policy *policy, struct digest *digest);
+
+struct digest digest_base_rules(const struct base_rules *rules);

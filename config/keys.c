@@ -278,6 +278,7 @@ void keys_init_policy(struct policy *policy)
 
 void keys_free_policy(struct policy *policy)
 {
+    base_rules_free(&policy->base);
     for (const struct key *key = keys; key < keys + key_count; key++) {
         if (key->group == GROUP_POLICY && key->type->release)
             key->type->release((char *)policy + key->offset);

@@ -15,6 +15,11 @@ info:
     - `postern run`, `up` and `token` also need the `launcher` operations.
     - `postern approvals`, `approve`, `deny`, `grants` and `revoke` also need the `operator` operations.
 
+    The `summary` operations are optional: a 404 turns them off.
+
+    A person's token is the operator's, which may do everything, or a user's. teams.md has the roles. `x-roles` lists
+    those that may call an operation, and `x-roles-for-all` those that are not held to their own sandboxes.
+
     Later versions may add fields, so ignore those that you do not know. An HTTP request can have at most 16 KiB of
     request line and headers, and 512 KiB of body. Each connection carries one HTTP request. The body of every failure
     is an `Error`.
@@ -110,6 +115,7 @@ paths:
                 properties:
                   revision: {$ref: "#/components/schemas/Count"}
                   verdict: {$ref: "#/components/schemas/Verdict"}
+                  stopped_by: {description: Present once a person has stopped the sandbox., type: string}
                   decisions:
                     type: array
                     items:
@@ -149,17 +155,79 @@ paths:
                         decided_by: {type: string}
         default: {$ref: "#/components/responses/Error"}
 
+  /v1/sidecar/summary:
+    put:
+      tags: [summary]
+      operationId: reportSummary
+      summary: Report what the sandbox is, its traffic, and a digest of its latest records
+      description: |
+        Each part is optional, and is sent when it has changed. The gateway takes a summary every 2 s, after a burst of
+        ten. It cannot check what a summary says, but the sandbox and its owner come from the token.
+      security: [{sidecar: []}]
+      requestBody:
+        required: true
+        content:
+          application/json:
+            schema:
+              type: object
+              properties:
+                facts: {$ref: "#/components/schemas/Facts"}
+                traffic: {$ref: "#/components/schemas/Traffic"}
+                batch_id: {description: "Needed with `records`. A repeat of the last one is not stored again.", type: string}
+                records:
+                  description: |
+                    Audit records with `time`, `event`, and some of `decision`, `reason`, `would_deny`, `lost`, `host`,
+                    `port`, `grant`, `method`, `rule`, `target`, `program`, `operation` and `path`. One with `times`
+                    stands for that many.
+                  type: array
+                  maxItems: 256
+                  items: {type: object}
+      responses:
+        "200": {description: The summary was stored., content: {application/json: {schema: {type: object}}}}
+        default: {$ref: "#/components/responses/Error"}
+
+  /v1/base-policy:
+    get:
+      tags: [summary]
+      operationId: fetchBasePolicy
+      x-roles: [launcher, owner, viewer, approver, admin]
+      summary: Fetch the base policy, before a sandbox starts or is reloaded
+      description: A client whose token starts with `team-` starts nothing without this answer.
+      security: [{operator: []}, {sidecar: []}]
+      responses:
+        "200":
+          description: The gateway's base policy.
+          content:
+            application/json:
+              schema:
+                type: object
+                required: [text]
+                properties:
+                  text: {description: "Its file, or null if there is none.", type: [string, "null"]}
+                  user: {description: Whose token it is., type: [string, "null"]}
+        default: {$ref: "#/components/responses/Error"}
+
   /v1/gateway:
     get:
       tags: [launcher]
       operationId: describeGateway
-      summary: Check that the token is the operator's
+      x-roles: [launcher, owner, viewer, approver, admin]
+      summary: Check a person's token
       responses:
         "200":
-          description: The token is the operator's.
+          description: The token is valid.
           content:
             application/json:
-              schema: {type: object, required: [version], properties: {version: {type: string}}}
+              schema:
+                type: object
+                required: [version]
+                properties:
+                  version: {type: string}
+                  user: {type: string}
+                  roles: {$ref: "#/components/schemas/Roles"}
+                  team: {description: True if the gateway has users or a sign-in proxy., type: boolean}
+                  has_base_policy: {type: boolean}
+                  base_digest: {description: The SHA-256 of the base policy's file., type: [string, "null"]}
         default: {$ref: "#/components/responses/Error"}
 
   /v1/sandboxes/{instance}:
@@ -168,6 +236,8 @@ paths:
     put:
       tags: [launcher]
       operationId: enrolSandbox
+      x-roles: [launcher, owner, admin]
+      x-roles-for-all: [admin]
       summary: Register a sandbox, with the token that its sidecar will send
       description: Repeating the call changes nothing. A different token or name for a known instance gets a 409.
       requestBody:
@@ -189,7 +259,27 @@ paths:
     delete:
       tags: [launcher]
       operationId: endSandbox
+      x-roles: [launcher, owner, admin]
+      x-roles-for-all: [admin]
       summary: Mark a sandbox as ended, which also ends its token, requests and grants
+      responses:
+        "200": {$ref: "#/components/responses/Instance"}
+        default: {$ref: "#/components/responses/Error"}
+
+  /v1/sandboxes/{instance}/stop:
+    parameters:
+      - {name: instance, in: path, required: true, schema: {$ref: "#/components/schemas/Id"}}
+    post:
+      tags: [operator]
+      operationId: stopSandbox
+      x-roles: [launcher, owner, approver, admin]
+      x-roles-for-all: [approver, admin]
+      summary: Stop a sandbox
+      description: A launcher ends it. A sidecar that runs alone cuts its connections and lets nothing more through.
+      requestBody:
+        content:
+          application/json:
+            schema: {type: object, properties: {by: {$ref: "#/components/schemas/Signature"}}}
       responses:
         "200": {$ref: "#/components/responses/Instance"}
         default: {$ref: "#/components/responses/Error"}
@@ -198,16 +288,24 @@ paths:
     get:
       tags: [operator]
       operationId: listSandboxes
+      x-roles: [launcher, owner, viewer, approver, admin]
+      x-roles-for-all: [viewer, approver, admin]
       summary: List the sandboxes that have not ended
+      parameters:
+        - {name: details, in: query, description: "Adds `facts` and `traffic`, for at most 500.", schema: {type: boolean}}
+        - {name: limit, in: query, schema: {type: integer, minimum: 0}}
+        - $ref: "#/components/parameters/offset"
+        - $ref: "#/components/parameters/search"
       responses:
         "200":
-          description: The sandboxes, sorted by name. The launcher registers a sandbox when it has its first request.
+          description: The sandboxes, sorted by name. The launcher registers a sandbox with its first request, or after a second.
           content:
             application/json:
               schema:
                 type: object
                 required: [sandboxes]
                 properties:
+                  more: {type: boolean}
                   sandboxes:
                     type: array
                     items:
@@ -219,12 +317,19 @@ paths:
                         local: {type: boolean}
                         connected: {type: boolean}
                         undecided: {$ref: "#/components/schemas/Count"}
+                        owner: {type: string}
+                        enrolled_at: {type: [string, "null"], format: date-time}
+                        stopped_by: {type: [string, "null"]}
+                        frozen: {type: boolean}
+                        facts: {$ref: "#/components/schemas/Facts"}
+                        traffic: {$ref: "#/components/schemas/Traffic"}
         default: {$ref: "#/components/responses/Error"}
 
   /v1/changes:
     get:
       tags: [operator]
       operationId: awaitChange
+      x-roles: [launcher, owner, viewer, approver, admin]
       summary: Wait until any list may have changed
       parameters: [$ref: "#/components/parameters/after", $ref: "#/components/parameters/wait"]
       responses:
@@ -239,6 +344,8 @@ paths:
     get:
       tags: [operator]
       operationId: listRequests
+      x-roles: [launcher, owner, viewer, approver, admin]
+      x-roles-for-all: [viewer, approver, admin]
       summary: List the pending requests of connected sidecars
       description: |
         The list has the oldest request of every sandbox first, then the second oldest of every sandbox, and so on.
@@ -246,6 +353,9 @@ paths:
       parameters:
         - $ref: "#/components/parameters/sandbox"
         - $ref: "#/components/parameters/limit"
+        - $ref: "#/components/parameters/offset"
+        - $ref: "#/components/parameters/search"
+        - {name: counts, in: query, description: Adds `undecided`., schema: {type: boolean}}
         - {name: per_sandbox, in: query, schema: {type: integer, minimum: 0, maximum: 2000}}
       responses:
         "200": {$ref: "#/components/responses/Listing"}
@@ -255,6 +365,8 @@ paths:
     get:
       tags: [operator]
       operationId: describeRequest
+      x-roles: [launcher, owner, viewer, approver, admin]
+      x-roles-for-all: [viewer, approver, admin]
       summary: Show one request, decided or not
       parameters: [$ref: "#/components/parameters/id"]
       responses:
@@ -265,6 +377,8 @@ paths:
     post:
       tags: [operator]
       operationId: decide
+      x-roles: [owner, approver, admin]
+      x-roles-for-all: [approver, admin]
       summary: Decide a request
       description: |
         The gateway answers when the decision is on disk. Repeating the same decision changes nothing, and does not
@@ -285,14 +399,59 @@ paths:
         "200": {$ref: "#/components/responses/Request"}
         default: {$ref: "#/components/responses/Error"}
 
+  /v1/requests/{id}/revocation:
+    post:
+      tags: [operator]
+      operationId: revokeOne
+      x-roles: [owner, approver, admin]
+      x-roles-for-all: [approver, admin]
+      summary: Revoke this one grant or denial
+      description: The connections that it allowed are closed. Repeating the call changes nothing.
+      parameters: [$ref: "#/components/parameters/id"]
+      requestBody:
+        content:
+          application/json:
+            schema: {type: object, properties: {by: {$ref: "#/components/schemas/Signature"}}}
+      responses:
+        "200": {$ref: "#/components/responses/Request"}
+        default: {$ref: "#/components/responses/Error"}
+
+  /v1/requests/{id}/undo:
+    post:
+      tags: [operator]
+      operationId: undo
+      x-roles: [owner, approver, admin]
+      x-roles-for-all: [approver, admin]
+      summary: Undo a denial or a revocation
+      description: |
+        The answer is a request with a new ID: the card again after a denial, and the decision again after a
+        revocation. A temporary grant keeps its old end. Repeating the call changes nothing.
+      parameters: [$ref: "#/components/parameters/id"]
+      requestBody:
+        required: true
+        content:
+          application/json:
+            schema:
+              type: object
+              required: [of]
+              properties:
+                of: {enum: [denial, revocation]}
+                by: {$ref: "#/components/schemas/Signature"}
+      responses:
+        "200": {$ref: "#/components/responses/Request"}
+        default: {$ref: "#/components/responses/Error"}
+
   /v1/revocations:
     post:
       tags: [operator]
       operationId: revoke
+      x-roles: [owner, approver, admin]
+      x-roles-for-all: [approver, admin]
       summary: Revoke a sandbox's grants and denials for a host
       description: |
         The connections that a revoked grant allowed are closed, even if the grant has expired. If there is nothing to
-        revoke, the answer is a 404. With `method` and `path`, only the decisions about those are revoked.
+        revoke, the answer is a 404. With `method` and `path`, only the decisions about those are revoked. If the
+        name fits several sandboxes that have such a decision, the answer is a 409.
       requestBody:
         required: true
         content:
@@ -338,6 +497,8 @@ paths:
     get:
       tags: [operator]
       operationId: listFreezes
+      x-roles: [launcher, owner, viewer, approver, admin]
+      x-roles-for-all: [viewer, approver, admin]
       summary: List the frozen sandboxes whose supervisors are connected
       responses:
         "200":
@@ -357,6 +518,7 @@ paths:
                         freeze_id: {$ref: "#/components/schemas/Id"}
                         sandbox: {$ref: "#/components/schemas/Name"}
                         instance: {$ref: "#/components/schemas/Id"}
+                        owner: {type: string}
                         violations: {$ref: "#/components/schemas/Count"}
                         trail: {$ref: "#/components/schemas/Trail"}
                         verdict: {enum: [resume, stop, null]}
@@ -368,6 +530,8 @@ paths:
     post:
       tags: [operator]
       operationId: giveVerdict
+      x-roles: [owner, approver, admin]
+      x-roles-for-all: [approver, admin]
       summary: Resume or stop a frozen sandbox
       description: |
         Repeating the same verdict changes nothing. The opposite verdict gets a 409. After the verdict has taken
@@ -392,8 +556,18 @@ paths:
     get:
       tags: [operator]
       operationId: listGrants
+      x-roles: [launcher, owner, viewer, approver, admin]
+      x-roles-for-all: [viewer, approver, admin]
       summary: List the decisions in force, with grants before denials and the newest first
-      parameters: [$ref: "#/components/parameters/sandbox", $ref: "#/components/parameters/limit"]
+      parameters:
+        - $ref: "#/components/parameters/sandbox"
+        - $ref: "#/components/parameters/limit"
+        - $ref: "#/components/parameters/offset"
+        - $ref: "#/components/parameters/search"
+        - name: in_use
+          in: query
+          description: Adds the grants that have run out while their connections are still open.
+          schema: {type: boolean}
       responses:
         "200": {$ref: "#/components/responses/Listing"}
         default: {$ref: "#/components/responses/Error"}
@@ -402,8 +576,14 @@ paths:
     get:
       tags: [operator]
       operationId: listHistory
+      x-roles: [launcher, owner, viewer, approver, admin]
+      x-roles-for-all: [viewer, approver, admin]
       summary: List the decided requests, newest first (100 of them, unless `limit` is given)
-      parameters: [$ref: "#/components/parameters/sandbox", $ref: "#/components/parameters/limit"]
+      parameters:
+        - $ref: "#/components/parameters/sandbox"
+        - $ref: "#/components/parameters/limit"
+        - $ref: "#/components/parameters/offset"
+        - $ref: "#/components/parameters/search"
       responses:
         "200": {$ref: "#/components/responses/Listing"}
         default: {$ref: "#/components/responses/Error"}
@@ -412,9 +592,12 @@ paths:
     get:
       tags: [operator]
       operationId: surveyActivity
-      summary: Count the connections in the audit logs of the gateway's state folder
+      x-roles: [launcher, owner, viewer, approver, admin]
+      x-roles-for-all: [viewer, approver, admin]
+      summary: Count the connections in the audit logs on the gateway's machine, and in the summaries
       description: |
-        The parameters are the filters of `postern audit`. If reading the logs takes more than 25 s, the answer is a 503.
+        The first six parameters are the filters of `postern audit`. The gateway keeps an index of the logs. If bringing
+        that up to date takes more than 25 s, the answer is a 503.
       parameters:
         - {name: sandbox, in: query, schema: {type: string}}
         - {name: host, in: query, schema: {type: string}}
@@ -422,6 +605,10 @@ paths:
         - {name: denied, in: query, schema: {type: boolean}}
         - {name: since, in: query, schema: {type: string, default: 24h}}
         - {name: until, in: query, schema: {type: string, default: 0s}}
+        - {name: search, in: query, description: "A part of HOST:PORT.", schema: {type: string}}
+        - {name: hosts, in: query, schema: {type: integer, maximum: 1000, default: 10}}
+        - {name: records, in: query, schema: {type: integer, maximum: 1000, default: 50}}
+        - {name: partial, in: query, description: "Index for only 0.1 s, and see `bytes_left`.", schema: {type: boolean}}
       responses:
         "200":
           description: The counts for the period, which is divided into 48 equal buckets.
@@ -441,7 +628,20 @@ paths:
                       properties:
                         allowed: {description: Allowed connections that are not marked `would_deny`., type: integer}
                         would_deny: {$ref: "#/components/schemas/Count"}
-                        denied: {description: Connections and single requests that were refused or cut., type: integer}
+                        denied: {description: Connections that were refused., type: integer}
+                        cut: {description: Allowed connections that the policy then ended., type: integer}
+                        requests_refused: {description: Single requests that were refused., type: integer}
+                  totals:
+                    description: As in `postern audit --summary`. So here `allowed` includes `would_deny`.
+                    type: object
+                    properties:
+                      allowed: {$ref: "#/components/schemas/Count"}
+                      would_deny: {$ref: "#/components/schemas/Count"}
+                      denied: {$ref: "#/components/schemas/Count"}
+                      cut: {$ref: "#/components/schemas/Count"}
+                      requests: {$ref: "#/components/schemas/Count"}
+                      requests_refused: {$ref: "#/components/schemas/Count"}
+                      other_refusals: {description: Of commands and file calls., type: integer}
                   top_denied:
                     type: array
                     items:
@@ -450,15 +650,84 @@ paths:
                         host: {type: string}
                         count: {$ref: "#/components/schemas/Count"}
                         reason: {description: "A refusal reason, `would_deny`, or `several`.", type: string}
-                  recent: {description: "The last 50 audit records, newest first.", type: array, items: {type: object}}
+                  denied_hosts: {description: How many hosts were ranked for `top_denied`., type: integer}
+                  unranked: {description: Refusals of further hosts. With any the ranking may be wrong., type: integer}
+                  records: {description: How many records match., type: integer}
+                  bytes: {description: The size of the logs., type: integer}
+                  bytes_left: {description: How much of that is not counted yet., type: integer}
+                  recent: {description: "The last audit records, newest first.", type: array, items: {type: object}}
                   lost: {description: The number of dropped records that `gap` records report., type: integer}
                   pruned: {description: The number of log files that were removed because of the size limit., type: integer}
                   unread: {description: The number of lines and files that could not be read., type: integer}
         default: {$ref: "#/components/responses/Error"}
 
+  /v1/users:
+    get:
+      tags: [admin]
+      operationId: listUsers
+      x-roles: [admin]
+      summary: List the users, without the operator
+      responses:
+        "200":
+          description: The users, sorted by name.
+          content:
+            application/json:
+              schema: {type: object, required: [users], properties: {users: {type: array, items: {$ref: "#/components/schemas/User"}}}}
+        default: {$ref: "#/components/responses/Error"}
+
+  /v1/users/{name}:
+    parameters:
+      - {name: name, in: path, required: true, schema: {type: string, pattern: "^[A-Za-z0-9._@+-]{1,64}$"}}
+    put:
+      tags: [admin]
+      operationId: addUser
+      x-roles: [admin]
+      summary: Add a user, with a token that the caller has made
+      requestBody:
+        required: true
+        content:
+          application/json:
+            schema:
+              type: object
+              required: [token, roles]
+              properties:
+                token: {type: string, pattern: "^team-[A-Za-z0-9._~+/=-]{27,507}$"}
+                roles: {$ref: "#/components/schemas/Roles"}
+      responses:
+        "200": {description: The user., content: {application/json: {schema: {$ref: "#/components/schemas/User"}}}}
+        default: {$ref: "#/components/responses/Error"}
+    delete:
+      tags: [admin]
+      operationId: removeUser
+      x-roles: [admin]
+      summary: Remove a user, and end the tokens, requests and grants of their sandboxes
+      responses:
+        "200": {description: The user., content: {application/json: {schema: {$ref: "#/components/schemas/User"}}}}
+        default: {$ref: "#/components/responses/Error"}
+
+  /metrics:
+    get:
+      tags: [monitoring]
+      operationId: readMetrics
+      x-roles: [viewer, approver, admin]
+      summary: Counts for Prometheus
+      responses:
+        "200": {description: The counts. They name no sandbox and no host., content: {text/plain: {}}}
+        default: {$ref: "#/components/responses/Error"}
+
+  /healthz:
+    get:
+      tags: [monitoring]
+      operationId: checkHealth
+      summary: Whether the gateway can store decisions and read its base policy
+      security: []
+      responses:
+        "200": {description: It can., content: {text/plain: {}}}
+        "503": {description: It cannot., content: {text/plain: {}}}
+
 components:
   securitySchemes:
-    operator: {type: http, scheme: bearer, description: The operator's token. It is in the gateway's state folder.}
+    operator: {type: http, scheme: bearer, description: "The operator's token, from the gateway's state folder, or a user's."}
     sidecar: {type: http, scheme: bearer, description: The token with which one sandbox was registered.}
 
   parameters:
@@ -470,6 +739,8 @@ components:
       schema: {type: integer, minimum: 0, default: 0}
     sandbox: {name: sandbox, in: query, description: A sandbox's name or instance., schema: {type: string}}
     limit: {name: limit, in: query, schema: {type: integer, minimum: 0, maximum: 2000}}
+    offset: {name: offset, in: query, schema: {type: integer, minimum: 0, default: 0}}
+    search: {name: search, in: query, description: "A part of a sandbox's, host's or person's name.", schema: {type: string}}
     id:
       name: id
       in: path
@@ -501,18 +772,20 @@ components:
             properties:
               requests: {type: array, items: {$ref: "#/components/schemas/Request"}}
               more: {description: True if the limit left out some requests., type: boolean}
+              undecided: {description: "How many requests wait, by instance.", type: object}
     Error:
       description: |
         The call failed. Each status has these values of `error`:
 
         - 400: `bad_request`
         - 401: `bad_token`
-        - 403: `wrong_token` (the call needs the other kind of token), `bad_host`, `cross_site`
+        - 403: `wrong_token` (the call needs the other kind of token), `forbidden` (no role permits it), `base_policy`,
+          `bad_host`, `cross_site`
         - 404: `no_route`, `not_found`
         - 409: `conflict`, `ambiguous`
         - 413: `too_large`
-        - 429: `too_many_calls` (8 calls with this sidecar token are already waiting)
-        - 503: `storage`, `overloaded`
+        - 429: `too_many_calls` (8 calls with this sidecar token are already waiting, or summaries come too fast)
+        - 503: `storage`, `overloaded`, `base_policy` (it cannot be read)
       content:
         application/json:
           schema:
@@ -521,10 +794,46 @@ components:
             properties:
               error:
                 enum: [bad_request, bad_token, wrong_token, bad_host, cross_site, no_route, not_found, conflict,
-                       ambiguous, too_large, too_many_calls, storage, overloaded]
+                       ambiguous, too_large, too_many_calls, storage, overloaded, forbidden, base_policy]
               message: {description: An explanation for people to read., type: string}
 
   schemas:
+    Roles: {type: array, items: {enum: [launcher, owner, viewer, approver, admin]}}
+    User:
+      type: object
+      required: [name]
+      properties:
+        name: {type: string}
+        roles: {$ref: "#/components/schemas/Roles"}
+        created_at: {type: string, format: date-time}
+    Facts:
+      description: What a sidecar says of its sandbox. It is untrusted, and each text has at most 600 bytes.
+      type: [object, "null"]
+      properties:
+        machine: {type: [string, "null"]}
+        launched_by: {description: The account on that machine., type: [string, "null"]}
+        image: {type: [string, "null"]}
+        labels: {type: array, maxItems: 32, items: {type: string}}
+        policy: {description: Lines for people to read., type: array, maxItems: 32, items: {type: string}}
+        base_digest: {description: Of the gateway's base policy that it runs under., type: [string, "null"]}
+        stops: {description: "What Stop ends: `sandbox`, or only its `network`.", type: [string, "null"]}
+    Traffic:
+      type: [object, "null"]
+      required: [connections, bytes_up, bytes_down]
+      properties:
+        connections: {description: How many are open., type: integer, minimum: 0}
+        bytes_up: {$ref: "#/components/schemas/Count"}
+        bytes_down: {$ref: "#/components/schemas/Count"}
+        open:
+          type: array
+          maxItems: 32
+          items:
+            type: object
+            properties:
+              host: {type: string}
+              port: {$ref: "#/components/schemas/Count"}
+              connections: {$ref: "#/components/schemas/Count"}
+              request_id: {description: Of the grant that allowed them., type: [string, "null"]}
     Trail:
       description: The last violations, oldest first. `what` is untrusted text from the sandbox.
       type: array
@@ -552,7 +861,12 @@ components:
     Port: {type: integer, minimum: 1, maximum: 65535}
     Count: {type: integer, minimum: 0}
     Ttl: {description: How many seconds a temporary grant lasts., type: integer, minimum: 30, maximum: 3600}
-    Signature: {description: "Who decides. The gateway does not verify it.", type: string, pattern: "^[ -~]{1,64}$"}
+    Signature:
+      description: |
+        Who decides. It counts only with the operator's token, and on a team's gateway it is stored as
+        `operator, as NAME`. A user's name comes from the token.
+      type: string
+      pattern: "^[ -~]{1,64}$"
     Request:
       type: object
       required: [request_id, sandbox, instance, connected, host, port, domain, punycode, unicode_host, resembles,
@@ -562,6 +876,7 @@ components:
         request_id: {$ref: "#/components/schemas/Id"}
         sandbox: {$ref: "#/components/schemas/Name"}
         instance: {$ref: "#/components/schemas/Id"}
+        owner: {description: The user who registered the sandbox., type: string}
         connected: {description: True if the sandbox's sidecar has called in the last few seconds., type: boolean}
         host: {$ref: "#/components/schemas/Host"}
         port: {$ref: "#/components/schemas/Port"}
@@ -570,7 +885,7 @@ components:
         domain: {description: The registrable domain of the host., type: string}
         punycode: {type: boolean}
         unicode_host: {description: The Unicode form of a valid punycode name., type: [string, "null"]}
-        resembles: {description: An allow rule that the host could be mistaken for., type: [string, "null"]}
+        resembles: {description: An allow rule or a granted name that the host could be mistaken for., type: [string, "null"]}
         attempts: {$ref: "#/components/schemas/Count"}
         waiting: {description: How many connections are waiting for the decision., type: integer, minimum: 0}
         created_at: {type: string, format: date-time}
@@ -585,3 +900,5 @@ components:
         revoked_by: {type: [string, "null"]}
         revoked_at: {type: [string, "null"], format: date-time}
         seconds_left: {description: The remaining time of an active temporary grant., type: [integer, "null"]}
+        expires_at: {type: [string, "null"], format: date-time}
+        open_connections: {description: Those that this grant has allowed., type: integer, minimum: 0}

@@ -41,16 +41,21 @@ static bool on_token_refused(struct gateway_sync *sync)
     return true;
 }
 
+static void on_summary_due(struct gateway_sync *sync)
+{
+    gateway_sync_summarise(sync, NULL);
+}
+
 static struct received answer_with(struct slice answer, bool splits)
 {
-    static const struct gateway_sync_hooks hooks = {.on_decision = on_decision,
-                                                    .on_token_refused = on_token_refused};
+    static const struct gateway_sync_hooks hooks = {
+        .on_decision = on_decision, .on_token_refused = on_token_refused, .on_summary_due = on_summary_due};
     struct gateway_sync sync = {.hooks = &hooks, .remote = &endpoint, .policy_summary = json_object()};
     struct writer request = {0};
 
     received = (struct received){0};
     HOLDS(gateway_endpoint_start(&endpoint, &loop, NULL, &(struct error){0}));
-    gateway_sync_start(&sync);
+    gateway_sync_start(&sync, &(struct policy){0});
     gateway_sync_wake(&sync);
     scratch_settle(&loop);
     int fd = accept4(listener, NULL, NULL, SOCK_CLOEXEC);

@@ -4,6 +4,7 @@
  * next line the body.
  */
 #include "approval/gateway/api/router.h"
+#include "approval/gateway/host_facts.h"
 #include "base/sha256.h"
 #include "fuzz/oracle.h"
 #include "fuzz/scratch.h"
@@ -18,8 +19,13 @@
 #define OPERATOR_TOKEN "oooooooooooooooooooooooooooooooo"
 #define SIDECAR_TOKEN "ssssssssssssssssssssssssssssssss"
 
+static bool is_alive(const char *instance)
+{
+    return instance != NULL;
+}
+
 static struct database database;
-static struct gateway_options options = {.token = OPERATOR_TOKEN};
+static struct gateway_options options = {.token = OPERATOR_TOKEN, .is_alive = is_alive};
 static struct gateway gateway = {.options = &options, .database = &database};
 static const char *socket_path;
 
@@ -30,11 +36,15 @@ static void start(void)
 
     signal(SIGPIPE, SIG_IGN);
     socket_path = scratch_path("gateway.sock");
-    options.log_folder = scratch_path("logs");
+    options.logs = (struct log_folders){scratch_path("logs"), scratch_path("links"),
+                                        scratch_path("summaries"), scratch_path("indexes")};
+    gateway.summaries.folder = options.logs.summaries;
     gateway.instances_to_notify = json_object();
-    HOLDS(mkdir(options.log_folder, 0700) == 0 &&
+    HOLDS(mkdir(options.logs.summaries, 0700) == 0 &&
           bind(tcp, (struct sockaddr *)&loopback, sizeof loopback) == 0);
     HOLDS(database_open(&database, ":memory:", &(struct error){0}) && uv_loop_init(&gateway.loop) == 0);
+    host_facts_load();
+    jobs_init(&gateway.jobs, &gateway.loop);
     server_start(&gateway.server, &gateway.loop, &router_hooks, tcp,
                  unix_socket_listen(socket_path, SOCK_STREAM));
 }
@@ -47,9 +57,13 @@ static void empty_database(void)
     database_run(&database, "DELETE FROM requests", NULL);
     database_run(&database, "DELETE FROM freezes", NULL);
     database_run(&database, "DELETE FROM connected", NULL);
+    database_run(&database, "DELETE FROM traffic", NULL);
+    database_run(&database, "DELETE FROM users", NULL);
     database_run(&database, "DELETE FROM sandboxes", NULL);
     database_run(&database,
-                 "INSERT INTO sandboxes VALUES (printf('%.32c', '1'), 'box', :digest, 0, 0, now())", values);
+                 "INSERT INTO sandboxes (instance, name, token_digest, is_local, seen_at) VALUES "
+                 "(printf('%.32c', '1'), 'box', :digest, 0, now())",
+                 values);
     HOLDS(database_commit(&database));
 }
 
@@ -59,7 +73,8 @@ static json_int_t count_operator_changes(void)
     database_begin(&database, DURABILITY_NORMAL);
     json_t *row = database_row(&database,
                                "SELECT (SELECT count(decision) FROM requests) + (SELECT count(verdict) FROM "
-                               "freezes) + (SELECT abs(count(token_digest) - 1) FROM sandboxes) AS count",
+                               "freezes) + (SELECT abs(count(token_digest) - 1) + count(stopped_by) FROM "
+                               "sandboxes) + (SELECT count(*) FROM users) AS count",
                                NULL);
     json_int_t count = json_number_at(row, "count");
 
@@ -107,7 +122,7 @@ static bool make_call(struct slice part)
 
     scratch_settle(&gateway.loop);
     scratch_send(&gateway.loop, fd, call, part.length % 4 == 0);
-    while (gateway.activity_job)
+    while (gateway.loop.active_reqs.count > 0)
         uv_run(&gateway.loop, UV_RUN_ONCE);
     scratch_receive(fd, &texts[1]);
     close(fd);

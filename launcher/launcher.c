@@ -12,6 +12,7 @@
 #include <time.h>
 #include <unistd.h>
 
+#include "approval/client/local_gateway.h"
 #include "base/clock.h"
 #include "base/notice.h"
 #include "channel/channel.h"
@@ -23,6 +24,7 @@
 #include "launcher/removal.h"
 #include "launcher/surroundings/surroundings.h"
 #include "launcher/trust/trust_folder.h"
+#include "net/tcp_listen.h"
 #include "sandbox/control/control_client.h"
 #include "sandbox/host_ports.h"
 #include "sandbox/spec_digest.h"
@@ -182,10 +184,28 @@ static bool await_start(struct launch *launch, struct error *error)
     return launch->state != NULL;
 }
 
-static void warn_of_logout(void)
+/* An engine publishes only a port that it is given, so one is chosen here. */
+static bool choose_metrics_port(struct sandbox *sandbox, struct error *error)
 {
-    const struct passwd *account = getpwuid(getuid());
-    const char *risk = logout_risk("", account ? arena_string(account->pw_name) : "?");
+    union socket_address *address = &sandbox->spec->metrics;
+
+    if (!sandbox->spec->has_metrics || address->ipv4.sin_port)
+        return true;
+    int fd = tcp_listen_bind(address);
+
+    if (fd < 0 || getsockname(fd, &address->any, &(socklen_t){sizeof *address}) != 0)
+        error_add(error, "cannot serve the metrics on %s: %s", socket_address_format(address).text,
+                  strerror(errno));
+    else
+        notice("the metrics are at http://%s/metrics", socket_address_format(address).text);
+    close(fd);
+    sandbox->state.metrics_port = ntohs(address->ipv4.sin_port);
+    return sandbox->state.metrics_port != 0;
+}
+
+static void warn_of_logout(const struct spec *spec)
+{
+    const char *risk = logout_risk("", spec->launched_by);
 
     if (risk)
         notice("warning: this sandbox ends when you log out, because %s", risk);
@@ -198,8 +218,10 @@ bool launcher_start(struct launch *launch, struct error *error)
     struct log_file log;
 
     reserve_fill();
-    if (!log_file_open(&log, sandbox->spec, error))
+    if (!choose_metrics_port(sandbox, error) || !log_file_open(&log, sandbox->spec, error))
         return false;
+    if (sandbox->spec->audit_path && !sandbox->spec->gateway && !log.has_no_name)
+        local_gateway_link_log(sandbox->spec->audit_path);
     sandbox->state.created = time_now();
     sandbox->state.created_ms = clock_ms(CLOCK_REALTIME);
     sandbox->alive_lock = locks_take_instance(sandbox->state.instance, error);
@@ -221,7 +243,7 @@ bool launcher_start(struct launch *launch, struct error *error)
     }
     if (sandbox->spec->is_detached) {
         sandbox->spec->has_private_workspace = false; /* it is now for `down` to tidy */
-        warn_of_logout();
+        warn_of_logout(sandbox->spec);
     } else {
         launch->tail = log_tail_open(launch->state->audit_path);
     }

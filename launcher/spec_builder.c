@@ -3,7 +3,8 @@
 #include <errno.h>
 #include <string.h>
 
-#include "approval/client/gateway_endpoint.h"
+#include "approval/client/login.h"
+#include "launcher/base_policies.h"
 #include "launcher/policy_review.h"
 #include "launcher/presets.h"
 #include "launcher/replaced_policy.h"
@@ -12,6 +13,7 @@
 #include "sandbox/local/view.h"
 #include "sandbox/secrets.h"
 #include "sandbox/state.h"
+#include "system/account.h"
 #include "system/path.h"
 #include "system/state_folder.h"
 
@@ -48,9 +50,13 @@ static bool load(const struct policy_source *source, struct spec *spec, struct e
     return true;
 }
 
-static bool resolve_gateway(struct spec *spec, struct error *error)
+static bool resolve_gateway(const struct spec_request *request, struct spec *spec, struct error *error)
 {
-    const struct settings *settings = &spec->settings;
+    struct settings *settings = &spec->settings;
+
+    if (request->purpose != SPEC_FOR_A_CHECK &&
+        !login_fill(&settings->gateway_url, &settings->token_path, error))
+        return false;
 
     if (!settings->gateway_url && !settings->token_path)
         return true;
@@ -58,6 +64,18 @@ static bool resolve_gateway(struct spec *spec, struct error *error)
     spec->gateway = gateway;
     return gateway_endpoint_parse(gateway, settings->gateway_url, settings->token_path, error) &&
            gateway_endpoint_shield(gateway, &spec->policy, error);
+}
+
+static bool resolve_base(struct spec *spec, struct error *error)
+{
+    struct fetched_base fetched;
+
+    if (!base_policies_apply(spec->gateway, &spec->policy, &spec->settings, &fetched, error))
+        return false;
+    spec->owner = fetched.user;
+    snprintf(spec->base_digest.text, sizeof spec->base_digest.text, "%s",
+             fetched.digest ? fetched.digest : "");
+    return true;
 }
 
 static bool resolve_addresses(struct spec *spec, struct error *error)
@@ -143,6 +161,7 @@ bool spec_builder_build(const struct spec_request *request, struct spec *spec, s
         .is_for_one_command =
             request->purpose == SPEC_FOR_ONE_COMMAND || request->purpose == SPEC_FOR_A_CHECK,
         .background_command = request->background_command,
+        .launched_by = account_name(),
     };
     if (!load(&request->source, spec, error) || !name_sandbox(request, spec, error))
         return false;
@@ -153,11 +172,11 @@ bool spec_builder_build(const struct spec_request *request, struct spec *spec, s
 
     secrets_hide(&spec->policy.secrets, request->purpose == SPEC_FOR_A_CLIENT);
 
-    bool is_right = resolve_gateway(spec, error);
+    bool is_right = resolve_gateway(request, spec, error);
     is_right &= resolve_addresses(spec, error);
     is_right &= resolve_log(spec, error);
     is_right &= resolve_mounts(request, spec, error) && resolve_presets(spec, error);
-    return is_right && resolve_home(spec, error);
+    return is_right && resolve_base(spec, error) && resolve_home(spec, error);
 }
 
 void spec_builder_free(struct spec *spec)

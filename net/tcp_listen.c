@@ -23,12 +23,13 @@ bool tcp_listen_parse_fixed(const char *flag, const char *text, union socket_add
 {
     if (!tcp_listen_parse(flag, text, 0, address, error))
         return false;
-    if (address->ipv4.sin_port && !socket_address_is_everywhere(address))
+    if ((address->ipv4.sin_port || slice_equals(slice_tail(slice_of(text), ':'), "0")) &&
+        !socket_address_is_everywhere(address))
         return true;
-    return error_add(
-        error,
-        "%s cannot be \"%s\": give a port, and one address that no sandbox reaches, like 127.0.0.1:9090",
-        flag, text);
+    return error_add(error,
+                     "%s cannot be \"%s\": give a port (0 for any), and one address that no sandbox reaches, "
+                     "like 127.0.0.1:9090",
+                     flag, text);
 }
 
 int tcp_listen_bind(const union socket_address *address)

@@ -107,6 +107,9 @@ struct verdict policy_decide(const struct policy *policy, const struct target *t
         (open_for == PROTOCOL_OTHER || (protocol != open_for && protocol != PROTOCOL_TUNNEL)))
         return (struct verdict){.reason = REASON_PORT_NOT_ALLOWED};
 
+    if (base_rules_forbid(&policy->base, target))
+        return (struct verdict){.reason = REASON_BASE_POLICY};
+
     struct verdict verdict = {.protocol = protocol == PROTOCOL_HTTP ? protocol : open_for};
     verdict.rule = target->is_literal ? NULL : ruleset_match(&policy->deny, &target->host);
     if (verdict.rule)

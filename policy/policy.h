@@ -1,6 +1,7 @@
 /* The `network` block as values, and the decision that it makes about a target. */
 #pragma once
 
+#include "policy/base_rules.h"
 #include "policy/inside.h"
 #include "policy/reason.h"
 #include "policy/request_rules.h"
@@ -65,6 +66,7 @@ struct policy {
     bool audits_paths;
     struct inside_policy inside;
     struct address_ranges denied_addresses;
+    struct base_rules base; /* it has no key, so that no file can loosen it */
 };
 
 /* A name that a rule or a grant allows. Only a verdict holds one, and the resolver takes nothing else. */

@@ -16,6 +16,10 @@ static int run(struct options *options)
         message_error(&error);
         return is_healthy ? EXIT_SUCCESS : EXIT_FAILURE;
     }
+    if (!options_fetch_base(options, &error)) {
+        message_error(&error);
+        return EXIT_FAILURE;
+    }
     if (!(options->has_channel ? setup_read(options, &policy, &error)
                                : options_load_policy(options, &policy, &error))) {
         message_error(&error);

@@ -3,6 +3,7 @@
 
 #include "approval/client/gateway_endpoint.h"
 #include "audit/record.h"
+#include "base/sha256.h"
 #include "config/settings.h"
 #include "git/plan.h"
 #include "net/socket_address.h"
@@ -38,6 +39,9 @@ struct spec {
     struct log_retention log_retention;
 
     const struct gateway_endpoint *gateway; /* from --gateway; without it, this user's own */
+    const char *owner;                      /* the user whose token that is, on a team's gateway */
+    const char *launched_by;                /* on this machine */
+    struct digest base_digest;              /* of the gateway's base policy */
     bool asks;                              /* there is a gateway already, and the policy prompts */
 
     const char *image;

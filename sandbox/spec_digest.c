@@ -1,6 +1,7 @@
 #include "sandbox/spec_digest.h"
 
 #include "base/sha256.h"
+#include "config/digest.h"
 #include "config/keys.h"
 #include "system/path.h"
 
@@ -120,6 +121,8 @@ struct string_list spec_digest_parts(const struct spec *spec)
     keys_describe(&spec->policy, &spec->settings, &joining.sink);
     finish_part(&joining);
     INVARIANT(!joining.sink.has_failed);
+    if (!base_rules_are_empty(&spec->policy.base))
+        add_part(&joining.parts, "base policy", digest_base_rules(&spec->policy.base).text);
     return string_list_sorted(joining.parts);
 }
 

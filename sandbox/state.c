@@ -347,7 +347,7 @@ const char *state_status_word(enum sandbox_status status)
 json_t *state_public_json(const struct sandbox_state *state)
 {
     /* clang-format off */
-    return json_pack("{ss ss ss ss ss sb ss? ss ss ss ss so ss? so? so}",
+    return json_pack("{ss ss ss ss ss sb ss? ss ss ss ss so ss? so? so so?}",
         "status", status_words[state_status(state)],
         "name", state->name,
         "instance", state->instance,
@@ -362,6 +362,7 @@ json_t *state_public_json(const struct sandbox_state *state)
         "published", published_json(state),
         "token", state->token,
         "supervisor", state->supervisor ? json_integer(state->supervisor) : NULL,
-        "labels", json_from_entries(state->labels));
+        "labels", json_from_entries(state->labels),
+        "metrics_port", state->metrics_port ? json_integer(state->metrics_port) : NULL);
     /* clang-format on */
 }

@@ -219,13 +219,16 @@ static bool write_request(struct writer *request, const struct gateway_endpoint 
 {
     size_t size = plan.body ? json_dumpb(plan.body, NULL, 0, JSON_COMPACT) : 0;
 
+    const char *token = plan.token ? plan.token : endpoint->token.text;
+
     if (!writer_grow(request, size + strlen(plan.route) + strlen(endpoint->path) + 2 * KIB))
         return false;
+    writer_format(request, "%s %s%s HTTP/1.1\r\nHost: %s\r\n", plan.method,
+                  endpoint->is_unix ? "" : endpoint->path, plan.route, endpoint->authority);
+    if (token[0])
+        writer_format(request, "Authorization: Bearer %s\r\n", token);
     writer_format(request,
-                  "%s %s%s HTTP/1.1\r\nHost: %s\r\nAuthorization: Bearer %s\r\nConnection: close\r\n"
-                  "Content-Type: application/json\r\nContent-Length: %zu\r\n\r\n",
-                  plan.method, endpoint->is_unix ? "" : endpoint->path, plan.route, endpoint->authority,
-                  plan.token ? plan.token : endpoint->token.text, size);
+                  "Connection: close\r\nContent-Type: application/json\r\nContent-Length: %zu\r\n\r\n", size);
     if (plan.body)
         request->length += json_dumpb(plan.body, request->data + request->length, size, JSON_COMPACT);
     return !request->failed;
@@ -285,7 +288,7 @@ struct gateway_call_result gateway_call_and_wait(const struct gateway_endpoint *
     sighandler_t on_broken_pipe = signal(SIGPIPE, SIG_IGN); /* OpenSSL writes without MSG_NOSIGNAL */
 
     INVARIANT(uv_loop_init(&blocking_call.loop) == 0);
-    if (!gateway_endpoint_start(&started, &blocking_call.loop, NULL, &error)) {
+    if (!gateway_endpoint_start(&started, &blocking_call.loop, plan.dns_server, &error)) {
         snprintf(blocking_call.result.failure, sizeof blocking_call.result.failure, "%.300s",
                  error_cause(&error).text);
         error_clear(&error);

@@ -8,9 +8,10 @@
 struct gateway_call_plan {
     const char *method;
     const char *route;
-    json_t *body;          /* taken over; may be NULL */
-    const char *token;     /* NULL for the endpoint's own */
-    unsigned held_seconds; /* how long the gateway may hold it, beyond the usual timeout */
+    json_t *body;                           /* taken over; may be NULL */
+    const char *token;                      /* NULL for the endpoint's own */
+    unsigned held_seconds;                  /* how long the gateway may hold it, beyond the usual timeout */
+    const union socket_address *dns_server; /* for gateway_call_and_wait; NULL for this machine's */
 };
 
 struct gateway_call_result {

@@ -37,7 +37,7 @@ static bool parse_network_url(struct gateway_endpoint *endpoint, struct slice te
     return !target.is_literal || endpoint->has_address || bad_url(error, "the IP address is malformed");
 }
 
-static bool parse_url(struct gateway_endpoint *endpoint, const char *url, struct error *error)
+bool gateway_endpoint_parse_url(struct gateway_endpoint *endpoint, const char *url, struct error *error)
 {
     struct slice text = slice_of(url);
 
@@ -58,7 +58,7 @@ static bool bad_token_file(struct error *error, const char *path, const char *ca
     return error_add(error, "cannot use the token file \"%s\": %s", path, cause);
 }
 
-static bool read_token(const char *path, struct gateway_token *token, struct error *error)
+bool gateway_endpoint_read_token(const char *path, struct gateway_token *token, struct error *error)
 {
     char bytes[2 * GATEWAY_TOKEN_MAX];
     FILE *file = fopen(path, "re");
@@ -88,7 +88,8 @@ bool gateway_endpoint_parse(struct gateway_endpoint *endpoint, const char *url, 
     if (!url || !token_file)
         return error_add(error, "--gateway and --token-file go together: give %s too",
                          url ? "--token-file" : "--gateway");
-    return parse_url(endpoint, url, error) && read_token(token_file, &endpoint->token, error);
+    return gateway_endpoint_parse_url(endpoint, url, error) &&
+           gateway_endpoint_read_token(token_file, &endpoint->token, error);
 }
 
 bool gateway_endpoint_shield(const struct gateway_endpoint *endpoint, struct policy *policy,

@@ -10,6 +10,10 @@
 #define GATEWAY_TOKEN_MAX 512
 #define GATEWAY_TOKEN_ALPHABET ASCII_ALPHANUMERICS "-._~+/=" /* RFC 6750, section 2.1 */
 
+/* Marks a token of a team's gateway. Whoever holds one starts nothing without having that gateway's base
+ * policy. */
+#define GATEWAY_TEAM_TOKEN_PREFIX "team-"
+
 struct gateway_token {
     char text[GATEWAY_TOKEN_MAX + 1];
 };
@@ -35,6 +39,13 @@ struct gateway_endpoint {
 /* Takes http://HOST[:PORT][/PATH], the same with https, or unix:PATH. */
 MUST_USE bool gateway_endpoint_parse(struct gateway_endpoint *endpoint, const char *url,
                                      const char *token_file, struct error *error);
+
+/* Only the URL, for a server that takes no token. */
+MUST_USE bool gateway_endpoint_parse_url(struct gateway_endpoint *endpoint, const char *url,
+                                         struct error *error);
+
+/* A file with one word in it. */
+MUST_USE bool gateway_endpoint_read_token(const char *path, struct gateway_token *token, struct error *error);
 
 /* A gateway on one of the two open ports must not be reachable by way of a rule or a grant. */
 MUST_USE bool gateway_endpoint_shield(const struct gateway_endpoint *endpoint, struct policy *policy,

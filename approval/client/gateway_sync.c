@@ -11,6 +11,8 @@
 #define BACK_OFF_MAX_MS 5000
 #define IDLE_POLL_MS 1000 /* between polls that bring nothing, for a gateway that does not hold them */
 #define END_TIMEOUT_MS 1000
+#define FIRST_SUMMARY_MS 1000
+#define SUMMARY_MS 5000
 #define UNAUTHORIZED 401
 
 json_t *gateway_sync_policy_summary(const struct policy *policy)
@@ -24,6 +26,7 @@ void gateway_sync_follow_policy(struct gateway_sync *sync, const struct policy *
     json_decref(sync->policy_summary);
     sync->policy_summary = gateway_sync_policy_summary(policy);
     json_object_set_new(sync->policy_summary, "withdraw_others", json_true());
+    summary_sender_follow_policy(&sync->summary, policy);
 }
 
 static const char *own_token(const struct gateway_sync *sync)
@@ -48,10 +51,13 @@ static void back_off(struct gateway_sync *sync, const char *failure)
 {
     uint64_t wait = sync->back_off_ms ? sync->back_off_ms : BACK_OFF_FIRST_MS;
 
-    if (strcmp(failure, sync->last_failure) != 0)
+    bool matters = sync->requests || !json_is_true(json_object_get(sync->enrolment, "local"));
+
+    if (matters && strcmp(failure, sync->last_failure) != 0)
         notice("the gateway at %s fails: %s. Requests wait for it, and nothing new is granted",
                sync->remote->url, failure);
-    snprintf(sync->last_failure, sizeof sync->last_failure, "%s", failure);
+    snprintf(sync->last_failure, sizeof sync->last_failure, "%s", matters ? failure : "");
+    summary_sender_start_over(&sync->summary);
     cancel_calls(sync);
     sync->is_synced = false;
     sync->must_report = sync->requests != NULL;
@@ -162,7 +168,11 @@ static void on_polled(void *owner, const struct gateway_call_result *result)
             back_off(sync, refusal.detail);
         else if (sync->hooks->on_verdict && json_is_object(json_object_get(result->body, "verdict")))
             sync->hooks->on_verdict(sync, json_object_get(result->body, "verdict"));
+        if (sync->hooks->on_stop && json_text(result->body, "stopped_by")[0])
+            sync->hooks->on_stop(sync, json_text(result->body, "stopped_by"));
         send_report(sync);
+        if (!was_held && sync->is_synced)
+            sync->hooks->on_summary_due(sync);
     }
     if (sync->hooks->on_caught_up)
         sync->hooks->on_caught_up(sync);
@@ -199,9 +209,30 @@ void gateway_sync_wake(struct gateway_sync *sync)
                on_polled);
 }
 
-void gateway_sync_start(struct gateway_sync *sync)
+static void on_summary_timer(uv_timer_t *timer)
 {
+    struct gateway_sync *sync = CONTAINER_OF(timer, struct gateway_sync, summary_timer);
+
+    if (sync->is_synced)
+        sync->hooks->on_summary_due(sync);
+    else if (!uv_is_active((uv_handle_t *)&sync->pause))
+        gateway_sync_wake(sync);
+}
+
+void gateway_sync_start(struct gateway_sync *sync, const struct policy *policy)
+{
+    summary_sender_follow_policy(&sync->summary, policy);
     uv_timer_init(sync->remote->loop, &sync->pause);
+    uv_timer_init(sync->remote->loop, &sync->summary_timer);
+    uv_update_time(sync->remote->loop);
+    uv_timer_start(&sync->summary_timer, on_summary_timer, FIRST_SUMMARY_MS, SUMMARY_MS);
+}
+
+void gateway_sync_summarise(struct gateway_sync *sync, json_t *traffic)
+{
+    summary_sender_set_traffic(&sync->summary, traffic);
+    if (sync->is_synced)
+        summary_sender_send(&sync->summary, sync->remote, own_token(sync));
 }
 
 void gateway_sync_enrol(struct gateway_sync *sync, const char *name, const char *instance, bool is_local)
@@ -231,6 +262,7 @@ void gateway_sync_report_freeze(struct gateway_sync *sync, json_t *freeze)
 static void close_handles(struct gateway_sync *sync)
 {
     cancel_calls(sync);
+    summary_sender_free(&sync->summary);
     uv_close((uv_handle_t *)&sync->pause, NULL);
     gateway_endpoint_stop(sync->remote);
     json_decref(sync->enrolment);
@@ -239,7 +271,7 @@ static void close_handles(struct gateway_sync *sync)
 /* A gateway on this machine finds out by itself. Another goes on listing the sandbox's grants. */
 static void end_untold(struct gateway_sync *sync, const char *failure)
 {
-    if (!json_is_true(json_object_get(sync->enrolment, "local")))
+    if (sync->enrolment && !json_is_true(json_object_get(sync->enrolment, "local")))
         notice("the gateway at %s may not know that the sandbox has ended: %s", sync->remote->url, failure);
     close_handles(sync);
 }
@@ -260,17 +292,59 @@ static void on_end_timeout(uv_timer_t *timer)
     end_untold(CONTAINER_OF(timer, struct gateway_sync, pause), "it did not answer within a second");
 }
 
-void gateway_sync_stop(struct gateway_sync *sync)
+static void send_end(struct gateway_sync *sync)
 {
-    cancel_calls(sync);
     if (sync->is_enrolled)
         sync->poll = gateway_call_start(
             sync->remote, (struct gateway_call_plan){"DELETE", sync->sandbox_route}, on_ended, sync);
-    if (sync->poll)
-        uv_timer_start(&sync->pause, on_end_timeout, END_TIMEOUT_MS, 0);
-    else
+    if (!sync->poll)
         close_handles(sync);
+}
+
+/* After a call that was on its way, more records may be left. */
+static void send_last_records(struct summary_sender *summary)
+{
+    struct gateway_sync *sync = CONTAINER_OF(summary, struct gateway_sync, summary);
+
+    if (summary->batch || !summary->records.counts ||
+        !summary_sender_send(summary, sync->remote, own_token(sync)))
+        send_end(sync);
+}
+
+static void on_enrolled_at_last(void *owner, const struct gateway_call_result *result)
+{
+    struct gateway_sync *sync = owner;
+
+    sync->poll = NULL;
+    sync->is_enrolled = !result->failure[0];
+    if (!sync->is_enrolled)
+        end_untold(sync, result->failure);
+    else if (!summary_sender_send(&sync->summary, sync->remote, own_token(sync)))
+        send_end(sync);
+}
+
+void gateway_sync_stop(struct gateway_sync *sync)
+{
+    bool is_known = sync->is_enrolled || !sync->enrolment;
+    bool was_enrolling = !is_known && sync->poll;
+
+    cancel_calls(sync);
+    uv_close((uv_handle_t *)&sync->summary_timer, NULL);
+    uv_timer_start(&sync->pause, on_end_timeout, END_TIMEOUT_MS, 0);
     json_decref(sync->policy_summary);
     json_decref(sync->freeze);
     json_decref(sync->requests);
+    sync->summary.on_sent = send_last_records;
+    if (!is_known && (sync->summary.sends_records || was_enrolling))
+        sync->poll = gateway_call_start(
+            sync->remote,
+            (struct gateway_call_plan){"PUT", sync->sandbox_route, json_incref(sync->enrolment)},
+            on_enrolled_at_last, sync);
+    if (sync->poll)
+        return;
+    if (!is_known || !sync->summary.sends_records ||
+        !summary_sender_send(&sync->summary, sync->remote, own_token(sync))) {
+        sync->summary.on_sent = NULL;
+        send_end(sync);
+    }
 }

@@ -4,6 +4,7 @@
 #include "base/json.h"
 #include "base/notice.h"
 #include "base/random_id.h"
+#include "base/sha256.h"
 #include "net/unix_socket.h"
 #include "system/child.h"
 #include "system/path.h"
@@ -62,6 +63,26 @@ static struct string_list last_flags(void)
     return flags;
 }
 
+const char *local_gateway_last_flag(const char *flag)
+{
+    struct string_list flags = last_flags();
+
+    for (size_t i = 0; i + 1 < flags.count; i += 2) {
+        if (strcmp(flags.items[i], flag) == 0)
+            return flags.items[i + 1];
+    }
+    return NULL;
+}
+
+void local_gateway_link_log(const char *path)
+{
+    const char *link =
+        local_gateway_file(arena_format("links/%s", strchr(sha256_of(slice_of(path)).text, ':') + 1));
+
+    if (!path_make_folder(path_parent(link)) || (symlink(path, link) != 0 && errno != EEXIST))
+        notice("warning: the gateway's Activity will lack this log: %s", strerror(errno));
+}
+
 /* Not in the runtime folder, which is emptied at the last logout while the gateway runs on. */
 static const char *own_socket(void)
 {
@@ -109,10 +130,11 @@ static int open_file(const char *name, int flags, struct error *error)
     return fd;
 }
 
-/* It outlives its starter, so it gets only what it needs to find the same folders. */
+/* It outlives its starter, so it gets only what it needs to find the same folders, and to trust a webhook. */
 static struct child spawn(struct string_list flags, int log)
 {
-    static const char *const passed_on[] = {"HOME", "XDG_STATE_HOME", "XDG_RUNTIME_DIR"};
+    static const char *const passed_on[] = {"HOME", "XDG_STATE_HOME", "XDG_RUNTIME_DIR", "SSL_CERT_FILE",
+                                            "SSL_CERT_DIR"};
     const int fds[] = {CHILD_NOTHING, CHILD_NOTHING, log};
     const char *self = path_real("/proc/self/exe");
     struct string_list environment = {0};

@@ -15,6 +15,12 @@ bool local_gateway_runs(void);
 /* Where it listens, or last did. It is empty if it has never run. */
 const char *local_gateway_last_url(void);
 
+/* The value of a flag of its last start, or NULL. */
+const char *local_gateway_last_flag(const char *flag);
+
+/* Lets it find an audit log outside the state folder. */
+void local_gateway_link_log(const char *path);
+
 /* For its clients. Fills `endpoint` to call it as the operator. */
 MUST_USE bool local_gateway_find(struct gateway_endpoint *endpoint, struct error *error);
 

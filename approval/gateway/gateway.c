@@ -1,6 +1,5 @@
 #include "approval/gateway/gateway.h"
 
-#include "approval/gateway/api/handlers.h"
 #include "approval/gateway/api/router.h"
 #include "approval/gateway/host_facts.h"
 #include "approval/gateway/store/clock_table.h"
@@ -37,6 +36,10 @@ static void clean_up(struct gateway *gateway)
 static void on_cleanup_due(uv_timer_t *timer)
 {
     struct gateway *gateway = CONTAINER_OF(timer, struct gateway, cleanup_timer);
+
+    indexer_tick(&gateway->indexer);
+    if (gateway->options->tls)
+        server_tls_refresh(gateway->options->tls);
 
     router_begin(gateway, DURABILITY_NORMAL);
     clean_up(gateway);
@@ -75,7 +78,15 @@ void gateway_run(const struct gateway_options *options, struct database *databas
 
     INVARIANT(gateway.instances_to_notify && uv_loop_init(&gateway.loop) == 0);
     catch_signals(&gateway, &caught);
+    host_facts_load();
+    jobs_init(&gateway.jobs, &gateway.loop);
+    gateway.indexer = (struct indexer){&gateway.jobs, &options->logs};
+    gateway.summaries.folder = options->logs.summaries;
+    indexer_tick(&gateway.indexer);
+    if (options->webhook)
+        webhook_start(options->webhook, &gateway.loop);
     server_start(&gateway.server, &gateway.loop, &router_hooks, options->tcp_fd, options->unix_fd);
+    gateway.server.tls = options->tls;
     gateway.must_resume_clock = true;
     router_begin(&gateway, DURABILITY_NORMAL);
     gateway.revision = database->now; /* unlike any that an earlier run gave out */
@@ -87,7 +98,9 @@ void gateway_run(const struct gateway_options *options, struct database *databas
     uv_run(&gateway.loop, UV_RUN_DEFAULT);
 
     sigprocmask(SIG_BLOCK, &caught, NULL); /* closing their handles restores the default */
-    activity_cancel(&gateway);
+    jobs_cancel_readers(&gateway.jobs);
+    if (options->webhook)
+        webhook_stop(options->webhook);
     server_stop(&gateway.server);
     uv_close((uv_handle_t *)&gateway.cleanup_timer, NULL);
     for (size_t i = 0; i < COUNT_OF(gateway.signals); i++)

@@ -5,11 +5,13 @@
 
 #include <jansson.h>
 
+/* Loads the public suffix list. After that, any thread may call the others. */
+void host_facts_load(void);
+
+/* The part that its owner registered; all of a name that is itself a public suffix. It points into `host`. */
+const char *host_facts_domain(const char *host);
+
 /* Adds `domain`, `punycode` and `unicode_host` to a request that has `host`. */
 void host_facts_add(json_t *request);
 
-/* The first of the rules that the name could be mistaken for, or NULL. `rules` is an array of strings. */
-const char *host_facts_resembled_rule(const struct hostname *host, const json_t *rules);
-
-/* Frees the public suffix list, which the first call of the others loads. */
 void host_facts_release(void);

@@ -43,7 +43,7 @@ static void on_closed(uv_handle_t *handle)
         return;
     http_message_free(&exchange->message);
     free(exchange->answer.data);
-    free(exchange->data);
+    server_tls_end(exchange->tls);
     free(exchange);
 }
 
@@ -55,6 +55,7 @@ static void close_exchange(struct exchange *exchange)
     if (!exchange->is_authorised)
         exchange->server->anonymous_count--;
     list_remove(&exchange->link);
+    exchange->server->hooks->on_closed(exchange);
     uv_close(&exchange->socket.handle, on_closed);
     uv_close((uv_handle_t *)&exchange->timer, on_closed);
 }
@@ -85,6 +86,14 @@ static void on_sent(uv_shutdown_t *shutdown, int status)
         close_exchange(exchange);
 }
 
+static bool encrypt_answer(struct exchange *exchange)
+{
+    bool is_written = server_tls_write_last(exchange->tls, writer_result(&exchange->answer));
+
+    exchange->answer.length = 0;
+    return is_written && server_tls_take_output(exchange->tls, &exchange->answer);
+}
+
 void server_answer(struct exchange *exchange, unsigned status, const char *content_type, struct slice body)
 {
     struct writer *answer = &exchange->answer;
@@ -103,7 +112,8 @@ void server_answer(struct exchange *exchange, unsigned status, const char *conte
     if (!exchange->omits_body)
         writer_slice(answer, body);
     uv_timer_start(&exchange->timer, on_deadline, TIMEOUT_MS, 0);
-    if (uv_write(&exchange->write, &exchange->socket.stream, &(uv_buf_t){answer->data, answer->length}, 1,
+    if ((exchange->tls && !encrypt_answer(exchange)) ||
+        uv_write(&exchange->write, &exchange->socket.stream, &(uv_buf_t){answer->data, answer->length}, 1,
                  NULL) ||
         uv_shutdown(&exchange->shutdown, &exchange->socket.stream, on_sent))
         close_exchange(exchange);
@@ -163,6 +173,36 @@ static void take_bytes(struct exchange *exchange, struct slice bytes)
         server_refuse(exchange, 413, "too_large", "a request can have 16 KiB of head and 512 KiB of body");
 }
 
+/* A handshake's bytes fit a fresh socket's buffer. */
+static bool send_handshake(struct exchange *exchange)
+{
+    struct writer output = {0};
+    bool is_sent =
+        server_tls_take_output(exchange->tls, &output) &&
+        (output.length == 0 || uv_try_write(&exchange->socket.stream, &(uv_buf_t){output.data, output.length},
+                                            1) == (int)output.length);
+
+    free(output.data);
+    return is_sent;
+}
+
+static void take_tls(struct exchange *exchange, struct slice bytes)
+{
+    char plain[HTTP_MESSAGE_HEAD_MAX];
+
+    server_tls_take_input(exchange->tls, bytes);
+    while (exchange->state == EXCHANGE_READING) {
+        int count = server_tls_read(exchange->tls, plain, sizeof plain);
+
+        if (!send_handshake(exchange) || count < 0)
+            close_exchange(exchange);
+        else if (count > 0)
+            take_bytes(exchange, (struct slice){plain, (size_t)count});
+        else
+            return;
+    }
+}
+
 static void on_alloc(uv_handle_t *handle, size_t wanted, uv_buf_t *buffer)
 {
     static char bytes[HTTP_MESSAGE_HEAD_MAX];
@@ -178,14 +218,16 @@ static void on_read(uv_stream_t *stream, ssize_t count, const uv_buf_t *buffer)
     bool was_held = exchange->state == EXCHANGE_HELD;
 
     if (count > 0 && exchange->state == EXCHANGE_READING)
-        take_bytes(exchange, (struct slice){buffer->base, (size_t)count});
+        (exchange->tls ? take_tls : take_bytes)(exchange, (struct slice){buffer->base, (size_t)count});
     if (count >= 0)
         return;
     exchange->client_is_done = true;
+    if (was_held) {
+        move_to(&exchange->server->busy, exchange);
+        exchange->server->hooks->on_abandoned(exchange);
+    }
     if (count != UV_EOF || exchange->state != EXCHANGE_ANSWERED || exchange->is_sent)
         close_exchange(exchange);
-    if (was_held)
-        exchange->server->hooks->on_abandoned(exchange);
 }
 
 static void open_socket(uv_loop_t *loop, uv_handle_type type, union server_socket *socket, void *owner)
@@ -210,7 +252,9 @@ static void on_connection(uv_stream_t *listener, int status)
     uv_timer_init(listener->loop, &exchange->timer);
     exchange->timer.data = exchange;
     uv_timer_start(&exchange->timer, on_deadline, TIMEOUT_MS, 0);
+    bool has_tls = server->tls && listener->type == UV_TCP;
     if (uv_accept(listener, &exchange->socket.stream) ||
+        (has_tls && !(exchange->tls = server_tls_accept(server->tls))) ||
         uv_read_start(&exchange->socket.stream, on_alloc, on_read))
         close_exchange(exchange);
 }

@@ -1,6 +1,7 @@
 /* The gateway's HTTP server: one small request on each connection, whose answer may be held back. */
 #pragma once
 
+#include "approval/gateway/server_tls.h"
 #include "base/list.h"
 #include "http/message.h"
 #include "http/request.h"
@@ -36,9 +37,10 @@ struct exchange {
     bool is_sent;        /* all of its answer */
     bool client_is_done; /* it has shut its side */
     bool omits_body;
+    struct ssl_st *tls; /* NULL for plain HTTP */
     struct http_message message;
     struct writer answer;
-    void *data; /* for the hooks; it is freed with the exchange */
+    void *data; /* for the hooks */
 };
 
 /* on_body and on_hold_timeout must answer the request, or hold it. */
@@ -47,12 +49,14 @@ struct server_hooks {
     void (*on_body)(struct exchange *exchange, struct slice body);
     void (*on_hold_timeout)(struct exchange *exchange);
     void (*on_abandoned)(struct exchange *exchange); /* while it was held */
+    void (*on_closed)(struct exchange *exchange);    /* it frees `data` */
 };
 
 struct server {
     const struct server_hooks *hooks;
     union server_socket listeners[2];
-    struct link anonymous; /* not yet authorised, oldest first */
+    const struct server_tls *tls; /* for the TCP socket; may be NULL */
+    struct link anonymous;        /* not yet authorised, oldest first */
     size_t anonymous_count;
     struct link busy;
     struct link held;

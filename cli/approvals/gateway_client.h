@@ -1,4 +1,5 @@
-/* How commands reach a gateway as its operator: this user's own, or the one that --gateway names. */
+/* How commands reach a gateway as a person: the one that --gateway names, or that of the login, or this
+ * user's own. */
 #pragma once
 
 #include "approval/client/gateway_call.h"
@@ -16,7 +17,7 @@ struct gateway_choice {
 
 #define GATEWAY_CHOICE_HELP \
     "  --gateway URL          use this gateway, and not your own\n" \
-    "  --token-file FILE      the file that holds that gateway's operator token\n"
+    "  --token-file FILE      the file that holds your token for that gateway\n"
 /* clang-format on */
 
 /* Returns 0 with `gateway` filled, or else the exit status. */
@@ -26,6 +27,9 @@ MUST_USE int gateway_client_open(const struct gateway_choice *choice, struct gat
 /* The answer, which is the caller's. NULL on failure. */
 json_t *gateway_client_call(const struct gateway_endpoint *gateway, const char *method, const char *route,
                             json_t *body, struct error *error);
+
+/* To a file that only this user can read, or with NULL to standard output. */
+MUST_USE bool gateway_client_write_token(const char *token, const char *path, struct error *error);
 
 /* Who decides, for the history and the audit log. */
 const char *gateway_client_user(void);

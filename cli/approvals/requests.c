@@ -1,5 +1,6 @@
 #include "cli/approvals/requests.h"
 
+#include "approval/gateway/roles.h"
 #include "audit/record.h"
 #include "cli/output.h"
 #include "program/message.h"
@@ -12,6 +13,15 @@ const char *requests_target(const json_t *request)
 
     return arena_format("%s%s%s:%lld%s", method, method[0] ? " " : "", json_text(request, "host"),
                         json_number_at(request, "port"), json_text(request, "path"));
+}
+
+const char *requests_sandbox(const json_t *request)
+{
+    const char *owner = json_text(request, "owner");
+
+    return owner[0] && strcmp(owner, OPERATOR_NAME) != 0
+               ? arena_format("%s (%s)", json_text(request, "sandbox"), owner)
+               : arena_string(json_text(request, "sandbox"));
 }
 
 const char *requests_duration(const json_t *request, const char *key)
@@ -102,7 +112,7 @@ bool requests_decide(const struct gateway_endpoint *gateway, const char *id, enu
     json_t *body = json_pack("{ss ss}", "decision", decision_kind_words[kind], "by", gateway_client_user());
     json_t *request =
         gateway_client_call(gateway, "POST", arena_format("/v1/requests/%s/decision", id), body, error);
-    const char *sandbox = json_text(request, "sandbox");
+    const char *sandbox = requests_sandbox(request);
     const char *target = requests_target(request);
     const char *verb = json_text(request, "method")[0] ? "send" : "reach";
     bool is_in_force =

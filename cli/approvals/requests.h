@@ -24,6 +24,7 @@ struct requests_view {
 
 /* Each of these texts is in the arena. */
 const char *requests_target(const json_t *request);
+const char *requests_sandbox(const json_t *request); /* with its owner, on a team's gateway */
 const char *requests_duration(const json_t *request, const char *key);
 const char *requests_warnings(const json_t *request);
 

@@ -72,7 +72,7 @@ static void ask(struct watch *watch, const json_t *request)
 
     snprintf(watch->asked, sizeof watch->asked, "%s", json_text(request, "request_id"));
     fputc('\n', stderr);
-    message_from(json_text(request, "sandbox"), "wants %s%s", requests_target(request),
+    message_from(requests_sandbox(request), "wants %s%s", requests_target(request),
                  json_number_at(request, "waiting") == 0 ? ""
                  : is_single                             ? ", and the request waits"
                                                          : ", and a connection waits");

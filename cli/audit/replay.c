@@ -15,7 +15,7 @@ enum change {
 /* Any other failure came after the policy had agreed, and says nothing about it. */
 static bool is_policy_reason(enum reason reason)
 {
-    return reason == REASON_NOT_ALLOWED || reason == REASON_DENIED_BY_RULE ||
+    return reason == REASON_NOT_ALLOWED || reason == REASON_DENIED_BY_RULE || reason == REASON_BASE_POLICY ||
            reason == REASON_DENIED_BY_USER || reason == REASON_ISOLATED || reason == REASON_IP_LITERAL ||
            reason == REASON_PORT_NOT_ALLOWED || reason == REASON_PRIVATE_ADDRESS ||
            reason == REASON_ECH_DENIED;

@@ -32,7 +32,7 @@ static void print_table(const json_t *requests)
     for (size_t i = 0; i < json_array_size(requests); i++) {
         const json_t *request = json_array_get(requests, i);
         STRING_LIST_ADD(&cells, arena_format("%.8s", json_text(request, "request_id")),
-                        json_text(request, "sandbox"), requests_target(request),
+                        requests_sandbox(request), requests_target(request),
                         arena_format("%lld", json_number_at(request, "attempts")),
                         requests_duration(request, "age_seconds"),
                         json_number_at(request, "waiting") ? "yes" : "no", requests_warnings(request));

@@ -2,6 +2,7 @@
 #include "cli/audit/views.h"
 #include "cli/commands.h"
 #include "cli/finding.h"
+#include "config/base_policy.h"
 #include "config/digest.h"
 #include "config/policy_source.h"
 #include "launcher/policy_review.h"
@@ -25,6 +26,7 @@ static const char help[] =
     "query, so it cannot know whether a name resolves to a private address.\n"
     "\n" KEY_FLAGS_HELP "  --agent NAME           start from this agent's profile\n"
     "  --accept               trust the files as they are, although a sandbox could write them\n"
+    "  --base FILE            put it under this base policy, as well as this machine's\n"
     "  --replay LOG           show which decisions in an audit log, or a folder of logs, would change\n"
     "  --json                 print a JSON array\n"
     "  --help, --version\n"
@@ -102,14 +104,27 @@ static int replay(const struct policy *policy, struct string_list logs, bool as_
     return denies ? EXIT_DENIED : EXIT_SUCCESS;
 }
 
-static int check(const struct policy_source *source, struct string_list names, struct string_list logs,
-                 bool as_json, bool accepts, struct error *error)
+static bool apply_base(const char *path, struct policy *policy, struct settings *settings,
+                       struct error *error)
+{
+    struct slice text = {0};
+
+    if (path && !base_policy_read_file(path, &text, error))
+        return false;
+    if (path && !text.data)
+        return error_add(error, "there is no file %s", path);
+    return base_policy_apply_own(policy, settings, error) &&
+           base_policy_apply(path, text, policy, settings, error);
+}
+
+static int check(const struct policy_source *source, const char *base, struct string_list names,
+                 struct string_list logs, bool as_json, bool accepts, struct error *error)
 {
     struct policy policy;
     struct settings settings = {0};
     int status;
 
-    if (policy_source_is_empty(source)) {
+    if (policy_source_is_empty(source) && !base) {
         message("there is no policy to check: give --config FILE, or set POSTERN_CONFIG");
         return EXIT_USAGE;
     }
@@ -124,7 +139,8 @@ static int check(const struct policy_source *source, struct string_list names, s
                                                     .check_file = accepts ? replaced_policy_accept : NULL},
                             error))
         return EXIT_USAGE;
-    if (!presets_apply(settings.presets, path_real("."), &policy, &(struct string_list){0}, error)) {
+    if (!presets_apply(settings.presets, path_real("."), &policy, &(struct string_list){0}, error) ||
+        !apply_base(base, &policy, &settings, error)) {
         keys_free_policy(&policy);
         return EXIT_USAGE;
     }
@@ -151,11 +167,10 @@ int command_check(int argc, char **argv, struct error *error)
     bool as_json = false;
     bool accepts = false;
     const char *agent = NULL;
-    const struct flag flags[] = {{"agent", .value = &agent},
-                                 {"accept", .is_set = &accepts},
-                                 {"replay", .list = &logs},
-                                 {"json", .is_set = &as_json},
-                                 {0}};
+    const char *base = NULL;
+    const struct flag flags[] = {{"agent", .value = &agent},     {"base", .value = &base},
+                                 {"accept", .is_set = &accepts}, {"replay", .list = &logs},
+                                 {"json", .is_set = &as_json},   {0}};
     struct key_flags all = key_flags_add(flags, help, GROUP_PRESETS, &source);
     enum flags_result parsed = flags_parse(argc, argv, all.flags, all.help, &names);
 
@@ -165,5 +180,5 @@ int command_check(int argc, char **argv, struct error *error)
         return EXIT_USAGE;
     if (accepts && !state_folder_open(error))
         return EXIT_USAGE;
-    return check(&source, names, logs, as_json, accepts, error);
+    return check(&source, base, names, logs, as_json, accepts, error);
 }

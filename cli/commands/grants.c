@@ -17,18 +17,19 @@ static void print_table(const json_t *requests)
 {
     struct string_list cells = {0};
 
-    STRING_LIST_ADD(&cells, "SANDBOX", "NAME", "DECISION", "ENDS", "BY", "SIDECAR");
+    STRING_LIST_ADD(&cells, "SANDBOX", "NAME", "DECISION", "ENDS", "BY", "SIDECAR", "ID");
     size_t columns = cells.count;
     for (size_t i = 0; i < json_array_size(requests); i++) {
         const json_t *request = json_array_get(requests, i);
         enum decision_kind kind = decision_parse_kind(json_text(request, "decision"));
-        STRING_LIST_ADD(&cells, json_text(request, "sandbox"), requests_target(request),
+        STRING_LIST_ADD(&cells, requests_sandbox(request), requests_target(request),
                         json_text(request, "decision"),
                         kind == DECISION_ALLOW_TEMPORARY
                             ? arena_format("in %s", requests_duration(request, "seconds_left"))
                             : "with the sandbox",
                         json_text(request, "decided_by"),
-                        json_is_false(json_object_get(request, "connected")) ? "away" : "connected");
+                        json_is_false(json_object_get(request, "connected")) ? "away" : "connected",
+                        arena_format("%.8s", json_text(request, "request_id")));
     }
     output_table(cells, columns);
 }

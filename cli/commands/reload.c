@@ -3,6 +3,7 @@
 #include "cli/commands.h"
 #include "cli/sandboxes.h"
 #include "config/setting_marks.h"
+#include "launcher/base_policies.h"
 #include "launcher/policy_review.h"
 #include "launcher/presets.h"
 #include "launcher/replaced_policy.h"
@@ -116,14 +117,29 @@ static json_t *request_for(const struct policy *policy, struct string_list files
     return request;
 }
 
-static bool reload(const struct sandbox_state *state, const struct policy *policy, struct string_list files,
+static bool apply_base(const struct sandbox_state *state, struct policy *policy, struct fetched_base *base,
+                       struct error *error)
+{
+    struct gateway_endpoint gateway;
+
+    return ((!state->gateway_url ||
+             gateway_endpoint_parse(&gateway, state->gateway_url, state->token_path, error)) &&
+            base_policies_apply(state->gateway_url ? &gateway : NULL, policy, NULL, base, error)) ||
+           error_add(error, "the old policy stays in force");
+}
+
+static bool reload(const struct sandbox_state *state, struct policy *policy, struct string_list files,
                    struct error *error)
 {
+    struct fetched_base base = {0};
     enum sandbox_status status = state_status(state);
 
     if (status != SANDBOX_RUNNING && status != SANDBOX_FROZEN)
         return error_add(error, "%s is %s, and cannot be reloaded", state->name, state_status_word(status));
-    json_t *request = request_for(policy, files, error);
+    json_t *request = apply_base(state, policy, &base, error) ? request_for(policy, files, error) : NULL;
+
+    if (request && base.digest)
+        json_object_set_new(request, "base_digest", json_string(base.digest));
     json_t *answer = request ? control_client_call(state, CONTROL_RELOAD, request, -1, error) : NULL;
     if (!answer)
         return false;

@@ -42,28 +42,20 @@ static bool call_sandbox_route(const struct gateway_endpoint *gateway, const cha
     return is_done;
 }
 
-static bool write_token(const char *token, const char *path, struct error *error)
-{
-    if (!path)
-        return puts(token) >= 0;
-    int fd = open(path, O_WRONLY | O_CREAT | O_NOFOLLOW | O_NONBLOCK | O_CLOEXEC, 0600);
-    bool is_written =
-        fd >= 0 && ftruncate(fd, 0) == 0 && fchmod(fd, 0600) == 0 && dprintf(fd, "%s\n", token) > 0;
-
-    if (!is_written)
-        error_add(error, "cannot write %s: %s", path, strerror(errno));
-    close(fd);
-    return is_written;
-}
-
 static bool enrol(const struct gateway_endpoint *gateway, const char *name, const char *output,
                   struct error *error)
 {
-    struct random_id token = random_id();
+    json_t *about = gateway_client_call(gateway, "GET", "/v1/gateway", NULL, error);
+    bool is_of_a_team = json_is_true(json_object_get(about, "team")) ||
+                        json_is_true(json_object_get(about, "has_base_policy"));
+    const char *token = arena_format("%s%s", is_of_a_team ? GATEWAY_TEAM_TOKEN_PREFIX : "", random_id().text);
+    bool has_answered = about != NULL;
 
-    return call_sandbox_route(gateway, "PUT", random_id().text,
-                              json_pack("{ss ss}", "name", name, "token", token.text), error) &&
-           write_token(token.text, output, error);
+    json_decref(about);
+    return has_answered &&
+           call_sandbox_route(gateway, "PUT", random_id().text,
+                              json_pack("{ss ss}", "name", name, "token", token), error) &&
+           gateway_client_write_token(token, output, error);
 }
 
 static bool end(const struct gateway_endpoint *gateway, const char *name, struct error *error)

@@ -212,6 +212,20 @@ static void on_caught_up(struct gateway_sync *sync)
         end_catching_up(&approvals->catch_up);
 }
 
+static void on_stop(struct gateway_sync *sync, const char *by)
+{
+    struct approvals *approvals = CONTAINER_OF(sync, struct approvals, sync);
+
+    approvals->on_stop(approvals, by);
+}
+
+static void on_summary_due(struct gateway_sync *sync)
+{
+    const struct approvals *approvals = CONTAINER_OF(sync, struct approvals, sync);
+
+    gateway_sync_summarise(sync, approvals->describe_traffic(approvals));
+}
+
 void approvals_follow_policy(struct approvals *approvals)
 {
     const struct policy *policy = approvals->policy;
@@ -231,8 +245,11 @@ void approvals_follow_policy(struct approvals *approvals)
 bool approvals_start(struct approvals *approvals, uv_loop_t *loop, struct gateway_endpoint *gateway,
                      const union socket_address *dns_server, struct error *error)
 {
-    static const struct gateway_sync_hooks hooks = {
-        .on_decision = on_decision, .on_token_refused = on_token_refused, .on_caught_up = on_caught_up};
+    static const struct gateway_sync_hooks hooks = {.on_decision = on_decision,
+                                                    .on_token_refused = on_token_refused,
+                                                    .on_caught_up = on_caught_up,
+                                                    .on_stop = on_stop,
+                                                    .on_summary_due = on_summary_due};
 
     approvals->grants.grant_ttl = approvals->policy->temporary_grant_ttl;
     list_init(&approvals->waiting);
@@ -243,19 +260,24 @@ bool approvals_start(struct approvals *approvals, uv_loop_t *loop, struct gatewa
     if (!gateway_endpoint_start(gateway, loop, dns_server, error))
         return false;
     approvals->sync = (struct gateway_sync){
-        .hooks = &hooks, .remote = gateway, .policy_summary = gateway_sync_policy_summary(approvals->policy)};
-    gateway_sync_start(&approvals->sync);
-    if (!policy_prompts(approvals->policy))
-        return true;
-    uv_update_time(loop);
-    uv_timer_start(&approvals->catch_up, end_catching_up, CATCH_UP_MS, 0);
+        .hooks = &hooks,
+        .remote = gateway,
+        .policy_summary = gateway_sync_policy_summary(approvals->policy),
+        .summary = {summary_facts_json(&(struct summary_facts){.base_digest = approvals->base_digest}),
+                    true}};
+    approvals->log->summary = &approvals->sync.summary;
+    gateway_sync_start(&approvals->sync, approvals->policy);
+    if (policy_prompts(approvals->policy))
+        uv_timer_start(&approvals->catch_up, end_catching_up, CATCH_UP_MS, 0);
     gateway_sync_wake(&approvals->sync);
     return true;
 }
 
 void approvals_stop(struct approvals *approvals)
 {
-    if (approvals->sync.remote)
+    if (approvals->sync.remote) {
+        approvals->log->summary = NULL;
         gateway_sync_stop(&approvals->sync);
+    }
     grant_table_free(&approvals->grants);
 }

@@ -23,11 +23,14 @@ struct approval_answer {
     struct allowed_name allowed;
 };
 
-/* Set the first five, and leave the rest zero. */
+/* Set the first eight, and leave the rest zero. */
 struct approvals {
     const struct policy *policy;
     struct audit_log *log;
     void (*on_revoked)(struct approvals *approvals, const struct request_id *grant); /* NULL stands for all */
+    json_t *(*describe_traffic)(const struct approvals *approvals);
+    void (*on_stop)(struct approvals *approvals, const char *by);
+    const char *base_digest; /* of the gateway's base policy; or NULL */
     bool has_gateway;
     struct grant_table grants; /* only its `remembers_denials` */
 

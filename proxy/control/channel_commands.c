@@ -5,6 +5,7 @@
 #include "channel/channel.h"
 #include "config/document.h"
 #include "proxy/control/reload.h"
+#include "proxy/control/traffic.h"
 #include "proxy/core/connection.h"
 #include "proxy/inspection/origins.h"
 
@@ -12,6 +13,21 @@
 #include <fcntl.h>
 #include <string.h>
 #include <unistd.h>
+
+static void answer_sync(struct proxy *proxy, const json_t *command)
+{
+    char text[SUMMARY_OPEN_MAX * 512];
+    json_t *answer =
+        json_pack("{ss sI so*}", "type", "synced", "id", json_number_at(command, "id"), "traffic",
+                  json_object_get(command, "traffic") ? traffic_describe(&proxy->approvals) : NULL);
+    size_t length = json_dumpb(answer, text, sizeof text - 1, JSON_COMPACT | JSON_ENSURE_ASCII);
+
+    if (length > 0 && length < sizeof text) {
+        text[length] = '\n';
+        audit_log_add_line(&proxy->log, (struct slice){text, length + 1});
+    }
+    json_decref(answer);
+}
 
 bool channel_commands_dispatch(struct proxy *proxy, struct slice line, struct error *error)
 {
@@ -38,10 +54,7 @@ bool channel_commands_dispatch(struct proxy *proxy, struct slice line, struct er
     } else if (strcmp(type, "secret") == 0 && channel_read_secret(command, &proxy->policy->secrets, error)) {
         origins_retire_all(proxy); /* nghttp2's buffers may still hold the old value */
     } else if (strcmp(type, "sync") == 0) {
-        char text[64];
-        struct writer answer = WRITER_OVER(text);
-        writer_format(&answer, "{\"type\":\"synced\",\"id\":%lld}\n", json_number_at(command, "id"));
-        audit_log_add_line(&proxy->log, writer_result(&answer));
+        answer_sync(proxy, command);
     } else {
         is_valid = false;
     }

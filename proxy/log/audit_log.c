@@ -1,5 +1,6 @@
 #include "proxy/log/audit_log.h"
 
+#include "approval/client/summary_sender.h"
 #include "audit/file.h"
 #include "base/notice.h"
 
@@ -82,10 +83,13 @@ bool audit_log_add(struct audit_log *log, struct audit_record *record, enum audi
     }
     bool has_room = rank == AUDIT_ORDINARY || pool_bytes(&log->queue).length < QUEUE_FLOODABLE_MAX;
 
-    if (has_room && pool_append(&log->pool, &log->queue, audit_record_end(record)))
-        return true;
-    log->lost++;
-    return false;
+    if (!has_room || !pool_append(&log->pool, &log->queue, audit_record_end(record))) {
+        log->lost++;
+        return false;
+    }
+    if (log->summary)
+        summary_sender_note(log->summary, writer_result(&record->writer));
+    return true;
 }
 
 void audit_log_add_line(struct audit_log *log, struct slice line)

@@ -28,6 +28,7 @@ struct audit_log {
     bool is_stuck;       /* the last write failed */
     bool needs_receipts; /* a record counts as written only once the reader says so */
     struct audit_identity identity;
+    struct summary_sender *summary; /* is shown each record; may be NULL */
     struct pool pool;
     struct buffer queue;
     uint64_t written; /* bytes, since the start */

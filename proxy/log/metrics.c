@@ -152,7 +152,8 @@ bool metrics_start(struct metrics *metrics, struct proxy *proxy, const union soc
     int fd = tcp_listen_bind(address);
 
     metrics->proxy = proxy;
-    if (fd >= 0 && fcntl(fd, F_SETFL, O_NONBLOCK) == 0 && listen(fd, SOMAXCONN) == 0)
+    if (fd >= 0 && fcntl(fd, F_SETFL, O_NONBLOCK) == 0 && listen(fd, SOMAXCONN) == 0 &&
+        getsockname(fd, &metrics->address.any, &(socklen_t){sizeof metrics->address}) == 0)
         metrics->listener = endpoint_open(&proxy->poller, fd, on_listener, metrics);
     return metrics->listener || error_add(error, "cannot serve the metrics on %s: %s",
                                           socket_address_format(address).text, strerror(errno));

@@ -10,6 +10,7 @@
 struct metrics {
     struct proxy *proxy;
     struct transport *listener;
+    union socket_address address; /* as it is bound */
     struct transport *clients[METRICS_CLIENTS_MAX];
     size_t accepted;
 };

@@ -216,7 +216,7 @@ static void add_policy(struct audit_record *record, const struct policy *policy)
 }
 
 void records_start(struct audit_log *log, const struct policy *policy, const union socket_address *listen,
-                   const char *confinement)
+                   const char *confinement, const union socket_address *metrics, const char *machine)
 {
     struct audit_record record;
 
@@ -225,6 +225,19 @@ void records_start(struct audit_log *log, const struct policy *policy, const uni
     audit_record_text(&record, "listen", socket_address_format(listen).text);
     audit_record_text(&record, "version", POSTERN_VERSION);
     audit_record_text(&record, "confinement", confinement);
+    if (metrics)
+        audit_record_text(&record, "metrics", socket_address_format(metrics).text);
+    if (machine)
+        audit_record_text(&record, "machine", machine);
+    audit_log_add(log, &record, AUDIT_ORDINARY);
+}
+
+void records_cut_off(struct audit_log *log, const char *by)
+{
+    struct audit_record record;
+
+    audit_log_begin(log, &record, "freeze");
+    audit_record_text(&record, "decided_by", by);
     audit_log_add(log, &record, AUDIT_ORDINARY);
 }
 

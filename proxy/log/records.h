@@ -45,8 +45,12 @@ void records_link(struct audit_log *log, uint64_t connection_id, uint16_t port);
 
 void records_probe(struct audit_log *log, uint64_t connection_id);
 void records_approval(struct audit_log *log, const struct decision *decision, bool with_path);
+/* The last two may be NULL. */
 void records_start(struct audit_log *log, const struct policy *policy, const union socket_address *listen,
-                   const char *confinement);
+                   const char *confinement, const union socket_address *metrics, const char *machine);
+
+/* A person has stopped a sidecar that runs alone. */
+void records_cut_off(struct audit_log *log, const char *by);
 void records_publish(struct audit_log *log, uint16_t port, const union socket_address *listen);
 void records_reload(struct audit_log *log, const struct policy *policy);
 

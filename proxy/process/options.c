@@ -1,5 +1,6 @@
 #include "proxy/process/options.h"
 
+#include "config/base_policy.h"
 #include "config/policy_warnings.h"
 #include "net/tcp_listen.h"
 #include "program/key_flags.h"
@@ -214,6 +215,12 @@ enum flags_result options_parse(int argc, char **argv, struct options *options)
     return is_right ? FLAGS_RUN : FLAGS_WRONG;
 }
 
+bool options_fetch_base(struct options *options, struct error *error)
+{
+    return !options->gateway ||
+           base_fetch(options->gateway, options->has_dns ? &options->dns : NULL, &options->base, error);
+}
+
 bool options_load_policy(const struct options *options, struct policy *policy, struct error *error)
 {
     if (policy_source_is_empty(&options->source))
@@ -227,7 +234,9 @@ bool options_load_policy(const struct options *options, struct policy *policy, s
     } else if (policy->inside.host_ports.count > 0) {
         error_add(error, "host_ports needs a sandbox from `postern run` or `postern up`: a sidecar that runs "
                          "alone has no way to the host's loopback");
-    } else if (!options->gateway || gateway_endpoint_shield(options->gateway, policy, error)) {
+    } else if (base_policy_apply_own(policy, NULL, error) &&
+               base_policy_apply(options->base.name, options->base.text, policy, NULL, error) &&
+               (!options->gateway || gateway_endpoint_shield(options->gateway, policy, error))) {
         policy_warnings_tell(policy);
         return true;
     }

@@ -1,7 +1,7 @@
 /* The sidecar's command line, which `postern proxy` shares. */
 #pragma once
 
-#include "approval/client/gateway_endpoint.h"
+#include "approval/client/base_fetch.h"
 #include "audit/record.h"
 #include "channel/channel.h"
 #include "config/policy_source.h"
@@ -18,6 +18,7 @@ struct options {
     bool has_dns;
     union socket_address dns;
     struct gateway_endpoint *gateway; /* may be NULL */
+    struct fetched_base base;         /* the gateway's, as it was at the start */
     bool has_metrics;
     union socket_address metrics;
     bool checks_health;
@@ -39,7 +40,10 @@ struct options {
 /* Whatever the result, the caller frees the options. */
 MUST_USE enum flags_result options_parse(int argc, char **argv, struct options *options);
 
-/* From the file and the flags, for a sidecar that runs alone. The secrets' files are not read yet. */
+MUST_USE bool options_fetch_base(struct options *options, struct error *error);
+
+/* From the file and the flags, under the base policies, for a sidecar that runs alone. The secrets' files are
+ * not read yet. */
 MUST_USE bool options_load_policy(const struct options *options, struct policy *policy, struct error *error);
 
 /* False if it is no address, or memory runs out. */

@@ -1,11 +1,14 @@
 #include "proxy/process/sidecar.h"
 
+#include <sys/utsname.h>
+
 #include "channel/channel.h"
 #include "program/message.h"
 #include "proxy/confinement/confinement.h"
 #include "proxy/control/capacity.h"
 #include "proxy/control/channel_commands.h"
 #include "proxy/control/reload.h"
+#include "proxy/control/traffic.h"
 #include "proxy/core/admission.h"
 #include "proxy/core/connection.h"
 #include "proxy/frontends/http_proxy.h"
@@ -222,12 +225,17 @@ static bool start_listening(struct sidecar *sidecar, const struct options *optio
            (!options->has_metrics || metrics_start(&sidecar->metrics, proxy, &options->metrics, error));
 }
 
-static bool record_start(struct sidecar *sidecar, const char *confinement)
+/* Under the launcher, the `launch` record names the machine, and the metrics' address may be a container's.
+ */
+static bool record_start(struct sidecar *sidecar, const char *confinement, const char *machine)
 {
+    bool runs_alone = !sidecar->options->has_channel;
     const struct published_options *published = &sidecar->options->published;
     struct audit_log *log = &sidecar->proxy.log;
 
-    records_start(log, sidecar->proxy.policy, &sidecar->listener.address, confinement);
+    records_start(log, sidecar->proxy.policy, &sidecar->listener.address, confinement,
+                  runs_alone && sidecar->metrics.listener ? &sidecar->metrics.address : NULL,
+                  runs_alone ? machine : NULL);
     for (size_t i = 0; i < published->count; i++) {
         const struct published_listener *port = &sidecar->published.listeners[i];
         records_publish(log, port->frontend.port, &port->listener.address);
@@ -255,6 +263,9 @@ static void announce(const struct sidecar *sidecar)
     else if (policy->approval_wait > 0)
         message("nobody is asked about other names, so no connection waits (see --gateway)");
     interception_announce(policy, sidecar->options);
+    if (sidecar->metrics.listener && !sidecar->options->metrics.ipv4.sin_port)
+        message("the metrics are at http://%s/metrics",
+                socket_address_format(&sidecar->metrics.address).text);
     if (socket_address_is_loopback(&sidecar->listener.address))
         message("clients need: export http_proxy=http://%s https_proxy=http://%s", where.text, where.text);
     else
@@ -274,6 +285,9 @@ static bool start(struct sidecar *sidecar, const struct options *options, struct
         .secrets = &proxy->policy->secrets,
     };
 
+    struct utsname machine = {0};
+
+    uname(&machine);
     catch_signals(sidecar);
     list_init(&proxy->active.members);
     list_init(&proxy->lingering.members);
@@ -287,6 +301,9 @@ static bool start(struct sidecar *sidecar, const struct options *options, struct
         .policy = proxy->policy,
         .log = &proxy->log,
         .on_revoked = admission_revoke,
+        .describe_traffic = traffic_describe,
+        .on_stop = traffic_cut_off,
+        .base_digest = options->base.digest,
         .has_gateway = options->asks || options->gateway,
         .grants.remembers_denials = !options->forgets_denials,
     };
@@ -303,7 +320,7 @@ static bool start(struct sidecar *sidecar, const struct options *options, struct
     process_never_block_on(STDERR_FILENO);
 
     const char *confinement = confinement_enter(&needs, error);
-    return confinement && record_start(sidecar, confinement);
+    return confinement && record_start(sidecar, confinement, machine.nodename);
 }
 
 static void close_handle(uv_handle_t *handle, void *unused)
@@ -325,6 +342,8 @@ static void release(struct sidecar *sidecar)
     stop_listening(sidecar);
     channel_commands_stop(&sidecar->commands);
     approvals_stop(&proxy->approvals);
+    while (proxy->approvals.sync.remote && !uv_is_closing((uv_handle_t *)&proxy->approvals.sync.pause))
+        uv_run(&proxy->loop, UV_RUN_ONCE); /* for the last summary */
     published_ports_stop(&sidecar->published);
     origins_close_all(proxy);
     destinations_free(&proxy->destinations);

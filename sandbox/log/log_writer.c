@@ -18,6 +18,15 @@ void log_writer_begin(const struct log_writer *writer, struct audit_record *reco
     log_file_begin_record(record, &writer->spec->identity, event);
 }
 
+static bool append(struct log_writer *writer, struct slice line)
+{
+    if (!log_file_append(&writer->file, line))
+        return false;
+    if (writer->on_written)
+        writer->on_written(writer, line);
+    return true;
+}
+
 static bool write_backlog(struct log_writer *writer)
 {
     struct writer *backlog = &writer->backlog;
@@ -26,7 +35,7 @@ static bool write_backlog(struct log_writer *writer)
         struct slice line =
             slice_first(writer_result(backlog), slice_span_until(writer_result(backlog), "\n") + 1);
 
-        if (!log_file_append(&writer->file, line))
+        if (!append(writer, line))
             return false;
         backlog->length -= line.length;
         memmove(backlog->data, backlog->data + line.length, backlog->length);
@@ -43,7 +52,7 @@ static bool write_count(struct log_writer *writer, uint64_t *count, const char *
     log_writer_begin(writer, &record, event);
     audit_record_number(&record, "lost", *count);
     audit_record_text(&record, "detail", detail);
-    if (!log_file_append(&writer->file, audit_record_end(&record)))
+    if (!append(writer, audit_record_end(&record)))
         return false;
     *count = 0;
     return true;
@@ -77,7 +86,7 @@ static bool take_from_allowance(const struct spec *spec, struct allowance *allow
 bool log_writer_add(struct log_writer *writer, struct slice line, enum log_kind kind)
 {
     if (kind == LOG_FREE || take_from_allowance(writer->spec, &writer->allowances[kind], line.length))
-        return log_writer_catch_up(writer) && log_file_append(&writer->file, line);
+        return log_writer_catch_up(writer) && append(writer, line);
 
     writer->allowances[kind].unwritten++;
     if (!writer->allowances[kind].has_been_flooded)

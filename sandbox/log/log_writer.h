@@ -18,11 +18,11 @@ struct allowance {
     bool has_been_flooded;
 };
 
-/* Set the first two, and leave the rest zero. */
+/* Set the first three, and leave the rest zero. */
 struct log_writer {
     struct log_file file;
     const struct spec *spec;
-
+    void (*on_written)(struct log_writer *writer, struct slice line); /* may be NULL */
     struct allowance allowances[LOG_FREE];
     struct writer backlog; /* reports that the file has not taken yet */
     uint64_t lost_reports; /* that found the backlog full */

@@ -27,3 +27,10 @@ void context_end_sandbox(struct supervisor *supervisor, const char *reason, cons
     log_writer_report(&supervisor->log, &record, LOG_FREE);
     uv_stop(&supervisor->loop);
 }
+
+void context_stop_sandbox(struct supervisor *supervisor, const char *by)
+{
+    supervisor->was_stopped |= !supervisor->cause_of_end[0];
+    context_end_sandbox(supervisor, "stopped", "%s%.64s stopped it",
+                        supervisor->freeze ? "it was frozen, and " : "", arena_printable(by));
+}

@@ -24,6 +24,7 @@ struct supervisor {
     bool is_serving;
     bool is_cut_off;
     bool is_state_unsaved;
+    bool was_stopped;                  /* by a person, at the gateway */
     char cause_of_end[PATH_MAX + 256]; /* empty, unless the supervisor has ended the sandbox */
 
     /* control_server.c */
@@ -75,3 +76,6 @@ void context_set_status(struct supervisor *supervisor, enum sandbox_status statu
 /* Logs an `end` record with this reason, and stops the loop. The formatted cause is for people. */
 PRINTF_LIKE(3)
 void context_end_sandbox(struct supervisor *supervisor, const char *reason, const char *format, ...);
+
+/* Ends it as `postern down` would. */
+void context_stop_sandbox(struct supervisor *supervisor, const char *by);

@@ -26,16 +26,44 @@ static void on_verdict(struct gateway_sync *sync, const json_t *verdict)
         link->on_verdict(link, verdict);
 }
 
-/* The gateway hears of a sandbox with its first request, so one that is refused nothing costs nothing. */
+static void on_stop(struct gateway_sync *sync, const char *by)
+{
+    struct gateway_link *link = CONTAINER_OF(sync, struct gateway_link, sync);
+
+    if (link->on_stop)
+        link->on_stop(link, by);
+}
+
+static void on_summary_due(struct gateway_sync *sync)
+{
+    if (!sidecar_link_ask_traffic(sidecar_of(sync)))
+        gateway_sync_summarise(sync, NULL);
+}
+
+static json_t *facts_of(const struct sandbox *sandbox)
+{
+    const struct spec *spec = sandbox->spec;
+
+    return summary_facts_json(&(struct summary_facts){
+        spec->launched_by, spec->image, sandbox->state.labels,
+        spec->base_digest.text[0] ? spec->base_digest.text : NULL, .is_launched = true});
+}
+
+/* This user's own gateway reads the log itself, so only one that was named gets records. */
 static void begin(struct gateway_link *link)
 {
-    static const struct gateway_sync_hooks hooks = {on_decision, on_token_refused, .on_verdict = on_verdict};
+    static const struct gateway_sync_hooks hooks = {on_decision, on_token_refused, .on_verdict = on_verdict,
+                                                    .on_stop = on_stop, .on_summary_due = on_summary_due};
     const struct spec *spec = link->sandbox->spec;
 
-    link->sync = (struct gateway_sync){&hooks, &link->remote, gateway_sync_policy_summary(&spec->policy)};
-    gateway_sync_start(&link->sync);
+    link->sync = (struct gateway_sync){&hooks,
+                                       &link->remote,
+                                       gateway_sync_policy_summary(&spec->policy),
+                                       {facts_of(link->sandbox), spec->gateway != NULL}};
+    gateway_sync_start(&link->sync, &spec->policy);
     gateway_sync_enrol(&link->sync, spec->identity.sandbox, spec->identity.instance.text, !spec->gateway);
-    if (!spec->asks && !sidecar_link_send(&link->sandbox->sidecar, "ask", json_object()))
+    if (!spec->asks && link->sandbox->sidecar.fd >= 0 &&
+        !sidecar_link_send(&link->sandbox->sidecar, "ask", json_object()))
         sidecar_link_hang_up(&link->sandbox->sidecar);
     if (link->freeze)
         gateway_sync_report_freeze(&link->sync, link->freeze);
@@ -44,13 +72,7 @@ static void begin(struct gateway_link *link)
 /* A gateway that was named is taken up once. This user's own is taken up again after each restart. */
 static bool should_connect(const struct gateway_link *link)
 {
-    const struct spec *spec = link->sandbox->spec;
-
-    if (link->has_ended)
-        return false;
-    if (link->sync.remote)
-        return !spec->gateway;
-    return policy_prompts(&spec->policy) || link->freeze;
+    return !link->has_ended && !(link->sync.remote && link->sandbox->spec->gateway);
 }
 
 static bool find_gateway(struct gateway_link *link, struct error *error)
@@ -82,17 +104,26 @@ void gateway_link_connect(struct gateway_link *link)
         return;
     if (!link->sync.remote)
         begin(link);
-    else if (link->sync.requests)
+    else
         gateway_sync_wake(&link->sync);
     gateway_link_report(link);
 }
 
 void gateway_link_follow_policy(struct gateway_link *link)
 {
-    if (!link->sync.remote)
+    if (!link->sync.remote) {
         gateway_link_connect(link);
-    else if (!link->has_ended)
+    } else if (!link->has_ended) {
+        json_decref(link->sync.summary.facts);
+        link->sync.summary.facts = facts_of(link->sandbox);
         gateway_sync_follow_policy(&link->sync, &link->sandbox->spec->policy);
+    }
+}
+
+void gateway_link_note(struct gateway_link *link, struct slice line)
+{
+    if (link->sync.remote && !link->has_ended)
+        summary_sender_note(&link->sync.summary, line);
 }
 
 void gateway_link_report(struct gateway_link *link)
@@ -101,7 +132,13 @@ void gateway_link_report(struct gateway_link *link)
     json_t *requests = sandbox->sidecar.requests;
     struct grant_entry request;
 
-    if (!requests || !link->sync.remote || link->has_ended)
+    if (!link->sync.remote || link->has_ended)
+        return;
+    if (sandbox->sidecar.traffic)
+        gateway_sync_summarise(&link->sync,
+                               json_is_null(sandbox->sidecar.traffic) ? NULL : sandbox->sidecar.traffic);
+    sandbox->sidecar.traffic = NULL;
+    if (!requests)
         return;
     sandbox->sidecar.requests = NULL;
     for (size_t next = 0; wait_notice_find(&link->notice, link->sync.requests, requests, &next, &request);)

@@ -5,11 +5,12 @@
 #include "sandbox/backend.h"
 #include "sandbox/supervisor/wait_notice.h"
 
-/* Set the first four, and leave the rest zero. */
+/* Set the first five, and leave the rest zero. */
 struct gateway_link {
     struct sandbox *sandbox;
     uv_loop_t *loop;
     void (*on_verdict)(struct gateway_link *link, const json_t *verdict); /* on a freeze; may be NULL */
+    void (*on_stop)(struct gateway_link *link, const char *by);           /* may be NULL */
     void (*on_wait)(struct gateway_link *link,
                     const struct grant_entry *request); /* with NULL: none waits any more */
     json_t *freeze;                                     /* the caller's */
@@ -25,7 +26,10 @@ void gateway_link_connect(struct gateway_link *link);
 /* After a reload. */
 void gateway_link_follow_policy(struct gateway_link *link);
 
-/* Passes on the sidecar's latest list of requests, if there is a new one. */
+/* A line of the audit log, for the summaries. */
+void gateway_link_note(struct gateway_link *link, struct slice line);
+
+/* Passes on the sidecar's latest requests and traffic, if there are new ones. */
 void gateway_link_report(struct gateway_link *link);
 
 /* Shows the gateway that the sandbox is frozen, or with NULL that it no longer is. */

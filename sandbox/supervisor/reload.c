@@ -85,8 +85,17 @@ static json_t *names_with_new_values(const struct secrets *old, const struct sec
     return names;
 }
 
+static json_t *describe(const struct policy *policy)
+{
+    json_t *network = policy_json_write_with_defaults(policy);
+
+    if (!base_rules_are_empty(&policy->base))
+        json_object_set_new(network, "base", base_rules_to_json(&policy->base));
+    return network;
+}
+
 /* Leaves the old policy in `fresh`. */
-static json_t *swap_policy(struct supervisor *supervisor, struct policy *fresh)
+static json_t *swap_policy(struct supervisor *supervisor, struct policy *fresh, const char *base_digest)
 {
     struct spec *spec = supervisor->sandbox->spec;
     struct sandbox_state *state = &supervisor->sandbox->state;
@@ -94,14 +103,14 @@ static json_t *swap_policy(struct supervisor *supervisor, struct policy *fresh)
 
     spec->policy = *fresh;
     *fresh = old;
+    snprintf(spec->base_digest.text, sizeof spec->base_digest.text, "%s", base_digest);
     arena_release(supervisor->before_reloads); /* frees the last reload's digest */
     backend_note_policy(supervisor->sandbox);
     context_set_status(supervisor, state->status);
     gateway_link_follow_policy(&supervisor->gateway);
     return json_pack(
         "{so so so sb}", "new_secrets", names_with_new_values(&old.secrets, &spec->policy.secrets), "before",
-        policy_json_write_with_defaults(&old), "after", policy_json_write_with_defaults(&spec->policy),
-        "has_new_credentials",
+        describe(&old), "after", describe(&spec->policy), "has_new_credentials",
         strcmp(old.upstream_proxy.authorization, spec->policy.upstream_proxy.authorization) != 0);
 }
 
@@ -137,7 +146,7 @@ json_t *reload_serve(struct supervisor *supervisor, const json_t *request, struc
         if (obstacle)
             error_add(error, "nothing is reloaded: %s", obstacle);
         else if (is_ready)
-            result = swap_policy(supervisor, &fresh);
+            result = swap_policy(supervisor, &fresh, json_text(request, "base_digest"));
     }
     keys_free_policy(&fresh);
     return result;

@@ -4,6 +4,7 @@
 #include "base/json.h"
 #include "git/mirror.h"
 #include "program/message.h"
+#include "sandbox/files/workspace.h"
 #include "sandbox/host_ports.h"
 #include "sandbox/log/log_store.h"
 #include "sandbox/secrets.h"
@@ -15,6 +16,7 @@
 #include "sandbox/supervisor/guard_watch.h"
 #include "sandbox/supervisor/host_link.h"
 #include "sandbox/supervisor/idle_timer.h"
+#include "sandbox/supervisor/launch_record.h"
 #include "sandbox/supervisor/operations.h"
 #include "sandbox/supervisor/reload.h"
 #include "sandbox/supervisor/tripwire.h"
@@ -63,6 +65,16 @@ static bool write_sidecar_record(void *owner, struct slice line, const json_t *r
 static void on_verdict(struct gateway_link *link, const json_t *verdict)
 {
     tripwire_take_verdict(link->loop->data, verdict);
+}
+
+static void on_stop(struct gateway_link *link, const char *by)
+{
+    context_stop_sandbox(link->loop->data, by);
+}
+
+static void on_written(struct log_writer *log, struct slice line)
+{
+    gateway_link_note(&CONTAINER_OF(log, struct supervisor, log)->gateway, line);
 }
 
 static void on_wait(struct gateway_link *link, const struct grant_entry *request)
@@ -233,6 +245,7 @@ static void serve(struct supervisor *supervisor, int signals)
     supervisor->is_serving = false;
     guard_watch_check(supervisor);
     supervisor->gateway.on_verdict = NULL;
+    supervisor->gateway.on_stop = NULL;
     commands_check_memory(supervisor);
     if (supervisor->cause_of_end[0])
         message("the sandbox has been ended: %s", supervisor->cause_of_end);
@@ -300,6 +313,7 @@ static bool announce_start(struct supervisor *supervisor, struct error *error)
 
     /* The probe's record comes before that of any command. */
     sidecar_link_catch_up(&sandbox->sidecar, ++supervisor->syncs);
+    launch_record_write(supervisor);
     sandbox->state.status = SANDBOX_RUNNING;
     sandbox->state.supervisor = getpid();
     if (!state_save(&sandbox->state, error))
@@ -344,11 +358,12 @@ int supervisor_run(struct sandbox *sandbox, struct log_file log, int launcher_so
     struct supervisor supervisor = {
         .sandbox = sandbox,
         .launcher_socket = launcher_socket,
-        .log = {.file = log, .spec = sandbox->spec},
+        .log = {.file = log, .spec = sandbox->spec, .on_written = on_written},
 
         .gateway = {.sandbox = sandbox,
                     .loop = &supervisor.loop,
                     .on_verdict = on_verdict,
+                    .on_stop = on_stop,
                     .on_wait = on_wait},
     };
 
@@ -373,7 +388,10 @@ int supervisor_run(struct sandbox *sandbox, struct log_file log, int launcher_so
 
     /* A detached sandbox keeps its state after such an end, so that other commands can say why it is dead. */
     sandbox->state.cause_of_end = supervisor.cause_of_end[0] ? supervisor.cause_of_end : NULL;
-    bool keeps_state = !is_gone || (sandbox->state.cause_of_end && sandbox->spec->is_detached);
+    bool keeps_state =
+        !is_gone || (sandbox->state.cause_of_end && sandbox->spec->is_detached && !supervisor.was_stopped);
+    if (is_gone && supervisor.was_stopped && sandbox->spec->is_detached)
+        workspace_tidy(sandbox->spec->workspace);
     if (!keeps_state || state_check_file(&sandbox->state) == STATE_FILE_TAKEN)
         state_forget(&sandbox->state);
     else

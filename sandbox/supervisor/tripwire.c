@@ -124,7 +124,6 @@ void tripwire_take_verdict(struct supervisor *supervisor, const json_t *verdict)
     if (strcmp(json_text(verdict, "verdict"), "resume") == 0)
         tripwire_resume(supervisor, by, &error);
     else if (strcmp(json_text(verdict, "verdict"), "stop") == 0)
-        context_end_sandbox(supervisor, "stopped", "it was frozen, and %.64s stopped it",
-                            arena_printable(by));
+        context_stop_sandbox(supervisor, by);
     message_error(&error);
 }

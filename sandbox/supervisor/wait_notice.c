@@ -1,5 +1,6 @@
 #include "sandbox/supervisor/wait_notice.h"
 
+#include "approval/client/login.h"
 #include "approval/client/messages.h"
 #include "base/clock.h"
 #include "base/json.h"
@@ -47,7 +48,7 @@ void wait_notice_tell(const struct wait_notice *notice, const struct spec *spec,
     else if (spec->gateway && !spec->gateway->is_unix)
         message_from("  decide at", "%s#card=%.8s", spec->gateway->url, id);
     message_from("  to allow it", "postern approve %.8s%s", id,
-                 spec->gateway ? " --gateway URL --token-file FILE" : "");
+                 login_flags_for(spec->settings.gateway_url, spec->settings.token_path));
     if (notice->told_in_minute == NOTICES_IN_A_MINUTE)
         message("if more names wait, the gateway's page has them all, and so has `postern approvals`");
 }

@@ -129,7 +129,8 @@ def http_origin(dns, listen):
 
 @pytest.fixture(scope="session")
 def authority(tmp_path_factory):
-    return Authority(tmp_path_factory.mktemp("authority"), ["allowed.test", "other.test", *PUBLIC_NAMES])
+    return Authority(tmp_path_factory.mktemp("authority"),
+                     ["allowed.test", "other.test", "gateway.test", *PUBLIC_NAMES])
 
 
 @pytest.fixture
@@ -313,3 +314,16 @@ def asking(start, gateway, tmp_path):
         return start("--gateway", url or gateway.url, "--token-file", token_file, *flags, **settings)
 
     return start_one
+
+
+@pytest.fixture
+def browser(request, tmp_path, cleanup):
+    from lab.browser import Browser  # only --all installs Selenium
+
+    return cleanup.enter_context(contextlib.closing(Browser(tmp_path, getattr(request, "param", "chromium"))))
+
+
+@pytest.fixture
+def page(gateway, browser):
+    browser.open(f"{gateway.url}/#token={gateway.token}").find("#no-requests", "postern run")
+    return browser

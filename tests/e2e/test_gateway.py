@@ -218,7 +218,7 @@ def test_decision_that_cannot_be_stored_is_not_acknowledged_or_passed_on(gateway
     gateway.decide(card, "allow_sandbox")
 
 
-@pytest.mark.parametrize("script, words", [("PRAGMA user_version = 4", "newer version"),
+@pytest.mark.parametrize("script, words", [("PRAGMA user_version = 5", "newer version"),
                                            ("PRAGMA application_id = 7", "another program's"),
                                            (None, "not a database")])
 def test_database_that_it_cannot_use_is_refused_and_left_alone(gateway, script, words):
@@ -249,15 +249,50 @@ def test_database_of_format_1_opens_whole(gateway, root):
     assert [each["host"] for each in gateway.listed("requests")] == ["pending.test"]
 
 
-def test_database_of_format_2_keeps_its_temporary_grants(gateway):
-    _, [card] = raised(gateway, "asked.test")
+BACK_TO_3 = ("DROP TABLE users; DROP INDEX sandboxes_by_owner; DROP INDEX requests_undecided;" + "".join(
+    f"ALTER TABLE sandboxes DROP COLUMN {each};" for each in ("owner", "enrolled_at", "facts", "stopped_by")))
+BACK_TO_2 = (f"{BACK_TO_3} DROP TABLE clock; DROP INDEX requests_by_expiry; ALTER TABLE requests DROP COLUMN method;"
+             "ALTER TABLE requests DROP COLUMN path;")
+
+
+@pytest.mark.parametrize("version, script", [(2, BACK_TO_2), (3, BACK_TO_3)], ids=["2", "3"])
+def test_database_of_an_earlier_format_keeps_its_temporary_grants_for_the_operator(gateway, version, script):
+    token, [card] = raised(gateway, "asked.test")
     decided_at = gateway.decide(card, "allow_temporary")["decided_at"]
     gateway.stop()
-    gateway.edit_database("DROP TABLE clock; DROP INDEX requests_by_expiry; ALTER TABLE requests DROP COLUMN method;"
-                          "ALTER TABLE requests DROP COLUMN path; PRAGMA user_version = 2")
+    gateway.edit_database(f"{script} PRAGMA user_version = {version}")
     gateway.start()
-    assert [each["decided_at"] for each in gateway.listed("grants")] == [decided_at]
-    assert gateway.edit_database("PRAGMA user_version") == "3\n"
+    assert [(each["decided_at"], each["owner"]) for each in gateway.listed("grants")] == [(decided_at, "operator")]
+    assert len(gateway("GET", "/v1/sidecar/decisions", token=token)["decisions"]) == 1
+    assert gateway.edit_database("PRAGMA user_version") == "4\n"
+
+
+@pytest.mark.parametrize("host, resembles", [
+    ("og.dev", "go.dev"), ("fiels.pythonhosted.org", "files.pythonhosted.org"), ("grantde.example", "granted.example"),
+    ("pypl.org", "pypi.org"), ("downloads.claude.ai", None), ("docs.pythonhosted.org", None), ("pkg.go.dev", None),
+])
+def test_look_alike_warnings_are_right_in_both_directions(gateway, host, resembles):
+    token, [card] = raised(gateway, "granted.example")
+    gateway.decide(card, "allow_sandbox")
+    gateway.report(token, new_request(host),
+                   allow_domains=["go.dev", "files.pythonhosted.org", "platform.claude.com", "pypi.org"])
+    assert gateway.card(host)["resembles"] == resembles
+
+
+def test_revocation_names_one_decision_and_can_be_undone_like_a_denial(gateway):
+    token, [card] = raised(gateway, "asked.test")
+    other_port = new_request("asked.test", 80)
+    gateway.report(token, other_port)
+    ends = gateway.decide(card, "allow_temporary")["expires_at"]
+    gateway.decide(other_port, "deny")
+    for _ in range(2):
+        assert gateway("POST", f"/v1/requests/{card['request_id']}/revocation", {})["revoked_by"] == "operator"
+    assert [each["port"] for each in gateway.listed("grants")] == [80]
+    for _ in range(2):
+        restored = gateway("POST", f"/v1/requests/{card['request_id']}/undo", {"of": "revocation"})
+        gateway("POST", f"/v1/requests/{other_port['request_id']}/undo", {"of": "denial"})
+    assert gateway.listed("grants")[0]["request_id"] == restored["request_id"] and restored["expires_at"] == ends
+    assert [[each["port"] for each in gateway.listed(what)] for what in ("grants", "requests")] == [[443], [80]]
 
 
 def test_files_are_private_and_hold_no_sidecars_token(gateway):

@@ -217,7 +217,7 @@ def test_gateway_counts_the_state_folders_logs_with_the_same_filters(gateway):
     activity = gateway("GET", f"/v1/activity?{period}")
     assert [(minute, key) for minute, counts in enumerate(activity["buckets"]) for key in counts if counts[key]] == [
         (1, "allowed"), (3, "denied"), (4, "denied"), (5, "would_deny"), (6, "allowed"), (7, "allowed"), (8, "denied"),
-        (9, "denied"), (10, "denied")]
+        (9, "denied"), (10, "cut")]
     assert activity["top_denied"][0] == {"host": "tracker.test", "count": 2, "reason": "not_allowed"}
     assert {"host": "kept.test", "count": 1, "reason": "upload_limit"} in activity["top_denied"]
     assert (activity["recent"][0], activity["unread"]) == (LOG[10], 1)

@@ -1,24 +1,43 @@
-"""Headless Chromium on the gateway's page."""
+"""Headless Chromium or Firefox on the gateway's page."""
 
 import os
+import pathlib
 import shutil
+import time
 
 from selenium import webdriver
-from selenium.common.exceptions import StaleElementReferenceException
-from selenium.webdriver.chrome.service import Service
-from selenium.webdriver.common.by import By
+from selenium.common.exceptions import ElementClickInterceptedException, StaleElementReferenceException
+from selenium.webdriver.common.actions.action_builder import ActionBuilder
+from selenium.webdriver.support import expected_conditions
 
 from lab.peers import eventually
 
+GECKODRIVER = pathlib.Path(__file__).parents[2] / "build/packages/geckodriver/bin/geckodriver"
+
+
+def start_chromium(environment):
+    options = webdriver.ChromeOptions()
+    for flag in "--headless", "--no-sandbox", "--disable-gpu", "--disable-dev-shm-usage", "--window-size=1100,900":
+        options.add_argument(flag)
+    options.set_capability("goog:loggingPrefs", {"browser": "ALL"})
+    options.accept_insecure_certs = True  # the lab's
+    service = webdriver.chrome.service.Service(shutil.which("chromedriver"), env=environment)
+    return webdriver.Chrome(service=service, options=options)
+
+
+def start_firefox(environment):
+    options = webdriver.FirefoxOptions()
+    for flag in "-headless", "--width=1100", "--height=900":
+        options.add_argument(flag)
+    options.binary_location = shutil.which("firefox-esr")
+    service = webdriver.firefox.service.Service(str(GECKODRIVER), env=environment, log_path=os.devnull)
+    return webdriver.Firefox(service=service, options=options)
+
 
 class Browser:
-    def __init__(self, folder):
-        options = webdriver.ChromeOptions()
-        for flag in "--headless", "--no-sandbox", "--disable-gpu", "--disable-dev-shm-usage", "--window-size=1100,900":
-            options.add_argument(flag)
-        options.set_capability("goog:loggingPrefs", {"browser": "ALL"})
-        service = Service(shutil.which("chromedriver"), env={**os.environ, "HOME": str(folder)})
-        self.driver = webdriver.Chrome(service=service, options=options)
+    def __init__(self, folder, name="chromium"):
+        self.name = name
+        self.driver = {"chromium": start_chromium, "firefox": start_firefox}[name]({**os.environ, "HOME": str(folder)})
 
     def open(self, url):
         self.driver.get(url)
@@ -38,21 +57,59 @@ class Browser:
 
     def card(self, host):
         """Once it can be decided."""
-        return self.find(".card:not(.is-settling)", host)
+        return self.find(".card:not(:has(.is-settling))", host)
 
-    def click(self, selector, text, label):
+    def control(self, selector, text, label):
+        """On the screen, and ready."""
+        return eventually(lambda: self.driver.execute_script("""
+            const [selector, text, label] = arguments;
+            const control = [...document.querySelectorAll(selector)]
+              .filter((each) => each.checkVisibility() && each.innerText.includes(text))
+              .flatMap((each) => [...each.querySelectorAll("button, input")])
+              .find((each) => each.checkVisibility() && (each.innerText || each.ariaLabel).startsWith(label));
+            if (!control) return null;
+            const {x, y, width, height} = control.getBoundingClientRect();
+            if (control.contains(document.elementFromPoint(x + width / 2, y + height / 2))) {
+              return control.matches(".is-settling") ? null : control;
+            }
+            control.scrollIntoView({block: "center"});""", selector, text, label))
+
+    def click(self, selector, text, label, confirms=False):
+        """Tries again if the page has moved meanwhile, and so has refused the click."""
         def attempt():
+            self.driver.execute_script("window.isRefused = false; "
+                                       "onclick = (event) => { isRefused = event.defaultPrevented; }")
             try:
-                buttons = self.find(selector, text).find_elements(By.TAG_NAME, "button")
-                next(each for each in buttons if each.text.startswith(label)).click()
-                return True
-            except StaleElementReferenceException:
+                self.control(selector, text, label).click()
+            except (StaleElementReferenceException, ElementClickInterceptedException):
                 return False
+            if confirms and (alert := expected_conditions.alert_is_present()(self.driver)):
+                alert.accept()
+            return not self.driver.execute_script("return window.isRefused")
 
         eventually(attempt)
 
     def choose(self, host, label):
-        self.click(".card:not(.is-settling)", host, label)
+        self.click(".card", host, label)
+
+    def tick(self, host):
+        self.click(".card", host, "Select")
+
+    def click_at(self, x, y, pause=None):
+        """With a pause, it clicks there twice."""
+        actions = ActionBuilder(self.driver, duration=0)
+        actions.pointer_action.move_to_location(int(x), int(y)).click()
+        if pause is not None:
+            actions.pointer_action.pause(pause).click()
+        actions.perform()
+
+    def double_click(self, control, pause):
+        """Returns once a second action would have shown."""
+        self.click_at(*self.driver.execute_script(
+            "const {x, y, width, height} = arguments[0].getBoundingClientRect(); "
+            "return [x + width / 2, y + height / 2]", control), pause)
+        eventually(lambda: expected_conditions.invisibility_of_element(control)(self.driver))
+        time.sleep(0.7)
 
     def press(self, keys):
         webdriver.ActionChains(self.driver).send_keys(keys).perform()
@@ -66,7 +123,7 @@ class Browser:
     def close(self):
         """A script's error, or something that the CSP had to block, fails the test."""
         try:
-            log = self.driver.get_log("browser")
+            log = self.driver.get_log("browser") if self.name == "chromium" else []
             assert [each for each in log if each["level"] == "SEVERE" and each["source"] != "network"] == []
         finally:
             self.driver.quit()

@@ -7,6 +7,7 @@ import pathlib
 import re
 import secrets
 import signal
+import ssl
 import subprocess
 
 import jsonschema
@@ -50,17 +51,26 @@ def new_request(host, port=443, **fields):
 class Gateway:
     """An operator's own gateway. It keeps its port when it is started again."""
 
-    def __init__(self, operator, *flags):
-        self.operator, self.flags, self.port = operator, flags, 0
+    def __init__(self, operator, *flags, context=None):
+        self.operator, self.flags, self.port, self.context = operator, flags, 0, context
         self.folder = operator.state / "gateway"
         self.token_file = self.folder / "token"
         self.start()
+
+    @classmethod
+    def with_tls(cls, operator, authority, dns):
+        """At https://gateway.test."""
+        dns.add("gateway.test", "127.0.0.1")
+        operator.write("cert.pem", authority.site_file.read_text())
+        operator.write("key.pem", authority.site_key.read_text())
+        return cls(operator, "--host", "gateway.test", "--tls-cert", "cert.pem", "--tls-key", "key.pem",
+                   context=ssl.create_default_context(cafile=authority.file))
 
     def start(self):
         self.process = self.operator.start("gateway", "--listen", str(self.port), *self.flags)
         line = self.process.stderr.readline()
         assert "listening at" in line, line
-        self.url, port = re.search(r"(http://\S+:(\d+))", line).groups()
+        self.url, port = re.search(r"(https?://\S+:(\d+))", line).groups()
         self.port, self.token = int(port), self.token_file.read_text().strip()
         self.socket_url = f"unix:{self.folder}/gateway.sock"
 
@@ -75,6 +85,8 @@ class Gateway:
 
     def fetch(self, method, route, data=None, headers={}):
         connection = http.client.HTTPConnection("127.0.0.1", self.port, timeout=TIMEOUT)
+        if self.context:
+            connection = http.client.HTTPSConnection("gateway.test", self.port, timeout=TIMEOUT, context=self.context)
         connection.request(method, route, data, headers)
         response = connection.getresponse()
         response.body = response.read()
@@ -91,10 +103,14 @@ class Gateway:
 
     check = staticmethod(check_against_the_document)
 
-    def enrol(self, name):
+    def add_user(self, name, *roles):
+        """Returns the token."""
+        return self.operator("user", "add", name, *(f"--role={role}" for role in roles)).stdout.strip()
+
+    def enrol(self, name, owners_token=None):
         """Returns the instance and its token."""
         instance, token = secrets.token_hex(16), secrets.token_hex(16)
-        self("PUT", f"/v1/sandboxes/{instance}", {"name": name, "token": token})
+        self("PUT", f"/v1/sandboxes/{instance}", {"name": name, "token": token}, token=owners_token)
         return instance, token
 
     def report(self, token, *requests, status=200, **fields):

@@ -6,24 +6,39 @@
 /* For sidecars. A report has all of a sandbox's undecided requests, and says whether it is frozen. */
 api_handler reports_put;
 api_handler decisions_poll;
+api_handler summaries_put;
+api_handler base_policy_get;
 
-/* For operators. */
+/* For people. */
+api_handler sandboxes_list;
 api_handler sandboxes_enrol;
 api_handler sandboxes_end;
+api_handler sandboxes_stop;
 api_handler decisions_make;
-api_handler decisions_revoke;
+api_handler revocations_of_one;
+api_handler revocations_of_a_host;
+api_handler revocations_undo;
 api_handler freezes_list;
 api_handler freezes_decide;
 api_handler listings_gateway;
 api_handler listings_changes;
-api_handler listings_sandboxes;
 api_handler listings_requests;
 api_handler listings_request; /* by its id, or the start of it */
 api_handler listings_grants;
 api_handler listings_history;
-
-/* Summarises the audit logs on the gateway's machine. Another thread reads them, one query at a time. */
 api_handler activity_get;
+api_handler users_list;
+api_handler users_add;
+api_handler users_remove;
+api_handler monitoring_metrics;
+api_handler monitoring_health;
 
-/* Stops that thread early. The loop must then run. */
-void activity_cancel(struct gateway *gateway);
+/* What handlers share. In a reply, a status of 0 says that all is well. */
+struct reply listings_find_request(struct api_request *call, const char *prefix);
+struct reply base_policy_check_grant(struct api_request *call, const json_t *request);
+json_int_t base_policy_cap_ttl(const struct gateway *gateway, json_int_t grant_ttl);
+void sandboxes_end_if_dead(struct gateway *gateway, const char *instance);
+
+/* Finds the path's request, checks that the caller may decide it, and calls `act`. */
+typedef struct reply decisions_action(struct api_request *call, const json_t *request, const char *by);
+struct reply decisions_act(struct api_request *call, decisions_action *act);

@@ -1,7 +1,6 @@
 #include "approval/gateway/api/handlers.h"
 #include "approval/gateway/host_facts.h"
 #include "approval/gateway/store/request_table.h"
-#include "approval/gateway/store/sandbox_table.h"
 
 #define ROWS_MAX 2000
 #define HISTORY_ROWS 100
@@ -14,13 +13,17 @@ static struct reply list_requests(struct api_request *call, enum request_list li
 
     if (slice_span(sandbox, ASCII_ALPHANUMERICS "._-") < sandbox.length)
         return api_request_invalid("sandbox must be a sandbox's name or instance");
-    if (!api_request_number(call, "limit", ROWS_MAX, &limit) ||
-        !api_request_number(call, "per_sandbox", ROWS_MAX, &per_sandbox))
-        return api_request_refuse(400, "bad_request", "limit and per_sandbox must be numbers up to %d",
-                                  ROWS_MAX);
+    if (!api_request_number(call, "per_sandbox", ROWS_MAX, &per_sandbox))
+        return api_request_refuse(400, "bad_request", "per_sandbox must be a number up to %d", ROWS_MAX);
+    char search[API_REQUEST_TARGET_MAX];
+    struct listing listing = {.limit = limit};
+    struct reply refusal = api_request_listing(call, ROWS_MAX, search, &listing);
+    if (refusal.status)
+        return refusal;
 
-    json_t *requests = request_table_list(call->gateway->database, list, sandbox, limit + 1, per_sandbox);
-    bool has_more = json_array_remove(requests, limit) == 0;
+    listing.limit++;
+    json_t *requests = request_table_list(call->gateway->database, list, sandbox, &listing, per_sandbox);
+    bool has_more = json_array_remove(requests, listing.limit - 1) == 0;
     for (size_t i = 0; i < json_array_size(requests); i++)
         host_facts_add(json_array_get(requests, i));
     return api_request_answer(json_pack("{so sb}", "requests", requests, "more", has_more));
@@ -28,12 +31,19 @@ static struct reply list_requests(struct api_request *call, enum request_list li
 
 struct reply listings_requests(struct api_request *call)
 {
-    return list_requests(call, REQUEST_LIST_PENDING, ROWS_MAX);
+    struct reply reply = list_requests(call, REQUEST_LIST_PENDING, ROWS_MAX);
+
+    if (reply.body && slice_equals(api_request_parameter(call, "counts"), "true"))
+        json_object_set_new(reply.body, "undecided",
+                            request_table_count_undecided(call->gateway->database, call->only_owner));
+    return reply;
 }
 
 struct reply listings_grants(struct api_request *call)
 {
-    return list_requests(call, REQUEST_LIST_ACTIVE, ROWS_MAX);
+    bool wants_outlived = slice_equals(api_request_parameter(call, "in_use"), "true");
+
+    return list_requests(call, wants_outlived ? REQUEST_LIST_IN_USE : REQUEST_LIST_ACTIVE, ROWS_MAX);
 }
 
 struct reply listings_history(struct api_request *call)
@@ -43,12 +53,16 @@ struct reply listings_history(struct api_request *call)
 
 struct reply listings_request(struct api_request *call)
 {
-    const char *prefix = call->path_id;
+    return listings_find_request(call, call->path_id);
+}
+
+struct reply listings_find_request(struct api_request *call, const char *prefix)
+{
 
     if (strlen(prefix) < PREFIX_MIN || strspn(prefix, "0123456789abcdef") < strlen(prefix))
         return api_request_refuse(400, "bad_request",
                                   "an id is 32 hexadecimal digits, or at least the first %d", PREFIX_MIN);
-    json_t *matches = request_table_find(call->gateway->database, prefix);
+    json_t *matches = request_table_find(call->gateway->database, prefix, api_request_visible_owner(call));
     size_t count = json_array_size(matches);
     json_t *request = count == 1 ? json_incref(json_array_get(matches, 0)) : NULL;
 
@@ -61,11 +75,6 @@ struct reply listings_request(struct api_request *call)
                                   prefix);
     host_facts_add(request);
     return api_request_answer(request);
-}
-
-struct reply listings_sandboxes(struct api_request *call)
-{
-    return api_request_answer(json_pack("{so}", "sandboxes", sandbox_table_list(call->gateway->database)));
 }
 
 struct reply listings_changes(struct api_request *call)
@@ -81,6 +90,10 @@ struct reply listings_changes(struct api_request *call)
 
 struct reply listings_gateway(struct api_request *call)
 {
-    (void)call;
-    return api_request_answer(json_pack("{ss}", "version", POSTERN_VERSION));
+    const struct gateway_options *options = call->gateway->options;
+
+    return api_request_answer(json_pack(
+        "{ss ss so sb sb ss?}", "version", POSTERN_VERSION, "user", call->caller.name, "roles",
+        roles_to_json(call->caller.roles), "team", api_request_has_team(call), "has_base_policy",
+        options->read_base != NULL, "base_digest", options->read_base ? options->read_base().digest : NULL));
 }

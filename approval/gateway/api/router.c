@@ -1,6 +1,7 @@
 #include "approval/gateway/api/router.h"
 
 #include "approval/client/messages.h"
+#include "approval/gateway/api/callers.h"
 #include "approval/gateway/api/handlers.h"
 #include "approval/gateway/origin.h"
 #include "approval/gateway/page.h"
@@ -13,35 +14,49 @@
 #define HOLDS_MAX 8   /* for each sandbox */
 #define GRACE_MS 3000 /* for which a sidecar still counts as connected after a call */
 
-enum caller {
-    CALLER_SIDECAR,
-    CALLER_OPERATOR,
+/* Beside the roles of roles.h. */
+enum {
+    SIDECAR = 1 << 16,
+    ANYONE = 1 << 17, /* even without a token */
 };
 
+/* clang-format off */
 static const struct route {
     const char *method;
     const char *path;
     api_handler *handle;
-    enum caller caller;
+    unsigned callers;
+    unsigned for_all; /* those of them who are not held to their own sandboxes */
     enum durability durability;
 } routes[] = {
-    {"PUT", "/v1/sidecar/requests", reports_put, CALLER_SIDECAR, DURABILITY_NORMAL},
-    {"GET", "/v1/sidecar/decisions", decisions_poll, CALLER_SIDECAR, DURABILITY_NORMAL},
-    {"GET", "/v1/gateway", listings_gateway, CALLER_OPERATOR, DURABILITY_NORMAL},
-    {"GET", "/v1/changes", listings_changes, CALLER_OPERATOR, DURABILITY_NORMAL},
-    {"GET", "/v1/sandboxes", listings_sandboxes, CALLER_OPERATOR, DURABILITY_NORMAL},
-    {"PUT", "/v1/sandboxes/*", sandboxes_enrol, CALLER_OPERATOR, DURABILITY_FULL},
-    {"DELETE", "/v1/sandboxes/*", sandboxes_end, CALLER_OPERATOR, DURABILITY_FULL},
-    {"GET", "/v1/requests", listings_requests, CALLER_OPERATOR, DURABILITY_NORMAL},
-    {"GET", "/v1/requests/*", listings_request, CALLER_OPERATOR, DURABILITY_NORMAL},
-    {"POST", "/v1/requests/*/decision", decisions_make, CALLER_OPERATOR, DURABILITY_FULL},
-    {"POST", "/v1/revocations", decisions_revoke, CALLER_OPERATOR, DURABILITY_FULL},
-    {"GET", "/v1/freezes", freezes_list, CALLER_OPERATOR, DURABILITY_NORMAL},
-    {"POST", "/v1/freezes/*/verdict", freezes_decide, CALLER_OPERATOR, DURABILITY_FULL},
-    {"GET", "/v1/grants", listings_grants, CALLER_OPERATOR, DURABILITY_NORMAL},
-    {"GET", "/v1/activity", activity_get, CALLER_OPERATOR, DURABILITY_NORMAL},
-    {"GET", "/v1/history", listings_history, CALLER_OPERATOR, DURABILITY_NORMAL},
+    {"PUT", "/v1/sidecar/requests", reports_put, SIDECAR},
+    {"GET", "/v1/sidecar/decisions", decisions_poll, SIDECAR},
+    {"PUT", "/v1/sidecar/summary", summaries_put, SIDECAR},
+    {"GET", "/v1/base-policy", base_policy_get, SIDECAR | MAY_SEE_OWN},
+    {"GET", "/v1/gateway", listings_gateway, MAY_SEE_OWN},
+    {"GET", "/v1/changes", listings_changes, MAY_SEE_OWN},
+    {"GET", "/v1/sandboxes", sandboxes_list, MAY_SEE_OWN, MAY_SEE_ALL},
+    {"PUT", "/v1/sandboxes/*", sandboxes_enrol, MAY_LAUNCH, MAY_ADMINISTER, DURABILITY_FULL},
+    {"DELETE", "/v1/sandboxes/*", sandboxes_end, MAY_LAUNCH, MAY_ADMINISTER, DURABILITY_FULL},
+    {"POST", "/v1/sandboxes/*/stop", sandboxes_stop, MAY_STOP_OWN, MAY_DECIDE_ALL, DURABILITY_FULL},
+    {"GET", "/v1/requests", listings_requests, MAY_SEE_OWN, MAY_SEE_ALL},
+    {"GET", "/v1/requests/*", listings_request, MAY_SEE_OWN, MAY_SEE_ALL},
+    {"POST", "/v1/requests/*/decision", decisions_make, MAY_DECIDE_OWN, MAY_DECIDE_ALL, DURABILITY_FULL},
+    {"POST", "/v1/requests/*/revocation", revocations_of_one, MAY_DECIDE_OWN, MAY_DECIDE_ALL, DURABILITY_FULL},
+    {"POST", "/v1/requests/*/undo", revocations_undo, MAY_DECIDE_OWN, MAY_DECIDE_ALL, DURABILITY_FULL},
+    {"POST", "/v1/revocations", revocations_of_a_host, MAY_DECIDE_OWN, MAY_DECIDE_ALL, DURABILITY_FULL},
+    {"GET", "/v1/freezes", freezes_list, MAY_SEE_OWN, MAY_SEE_ALL},
+    {"POST", "/v1/freezes/*/verdict", freezes_decide, MAY_DECIDE_OWN, MAY_DECIDE_ALL, DURABILITY_FULL},
+    {"GET", "/v1/grants", listings_grants, MAY_SEE_OWN, MAY_SEE_ALL},
+    {"GET", "/v1/activity", activity_get, MAY_SEE_OWN, MAY_SEE_ALL},
+    {"GET", "/v1/history", listings_history, MAY_SEE_OWN, MAY_SEE_ALL},
+    {"GET", "/v1/users", users_list, MAY_ADMINISTER},
+    {"PUT", "/v1/users/*", users_add, MAY_ADMINISTER, 0, DURABILITY_FULL},
+    {"DELETE", "/v1/users/*", users_remove, MAY_ADMINISTER, 0, DURABILITY_FULL},
+    {"GET", "/metrics", monitoring_metrics, MAY_SEE_ALL},
+    {"GET", "/healthz", monitoring_health, ANYONE},
 };
+/* clang-format on */
 
 static bool find_route(struct api_request *call, struct slice method, struct slice path)
 {
@@ -64,26 +79,37 @@ static bool find_route(struct api_request *call, struct slice method, struct sli
     return false;
 }
 
-/* A reply of status 0 accepts the call. A held call is checked again, as its sandbox may have ended. */
-static struct reply authorise(struct api_request *call)
+/* A reply of status 0 accepts the call. A held call is checked again, as its sandbox or its user may have
+ * gone. */
+static struct reply check_caller(struct api_request *call)
 {
-    struct digest operator_token = sha256_of(slice_of(call->gateway->options->token));
-    bool is_operator = slice_equals_in_constant_time(slice_of(call->token.text), operator_token.text);
+    unsigned callers = call->route->callers;
 
-    if (!is_operator)
-        call->instance = sandbox_table_find(call->gateway->database, call->token.text);
-    bool is_sidecar = !is_operator && call->instance.text[0];
-    if (!is_operator && !is_sidecar)
+    if (callers & ANYONE)
+        return (struct reply){0};
+    if (!callers_identify(call))
         return api_request_refuse(401, "bad_token",
                                   "the token is missing or unknown, or its sandbox has ended");
-    if (is_operator && call->route->caller == CALLER_SIDECAR)
+    if (call->instance.text[0])
+        return callers & SIDECAR ? (struct reply){0}
+                                 : api_request_refuse(403, "wrong_token",
+                                                      "this is a sidecar's token, and a person's is needed");
+    if (callers == SIDECAR)
         return api_request_refuse(403, "wrong_token",
-                                  "this is the operator's token, and a sidecar needs its own, "
+                                  "this is the operator's token or a user's, and a sidecar needs its own, "
                                   "from `postern token NAME`");
-    if (is_sidecar && call->route->caller == CALLER_OPERATOR)
-        return api_request_refuse(403, "wrong_token",
-                                  "this is a sidecar's token, and the operator's is needed");
+    if (!(call->caller.roles & callers))
+        return api_request_refuse(403, "forbidden", "%s has no role that permits this", call->caller.name);
+    call->only_owner = call->caller.roles & call->route->for_all ? NULL : call->caller.name;
     return (struct reply){0};
+}
+
+static struct reply authorise(struct api_request *call)
+{
+    struct reply reply = check_caller(call);
+
+    call->gateway->counts.refused_calls += reply.status != 0;
+    return reply;
 }
 
 /* While the clock cannot be stored, every transaction fails: none may go by times that could be wrong. */
@@ -118,15 +144,18 @@ static struct reply commit_or_refuse(struct gateway *gateway, struct reply reply
 
 static void send_reply(struct exchange *exchange, struct reply reply)
 {
-    char *text = reply.body ? json_dumps(reply.body, JSON_COMPACT | JSON_ENSURE_ASCII) : NULL;
+    char *text =
+        reply.body && !reply.content_type ? json_dumps(reply.body, JSON_COMPACT | JSON_ENSURE_ASCII) : NULL;
 
-    json_decref(reply.body);
-    if (text)
+    if (reply.body && reply.content_type)
+        server_answer(exchange, reply.status, reply.content_type, slice_of(json_string_value(reply.body)));
+    else if (text)
         server_answer(exchange, reply.status, "application/json", slice_of(text));
     else if (reply.error)
         server_refuse(exchange, reply.status, reply.error, reply.text);
     else
         server_refuse(exchange, 503, "overloaded", "it is out of memory");
+    json_decref(reply.body);
     free(text);
 }
 
@@ -142,6 +171,33 @@ static size_t count_holds(const struct server *server, const char *instance)
     return count;
 }
 
+static void serve(struct exchange *exchange);
+static void answer_held(struct gateway *gateway);
+
+static void on_job_done(struct job *done)
+{
+    struct api_job *job = CONTAINER_OF(done, struct api_job, job);
+    struct api_request *call = job->call;
+
+    job->is_done = true;
+    if (call && call->exchange->state == EXCHANGE_HELD && !done->is_cancelled) {
+        struct gateway *gateway = call->gateway;
+
+        serve(call->exchange);
+        answer_held(gateway);
+    }
+    if (job->call)
+        job->call->job = NULL;
+    job->release(job);
+}
+
+static void start_job(struct api_request *call)
+{
+    call->job->call = call;
+    call->job->job.on_done = on_job_done;
+    jobs_add(&call->gateway->jobs, &call->job->job);
+}
+
 static void serve(struct exchange *exchange)
 {
     struct api_request *call = exchange->data;
@@ -151,10 +207,13 @@ static void serve(struct exchange *exchange)
     struct reply reply = authorise(call);
     if (!reply.status)
         reply = call->route->handle(call);
+    if (call->job && !call->job->call)
+        start_job(call);
+
     bool holds = !call->has_timed_out && reply.can_wait && call->wait > 0;
     bool is_new_hold = holds && exchange->state != EXCHANGE_HELD;
-    json_int_t held_ms = is_new_hold ? 1000 * (json_int_t)call->wait : 0;
-    if (call->instance.text[0] && reply.status == 200)
+    json_int_t held_ms = is_new_hold && !call->job ? 1000 * (json_int_t)call->wait : 0;
+    if (call->instance.text[0] && call->route->callers == SIDECAR && reply.status == 200)
         gateway->has_changed |=
             sandbox_table_connect(gateway->database, call->instance.text, held_ms + GRACE_MS);
     reply = commit_or_refuse(gateway, reply);
@@ -180,29 +239,21 @@ static void answer_held(struct gateway *gateway)
     if (!gateway->has_changed)
         return;
     gateway->revision++;
-    for (enum caller caller = CALLER_SIDECAR; caller <= CALLER_OPERATOR; caller++) {
+    for (int is_for_people = json_object_size(gateway->instances_to_notify) == 0; is_for_people <= 1;
+         is_for_people++) {
         for (struct link *link = held->next; link != held;) {
             struct exchange *exchange = CONTAINER_OF(link, struct exchange, link);
             const struct api_request *call = exchange->data;
+
             link = link->next;
-            if (call->route->caller == caller &&
-                (caller == CALLER_OPERATOR ||
-                 json_object_get(gateway->instances_to_notify, call->instance.text)))
+            if (!call->job &&
+                (is_for_people ? !call->instance.text[0]
+                               : json_object_get(gateway->instances_to_notify, call->instance.text) != NULL))
                 serve(exchange);
         }
     }
     gateway->has_changed = false;
     json_object_clear(gateway->instances_to_notify);
-}
-
-static void retry_held(struct gateway *gateway, const struct route *route)
-{
-    for (struct link *link = gateway->server.held.next; link != &gateway->server.held;) {
-        struct exchange *exchange = CONTAINER_OF(link, struct exchange, link);
-        link = link->next;
-        if (((const struct api_request *)exchange->data)->route == route)
-            serve(exchange);
-    }
 }
 
 void router_commit(struct gateway *gateway)
@@ -215,7 +266,7 @@ static struct reply read_head(struct api_request *call, const struct http_reques
 {
     struct slice query = request->path;
     struct slice path = slice_cut(&query, '?');
-    struct slice token = slice_of("");
+
     struct refusal refusal = origin_check_site(&request->head, call->gateway->options->names);
     uint64_t wait = 0;
 
@@ -227,9 +278,9 @@ static struct reply read_head(struct api_request *call, const struct http_reques
     if (!api_request_number(call, "wait", UINT32_MAX, &wait))
         return api_request_invalid("wait must be a number of seconds");
     call->wait = wait < MESSAGES_WAIT_MAX ? (unsigned)wait : MESSAGES_WAIT_MAX;
-    if (http_head_find(&request->head, "authorization", &token) == 1 &&
-        slice_equals_nocase(slice_cut(&token, ' '), "bearer"))
-        call->token = sha256_of(slice_trim(token));
+    struct reply reply = callers_read_head(call, &request->head);
+    if (reply.status)
+        return reply;
 
     /* The token is checked before any body is read. */
     router_begin(call->gateway, DURABILITY_NORMAL);
@@ -249,7 +300,7 @@ static void on_head(struct exchange *exchange, const struct http_request *reques
         return;
     struct api_request *call = exchange->data = calloc(1, sizeof *call);
     if (call)
-        *call = (struct api_request){.gateway = gateway, .retry = retry_held};
+        *call = (struct api_request){gateway, exchange};
     struct reply reply = call ? read_head(call, request) : api_request_answer(NULL);
     if (reply.status)
         send_reply(exchange, reply);
@@ -258,6 +309,7 @@ static void on_head(struct exchange *exchange, const struct http_request *reques
 static void on_body(struct exchange *exchange, struct slice body)
 {
     struct api_request *call = exchange->data;
+    struct gateway *gateway = call->gateway;
 
     call->body =
         body.length > 0 ? json_loadb(body.data, body.length, JSON_REJECT_DUPLICATES, NULL) : json_object();
@@ -265,9 +317,11 @@ static void on_body(struct exchange *exchange, struct slice body)
         serve(exchange);
     else
         server_refuse(exchange, 400, "bad_request", "the body is not a JSON object");
-    json_decref(call->body);
-    call->body = NULL;
-    answer_held(call->gateway);
+    if (exchange->data && !call->job) {
+        json_decref(call->body);
+        call->body = NULL;
+    }
+    answer_held(gateway);
 }
 
 static void on_hold_timeout(struct exchange *exchange)
@@ -275,7 +329,10 @@ static void on_hold_timeout(struct exchange *exchange)
     struct api_request *call = exchange->data;
 
     call->has_timed_out = true;
-    serve(exchange);
+    if (call->job)
+        server_refuse(exchange, 503, "overloaded", "it takes too long: try again, or ask for less");
+    else
+        serve(exchange);
 }
 
 static void on_abandoned(struct exchange *exchange)
@@ -286,8 +343,25 @@ static void on_abandoned(struct exchange *exchange)
         return;
     router_begin(call->gateway, DURABILITY_NORMAL);
     sandbox_table_disconnect_after(call->gateway->database, call->instance.text, GRACE_MS);
+    sandboxes_end_if_dead(call->gateway, call->instance.text);
     router_commit(call->gateway);
 }
 
-const struct server_hooks router_hooks = {
-    .on_head = on_head, .on_body = on_body, .on_hold_timeout = on_hold_timeout, .on_abandoned = on_abandoned};
+static void on_closed(struct exchange *exchange)
+{
+    struct api_request *call = exchange->data;
+
+    if (call && call->job) {
+        call->job->call = NULL;
+        call->job->job.is_cancelled = true;
+    }
+    json_decref(call ? call->body : NULL);
+    free(call);
+    exchange->data = NULL;
+}
+
+const struct server_hooks router_hooks = {.on_closed = on_closed,
+                                          .on_head = on_head,
+                                          .on_body = on_body,
+                                          .on_hold_timeout = on_hold_timeout,
+                                          .on_abandoned = on_abandoned};

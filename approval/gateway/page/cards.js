@@ -1,261 +1,176 @@
-// The undecided requests: a card for each, grouped by sandbox.
+// The undecided requests: their cards, grouped by sandbox, and the focus among them.
 
+import * as address from "./address.js";
 import * as api from "./api.js";
-import {
-  all, arrange, button, byId, counted, duration, hostName, make, subjectOf, toastFailure, toast,
-} from "./elements.js";
+import { mayDecide, ownerOf } from "./caller.js";
+import { Card } from "./card.js";
+import { all, arrange, byId, hint, make, setText, viewButton } from "./elements.js";
+import { actionButton, isFamiliar, unsettle } from "./guard.js";
+import { tell } from "./outcomes.js";
+import * as selection from "./selection.js";
+import { DECISIONS, counted, subjectOf } from "./words.js";
 
 const CARDS_SHOWN = 10; // for each sandbox, until it is unfolded
-
-// A card that has just slid under the pointer or the focus has not been read, so it cannot be allowed yet.
-const SETTLE_MS = 500;
-
-const OUTCOMES = {
-  deny: "Denied", allow_once: "Allowed once", allow_temporary: "Allowed temporarily", allow_sandbox: "Allowed",
-};
-
-/** @param {api.Request[]} requests */
-const nounFor = (requests) => (requests.some((request) => request.method) ? "request" : "name");
+const CARDS_IN_A_PAGE = 200;
 
 /** Both keep the order of arrival, so that nothing jumps ahead. @type {Map<string, Card>} */
 const cards = new Map();
 /** @type {Map<string, Group>} */
 const groups = new Map();
+/** The instances whose cards are all on view. @type {Set<string>} */
+const unfolded = new Set();
+/** Where `j` and `k` go on, once the focused card has gone. */
+let lastPlace = 0;
+let refresh = async () => {};
 
-/** @param {api.Request} request */
-function warnings({ punycode, unicode_host: unicode, resembles }) {
-  /** @param {(Node | string)[]} parts */
-  const warning = (...parts) => [make("p", "warning", ...parts)];
-
-  return [
-    ...(unicode ? warning("Punycode: it displays as ", make("bdi", "", unicode), ", and may imitate a name.") : []),
-    ...(punycode && !unicode ? warning("Punycode that spells no valid name.") : []),
-    ...(resembles ? warning("Looks like the allowed ", make("b", "", resembles), ", but is a different name.") : []),
-  ];
-}
-
-class Card {
-  top = NaN;
-  settling = 0;
-  createdAt = 0;
-  facts = make("p", "facts");
-  box = make("input", "");
-
-  /** @param {api.Request} request */
-  constructor(request) {
-    const flagged = warnings(request);
-    const first = flagged.length ? "" : "primary";
-    this.request = request;
-    this.box.type = "checkbox";
-    this.box.ariaLabel = `Select ${subjectOf(request)}`;
-    this.box.onchange = showSelection;
-    this.element = make("article", "card", this.box, make("h3", "", hostName(request)), this.facts, ...flagged,
-      make("div", "actions",
-        this.choice("danger", "Deny", "deny"),
-        ...(request.method ? [this.choice(first, "Allow once", "allow_once")] : []),
-        this.choice(request.method ? "" : first, `Allow temporarily (${duration(request.temporary_grant_ttl)})`,
-          "allow_temporary"),
-        this.choice("", "Allow for this sandbox", "allow_sandbox")));
-    this.element.tabIndex = -1;
-    this.element.ariaLabel = `${request.sandbox} asks for ${subjectOf(request)}`;
-    this.element.dataset.id = request.request_id;
-  }
-
-  /** @param {string} className @param {string} label @param {api.Decision} decision */
-  choice(className, label, decision) {
-    const element = button(className, label, () => this.decide(decision));
-    element.dataset.decision = decision;
-    return element;
-  }
-
-  /** @param {api.Decision} decision */
-  async decide(decision) {
-    const { classList } = this.element;
-    if (classList.contains("is-busy")) return;
-    if (decision !== "deny" && classList.contains("is-settling")) {
-      toast("That card has only just moved here. Check its name, and try again.");
-      return;
-    }
-    classList.add("is-busy");
-    await decideAll([this.request], decision);
-    classList.remove("is-busy");
-  }
-
-  /** @param {api.Request} request */
-  update(request) {
-    this.request = request;
-    this.createdAt = Date.now() - 1000 * request.age_seconds;
-    this.tick();
-  }
-
-  tick() {
-    const { sandbox, attempts, waiting, method } = this.request;
-    const waiter = method ? "request" : "connection";
-    this.facts.replaceChildren(
-      make("b", "", sandbox),
-      make("span", "", counted(attempts, "attempt")),
-      make("span", "", `${duration(Math.floor((Date.now() - this.createdAt) / 1000))} ago`),
-      waiting ? make("span", "waiting", `${counted(waiting, waiter)} waiting`)
-        : make("span", "", `no ${waiter} waiting`));
-  }
-
-  unsettle() {
-    this.element.classList.add("is-settling");
-    clearTimeout(this.settling);
-    this.settling = setTimeout(() => this.element.classList.remove("is-settling"), SETTLE_MS);
-  }
-}
+/** @param {() => Promise<void>} load */
+export const loadWith = (load) => (refresh = load);
 
 class Group {
-  isUnfolded = false;
+  /** @type {Card[]} */
+  cards = [];
+  hiddenCount = 0;
   summary = make("span", "");
   element = make("div", "group");
 
-  /** @param {api.Request} first @param {() => void} refresh */
-  constructor({ instance, sandbox }, refresh) {
-    const own = () => [...cards.values()].filter((card) => card.request.instance === instance);
-    const selectAll = () => {
-      for (const card of own()) card.box.checked = true;
-      showSelection();
-    };
-    const denyAll = () =>
-      api.list(`requests?sandbox=${instance}`).then(({ requests }) => decideAll(requests, "deny"), toastFailure);
-
-    this.bulk = make("div", "", button("quiet", "Select all shown", selectAll), button("quiet", "Deny all", denyAll));
-    this.head = make("div", "group-head", make("h2", "", sandbox), this.summary, this.bulk);
-    this.fold = button("quiet", "", () => {
-      this.isUnfolded = !this.isUnfolded;
+  /** @param {api.Request} first */
+  constructor(first) {
+    this.first = first;
+    this.selectAll = actionButton("quiet", "Select all shown", () => {
+      const familiar = this.cards.filter((card) => isFamiliar(card.box));
+      for (const card of familiar) card.box.checked = true;
+      familiar[0]?.element.focus({ preventScroll: true });
+      if (familiar.length < this.cards.length) hint("What has only just arrived is not selected.");
+      selection.show();
+    });
+    this.head = make("div", "group-head", make("h2", "", first.sandbox), this.summary, this.selectAll);
+    this.fold = viewButton("quiet", "", () => {
+      if (!unfolded.delete(first.instance)) unfolded.add(first.instance);
       refresh();
     });
   }
 
   /** @param {Card[]} own @param {number} total */
   show(own, total) {
-    this.summary.textContent = `asks for ${counted(total, nounFor(own.map((card) => card.request)))}`;
-    this.bulk.style.visibility = total > 1 ? "" : "hidden";
-    this.fold.textContent = this.isUnfolded ? "Show fewer" : `Show ${total - own.length} more`;
-    arrange(this.element, [this.head, ...own.map((card) => card.element), ...(total > CARDS_SHOWN ? [this.fold] : [])]);
+    const noun = own.some((card) => card.request.method) ? "request" : "name";
+    const isUnfolded = unfolded.has(this.first.instance);
+    const canFold = isUnfolded ? total > CARDS_SHOWN : total > own.length;
+
+    this.cards = own;
+    this.hiddenCount = total - own.length;
+    setText(this.summary, `${ownerOf(this.first) || ""} asks for ${counted(total, noun)}`);
+    this.selectAll.style.visibility = own.length > 1 && mayDecide(this.first) ? "" : "hidden";
+    setText(this.fold, isUnfolded ? "Show fewer" : `Show ${this.hiddenCount} more`);
+    arrange(this.element, [this.head, ...own.map((card) => card.element), ...(canFold ? [this.fold] : [])]);
   }
 }
 
-/** @param {api.Request[]} requests @param {api.Decision} decision */
-async function decideAll(requests, decision) {
-  /** @type {unknown[]} */
-  const failures = [];
-  // All at once, so that the page is not drawn again between each and the next.
-  await Promise.all(requests.map((request) => api.decide(request, decision).catch((error) => failures.push(error))));
-  const what = requests.length === 1 ? subjectOf(requests[0]) : counted(requests.length, nounFor(requests));
-  if (failures.length) toastFailure(failures[0]);
-  else toast(`${OUTCOMES[decision]}: ${what}`);
-}
+export const focused = () => [...cards.values()].find((card) => card.element.contains(document.activeElement));
 
-const selected = () => [...cards.values()].filter((card) => card.box.checked);
-const focused = () => [...cards.values()].find((card) => card.element.contains(document.activeElement));
+/** A key means the focused card, and the other ticked ones only if that is one of them. @param {api.Decision} choice */
+export function decideFocused(choice) {
+  const card = focused();
+  const control = card?.element.querySelector(`[data-decision=${choice}]`);
 
-export function showSelection() {
-  for (const card of cards.values()) card.element.classList.toggle("is-selected", card.box.checked);
-  byId("selection").hidden = selected().length === 0 || byId("requests").hidden;
-  const lengths = new Set(selected().map((card) => duration(card.request.temporary_grant_ttl)));
-  all("#selection [data-decision=allow_temporary]")[0].textContent = `Allow temporarily (${[...lengths].join(", ")})`;
-  all("#selection [data-decision=allow_once]")[0].hidden = !selected().every((card) => card.request.method);
-  byId("selected").textContent = `${selected().length} selected`;
-}
-
-export function clearSelection() {
-  for (const card of cards.values()) card.box.checked = false;
-  showSelection();
-}
-
-export function toggleFocused() {
-  focused()?.box.click();
-}
-
-/** For the selected cards, or else the one with the focus. @param {api.Decision} decision */
-export function decideChosen(decision) {
-  const requests = selected().map((card) => card.request);
-  clearSelection();
-  if (requests.length) decideAll(requests, decision);
-  else focused()?.decide(decision);
+  if (card?.box.checked || byId("selection").contains(document.activeElement)) selection.decide(choice);
+  else if (control instanceof HTMLElement) control.click();
+  else if (!card) hint("Nothing was done: no card has the focus. Press j to choose one.");
 }
 
 /** @param {number} step */
-export function moveFocus(step) {
-  const shown = all(".card");
-  const at = shown.findIndex((element) => element.contains(document.activeElement));
-  shown[at < 0 ? 0 : at + step]?.focus();
-}
+export async function moveFocus(step) {
+  const card = focused();
+  const group = groups.get(card?.request.instance ?? "");
 
-/** Unfolds its sandbox if it must. @param {string} idPrefix @param {() => Promise<void>} refresh */
-export async function focusCard(idPrefix, refresh) {
-  focused()?.element.blur();
-  const request = await api.find(idPrefix).catch(() => null);
-  const group = groups.get(request?.instance ?? "");
-  if (request?.status === "pending" && group && !cards.has(request.request_id)) {
-    group.isUnfolded = true;
+  if (step > 0 && group?.hiddenCount && card === group.cards.at(-1)) {
+    unfolded.add(group.first.instance);
     await refresh();
   }
-  const card = cards.get(request?.request_id ?? "");
-  if (card) card.element.focus();
-  else toast(request?.decision ? `${subjectOf(request)} is decided already.` : "That card has ended with its sandbox.");
+  const shown = all(".card");
+  const at = shown.findIndex((element) => element.contains(document.activeElement));
+  (at < 0 ? shown[lastPlace] ?? shown.at(-1) : shown[at + step])?.focus();
+}
+
+/** Unfolds its sandbox if it must. @param {string} idPrefix */
+export async function focusCard(idPrefix) {
+  focused()?.element.blur();
+  const request = await api.find(idPrefix).catch((error) => error);
+
+  if (request.status === "pending" && !cards.has(request.request_id)) {
+    unfolded.add(request.instance);
+    await refresh();
+  }
+  const card = cards.get(request.request_id);
+  if (card) {
+    card.element.focus();
+    unsettle(card.element);
+  } else if (request instanceof Error) {
+    tell(request instanceof api.Refusal ? "That card has ended, or is not yours to see." : "The gateway is silent.");
+  } else {
+    const { decision, decided_by: by } = /** @type {api.Request} */ (request);
+    const state = decision ? `${DECISIONS[decision].toLowerCase()} by ${by}` : "its sidecar is away";
+    tell(`${subjectOf(request)}: ${state}`);
+  }
 }
 
 export function tick() {
   for (const card of cards.values()) card.tick();
 }
 
-/** @returns {Promise<api.Request[]>} */
+/** A ticked card stays on view, whatever is folded or searched. @returns {Promise<api.Listing>} */
 export async function fetchShown() {
-  const unfolded = [...groups].filter(([, group]) => group.isUnfolded).map(([instance]) => `sandbox=${instance}`);
-  const queries = [`per_sandbox=${CARDS_SHOWN}`, ...unfolded];
-  const lists = await Promise.all(queries.map((query) => api.list(`requests?${query}`)));
-  return lists.flatMap((listing) => listing.requests);
+  const kept = new Set(selection.ticked().map((card) => card.request.request_id));
+  const whole = new Set([...unfolded, ...selection.ticked().map((card) => card.request.instance)]);
+  const paging = address.view() === "requests" ? address.listing(CARDS_IN_A_PAGE) : { limit: CARDS_IN_A_PAGE };
+  const [listing, ...others] = await Promise.all([
+    api.list("requests", { per_sandbox: CARDS_SHOWN, counts: "true", ...paging }),
+    ...[...whole].map((sandbox) => api.list("requests", { sandbox })),
+  ]);
+  const extra = others.flatMap(({ requests }) => requests)
+    .filter((request) => unfolded.has(request.instance) || kept.has(request.request_id));
+
+  return { ...listing, requests: [...listing.requests, ...extra] };
 }
 
-/**
- * @param {api.Request[]} requests
- * @param {Map<string, number>} totals by instance
- * @param {() => void} refresh
- */
-function layOut(requests, totals, refresh) {
+export const unfoldNone = () => unfolded.clear();
+
+/** @param {api.Listing} listing */
+function layOut({ requests, undecided = {} }) {
   const ids = new Set(requests.map((request) => request.request_id));
+
   for (const id of cards.keys()) if (!ids.has(id)) cards.delete(id);
   for (const request of requests) {
-    const card = cards.get(request.request_id) ?? new Card(request);
+    const card = cards.get(request.request_id) ?? new Card(request, () => selection.show());
     cards.set(request.request_id, card);
     card.update(request);
-    if (!groups.has(request.instance)) groups.set(request.instance, new Group(request, refresh));
+    if (!groups.has(request.instance)) groups.set(request.instance, new Group(request));
   }
   for (const [instance, group] of groups) {
     const own = [...cards.values()].filter((card) => card.request.instance === instance);
-    if (own.length) group.show(own, Math.max(own.length, totals.get(instance) ?? 0));
+    if (own.length) group.show(own, Math.max(own.length, undecided[instance] ?? 0));
     else groups.delete(instance);
   }
+  for (const instance of unfolded) if (!undecided[instance]) unfolded.delete(instance);
   arrange(byId("groups"), [...groups.values()].map((group) => group.element));
-  byId("no-requests").hidden = cards.size > 0;
+  byId("no-requests").hidden = Object.keys(undecided).length > 0;
+  byId("no-match").hidden = cards.size > 0 || !byId("no-requests").hidden;
 }
 
 /**
- * Returns the requests that are new.
- * @param {api.Request[]} requests
- * @param {Map<string, number>} totals by instance
- * @param {() => void} refresh
+ * The focus goes on to the next card only after the person's own decision. Returns the requests that are new.
+ * @param {api.Listing} listing
  */
-export function show(requests, totals, refresh) {
-  const fresh = requests.filter((request) => !cards.has(request.request_id));
+export function show(listing) {
+  const fresh = listing.requests.filter((request) => !cards.has(request.request_id));
   const hadFocus = focused();
-  const place = hadFocus ? all(".card").indexOf(hadFocus.element) : -1;
 
-  layOut(requests, totals, refresh);
-  if (hadFocus && !hadFocus.element.isConnected) {
-    (all(".card")[place] ?? all(".card").at(-1))?.focus({ preventScroll: true });
+  if (hadFocus) lastPlace = all(".card").indexOf(hadFocus.element);
+  layOut(listing);
+  if (hadFocus?.wasDecidedHere && !hadFocus.element.isConnected) {
+    const next = all(".card")[lastPlace] ?? all(".card").at(-1);
+    if (next && !next.querySelector(":checked")) next.focus({ preventScroll: true });
+    if (next) unsettle(next);
   }
-  if (focused() !== hadFocus) focused()?.unsettle();
-  const moved = [...cards.values()].filter((card) => {
-    const before = card.top;
-    card.top = card.element.offsetTop;
-    return card.top !== before;
-  });
-  for (const card of moved) card.unsettle();
-  showSelection();
+  selection.show([...cards.values()]);
   return fresh;
 }

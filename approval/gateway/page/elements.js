@@ -1,6 +1,6 @@
 // Builds the page's elements. Strings only ever become text nodes, and the CSP refuses any other way.
 
-const TOAST_MS = 5000;
+const HINT_MS = 3000;
 
 /**
  * @template {keyof HTMLElementTagNameMap} Tag
@@ -21,11 +21,19 @@ export const byId = (id) => /** @type {HTMLElement} */ (document.getElementById(
 /** @param {string} selector @returns {HTMLElement[]} */
 export const all = (selector) => Array.from(document.querySelectorAll(selector));
 
-/** @param {string} className @param {string} label @param {() => void} onClick */
-export function button(className, label, onClick) {
+/**
+ * For what only changes the view. A button that acts on an item comes from guard.js.
+ * @param {string} className @param {string} label @param {() => void} onClick
+ */
+export function viewButton(className, label, onClick) {
   const element = make("button", className, label);
   element.onclick = onClick;
   return element;
+}
+
+/** Leaves equal text alone, and with it a selection that someone is copying. @param {Node} node @param {string} text */
+export function setText(node, text) {
+  if (node.textContent !== text) node.textContent = text;
 }
 
 /**
@@ -44,6 +52,16 @@ export function arrange(parent, children) {
   }
 }
 
+/** The same, and a row that had the focus hands it on. @param {HTMLElement} list @param {HTMLElement[]} rows */
+export function arrangeRows(list, rows) {
+  const place = Array.from(list.children).findIndex((row) => row.contains(document.activeElement));
+
+  for (const row of rows) row.tabIndex = -1;
+  arrange(list, rows);
+  if (place < 0 || list.contains(document.activeElement)) return;
+  (rows[place] ?? rows.at(-1) ?? byId("search")).focus({ preventScroll: true });
+}
+
 /**
  * The part that someone has registered stands out: whoever owns that can put anything in front.
  * @param {import("./api.js").Request} request
@@ -53,27 +71,17 @@ export const hostName = ({ host, domain, port, method, path }) =>
     make("wbr", ""), make("strong", "", domain), make("wbr", ""), `:${port}`,
     ...(path ? [make("span", "path", path)] : []));
 
-/** @param {import("./api.js").Request} request */
-export const subjectOf = ({ host, method, path }) => (method ? `${method} ${host}${path}` : host);
+/** @param {(string | false | null | undefined)[]} texts */
+export const spans = (...texts) => texts.flatMap((text) => (text ? [make("span", "", text)] : []));
 
-/** @param {number} count @param {string} noun */
-export const counted = (count, noun) => `${count.toLocaleString("en")} ${noun}${count === 1 ? "" : "s"}`;
+/** @param {string} title @param {string} text */
+export const emptyState = (title, text) => make("div", "empty", make("h2", "", title), make("p", "", text));
 
-/** @param {number} seconds */
-export function duration(seconds) {
-  if (seconds < 120 && seconds !== 60) return `${seconds} s`;
-  return seconds < 7200 ? `${Math.floor(seconds / 60)} min` : `${Math.floor(seconds / 3600)} h`;
+let hintTimer = 0;
+
+/** A passing remark. It takes no room and no click. @param {string} text */
+export function hint(text) {
+  byId("hint").textContent = text;
+  clearTimeout(hintTimer);
+  hintTimer = setTimeout(() => byId("hint").replaceChildren(), HINT_MS);
 }
-
-let toastTimer = 0;
-
-/** @param {string} text */
-export function toast(text) {
-  byId("toast").textContent = text;
-  clearTimeout(toastTimer);
-  toastTimer = setTimeout(() => byId("toast").replaceChildren(), TOAST_MS);
-}
-
-/** @param {unknown} error */
-export const toastFailure = (error) =>
-  toast(`Not done: ${error instanceof Error && "status" in error ? error.message : "the gateway did not answer"}`);

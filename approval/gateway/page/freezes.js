@@ -1,30 +1,38 @@
 // The frozen sandboxes: what each did, with Resume and Stop.
 
 import * as api from "./api.js";
-import { arrange, button, byId, counted, make, toastFailure, toast } from "./elements.js";
+import { mayDecide, ownerOf } from "./caller.js";
+import { arrange, byId, make } from "./elements.js";
+import { actionButton } from "./guard.js";
+import { actOnSandbox } from "./outcomes.js";
+import { counted, localTime } from "./words.js";
 
 /** @type {Map<string, HTMLElement>} */
 let panels = new Map();
 
 /** @param {api.Freeze} freeze */
+function actions(freeze) {
+  /** @param {string} className @param {string} label @param {"resume" | "stop"} verdict */
+  const choice = (className, label, verdict) => actionButton(className, label, () =>
+    actOnSandbox(label, freeze.sandbox, `Told to ${verdict}`, () => api.giveVerdict(freeze, verdict)));
+
+  if (freeze.verdict) return make("p", "facts", freeze.verdict === "stop" ? "Stopping…" : "Resuming…");
+  if (!mayDecide(freeze)) return make("p", "facts", "This waits for an approver.");
+  return make("div", "actions", choice("", "Resume", "resume"), choice("danger", "Stop", "stop"));
+}
+
+/** @param {api.Freeze} freeze */
 function panel(freeze) {
-  const { sandbox, violations, trail, verdict } = freeze;
-  /** @param {"resume" | "stop"} wanted @param {string} done */
-  const decide = (wanted, done) =>
-    api.giveVerdict(freeze, wanted).then(() => toast(`${done} ${sandbox}`), toastFailure);
+  const { sandbox, violations, trail } = freeze;
   const steps = trail.map(({ time, reason, what }) => make("li", "",
-    make("span", "axis", new Date(time).toLocaleTimeString()), make("span", "badge denied", reason),
-    make("span", "host", what)));
+    make("span", "axis", localTime(time)), make("span", "badge denied", reason), make("span", "host", what)));
   const earlier = violations > trail.length ? `. Here are the last ${trail.length}` : "";
   const cause = counted(violations, "violation") + earlier;
-  const actions = make("div", "actions", button("", "Resume", () => decide("resume", "Resumed")),
-    button("danger", "Stop", () => decide("stop", "Stopped")));
 
   return make("article", "freeze",
-    make("h2", "", `${sandbox} is frozen`),
+    make("h2", "", `${sandbox} ${ownerOf(freeze) || ""} is frozen`),
     make("p", "facts", `Its processes are stopped and its connections closed, after ${cause}.`),
-    make("ol", "trail", ...steps),
-    verdict ? make("p", "facts", verdict === "stop" ? "Stopping…" : "Resuming…") : actions);
+    make("ol", "trail", ...steps), actions(freeze));
 }
 
 /** Returns those that are new. @param {api.Freeze[]} freezes */

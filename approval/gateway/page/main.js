@@ -1,36 +1,57 @@
-// Keeps the page in step with the gateway: the view, the title, the notices and the token.
+// Keeps the page in step with the gateway and with its URL: the view, the title, the paging and the token.
 
 import * as activity from "./activity.js";
+import * as address from "./address.js";
 import * as api from "./api.js";
+import * as caller from "./caller.js";
 import * as cards from "./cards.js";
 import * as decisions from "./decisions.js";
-import { all, byId, counted, toastFailure, toast } from "./elements.js";
+import { all, byId, setText } from "./elements.js";
 import * as freezes from "./freezes.js";
 import { onKey } from "./keys.js";
+import { announce } from "./notifications.js";
+import { tell } from "./outcomes.js";
+import * as sandboxes from "./sandboxes.js";
+import * as selection from "./selection.js";
 
-/** @typedef {"requests" | "grants" | "history" | "activity"} View */
+const SEARCH_FROM_CARDS = 11;
+const TRAFFIC_SECONDS = 3; // traffic is no change that the gateway announces
 
-/** @type {View} */
-let view = "requests";
+const search = /** @type {HTMLInputElement} */ (byId("search"));
+let isSignedIn = false;
 let leads = false;
 let hasLoaded = false;
 let isStale = false;
+let seconds = 0;
 /** @type {Promise<void> | null} */
 let refreshing = null;
 
-/** @param {boolean} isSignedIn */
-function showView(isSignedIn) {
-  byId("sign-in").hidden = isSignedIn;
-  for (const section of all("section")) section.hidden = !isSignedIn || section.id !== view;
-  for (const tab of all("nav button")) tab.ariaCurrent = String(isSignedIn && tab.dataset.view === view);
-  cards.showSelection();
+function showView() {
+  const view = isSignedIn ? address.view() : null;
+
+  for (const section of all("section")) section.hidden = section.id !== view;
+  for (const tab of all("header nav button")) tab.ariaCurrent = String(tab.dataset.view === view);
+  if (!view || view === "activity") search.hidden = byId("pager").hidden = true;
+  selection.show();
 }
 
 /** @param {number} count */
 function showCount(count) {
-  byId("count").textContent = String(count);
+  setText(byId("count"), String(count));
   byId("count").hidden = count === 0;
   document.title = count ? `(${count}) Postern` : "Postern";
+}
+
+/** @param {boolean} hasMore @param {number} cardCount */
+function showPaging(hasMore, cardCount) {
+  const view = address.view();
+
+  search.hidden = view === "activity" || (view === "requests" && cardCount < SEARCH_FROM_CARDS && !address.search()
+    && document.activeElement !== search);
+  byId("pager").hidden = view === "activity" || (!hasMore && address.page() === 1);
+  setText(byId("page"), `Page ${address.page()}${hasMore ? ". There are more." : ""}`);
+  byId("previous").toggleAttribute("disabled", address.page() === 1);
+  byId("next").toggleAttribute("disabled", !hasMore);
 }
 
 /** @param {boolean} isGone */
@@ -40,44 +61,49 @@ function showGone(isGone) {
   if (isGone) document.title = "Postern (no gateway)";
 }
 
-const mayNotify = () => leads && !document.hasFocus() && window.Notification?.permission === "granted";
-
-/** One tag, so that a flood of requests is still one notification. @param {api.Request[]} fresh */
-function notify([first, ...others]) {
-  if (!first || !mayNotify()) return;
-  const subject = first.method ? `${first.method} ${first.host}${first.path}` : `${first.host}:${first.port}`;
-  const body = `${subject}${others.length ? ` and ${counted(others.length, "other")}` : ""}`;
-  new Notification(`${first.sandbox} asks for a name`, { body, tag: "postern", icon: "icon.svg" }).onclick = () => {
-    window.focus();
-    changeView("requests").then(() => cards.focusCard(first.request_id, refresh));
-  };
+function loadView() {
+  const view = address.view();
+  if (view === "grants" || view === "history") return decisions.load(view);
+  return view === "sandboxes" ? sandboxes.load() : null;
 }
 
 async function load() {
-  const shown = view === "grants" || view === "history" ? view : null;
-  const [sandboxes, frozen, requests, decided] =
-    await Promise.all([api.sandboxes(), api.freezes(), cards.fetchShown(), shown && api.list(shown)]);
-  const present = sandboxes.filter((sandbox) => sandbox.connected);
+  const fragment = location.hash;
+  const [who, frozen, pending, rows] = await Promise.all([api.caller(), api.freezes(), cards.fetchShown(), loadView()]);
+  const cardCount = Object.values(pending.undecided ?? {}).reduce((sum, count) => sum + count, 0);
+  const wasSignedIn = isSignedIn;
 
+  if (caller.update(who)) location.reload();
+  isStale ||= fragment !== location.hash;
+  if (fragment !== location.hash) return;
+  isSignedIn = true;
+  byId("sign-in").hidden = true;
   showGone(false);
-  showView(true);
-  showCount(present.reduce((sum, sandbox) => sum + sandbox.undecided, frozen.length));
-  for (const { sandbox } of freezes.show(frozen)) {
-    if (hasLoaded && mayNotify()) new Notification(`${sandbox} is frozen`, { tag: "frozen", icon: "icon.svg" });
-  }
-  if (decided && shown) decisions.show(shown, decided);
-  return cards.show(requests, new Map(present.map((sandbox) => [sandbox.instance, sandbox.undecided])), refresh);
+  showView();
+  if (!wasSignedIn) activity.open();
+  showCount(cardCount + frozen.length);
+  showPaging((rows ?? pending).more, cardCount);
+  rows?.show();
+  const freshFreezes = freezes.show(frozen);
+  const freshCards = cards.show(pending);
+  if (hasLoaded && leads) announce(freshCards, freshFreezes);
+  hasLoaded = true;
 }
 
 /** @param {unknown} error */
 function showFailure(error) {
-  const needsToken = error instanceof api.Refusal && (error.status === 401 || error.status === 403);
-  showGone(!needsToken);
-  if (needsToken) {
-    showView(false);
-    showCount(0);
+  const status = error instanceof api.Refusal ? error.status : 0;
+
+  if (status !== 401 && status !== 403) {
+    showGone(true);
+    return;
   }
-  return [];
+  isSignedIn = false;
+  byId("sign-in").hidden = false;
+  setText(byId("refusal"), status === 403 ? `The gateway says: ${/** @type {Error} */ (error).message}.` : "");
+  showGone(false);
+  showView();
+  showCount(0);
 }
 
 /** However many changes come while it loads, it loads once more. */
@@ -87,9 +113,7 @@ function refresh() {
     try {
       while (isStale) {
         isStale = false;
-        const fresh = await load().catch(showFailure);
-        if (hasLoaded) notify(fresh);
-        hasLoaded = true;
+        await load().catch(showFailure);
       }
     } finally {
       refreshing = null;
@@ -98,55 +122,72 @@ function refresh() {
   return refreshing;
 }
 
-/** @param {View} wanted */
-function changeView(wanted) {
-  view = wanted;
-  showView(byId("sign-in").hidden);
-  activity.load();
+function followAddress() {
+  search.value = address.search();
+  showView();
+  activity.open();
   return refresh();
 }
 
-/** @param {unknown} error */
-const toastWrongToken = (error) =>
-  error instanceof api.Refusal ? toast("That is not this gateway's token.") : toastFailure(error);
+/** @param {string} token */
+const signIn = (token) => api.signIn(token).catch((error) =>
+  tell(error instanceof api.Refusal ? "That is not this gateway's token." : "The gateway did not answer."));
 
 /** The token leaves the address bar at once, and so stays out of bookmarks and screenshots. */
 async function followLink() {
-  const given = new URLSearchParams(location.hash.slice(1));
-  const [token, card] = [given.get("token"), given.get("card")];
+  const [token, card] = ["token", "card"].map((name) => address.parameters().get(name));
 
-  history.replaceState(null, "", location.pathname);
-  if (token) await api.signIn(token.replaceAll(" ", "+")).catch(toastWrongToken);
-  await changeView("requests");
-  if (card && byId("sign-in").hidden) cards.focusCard(card, refresh);
+  address.change({ token: "" });
+  if (token) await signIn(token.replaceAll(" ", "+"));
+  await followAddress();
+  if (!card || !isSignedIn) return;
+  address.change({ card: "" });
+  await cards.focusCard(card);
 }
 
-function offerNotifications() {
-  byId("notify").hidden = window.Notification?.permission !== "default";
+/** @param {number} step */
+function turnPage(step) {
+  const page = address.page() + step;
+  address.change({ page: page > 1 ? String(page) : "" }, { step: true });
+  cards.unfoldNone();
+  refresh().then(() => scrollTo(0, 0));
 }
 
 byId("sign-in").onsubmit = (event) => {
   const input = /** @type {HTMLInputElement} */ (byId("token"));
   event.preventDefault();
-  api.signIn(input.value.trim().replace(/^.*#token=|&.*$/g, "")).then(refresh, toastWrongToken);
+  signIn(input.value.trim().replace(/^.*#token=|&.*$/g, "")).then(followLink);
   input.value = "";
 };
-byId("notify").onclick = () => Notification.requestPermission().then(offerNotifications);
-byId("unselect").onclick = cards.clearSelection;
-for (const choice of all("#selection [data-decision]")) {
-  choice.onclick = () => cards.decideChosen(/** @type {api.Decision} */ (choice.dataset.decision));
+byId("sign-out").onclick = () => {
+  api.signOut();
+  location.reload();
+};
+search.oninput = () => {
+  address.change({ search: search.value, page: "" });
+  cards.unfoldNone();
+  refresh();
+};
+byId("previous").onclick = () => turnPage(-1);
+byId("next").onclick = () => turnPage(1);
+for (const tab of all("header nav button")) {
+  tab.onclick = () => {
+    address.change({ view: tab.dataset.view ?? "" }, { step: true, from: new URLSearchParams() });
+    followAddress();
+  };
 }
-for (const tab of all("nav button")) tab.onclick = () => changeView(/** @type {View} */ (tab.dataset.view));
 addEventListener("keydown", onKey);
 addEventListener("hashchange", followLink);
 setInterval(() => {
+  const wantsTraffic = address.view() === "sandboxes" && !document.hidden && ++seconds % TRAFFIC_SECONDS === 0;
   cards.tick();
-  if (decisions.tick() || !byId("gone").hidden) refresh();
+  if (decisions.tick() || wantsTraffic || !byId("gone").hidden) refresh();
 }, 1000);
 
-offerNotifications();
+cards.loadWith(refresh);
 await followLink();
-api.follow((isLeader) => {
+api.follow((isLeader, isSilent) => {
   leads = isLeader;
+  if (isSilent) showGone(true);
   refresh();
 });

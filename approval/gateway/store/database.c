@@ -4,6 +4,8 @@
 #include "base/clock.h"
 #include "system/reserve.h"
 
+#include <errno.h>
+#include <fcntl.h>
 #include <sqlite3.h>
 #include <stdio.h>
 #include <unistd.h>
@@ -141,6 +143,17 @@ json_t *database_with_boolean(json_t *rows, const char *column)
     return rows;
 }
 
+json_t *database_with_json(json_t *rows, const char *column)
+{
+    for (size_t i = 0; i < json_array_size(rows); i++) {
+        json_t *row = json_array_get(rows, i);
+        json_t *value = json_loads(json_text(row, column), 0, NULL);
+
+        json_object_set_new(row, column, value ? value : json_null());
+    }
+    return rows;
+}
+
 void database_begin(struct database *database, enum durability durability)
 {
     database->failure[0] = '\0';
@@ -246,4 +259,24 @@ void database_close(struct database *database)
         sqlite3_finalize(database->statements[i].prepared);
     sqlite3_close(database->handle);
     *database = (struct database){0};
+}
+
+bool database_back_up(const char *path, const char *to, struct error *error)
+{
+    struct database source = {0};
+    int fd = open(to, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
+
+    if (fd < 0)
+        return error_add(error, "cannot make %s: %s", to, strerror(errno));
+    check(&source, sqlite3_open_v2(path, &source.handle, SQLITE_OPEN_READWRITE, NULL));
+    check(&source, sqlite3_busy_timeout(source.handle, 10 * BUSY_TIMEOUT_MS));
+    database_run(&source, "VACUUM INTO :file", json_pack("{so}", "file", json_string_nocheck(to)));
+    if (!source.failure[0] && fsync(fd) != 0)
+        fail(&source, strerror(errno));
+    close(fd);
+    bool is_done = !source.failure[0] || error_add(error, "cannot back up %s: %s", path, source.failure);
+    if (!is_done)
+        unlink(to);
+    database_close(&source);
+    return is_done;
 }

@@ -13,26 +13,30 @@ bool freeze_table_replace(struct database *database, const char *instance, const
     if (frozen)
         has_changed |= database_run(
             database,
-            "INSERT OR IGNORE INTO freezes VALUES (:instance, :id, :violations, :trail, NULL, NULL)",
+            "INSERT OR IGNORE INTO freezes SELECT :instance, :id, :violations, :trail, NULL, NULL"
+            "    WHERE NOT EXISTS (SELECT 1 FROM freezes WHERE freeze_id = :id)",
             json_incref(values));
     json_decref(values);
     free(trail);
     return has_changed;
 }
 
-json_t *freeze_table_list(struct database *database)
+json_t *freeze_table_list(struct database *database, const char *owner)
 {
     json_t *freezes = database_rows(
         database,
-        "SELECT freeze_id, name AS sandbox, instance, violations, trail, verdict FROM freezes"
-        "    JOIN sandboxes USING (instance) JOIN connected USING (instance) ORDER BY freezes.rowid",
-        NULL);
+        "SELECT freeze_id, name AS sandbox, instance, owner, violations, trail, verdict FROM freezes"
+        "    CROSS JOIN sandboxes USING (instance) CROSS JOIN connected USING (instance)"
+        "    WHERE " SQL_IS_OWNERS " ORDER BY freezes.rowid",
+        json_pack("{ss?}", "owner", owner));
 
-    for (size_t i = 0; i < json_array_size(freezes); i++) {
-        json_t *freeze = json_array_get(freezes, i);
-        json_object_set_new(freeze, "trail", json_loads(json_text(freeze, "trail"), 0, NULL));
-    }
-    return freezes;
+    return database_with_json(freezes, "trail");
+}
+
+struct request_id freeze_table_instance(struct database *database, const char *id)
+{
+    return database_id(database, "SELECT instance FROM freezes WHERE freeze_id = :id",
+                       json_pack("{ss}", "id", id));
 }
 
 struct request_id freeze_table_decide(struct database *database, const char *id, const char *verdict,

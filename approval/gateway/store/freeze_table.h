@@ -7,7 +7,10 @@
 bool freeze_table_replace(struct database *database, const char *instance, const json_t *frozen);
 
 /* Those of the connected sandboxes. */
-json_t *freeze_table_list(struct database *database);
+json_t *freeze_table_list(struct database *database, const char *owner);
+
+/* The instance that has this freeze, or "". */
+struct request_id freeze_table_instance(struct database *database, const char *id);
 
 /* Returns the freeze's instance; or "" if there is no such freeze, or it has a verdict already. */
 struct request_id freeze_table_decide(struct database *database, const char *id, const char *verdict,

@@ -1,4 +1,5 @@
 #include "approval/gateway/store/sandbox_table.h"
+#include "approval/gateway/store/traffic_table.h"
 
 static json_t *with_instance(const char *instance)
 {
@@ -6,20 +7,65 @@ static json_t *with_instance(const char *instance)
 }
 
 bool sandbox_table_enrol(struct database *database, const char *instance, const char *name,
-                         const char *token_digest, bool is_local)
+                         const char *token_digest, bool is_local, const char *owner)
 {
-    json_t *values = json_pack("{ss ss ss sb}", "instance", instance, "name", name, "digest", token_digest,
-                               "local", is_local);
+    json_t *values = json_pack("{ss ss ss sb ss}", "instance", instance, "name", name, "digest", token_digest,
+                               "local", is_local, "owner", owner);
 
     /* Replacing a row would take over that sandbox's grants, or its token. */
     database_run(database,
-                 "INSERT OR IGNORE INTO sandboxes (instance, name, token_digest, is_local, seen_at)"
-                 "    VALUES (:instance, :name, :digest, :local, now())",
+                 "INSERT OR IGNORE INTO sandboxes (instance, name, token_digest, is_local, seen_at, owner, "
+                 "enrolled_at)"
+                 "    VALUES (:instance, :name, :digest, :local, now(), :owner, now())",
                  json_incref(values));
     return database_number(database,
                            "SELECT 1 FROM sandboxes"
-                           "    WHERE instance = :instance AND name = :name AND token_digest = :digest",
+                           "    WHERE instance = :instance AND name = :name AND token_digest = :digest AND "
+                           "owner = :owner",
                            values) == 1;
+}
+
+json_t *sandbox_table_get(struct database *database, const char *instance)
+{
+    return database_row(
+        database,
+        "SELECT instance, name, owner, json_extract(facts, '$.machine') AS machine, is_local, stopped_by,"
+        "    token_digest IS NOT NULL AS is_running FROM sandboxes WHERE instance = :instance",
+        with_instance(instance));
+}
+
+void sandbox_table_set_facts(struct database *database, const char *instance, const json_t *facts)
+{
+    char *text = json_dumps(facts, JSON_COMPACT);
+
+    database_run(database,
+                 "UPDATE sandboxes SET facts = :facts WHERE instance = :instance AND facts IS NOT :facts",
+                 json_pack("{ss ss?}", "instance", instance, "facts", text));
+    free(text);
+}
+
+void sandbox_table_stop(struct database *database, const char *instance, const char *by)
+{
+    database_run(database,
+                 "UPDATE sandboxes SET stopped_by = :by, revision = revision + 1"
+                 "    WHERE instance = :instance AND stopped_by IS NULL",
+                 json_pack("{ss ss}", "instance", instance, "by", by));
+}
+
+json_t *sandbox_table_list_owned(struct database *database, const char *owner)
+{
+    return database_rows(database, "SELECT instance FROM sandboxes WHERE owner = :owner",
+                         json_pack("{ss}", "owner", owner));
+}
+
+json_t *sandbox_table_count(struct database *database)
+{
+    return database_row(
+        database,
+        "SELECT (SELECT count(*) FROM sandboxes WHERE token_digest > '') AS sandboxes,"
+        "    (SELECT count(*) FROM connected) AS connected, (SELECT count(*) FROM freezes) AS frozen,"
+        "    (SELECT count(*) FROM requests WHERE revision IS NULL) AS undecided",
+        NULL);
 }
 
 bool sandbox_table_end(struct database *database, const char *instance)
@@ -27,6 +73,7 @@ bool sandbox_table_end(struct database *database, const char *instance)
     database_run(database, "DELETE FROM requests WHERE instance = :instance AND decision IS NULL",
                  with_instance(instance));
     database_run(database, "DELETE FROM freezes WHERE instance = :instance", with_instance(instance));
+    traffic_table_forget(database, instance);
     database_run(database, "DELETE FROM connected WHERE instance = :instance", with_instance(instance));
     return database_run(database, "UPDATE sandboxes SET token_digest = NULL WHERE instance = :instance",
                         with_instance(instance));
@@ -38,16 +85,31 @@ struct request_id sandbox_table_find(struct database *database, const char *toke
                        json_pack("{ss}", "digest", token_digest));
 }
 
-json_t *sandbox_table_list(struct database *database)
-{
-    json_t *sandboxes = database_rows(database,
-                                      "SELECT instance, name, is_local AS local,"
-                                      "    instance IN (SELECT instance FROM connected) AS connected,"
-                                      "    (SELECT count(*) FROM requests WHERE instance = sandboxes.instance"
-                                      "        AND requests.revision IS NULL) AS undecided"
-                                      "    FROM sandboxes WHERE token_digest > '' ORDER BY name",
-                                      NULL);
+/* clang-format off */
+#define SELECT_SANDBOXES(more) \
+    "SELECT instance, name, is_local AS local, owner, stopped_by, " SQL_TIME("enrolled_at") "," more \
+    "    instance IN (SELECT instance FROM connected) AS connected," \
+    "    (SELECT count(*) FROM requests WHERE instance = sandboxes.instance" \
+    "        AND requests.revision IS NULL) AS undecided" \
+    "    FROM sandboxes WHERE rowid IN (SELECT rowid FROM sandboxes WHERE token_digest > '' AND " SQL_IS_OWNERS \
+    "        AND (:search = '' OR instr(lower(name || ' ' || owner || ' ' || coalesce(json_extract(facts," \
+    "            '$.machine', '$.image', '$.labels'), '')), lower(:search)))" \
+    "        ORDER BY name, rowid LIMIT :limit OFFSET :offset) ORDER BY name, rowid"
+/* clang-format on */
 
+json_t *sandbox_table_list(struct database *database, const struct listing *listing, bool has_details)
+{
+    json_t *sandboxes = database_rows(
+        database,
+        has_details
+            ? SELECT_SANDBOXES(
+                  "facts, (SELECT traffic FROM traffic WHERE instance = sandboxes.instance) AS traffic,")
+            : SELECT_SANDBOXES(""),
+        json_pack("{ss? ss sI sI}", "owner", listing->owner, "search", listing->search, "limit",
+                  (json_int_t)listing->limit, "offset", (json_int_t)listing->offset));
+
+    if (has_details)
+        database_with_json(database_with_json(sandboxes, "facts"), "traffic");
     return database_with_boolean(database_with_boolean(sandboxes, "local"), "connected");
 }
 

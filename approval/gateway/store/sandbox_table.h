@@ -5,7 +5,21 @@
 
 /* False if the instance or the token is taken, or the sandbox has ended. A repeat changes nothing. */
 bool sandbox_table_enrol(struct database *database, const char *instance, const char *name,
-                         const char *token_digest, bool is_local);
+                         const char *token_digest, bool is_local, const char *owner);
+
+/* Its `instance`, `name`, `owner`, `machine`, `is_local`, `is_running` and `stopped_by`; or NULL. */
+json_t *sandbox_table_get(struct database *database, const char *instance);
+
+void sandbox_table_set_facts(struct database *database, const char *instance, const json_t *facts);
+
+/* Queues that for its sidecar, unless it has been stopped already. */
+void sandbox_table_stop(struct database *database, const char *instance, const char *by);
+
+/* Also those that have ended. Each has `instance`. */
+json_t *sandbox_table_list_owned(struct database *database, const char *owner);
+
+/* Of those that run: `sandboxes`, `connected`, `undecided` and `frozen`. */
+json_t *sandbox_table_count(struct database *database);
 
 /* Removes its token, its freeze and its undecided requests. Returns whether the sandbox is known. */
 bool sandbox_table_end(struct database *database, const char *instance);
@@ -13,7 +27,8 @@ bool sandbox_table_end(struct database *database, const char *instance);
 /* The instance that has this token, or "". */
 struct request_id sandbox_table_find(struct database *database, const char *token_digest);
 
-json_t *sandbox_table_list(struct database *database);
+/* `has_details` adds `facts` and `traffic`. */
+json_t *sandbox_table_list(struct database *database, const struct listing *listing, bool has_details);
 
 /* A sandbox's revision grows with each change that its sidecar must fetch. */
 json_int_t sandbox_table_revision(struct database *database, const char *instance);

@@ -50,13 +50,33 @@ static const char *const schema_migrations[] = {
     "CREATE INDEX requests_by_expiry ON requests (expires_at);"
     "ALTER TABLE requests ADD COLUMN method TEXT;" /* both NULL for a whole host */
     "ALTER TABLE requests ADD COLUMN path TEXT;",
+
+    "CREATE TABLE users ("
+    "    name TEXT PRIMARY KEY COLLATE NOCASE,"
+    "    token_digest TEXT NOT NULL UNIQUE,"
+    "    roles INTEGER NOT NULL," /* see roles.h */
+    "    created_at INTEGER NOT NULL"
+    ") STRICT;"
+    "ALTER TABLE sandboxes ADD COLUMN owner TEXT NOT NULL DEFAULT 'operator' COLLATE NOCASE;"
+    "ALTER TABLE sandboxes ADD COLUMN enrolled_at INTEGER;"
+    "ALTER TABLE sandboxes ADD COLUMN facts TEXT;" /* JSON, as its sidecar gave it */
+    "ALTER TABLE sandboxes ADD COLUMN stopped_by TEXT;"
+    "CREATE INDEX sandboxes_by_owner ON sandboxes (owner);"
+    "CREATE INDEX requests_undecided ON requests (instance) WHERE revision IS NULL;",
 };
 
 /* What lasts only as long as the process. */
 static const char schema_temporary[] =
     "CREATE TEMP TABLE connected (instance TEXT PRIMARY KEY, until INTEGER NOT NULL,"
     "    has_called INTEGER NOT NULL) WITHOUT ROWID;" /* false if only expected after a restart */
-    "CREATE TEMP VIEW request_status AS SELECT requests.*, requests.rowid AS serial, name AS sandbox,"
+    "CREATE TEMP TABLE traffic (instance TEXT PRIMARY KEY, traffic TEXT, batch_id TEXT," /* of its last
+                                                                                            summary */
+    "    busy_until INTEGER NOT NULL) WITHOUT ROWID;"
+    "CREATE TEMP TABLE grants_in_use (instance TEXT, request_id TEXT, connections INTEGER NOT NULL,"
+    "    PRIMARY KEY (instance, request_id)) WITHOUT ROWID;"
+    "CREATE TEMP VIEW request_status AS SELECT requests.*, requests.rowid AS serial, name AS sandbox, owner,"
+    "    coalesce((SELECT connections FROM grants_in_use WHERE grants_in_use.instance = requests.instance"
+    "        AND grants_in_use.request_id = requests.request_id), 0) AS open_connections,"
     "    CASE WHEN decision IS NULL THEN 'pending'"
     "         WHEN revoked_at IS NOT NULL THEN 'revoked'"
     "         WHEN expires_at <= now() THEN 'expired'"
