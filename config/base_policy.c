@@ -17,10 +17,10 @@ static const char *const feature_words[] = {"learning", "open",           "host_
 /* A restriction that is blank would otherwise be lost without a word. */
 static bool is_given(struct config *config, const struct config_field *field)
 {
-    if (field->value && !config_is_given(field))
+    if (config_is_blank(field))
         problems_add(config->problems, field->key->place, "%s has no value: give one, or remove the key",
                      field->name);
-    return config_is_given(field);
+    return field->value && !config_is_blank(field);
 }
 
 static void read_rules(struct config *config, const struct config_field *field, struct ruleset *set)

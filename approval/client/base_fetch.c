@@ -7,7 +7,7 @@
 bool base_fetch(const struct gateway_endpoint *gateway, const union socket_address *dns_server,
                 struct fetched_base *base, struct error *error)
 {
-    bool is_of_a_team = slice_starts_with(slice_of(gateway->token.text), GATEWAY_TEAM_TOKEN_PREFIX);
+    bool is_of_a_team = gateway_endpoint_has_team_token(gateway);
     struct gateway_call_result result = gateway_call_and_wait(
         gateway, (struct gateway_call_plan){"GET", "/v1/base-policy", .dns_server = dns_server});
     const json_t *text = json_object_get(result.body, "text");

@@ -47,6 +47,11 @@ MUST_USE bool gateway_endpoint_parse_url(struct gateway_endpoint *endpoint, cons
 /* A file with one word in it. */
 MUST_USE bool gateway_endpoint_read_token(const char *path, struct gateway_token *token, struct error *error);
 
+static inline bool gateway_endpoint_has_team_token(const struct gateway_endpoint *endpoint)
+{
+    return slice_starts_with(slice_of(endpoint->token.text), GATEWAY_TEAM_TOKEN_PREFIX);
+}
+
 /* A gateway on one of the two open ports must not be reachable by way of a rule or a grant. */
 MUST_USE bool gateway_endpoint_shield(const struct gateway_endpoint *endpoint, struct policy *policy,
                                       struct error *error);

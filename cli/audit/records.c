@@ -20,9 +20,9 @@ static bool is_routine(const struct audit_entry *entry)
         return true;
     if (entry_has(entry, FIELD_EVENT, "close") || entry_has(entry, FIELD_EVENT, "exec_end"))
         return entry->fields[FIELD_REASON].length == 0;
-    return entry_has(entry, FIELD_EVENT, "start") || entry_has(entry, FIELD_EVENT, "stop") ||
-           entry_has(entry, FIELD_EVENT, "probe") || entry_has(entry, FIELD_EVENT, "publish") ||
-           entry_has(entry, FIELD_EVENT, "link");
+    return entry_has(entry, FIELD_EVENT, "start") || entry_has(entry, FIELD_EVENT, "launch") ||
+           entry_has(entry, FIELD_EVENT, "stop") || entry_has(entry, FIELD_EVENT, "probe") ||
+           entry_has(entry, FIELD_EVENT, "publish") || entry_has(entry, FIELD_EVENT, "link");
 }
 
 static void write_csv(const struct audit_entry *entry, struct writer *line)

@@ -217,7 +217,7 @@ enum flags_result options_parse(int argc, char **argv, struct options *options)
 
 bool options_fetch_base(struct options *options, struct error *error)
 {
-    return !options->gateway ||
+    return !options->gateway || !gateway_endpoint_has_team_token(options->gateway) ||
            base_fetch(options->gateway, options->has_dns ? &options->dns : NULL, &options->base, error);
 }
 

@@ -40,6 +40,7 @@ struct options {
 /* Whatever the result, the caller frees the options. */
 MUST_USE enum flags_result options_parse(int argc, char **argv, struct options *options);
 
+/* Only with a team's token: any other sidecar starts without waiting for its gateway. */
 MUST_USE bool options_fetch_base(struct options *options, struct error *error);
 
 /* From the file and the flags, under the base policies, for a sidecar that runs alone. The secrets' files are

@@ -114,7 +114,7 @@ def measure(programs, count, standing_count, has_flood):
         for port in ports:
             start(port, "--allow", "pypi.org", "--wait", "3600")
         if has_flood:
-            start(ports.stop, "--allow", ",".join(f"files.package{number}.test" for number in range(1000)))
+            start(ports.stop, *(f"--allow=files.package{number}.test" for number in range(1000)))
         eventually(lambda: all(each["connected"] for each in page.read(page.send("sandboxes"))["sandboxes"]))
         for port in ports[:standing_count]:
             stack.callback(connect(port, "undecided.test").close)

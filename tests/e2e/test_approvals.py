@@ -49,7 +49,8 @@ def test_refusal_approval_retry_revocation_and_denial(postern, gateway):
     postern.inside("box", FETCH, status=1)
     postern("deny", gateway.card("other.test")["request_id"])
     await_approvals(postern, 3)
-    assert "to be asked again: postern revoke box other.test" in postern.inside("box", FETCH, status=1).stderr
+    advice = f"to be asked again: postern revoke {gateway.listed('grants')[0]['request_id'][:8]}\n"
+    assert advice in postern.inside("box", FETCH, status=1).stderr
 
 
 def test_run_with_piped_input_starts_a_gateway_and_shows_its_link(postern):

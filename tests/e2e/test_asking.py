@@ -59,10 +59,11 @@ def test_what_cannot_be_granted_raises_no_request(asking, gateway, dns):
 
 @pytest.mark.parametrize("flags, settings", [(["--non-interactive"], {}), ([], {"approval": "deny"}),
                                              ([], {"mode": "isolated"})])
-def test_sidecar_that_may_not_ask_refuses_at_once_and_never_calls(asking, gateway, flags, settings):
+def test_sidecar_that_may_not_ask_refuses_at_once_and_raises_no_card(asking, gateway, flags, settings):
     head = asking("--wait", "600", *flags, **settings).ask_for("asked.test:443").read_head()
     assert (head.status, head.all("x-postern-request-id")) == (403, [])
-    assert [each["connected"] for each in gateway("GET", "/v1/sandboxes")["sandboxes"]] == [False]
+    eventually(lambda: gateway("GET", "/v1/sandboxes")["sandboxes"][0]["connected"])
+    assert gateway.listed("requests") == []
 
 
 @pytest.mark.parametrize("decision", ["allow_temporary", "allow_sandbox"])

@@ -12,7 +12,7 @@ from lab.operator import Operator
 from lab.peers import eventually
 from lab.sidecar import refusal
 
-BASE = "version: 1\ndeny_domains: [other.test]\nonly_domains: ['*.test']\n"
+BASE = "version: 1\ndeny_domains: [other.test]\nonly_domains: [other.test, allowed.test]\n"
 
 
 @pytest.fixture
@@ -46,8 +46,9 @@ def served(programs, dns, cleanup):
 def test_machines_base_binds_flags_files_learning_reloads_and_cards(own_base, postern, gateway, site):
     site.put("file", "fetched")
     file = postern.write("../policy.yaml", "network: {allow_domains: [other.test, pypi.org, allowed.test]}").resolve()
-    fetch = "for host in other.test pypi.org allowed.test; do busybox wget -qO- http://$host/file; done"
-    for flags in ["--allow", "other.test,pypi.org,allowed.test"], ["--config", file], ["--learn"]:
+    names = "other.test", "pypi.org", "allowed.test"
+    fetch = f"for host in {' '.join(names)}; do busybox wget -qO- http://$host/file; done"
+    for flags in [f"--allow={each}" for each in names], ["--config", file], ["--learn"]:
         result = postern.sh(fetch, *flags)
         assert result.stdout == "fetched" and "pypi.org:80: base_policy" in result.stderr
     postern.up("box")
@@ -84,7 +85,7 @@ def test_forbidden_features_and_an_unreadable_base_start_nothing(own_base, poste
 def test_check_shows_what_a_base_takes_away_and_it_adds_nothing(operator, text, allowed):
     operator.write("base.yaml", f"\ufeffversion: 1\r\n{text}\r\n")
     names = ["allowed.test", "wild.test", "a.wild.test"]
-    for flags in ["--allow", "allowed.test,wild.test,*.wild.test"], ["--learn"]:
+    for flags in ["--allow=allowed.test", "--allow=wild.test", "--allow=*.wild.test"], ["--learn"]:
         found = json.loads(operator("check", "--base", "base.yaml", *flags, "--json", *names, status=1).stdout)
         assert [name for name, each in zip(names, found) if each["decision"] == "allow"] == allowed
     operator("check", "--base", "base.yaml", "a.wild.test", status=1)

@@ -25,9 +25,14 @@ def test_each_documented_operation_takes_its_own_kind_of_token_and_no_other(gate
     frozen = {"freeze_id": card["request_id"], "violations": 1, "trail": []}
     bodies = {"reportRequests": {"temporary_grant_ttl": 30, "requests": [], "frozen": frozen},
               "decide": {"decision": "deny"}, "giveVerdict": {"verdict": "stop"},
-              "enrolSandbox": {"name": "new", "token": "t" * 32}, "revoke": {"sandbox": "job", "host": "Asked.test"}}
+              "enrolSandbox": {"name": "new", "token": "t" * 32}, "revoke": {"sandbox": "job", "host": "Asked.test"},
+              "undo": {"of": "revocation"}, "addUser": {"token": "team-" + "u" * 32, "roles": ["viewer"]}}
     for method, path, operation in OPERATIONS:
-        call = method, path.format(instance="b" * 32, id=card["request_id"]), bodies.get(operation["operationId"])
+        if operation["operationId"] in ("fetchBasePolicy", "readMetrics", "checkHealth"):
+            continue  # they take either token, or give no JSON
+        instance = gateway.enrol("other")[0] if path.endswith("/stop") else "b" * 32
+        route = path.format(instance=instance, id=card["request_id"], name="dev")
+        call = method, route, bodies.get(operation["operationId"])
         right, wrong = (token, gateway.token) if "security" in operation else (gateway.token, token)
         for unknown in "", "0" * 32, right[:-1], right + "0":
             assert gateway(*call, token=unknown, status=401)["error"] == "bad_token"

@@ -101,7 +101,7 @@ def test_named_log_is_rotated_as_logrotate_does_it(postern):
     os.kill(sandbox["supervisor"], signal.SIGUSR1)
     eventually(log.exists)
     postern.inside("box", "true")
-    assert events(old) == ["start", "probe"] and events(log) == ["log_reopened", "exec", "exec_end"]
+    assert events(old) == ["start", "probe", "launch"] and events(log) == ["log_reopened", "exec", "exec_end"]
 
 
 def test_log_that_leaves_a_mount_goes_on_out_of_the_sandboxs_reach(postern):
@@ -169,4 +169,4 @@ def test_killed_sidecar_leaves_a_trace_in_the_log(postern):
 def test_probe_is_in_the_log_when_up_returns(postern):
     """The sidecar's output is a third of a second late, as on a busy machine."""
     postern.wrap("bwrap", '[[ $* != *--channel ]] || exec 1> >(while read -r line; do sleep 0.3; echo "$line"; done)')
-    assert events(postern.up("box")["audit"]) == ["start", "probe"]
+    assert events(postern.up("box")["audit"]) == ["start", "probe", "launch"]

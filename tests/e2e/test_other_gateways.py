@@ -48,12 +48,13 @@ def test_calls_follow_the_document_and_a_chunked_answer_is_read(caller, scripted
     head = reply(scripted, f"HTTP/1.1 200 OK\r\nTransfer-Encoding: chunked\r\n\r\n{len(body):x}\r\n{body}\r\n0\r\n\r\n")
     assert head.line == "GET /base/v1/sidecar/decisions?after=0&wait=0 HTTP/1.1"
     assert (head["authorization"], head["host"]) == ("Bearer a-token", "127.0.0.1:7171")
-    calls = {head.line: (call, head) for call in (scripted.accept(), scripted.accept()) for head in [call.read_head()]}
+    calls = {head.line: (call, head) for call in [scripted.accept() for _ in range(3)] for head in [call.read_head()]}
     assert "GET /base/v1/sidecar/decisions?after=7&wait=25 HTTP/1.1" in calls
     caller.tunnel("asked.test", tls_origin)
-    call, head = calls["PUT /base/v1/sidecar/requests HTTP/1.1"]
-    report = json.loads(call.read(int(head["content-length"])))
-    check_against_the_document("PUT", "/v1/sidecar/requests", report, 200, {})
+    for route in "/v1/sidecar/summary", "/v1/sidecar/requests":
+        call, head = calls[f"PUT /base{route} HTTP/1.1"]
+        report = json.loads(call.read(int(head["content-length"])))
+        check_against_the_document("PUT", route, report, 200, {})
     assert report["allow_domains"] == ["*.wild.test", "allowed.test"]
 
 

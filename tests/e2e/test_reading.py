@@ -212,7 +212,7 @@ def test_replay_shows_what_a_change_would_newly_allow_or_deny(audit, operator):
 
 
 def test_gateway_counts_the_state_folders_logs_with_the_same_filters(gateway):
-    gateway.operator.write(gateway.operator.state / "logs/job.jsonl", lines(LOG) + "torn")
+    gateway.operator.write(gateway.operator.state / "logs/job.jsonl", lines(LOG) + "torn\n")
     period = "since=2026-01-05T10%3A00&until=2026-01-05T10:48"
     activity = gateway("GET", f"/v1/activity?{period}")
     assert [(minute, key) for minute, counts in enumerate(activity["buckets"]) for key in counts if counts[key]] == [

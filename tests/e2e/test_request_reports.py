@@ -158,7 +158,7 @@ def test_summary_counts_learned_requests_and_activity_the_refused(postern, gatew
     words = postern.sh(f"{POST}; {POST}", "--read-only", "allowed.test", "--audit-paths").stderr
     assert "2 requests were refused" in words and "POST allowed.test:80/a: request_not_allowed, 2 times" in words
     activity = gateway("GET", "/v1/activity")
-    assert [sum(each[key] for each in activity["buckets"]) for key in ("allowed", "would_deny", "denied")] == [3, 1, 2]
+    assert [activity["totals"][key] for key in ("allowed", "denied", "requests_refused")] == [3, 0, 2]
 
 
 @pytest.mark.backends("local")

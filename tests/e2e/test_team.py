@@ -247,6 +247,23 @@ def test_metrics_satisfy_promtool(gateway, root):
         page.splitlines())
 
 
+@pytest.mark.heavy
+@pytest.mark.once
+@pytest.mark.backends("local")
+def test_rsyslog_example_delivers_whole_logs(postern, root, dns, listen, cleanup, tmp_path):
+    dns.add("logs.example.org", "11.0.0.9")
+    collector, peers = listen("11.0.0.9", 5170), root / "build/packages/peers"
+    example = (root / "docs/examples/rsyslog.conf").read_text().replace("/home/*", f"{postern.folder}/*")
+    (tmp_path / "rsyslog.conf").write_text(f'global(workDirectory="{tmp_path}")\n{example}')
+    [modules] = peers.glob("usr/lib/*/rsyslog")
+    postern.sh("busybox wget -q http://other.test/", status=1)
+    rsyslog = subprocess.Popen([peers / "usr/sbin/rsyslogd", "-n", "-iNONE", "-M", f"{modules}/", "-f",
+                                tmp_path / "rsyslog.conf"], env={"LD_LIBRARY_PATH": modules.parent})
+    cleanup.callback(lambda: (rsyslog.kill(), rsyslog.wait()))
+    [log] = (postern.state / "logs").iterdir()
+    assert collector.accept().read(log.stat().st_size) == log.read_bytes()
+
+
 def test_backup_of_a_running_gateway_restores_users_and_grants(gateway):
     token, card = gateway.add_user("dev", "owner"), new_request("a.test")
     gateway.report(gateway.enrol("job", token)[1], card)

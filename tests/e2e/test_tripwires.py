@@ -121,8 +121,8 @@ def test_gateway_has_the_trail_and_its_verdicts_take_effect_once(postern, gatewa
     second = frozen()
     give(first, "resume", 404)
     give(second, "stop")
-    eventually(lambda: postern.statuses() == {"box": "dead"})
-    assert "ops stopped it" in postern.inside("box", "true", status=125).stderr
+    eventually(lambda: postern.statuses() == {})
+    assert "ops stopped it" in postern.records("end")[0]["detail"]
     assert gateway("GET", "/v1/freezes")["freezes"] == []
 
 
