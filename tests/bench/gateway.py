@@ -162,7 +162,7 @@ def measure_activity(programs):
                 page, began = Page(gateway), time.perf_counter()
                 ms, share = view()
                 while share < 1 and view()[1] < 1:
-                    continue
+                    time.sleep(1)
                 print(f"| {label} | {ms:.0f} | {share:.0%} | {time.perf_counter() - began:.1f} | "
                       f"{peak_mib(gateway):.1f} |", flush=True)
 
@@ -173,7 +173,7 @@ def main():
     programs = pathlib.Path(sys.argv[1])
     print("| sidecars | standing cards | flood | denial to card, ms | click to traffic, ms | peak MiB |\n"
           "| --- | --- | --- | --- | --- | --- |")
-    for case in (1, 0, False), (5000, 500, False), (5000, 500, True):
+    for case in [] if sys.argv[2:] == ["activity"] else [(1, 0, False), (5000, 500, False), (5000, 500, True)]:
         measure(programs, *case)
     measure_activity(programs)
 

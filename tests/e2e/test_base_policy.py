@@ -55,7 +55,7 @@ def test_machines_base_binds_flags_files_learning_reloads_and_cards(own_base, po
     postern.inside("box", fetch, status=1)
     gateway.card("allowed.test")
     assert len(gateway.listed("requests")) == 1
-    own_base.write_text(BASE.replace("other.test", "allowed.test"))
+    own_base.write_text(BASE.replace("other.test", "allowed.test", 1))
     assert "base policy /etc/postern/base.yaml forbids allowed.test" in postern("reload", "box", "--config", file).stderr
     assert postern.inside("box", fetch, status=1).stdout == "fetched"
     assert [each.host for each in site.requests] == ["allowed.test"] * 3 + ["other.test"]
@@ -93,6 +93,7 @@ def test_check_shows_what_a_base_takes_away_and_it_adds_nothing(operator, text, 
 
 @pytest.mark.backends("local", "new")
 def test_gateways_base_binds_its_users_sandboxes_and_caps_their_grants(postern, served, site):
+    site.put("file", "fetched")
     postern("login", served.url, "--token-file", postern.write("../token", served.add_user("dev", "owner")).resolve())
     postern.up("box", "--allow", "other.test")
     assert "other.test:80: base_policy" in postern.inside("box", "busybox wget -q http://other.test/", status=1).stderr
@@ -109,7 +110,7 @@ def test_gateways_base_binds_its_users_sandboxes_and_caps_their_grants(postern, 
     assert served.decide(served.card("allowed.test"), "allow_sandbox", status=403)["error"] == "base_policy"
     postern("reload", "box", "--allow", "other.test")
     eventually(lambda: runs_under_it() and served.listed("requests") == [])
-    postern.inside("box", "busybox wget -qO- http://other.test/")
+    postern.inside("box", "busybox wget -qO- http://other.test/file")
 
     served.operator.write("base.yaml", "")
     assert "base policy cannot be used" in postern.sh("true", status=125).stderr

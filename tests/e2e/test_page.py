@@ -193,6 +193,7 @@ def test_frozen_sandbox_shows_its_trail_as_text_with_resume_and_stop(postern, ga
         postern("read", "box", "../<img src=x>", status=1)
         assert "path_escape\nread ../<img src=x>" in page.find(".freeze", "box is frozen").text
         assert page.driver.title == "(1) Postern" and not page.shown("#no-requests")
+        assert gateway("GET", "/v1/sandboxes?details=true")["sandboxes"][0]["frozen"]
         page.click(".freeze", "box", label)
         page.await_count(".freeze", 0)
         eventually(lambda: postern.statuses() == statuses)

@@ -36,6 +36,12 @@ struct header {
     char ending[END_COMPARED]; /* of its last line, by which a log that was edited is noticed */
 };
 
+/* In front of each kind's text. */
+struct kind_header {
+    uint32_t hash;
+    uint32_t length;
+};
+
 struct indexed_log {
     struct log_index_scan *scan;
     gzFile log;
@@ -47,12 +53,24 @@ struct indexed_log {
     char line[LINE_MAX_READ];
 };
 
-void log_index_next_kind(struct slice *kinds, struct audit_entry *entry)
+struct log_index_kind log_index_next_kind(struct slice *kinds)
+{
+    struct kind_header header = {0};
+
+    if (kinds->length >= sizeof header)
+        memcpy(&header, kinds->data, sizeof header);
+    struct slice text = slice_first(slice_after(*kinds, sizeof header), header.length);
+
+    *kinds = slice_after(*kinds, sizeof header + text.length);
+    return (struct log_index_kind){text, header.hash};
+}
+
+void log_index_read_kind(struct slice text, struct audit_entry *entry)
 {
     for (size_t i = 0; i < FIELD_COUNT; i++)
         entry->fields[i] = (struct slice){"", 0};
     for (size_t i = 0; i < COUNT_OF(kind_fields); i++)
-        entry->fields[kind_fields[i]] = slice_cut(kinds, '\n');
+        entry->fields[kind_fields[i]] = slice_cut(&text, '\n');
 }
 
 static size_t body_size(const struct header *header)
@@ -139,13 +157,17 @@ static void add_row(struct indexed_log *log, struct header *header, json_t *numb
         writer_char(&kind, '\n');
     }
     text[kind.length] = '\0';
-    INVARIANT(writer_grow(&log->kinds, kind.length) && writer_grow(&log->rows, sizeof(struct log_index_row)));
+    INVARIANT(writer_grow(&log->kinds, sizeof(struct kind_header) + kind.length) &&
+              writer_grow(&log->rows, sizeof(struct log_index_row)));
     const json_t *known = json_object_get(numbers, text);
     struct log_index_row row = {timestamp_to_ms(&time), (uint32_t)(header->end - header->start),
                                 known ? (uint32_t)json_integer_value(known) : header->kind_count++};
 
     if (!known) {
+        struct kind_header front = {slice_hash(writer_result(&kind)), (uint32_t)kind.length};
+
         json_object_set_new_nocheck(numbers, text, json_integer(row.kind));
+        writer_slice(&log->kinds, (struct slice){(const char *)&front, sizeof front});
         writer_slice(&log->kinds, writer_result(&kind));
     }
     writer_slice(&log->rows, (struct slice){(const char *)&row, sizeof row});

@@ -42,8 +42,15 @@ struct log_index_scan {
 /* Extends the log's index, and hands over its blocks. The log may be compressed. */
 void log_index_scan(struct log_index_scan *scan, const char *path);
 
+struct log_index_kind {
+    struct slice text;
+    uint32_t hash; /* of the text */
+};
+
+struct log_index_kind log_index_next_kind(struct slice *kinds);
+
 /* An entry with the fields that records of one kind share. */
-void log_index_next_kind(struct slice *kinds, struct audit_entry *entry);
+void log_index_read_kind(struct slice text, struct audit_entry *entry);
 
 /* The record whose line starts at this offset, or NULL. */
 json_t *log_index_read_record(const char *path, uint64_t offset);

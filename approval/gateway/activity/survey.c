@@ -1,5 +1,6 @@
 #include "approval/gateway/activity/survey.h"
 
+#include "approval/gateway/activity/kind_cache.h"
 #include "audit/tally.h"
 #include "base/clock.h"
 #include "base/json.h"
@@ -8,23 +9,6 @@
 #include <stdio.h>
 
 #define BUCKETS 48
-
-/* What a record adds to in the chart. */
-enum series {
-    SERIES_ALLOWED,
-    SERIES_WOULD_DENY,
-    SERIES_DENIED,
-    SERIES_CUT,
-    SERIES_REQUESTS_REFUSED,
-    SERIES_NONE
-};
-
-struct kind {
-    bool is_listed;
-    enum series series;
-    uint64_t times;
-    uint64_t rows; /* in the period */
-};
 
 struct place_in_log {
     int64_t time_ms;
@@ -37,6 +21,7 @@ struct survey {
     const struct survey_query *query;
     json_t *paths; /* the last is being read */
     bool is_of_summaries;
+    struct kind_cache cache;
     int64_t bucket_ms;
     uint64_t buckets[BUCKETS][SERIES_NONE + 1];
     struct tally_row totals;
@@ -82,14 +67,20 @@ static enum series series_of(const struct audit_entry *entry)
     return row.requests_denied ? SERIES_REQUESTS_REFUSED : SERIES_NONE;
 }
 
-static struct kind kind_of(const struct survey *survey, const struct audit_entry *entry)
+static void judge(const struct survey *survey, struct kind *kind)
 {
     const struct survey_query *query = survey->query;
-    uint64_t times = survey->is_of_summaries ? entry_number(entry, FIELD_TIMES) : 0;
-    bool is_listed = (tally_takes(entry) || entry_is_denied(entry)) && is_of_a_wanted_sandbox(query, entry) &&
-                     filter_matches(&query->filter, entry) && has_searched_text(query, entry);
+    struct audit_entry entry;
 
-    return (struct kind){is_listed, is_listed ? series_of(entry) : SERIES_NONE, times > 0 ? times : 1};
+    log_index_read_kind(kind->text, &entry);
+    uint64_t times = survey->is_of_summaries ? entry_number(&entry, FIELD_TIMES) : 0;
+
+    kind->is_judged = true;
+    kind->is_listed = (tally_takes(&entry) || entry_decides(&entry, "deny")) &&
+                      is_of_a_wanted_sandbox(query, &entry) && filter_matches(&query->filter, &entry) &&
+                      has_searched_text(query, &entry);
+    kind->series = kind->is_listed ? series_of(&entry) : SERIES_NONE;
+    kind->times = times > 0 ? times : 1;
 }
 
 static int compare_newest_first(const void *one, const void *other)
@@ -111,7 +102,7 @@ static void keep_only_the_latest(struct survey *survey)
 }
 
 /* From the end, so that few rows are ever among the latest. */
-static void count_rows(struct survey *survey, const struct log_index_block *block, struct kind *kinds)
+static void count_rows(struct survey *survey, const struct log_index_block *block, struct kind *const *kinds)
 {
     const struct survey_query *query = survey->query;
 
@@ -119,7 +110,7 @@ static void count_rows(struct survey *survey, const struct log_index_block *bloc
         if (row->kind >= block->kind_count || row->time_ms < query->since_ms ||
             row->time_ms >= query->until_ms)
             continue;
-        struct kind *kind = &kinds[row->kind];
+        struct kind *kind = kinds[row->kind];
         kind->rows++;
         survey->buckets[(row->time_ms - query->since_ms) / survey->bucket_ms][kind->series] += kind->times;
         if (!kind->is_listed || row->time_ms <= survey->too_old_ms)
@@ -131,45 +122,57 @@ static void count_rows(struct survey *survey, const struct log_index_block *bloc
     }
 }
 
-static void count_kind(struct survey *survey, const struct audit_entry *entry, const struct kind *kind)
+static void count_kind(void *context, const struct kind *kind)
 {
+    struct survey *survey = context;
     uint64_t times = kind->rows * kind->times;
+    struct audit_entry entry;
 
-    if (!tally_takes(entry) && is_of_a_wanted_sandbox(survey->query, entry)) {
-        survey->lost += times * (entry_number(entry, FIELD_LOST) & UINT32_MAX);
-        survey->pruned += entry_has(entry, FIELD_EVENT, "pruned") ? times : 0;
+    if (times == 0)
+        return;
+    log_index_read_kind(kind->text, &entry);
+    if (!tally_takes(&entry) && is_of_a_wanted_sandbox(survey->query, &entry)) {
+        survey->lost += times * (entry_number(&entry, FIELD_LOST) & UINT32_MAX);
+        survey->pruned += entry_has(&entry, FIELD_EVENT, "pruned") ? times : 0;
     }
     if (!kind->is_listed)
         return;
     survey->listed += kind->rows;
-    if (!tally_takes(entry)) {
+    if (!tally_takes(&entry)) {
         survey->other_refusals += times;
         return;
     }
-    tally_count(&survey->totals, entry, times);
-    if (entry_is_denied(entry) && entry->fields[FIELD_HOST].length > 0)
-        tally_add_many(&survey->hosts, entry->fields[FIELD_HOST], entry, times);
+    tally_count(&survey->totals, &entry, times);
+    if (entry_is_denied(&entry) && entry.fields[FIELD_HOST].length > 0)
+        tally_add_many(&survey->hosts, entry.fields[FIELD_HOST], &entry, times);
 }
 
 static void take_block(struct log_index_scan *scan, const struct log_index_block *block)
 {
     struct survey *survey = CONTAINER_OF(scan, struct survey, scan);
-    struct kind *kinds = calloc(block->kind_count + 1, sizeof *kinds);
+    struct kind **kinds = malloc((block->kind_count + 1) * sizeof(struct kind *));
+    struct kind *uncached = malloc((block->kind_count + 1) * sizeof *uncached);
     struct slice texts = block->kinds;
-    struct audit_entry entry;
+    size_t uncached_count = 0;
 
-    INVARIANT(kinds != NULL);
+    INVARIANT(kinds && uncached);
     for (size_t i = 0; i < block->kind_count; i++) {
-        log_index_next_kind(&texts, &entry);
-        kinds[i] = kind_of(survey, &entry);
+        struct log_index_kind next = log_index_next_kind(&texts);
+
+        kinds[i] = kind_cache_find(&survey->cache, next);
+        if (!kinds[i]) {
+            kinds[i] = &uncached[uncached_count++];
+            *kinds[i] = (struct kind){next.text};
+        }
+        if (!kinds[i]->is_judged)
+            judge(survey, kinds[i]);
     }
     count_rows(survey, block, kinds);
-    texts = block->kinds;
-    for (size_t i = 0; i < block->kind_count; i++) {
-        log_index_next_kind(&texts, &entry);
-        if (kinds[i].rows > 0)
-            count_kind(survey, &entry, &kinds[i]);
-    }
+    for (size_t i = 0; i < uncached_count; i++)
+        count_kind(survey, &uncached[i]);
+    if (uncached_count > block->kind_count / 2)
+        kind_cache_empty(&survey->cache, count_kind, survey); /* it is full of other sandboxes' kinds */
+    free(uncached);
     free(kinds);
 }
 
@@ -184,6 +187,8 @@ static void take_log(void *context, const char *path, bool is_of_summaries)
 {
     struct survey *survey = context;
 
+    if (is_of_summaries != survey->is_of_summaries)
+        kind_cache_empty(&survey->cache, count_kind, survey);
     survey->is_of_summaries = is_of_summaries;
     if (!*survey->query->is_cancelled && json_array_append_new(survey->paths, json_string_nocheck(path)) == 0)
         log_index_scan(&survey->scan, path);
@@ -283,6 +288,7 @@ json_t *survey_run(const struct survey_query *query, const struct log_folders *f
     survey->too_old_ms = INT64_MIN;
     log_folders_visit(folders, query->since_ms, take_log, survey);
 
+    kind_cache_empty(&survey->cache, count_kind, survey);
     json_t *answer = answer_json(survey);
     json_decref(survey->paths);
     tally_free(&survey->hosts);

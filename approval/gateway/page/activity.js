@@ -6,6 +6,7 @@ import { byId, setText } from "./elements.js";
 import { render } from "./findings.js";
 
 const RENEW_MS = 5000;
+const PROGRESS_MS = 1000;
 const TYPING_MS = 300;
 const LOCAL_TIME = /^(\d{4}-\d\d-\d\d)(?:[ T](\d\d:\d\d(?::\d\d)?))?$/;
 
@@ -79,7 +80,7 @@ async function load() {
   setText(byId("filter-fault"), answer instanceof api.Refusal ? answer.message : "");
   if (answer instanceof Error) showStatus(true, "");
   else if (answer) show(answer, wanted);
-  timer = setTimeout(load, answer?.bytes_left ? 0 : RENEW_MS + 10 * (performance.now() - started));
+  timer = setTimeout(load, answer?.bytes_left ? PROGRESS_MS : RENEW_MS + 10 * (performance.now() - started));
 }
 
 /** Takes its filters from the URL. */

@@ -103,13 +103,15 @@ json_t *sandbox_table_list(struct database *database, const struct listing *list
         database,
         has_details
             ? SELECT_SANDBOXES(
-                  "facts, (SELECT traffic FROM traffic WHERE instance = sandboxes.instance) AS traffic,")
+                  "facts, (SELECT traffic FROM traffic WHERE instance = sandboxes.instance) AS traffic,"
+                  "    instance IN (SELECT instance FROM freezes) AS frozen,")
             : SELECT_SANDBOXES(""),
         json_pack("{ss? ss sI sI}", "owner", listing->owner, "search", listing->search, "limit",
                   (json_int_t)listing->limit, "offset", (json_int_t)listing->offset));
 
     if (has_details)
-        database_with_json(database_with_json(sandboxes, "facts"), "traffic");
+        database_with_boolean(database_with_json(database_with_json(sandboxes, "facts"), "traffic"),
+                              "frozen");
     return database_with_boolean(database_with_boolean(sandboxes, "local"), "connected");
 }
 
