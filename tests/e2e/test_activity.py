@@ -75,7 +75,8 @@ def test_counts_are_those_of_audit_while_logs_grow_rotate_and_are_replaced(gatew
 @pytest.mark.backends("local")
 def test_log_outside_the_state_folder_is_found_by_a_part_of_a_name(postern, gateway):
     postern.sh("busybox wget -q http://other.test/", "--audit", postern.home / "own.jsonl", status=1)
-    assert [gateway("GET", f"/v1/activity?search={part}")["records"] for part in ("THER", "test:80", ":443")] == [1, 1, 0]
+    assert [gateway("GET", f"/v1/activity?search={part}")["records"] for part in ("THER", "test:80", ":443")] == [1, 1,
+                                                                                                                  0]
 
 
 def test_sidecar_elsewhere_sends_all_its_counts_in_bounded_summaries(asking, gateway, tls_origin):

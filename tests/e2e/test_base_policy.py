@@ -56,7 +56,8 @@ def test_machines_base_binds_flags_files_learning_reloads_and_cards(own_base, po
     gateway.card("allowed.test")
     assert len(gateway.listed("requests")) == 1
     own_base.write_text(BASE.replace("other.test", "allowed.test", 1))
-    assert "base policy /etc/postern/base.yaml forbids allowed.test" in postern("reload", "box", "--config", file).stderr
+    assert "base policy /etc/postern/base.yaml forbids allowed.test" in postern("reload", "box", "--config",
+                                                                                file).stderr
     assert postern.inside("box", fetch, status=1).stdout == "fetched"
     assert [each.host for each in site.requests] == ["allowed.test"] * 3 + ["other.test"]
     assert "base_policy" in postern("check", "--config", file, "allowed.test", status=1).stdout
@@ -122,7 +123,8 @@ def test_sidecar_that_runs_alone_fetches_the_base_and_keeps_it_over_a_reload(ser
     flags = "--gateway", served.url, "--token-file", tmp_path / "token"
     sidecar = start(*flags)
     sidecar.reload(allow_domains=["other.test", "allowed.test"], enforce=False)
-    assert refusal(sidecar.ask_for("other.test:443")) == refusal(sidecar.ask_for("pypi.org:443")) == (403, "base_policy")
+    assert refusal(sidecar.ask_for("other.test:443")) == refusal(sidecar.ask_for("pypi.org:443")) == (403,
+                                                                                                      "base_policy")
     sidecar.tunnel("allowed.test", tls_origin)
     served.stop()
     result = subprocess.run([*sidecar.process.args], capture_output=True, text=True, timeout=30)

@@ -210,7 +210,8 @@ def test_identity_counts_only_beside_the_proxys_token(host, cleanup):
     def basic(password):
         return {"Authorization": "Basic " + base64.b64encode(f"x:{password}".encode()).decode()}
 
-    assert ask({**person, **basic(PROXY_TOKEN)}) == ask({**person, "X-Postern-Proxy-Token": PROXY_TOKEN}) == ["approver"]
+    assert ask({**person, **basic(PROXY_TOKEN)}) == ask({**person,
+                                                         "X-Postern-Proxy-Token": PROXY_TOKEN}) == ["approver"]
     for proof in {}, basic(""), basic("q" * 32), {"X-Postern-Proxy-Token": ""}, {"X-Forwarded-For": "127.0.0.1"}:
         assert ask({**person, **proof}) == 401
     assert ask({**person, "Authorization": f"Bearer {gateway.add_user('dev', 'viewer')}"}) == ["viewer"]
