@@ -111,7 +111,7 @@ const struct key keys[] = {
      .help = "use this gateway, and not your own",
      .flag = "gateway", .flag_argument = "URL", .flag_is_single = true},
     {"run", "token_file", SETTING(GROUP_NETWORK, type_path, token_path),
-     .help = "the file that holds that gateway's operator token",
+     .help = "the file that holds your token for that gateway",
      .flag = "token-file", .flag_argument = "FILE", .flag_is_single = true, .counts_once_resolved = true},
     {"run", "publish", SETTING(GROUP_NETWORK, type_ports, ports),
      .help = "reach the sandbox's PORT from host port HOST, with a token",

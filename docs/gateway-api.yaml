@@ -652,6 +652,7 @@ paths:
                         reason: {description: "A refusal reason, `would_deny`, or `several`.", type: string}
                   denied_hosts: {description: How many hosts were ranked for `top_denied`., type: integer}
                   unranked: {description: Refusals of further hosts. With any the ranking may be wrong., type: integer}
+                  unnamed: {description: "Records that summaries have counted under the host `(others)`.", type: integer}
                   records: {description: How many records match., type: integer}
                   bytes: {description: The size of the logs., type: integer}
                   bytes_left: {description: How much of that is not counted yet., type: integer}
@@ -682,14 +683,14 @@ paths:
       tags: [admin]
       operationId: addUser
       x-roles: [admin]
-      summary: Add a user, with a token that the caller has made
+      summary: Add a user, with a token that the caller has made; or, without one, replace a user's roles
       requestBody:
         required: true
         content:
           application/json:
             schema:
               type: object
-              required: [token, roles]
+              required: [roles]
               properties:
                 token: {type: string, pattern: "^team-[A-Za-z0-9._~+/=-]{27,507}$"}
                 roles: {$ref: "#/components/schemas/Roles"}

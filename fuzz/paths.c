@@ -59,8 +59,8 @@ static void check_guard(const char *project, const char *path)
     if (!real || strcmp(real, arena_format("%s/conf/policy.yaml", project)) != 0)
         return;
     mounts_append(&mounts, (struct mount){project, "/workspace", MOUNT_WRITABLE});
-    bool is_guarded =
-        mounts_guard(&mounts, (struct string_list){(const char *[]){policy, NULL}, 1}, NULL, NULL, &error);
+    bool is_guarded = mounts_guard(&mounts, (struct string_list){(const char *[]){policy, NULL}, 1}, NULL,
+                                   (struct string_list){0}, &error);
     HOLDS(is_guarded != error_is_set(&error));
     error_clear(&error);
     if (!is_guarded)

@@ -113,6 +113,24 @@ static void fill_state(struct sandbox *sandbox)
     backend_note_policy(sandbox);
 }
 
+/* This user's own gateway may have its files in the project's folder. */
+static bool guard_files(struct spec *spec, struct error *error)
+{
+    static const char *const secret_flags[] = {"--tls-key", "--proxy-token-file", "--webhook-file"};
+    const char *base = local_gateway_last_flag("--base-policy");
+    struct string_list secret_files = {0};
+
+    if (base)
+        STRING_LIST_ADD(&spec->policy_files, base);
+    if (spec->settings.token_path)
+        STRING_LIST_ADD(&secret_files, spec->settings.token_path);
+    for (size_t i = 0; i < COUNT_OF(secret_flags); i++) {
+        if (local_gateway_last_flag(secret_flags[i]))
+            STRING_LIST_ADD(&secret_files, local_gateway_last_flag(secret_flags[i]));
+    }
+    return mounts_guard(&spec->mounts, spec->policy_files, spec->audit_path, secret_files, error);
+}
+
 bool launcher_prepare(struct launch *launch, struct spec *spec, struct error *error)
 {
     struct sandbox *sandbox = &launch->sandbox;
@@ -123,8 +141,7 @@ bool launcher_prepare(struct launch *launch, struct spec *spec, struct error *er
     spec->inside = spec->policy.inside;
     if (!host_ports_check(spec, error) || !sandbox->backend->prepare(sandbox, error) ||
         (spec->audit_path && !make_audit_file(spec->audit_path, error)) ||
-        !surroundings_plan(sandbox, error) ||
-        !mounts_guard(&spec->mounts, spec->policy_files, spec->audit_path, spec->settings.token_path, error))
+        !surroundings_plan(sandbox, error) || !guard_files(spec, error))
         return false;
     if (spec->audit_path && path_real(spec->audit_path))
         spec->audit_path = path_real(spec->audit_path);

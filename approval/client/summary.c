@@ -6,14 +6,14 @@
 
 #define RULES_NAMED_MAX 20
 
-const enum field summary_fields[] = {
-    FIELD_EVENT,  FIELD_DECISION, FIELD_REASON, FIELD_WOULD_DENY, FIELD_LOST, /* these make a count's key */
-    FIELD_HOST,   FIELD_PORT,     FIELD_GRANT, /* and these, while there is room */
-    FIELD_METHOD, FIELD_RULE,     FIELD_TARGET, FIELD_PROGRAM,    FIELD_OPERATION,
-    FIELD_PATH,   FIELD_TIMES,    FIELD_COUNT};
+const enum field summary_fields[] = {FIELD_EVENT,     FIELD_DECISION, FIELD_REASON, FIELD_WOULD_DENY,
+                                     FIELD_LOST,      FIELD_HOST,  /* these make a count's key */
+                                     FIELD_PORT,      FIELD_GRANT, /* and these, while there is room */
+                                     FIELD_METHOD,    FIELD_RULE,     FIELD_TARGET, FIELD_PROGRAM,
+                                     FIELD_OPERATION, FIELD_PATH,     FIELD_TIMES,  FIELD_COUNT};
 
 enum {
-    FIELDS_OF_A_KIND = 5,
+    FIELDS_OF_A_KIND = 6,
     FIELDS_OF_A_COUNT = 8,
     FIELDS_OF_A_REFUSAL = COUNT_OF(summary_fields) - 2
 };
@@ -71,10 +71,16 @@ void summary_note(struct summary_records *records, struct slice line)
         return;
     if (!records->counts)
         *records = (struct summary_records){json_array(), json_object()};
-    if (entry_is_denied(&entry) && json_array_size(records->refusals) < SUMMARY_REFUSALS_MAX)
+    bool is_denied = entry_is_denied(&entry);
+
+    if (is_denied && json_array_size(records->refusals) < SUMMARY_REFUSALS_MAX) {
         json_array_append_new(records->refusals, record_of(&entry, FIELDS_OF_A_REFUSAL));
-    else if (!count(records->counts, &entry, FIELDS_OF_A_COUNT, SUMMARY_COUNTS_MAX))
+    } else if (!count(records->counts, &entry, FIELDS_OF_A_COUNT,
+                      is_denied ? SUMMARY_COUNTS_MAX : 2 * SUMMARY_COUNTS_MAX)) {
+        if (entry.fields[FIELD_HOST].length > 0)
+            entry.fields[FIELD_HOST] = slice_of(SUMMARY_OTHER_HOSTS);
         count(records->counts, &entry, FIELDS_OF_A_KIND, SUMMARY_RECORDS_MAX - SUMMARY_REFUSALS_MAX);
+    }
 }
 
 json_t *summary_take(struct summary_records *records)

@@ -6,8 +6,9 @@
 #include "base/string_list.h"
 #include "policy/policy.h"
 
-#define SUMMARY_REFUSALS_MAX 20 /* that are sent one by one */
-#define SUMMARY_COUNTS_MAX 64   /* with a host. Without one there are only a few more. */
+#define SUMMARY_REFUSALS_MAX 20        /* that are sent one by one */
+#define SUMMARY_COUNTS_MAX 64          /* with a host, for refusals; twice that with the others */
+#define SUMMARY_OTHER_HOSTS "(others)" /* the host of the few counts beyond that */
 #define SUMMARY_RECORDS_MAX 256
 #define SUMMARY_OPEN_MAX 32
 #define SUMMARY_LINES_MAX 32 /* of labels, and of the policy */

@@ -1,5 +1,6 @@
 #include "approval/gateway/gateway.h"
 
+#include "approval/gateway/api/handlers.h"
 #include "approval/gateway/api/router.h"
 #include "approval/gateway/host_facts.h"
 #include "approval/gateway/store/clock_table.h"
@@ -26,6 +27,7 @@ static void clean_up(struct gateway *gateway)
             gateway_state_notify(gateway, instance);
     }
     json_decref(absent);
+    base_policy_revoke_forbidden(gateway);
     if (database->now - gateway->pruned_at > HOUR_MS) {
         gateway->pruned_at = database->now;
         gateway->has_changed |= request_table_prune(database, HISTORY_KEPT_MS);

@@ -6,6 +6,7 @@
 #include "approval/gateway/server.h"
 #include "approval/gateway/store/database.h"
 #include "approval/gateway/webhook.h"
+#include "base/sha256.h"
 
 /* A gateway's base policy, as its file is now. */
 struct gateway_base {
@@ -50,8 +51,9 @@ struct gateway {
     uv_signal_t signals[3];
     bool must_resume_clock; /* until that has been stored */
     json_int_t pruned_at;
-    json_int_t revision;     /* of what an operator can see */
-    bool has_logged_failure; /* of the database */
+    struct digest enforced_base; /* the base policy that the grants have last been held against */
+    json_int_t revision;         /* of what an operator can see */
+    bool has_logged_failure;     /* of the database */
 
     /* Whose held calls are answered after the commit. */
     bool has_changed;            /* the operators' */

@@ -30,8 +30,10 @@ bool webhook_parse(struct webhook *webhook, const char *path, struct error *erro
     snprintf(webhook->query, sizeof webhook->query, "%s%.*s", webhook->endpoint.path[0] ? "" : "/",
              SLICE_ARGS(slice_after(text, length)));
     return is_url ||
-           error_add(error, "%s must hold only the webhook's URL, like https://hooks.slack.com/services/...",
-                     path);
+           error_add(
+               error,
+               "%s must hold only the webhook's URL, in UTF-8, like https://hooks.slack.com/services/...",
+               path);
 }
 
 /* What a sandbox has chosen goes only in plain text, where Slack makes no link and no mention of it. */

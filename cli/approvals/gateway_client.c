@@ -38,6 +38,9 @@ json_t *gateway_client_call(const struct gateway_endpoint *gateway, const char *
         return result.body;
     if (result.status == 404 || result.status == 409)
         error_add(error, "%s", result.failure);
+    else if (strcmp(json_text(result.body, "error"), "forbidden") == 0)
+        error_add(error, "the gateway at %s refuses: %s. To be someone else, see postern login --help",
+                  gateway->url, result.failure);
     else if (result.status == 400 || result.status == 403)
         error_add(error, "the gateway at %s refuses: %s", gateway->url, result.failure);
     else

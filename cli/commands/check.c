@@ -5,6 +5,7 @@
 #include "config/base_policy.h"
 #include "config/digest.h"
 #include "config/policy_source.h"
+#include "launcher/base_policies.h"
 #include "launcher/policy_review.h"
 #include "launcher/presets.h"
 #include "launcher/profiles.h"
@@ -22,11 +23,11 @@ static const char help[] =
     "--config FILE [--json] [NAME|URL|'METHOD URL']... [--replay LOG]...\n"
     "\n"
     "Reports every mistake in a policy, and warns of rules that are too wide or can never match. For each\n"
-    "name, URL or request, it prints what the sidecar would decide, and by which rule. It makes no DNS\n"
-    "query, so it cannot know whether a name resolves to a private address.\n"
+    "name, URL or request, it prints what the sidecar would decide, and by which rule. It looks none of\n"
+    "them up, so it cannot know whether a name resolves to a private address.\n"
     "\n" KEY_FLAGS_HELP "  --agent NAME           start from this agent's profile\n"
     "  --accept               trust the files as they are, although a sandbox could write them\n"
-    "  --base FILE            put it under this base policy, as well as this machine's\n"
+    "  --base FILE            put it under this base policy, besides this machine's and your gateway's\n"
     "  --replay LOG           show which decisions in an audit log, or a folder of logs, would change\n"
     "  --json                 print a JSON array\n"
     "  --help, --version\n"
@@ -113,7 +114,13 @@ static bool apply_base(const char *path, struct policy *policy, struct settings 
         return false;
     if (path && !text.data)
         return error_add(error, "there is no file %s", path);
-    return base_policy_apply_own(policy, settings, error) &&
+    /* Without a state folder there is neither a login nor a gateway. */
+    struct error unsaid = {0};
+    bool has_state = state_folder_open(&unsaid);
+
+    error_clear(&unsaid);
+    return (has_state ? base_policies_apply(NULL, policy, settings, &(struct fetched_base){0}, error)
+                      : base_policy_apply_own(policy, settings, error)) &&
            base_policy_apply(path, text, policy, settings, error);
 }
 

@@ -101,6 +101,13 @@ int command_gateway(int argc, char **argv, struct error *error)
     }
     if (!state_folder_open(error))
         return EXIT_FAILURE;
+    const char *last_base = local_gateway_last_flag("--base-policy");
+    bool has_new_flags = !stops && !backup && (given.count > 0 || !detaches) && !local_gateway_runs();
+
+    if (has_new_flags && last_base && !arguments.files[GATEWAY_FILE_BASE_POLICY])
+        message("warning: its last start had the base policy %s. Without --base-policy, that binds nothing "
+                "any more",
+                last_base);
     if (stops || backup)
         return (stops ? stop(error) : back_up(backup, error)) ? EXIT_SUCCESS : EXIT_FAILURE;
     return (detaches ? detach(given, error) : serve_gateway(&arguments, error)) ? EXIT_SUCCESS : EXIT_FAILURE;

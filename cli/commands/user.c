@@ -10,11 +10,11 @@
 #include "program/message.h"
 
 static const char help[] =
-    "add NAME --role ROLE... [--output FILE] | ls [--json] | rm NAME\n"
+    "add NAME --role ROLE... [--output FILE] | set NAME --role ROLE... | ls [--json] | rm NAME\n"
     "\n"
     "Manages the users of a gateway that a team shares. It needs an admin's token, such as the operator's.\n"
-    "`add` makes the user's token, for `postern login`. `rm` ends it, with the requests and grants of the\n"
-    "user's sandboxes.\n"
+    "`add` makes the user's token, for `postern login`. `set` replaces the roles. `rm` ends the token, with\n"
+    "the requests and grants of the user's sandboxes.\n"
     "\n"
     "  --role ROLE            may be repeated:\n"
     "                           launcher  starts sandboxes, and sees its own\n"
@@ -65,11 +65,25 @@ static bool add(const struct gateway_endpoint *gateway, const struct arguments *
     return true;
 }
 
+static bool set_roles(const struct gateway_endpoint *gateway, const struct arguments *arguments,
+                      struct error *error)
+{
+    const char *name = arguments->words.items[1];
+
+    if (!call_user_route(gateway, "PUT", name,
+                         json_pack("{so}", "roles", json_from_strings(arguments->roles)), error))
+        return false;
+    message("%s is now: %s", name, string_list_join(arguments->roles, ", "));
+    return true;
+}
+
 static bool remove_user(const struct gateway_endpoint *gateway, const char *name, struct error *error)
 {
     if (!call_user_route(gateway, "DELETE", name, NULL, error))
         return false;
-    message("%s is removed, and their token no longer works", name);
+    message("%s is removed, and their token no longer works. Sandboxes of theirs run on without grants, and "
+            "this gateway no longer sees them",
+            name);
     return true;
 }
 
@@ -104,13 +118,14 @@ static bool list(const struct gateway_endpoint *gateway, bool as_json, struct er
 static bool check(const char *action, const struct arguments *arguments, struct error *error)
 {
     bool adds = strcmp(action, "add") == 0;
+    bool has_roles = adds || strcmp(action, "set") == 0;
     bool lists = strcmp(action, "ls") == 0;
 
-    if ((!adds && !lists && strcmp(action, "rm") != 0) || arguments->words.count != (lists ? 1 : 2))
-        return error_add(error,
-                         "write postern user add NAME --role ROLE, postern user ls, or postern user rm NAME");
-    if ((!adds && (arguments->roles.count > 0 || arguments->output)) || (!lists && arguments->as_json))
-        return error_add(error, "--role and --output are for add, and --json is for ls");
+    if ((!has_roles && !lists && strcmp(action, "rm") != 0) || arguments->words.count != (lists ? 1 : 2))
+        return error_add(error, "write add NAME, set NAME, ls or rm NAME: see postern user --help");
+    if ((!has_roles && arguments->roles.count > 0) || (!adds && arguments->output) ||
+        (!lists && arguments->as_json))
+        return error_add(error, "--role is for add and set, --output for add, and --json for ls");
     if (!lists && !roles_is_user_name(slice_of(arguments->words.items[1])))
         return error_add(
             error, "a user's name is up to 64 letters, digits and ._-@+, and not \"" OPERATOR_NAME "\"");
@@ -119,7 +134,7 @@ static bool check(const char *action, const struct arguments *arguments, struct 
             return error_add(error, "--role cannot be \"%s\": write one of " ROLES_HINT,
                              arguments->roles.items[i]);
     }
-    return !adds || arguments->roles.count > 0 || error_add(error, "give a --role: " ROLES_HINT);
+    return !has_roles || arguments->roles.count > 0 || error_add(error, "give a --role: " ROLES_HINT);
 }
 
 int command_user(int argc, char **argv, struct error *error)
@@ -143,6 +158,8 @@ int command_user(int argc, char **argv, struct error *error)
         return status;
     if (strcmp(action, "add") == 0)
         return add(&gateway, &arguments, error) ? EXIT_SUCCESS : EXIT_FAILURE;
+    if (strcmp(action, "set") == 0)
+        return set_roles(&gateway, &arguments, error) ? EXIT_SUCCESS : EXIT_FAILURE;
     if (strcmp(action, "rm") == 0)
         return remove_user(&gateway, arguments.words.items[1], error) ? EXIT_SUCCESS : EXIT_FAILURE;
     return list(&gateway, arguments.as_json, error) ? EXIT_SUCCESS : EXIT_FAILURE;

@@ -346,7 +346,7 @@ static void drop_hidden(struct mounts *mounts)
 }
 
 bool mounts_guard(struct mounts *mounts, struct string_list policy_files, const char *audit_path,
-                  const char *token_path, struct error *error)
+                  struct string_list secret_files, struct error *error)
 {
     drop_hidden(mounts);
     for (size_t i = 0, asked = mounts->count; i < asked; i++) {
@@ -361,9 +361,12 @@ bool mounts_guard(struct mounts *mounts, struct string_list policy_files, const 
     struct string_list programs = programs_installed(); /* the next `postern` on the host runs them */
     for (size_t i = 0; i < programs.count; i++)
         protect(mounts, programs.items[i], MOUNT_READ_ONLY);
-    if (!protect_file(mounts, audit_path, MOUNT_HIDDEN, "the audit log", error) ||
-        !protect_file(mounts, token_path, MOUNT_HIDDEN, "the token file", error))
+    if (!protect_file(mounts, audit_path, MOUNT_HIDDEN, "the audit log", error))
         return false;
+    for (size_t i = 0; i < secret_files.count; i++) {
+        if (!protect_file(mounts, secret_files.items[i], MOUNT_HIDDEN, "the token file", error))
+            return false;
+    }
     if (mounts->count > MOUNTS_MAX)
         return error_add(error, "there are more than %d mounts: mount a folder that holds several of them",
                          MOUNTS_MAX);

@@ -57,10 +57,10 @@ void mounts_pin(struct mounts *mounts, const char *folder);
 
 /*
  * The last step. Makes the policy files read-only wherever they could be written, hides the log and the
- * gateway's token, and puts parents before children. Each path may be NULL.
+ * files with a gateway's secrets, and puts parents before children. `audit_path` may be NULL.
  */
 MUST_USE bool mounts_guard(struct mounts *mounts, struct string_list policy_files, const char *audit_path,
-                           const char *token_path, struct error *error);
+                           struct string_list secret_files, struct error *error);
 
 /* After mounts_guard: whether the sandbox could have changed the file at this absolute path. */
 bool mounts_expose(const struct mounts *mounts, const char *path);

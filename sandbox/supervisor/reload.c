@@ -89,8 +89,10 @@ static json_t *describe(const struct policy *policy)
 {
     json_t *network = policy_json_write_with_defaults(policy);
 
-    if (!base_rules_are_empty(&policy->base))
-        json_object_set_new(network, "base", base_rules_to_json(&policy->base));
+    json_object_set_new(network, "the base policy's deny_domains",
+                        ruleset_to_json(&policy->base.deny, SIZE_MAX));
+    json_object_set_new(network, "the base policy's only_domains",
+                        ruleset_to_json(&policy->base.only, SIZE_MAX));
     return network;
 }
 

@@ -93,7 +93,8 @@ def test_sidecar_elsewhere_sends_all_its_counts_in_bounded_summaries(asking, gat
     assert sidecar.stop() == 0
     activity = gateway("GET", "/v1/activity")
     assert [activity["totals"][key] for key in ("allowed", "denied", "cut")] == [1, 401, 1]
-    assert activity["records"] < 300
+    assert activity["records"] < 300 and 0 < activity["unnamed"] < 400
+    assert gateway("GET", "/v1/activity?host=allowed.test")["totals"]["allowed"] == 1
 
 
 def test_summary_cannot_speak_for_another_sandbox_or_grow_without_bound(gateway):

@@ -106,8 +106,14 @@ def test_gateways_base_binds_its_users_sandboxes_and_caps_their_grants(postern, 
         return sandbox["facts"] and sandbox["facts"]["base_digest"] == served("GET", "/v1/gateway")["base_digest"]
 
     eventually(runs_under_it)
+    postern("check", "--allow", "other.test", "other.test", status=1)
+    elsewhere = "--gateway", "http://127.0.0.1:7171", "--token-file", postern.write("../other", "x" * 32).resolve()
+    assert "base_policy" in postern.sh("busybox wget -q http://other.test/", "--learn", *elsewhere, status=1).stderr
+    postern.inside("box", "curl -s https://allowed.test/", status=56)
+    served.decide(served.card("allowed.test", port=443), "allow_sandbox")
     served.operator.write("base.yaml", "version: 1\ndeny_domains: [allowed.test]\n")
     assert not runs_under_it()
+    eventually(lambda: served.listed("history")[0]["revoked_by"] == "the base policy")
     assert served.decide(served.card("allowed.test"), "allow_sandbox", status=403)["error"] == "base_policy"
     postern("reload", "box", "--allow", "other.test")
     eventually(lambda: runs_under_it() and served.listed("requests") == [])
@@ -133,10 +139,14 @@ def test_sidecar_that_runs_alone_fetches_the_base_and_keeps_it_over_a_reload(ser
 
 @pytest.mark.backends("local")
 def test_own_gateways_base_binds_its_operator_too(postern, site, cleanup):
-    file = postern.write("../base.yaml", BASE).resolve()
-    gateway = cleanup.enter_context(contextlib.closing(Gateway(postern, "--base-policy", file)))
+    postern.write("base.yaml", BASE), postern.write("proxy.token", "p" * 32)
+    gateway = cleanup.enter_context(contextlib.closing(
+        Gateway(postern, "--base-policy", "base.yaml", "--proxy-token-file", "proxy.token")))
+    assert postern.sh("cat proxy.token; echo 'version: 1' >base.yaml || echo kept").stdout == "kept\n"
     card = new_request("other.test")
     gateway.report(gateway.enrol("older")[1], card)
     assert "base policy forbids other.test" in postern("approve", card["request_id"], status=1).stderr
     gateway.stop()
     assert "base_policy" in postern.sh("busybox wget -q http://other.test/", "--allow", "other.test", status=1).stderr
+    assert "its last start had the base policy" in postern("gateway", "--detach", "--listen", "0").stderr
+    postern("gateway", "--stop")

@@ -115,6 +115,23 @@ def test_key_means_the_focused_card_and_never_one_that_took_its_place(gateway, p
     assert "n0.test:443, y.test:443" in page.find("#selection").text and page.shown(".card", "y.test")
 
 
+@pytest.mark.parametrize("is_ticked", [False, True], ids=["focused", "ticked"])
+def test_step_that_was_meant_for_a_card_that_has_just_gone_decides_nothing(gateway, page, ask, is_ticked):
+    cards = ask(*names(3))
+    if is_ticked:
+        page.tick("n0.test")
+    page.driver.execute_script("""
+        arguments[0].focus();
+        new MutationObserver((_, self) => {
+          if (document.querySelectorAll(".card").length === 3) return;
+          self.disconnect();
+          for (const key of "ks") setTimeout(() => dispatchEvent(new KeyboardEvent("keydown", {key})));
+        }).observe(document.body, {subtree: true, childList: true});""", page.card("n2.test"))
+    gateway.decide(cards[1], "deny")
+    page.find("#hint", "only just moved")
+    assert decided(gateway) == {"n1.test": "deny"}
+
+
 AIM = """
     const buttons = [...document.querySelectorAll(".card button")].filter((each) => {
       const {x, y, width, height} = each.getBoundingClientRect();

@@ -99,7 +99,9 @@ def test_who_decided_comes_from_the_token_and_ends_with_the_user(gateway):
     for card, caller, signed in (first, token, "dev"), (second, None, "operator, as lead"):
         assert gateway("POST", f"/v1/requests/{card['request_id']}/decision", {"decision": "deny", "by": "lead"},
                        token=caller)["decided_by"] == signed
-    assert "dev" in gateway.operator("user", "ls").stdout
+    gateway.operator("user", "set", "dev", "--role", "viewer")
+    assert "viewer" in gateway.operator("user", "ls").stdout
+    assert gateway("GET", "/v1/gateway", token=token)["roles"] == ["viewer"]
     assert "there is a user dev" in gateway.operator("user", "add", "dev", "--role", "admin", status=1).stderr
     assert "launcher, owner" in gateway.operator("user", "add", "x", "--role", "boss", status=2).stderr
     gateway.operator("user", "add", "lost", "--role", "admin", "--output", "no/folder", status=1)

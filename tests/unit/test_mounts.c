@@ -94,8 +94,8 @@ TEST(guards_cover_the_policy_and_the_log_with_parents_first)
     struct mounts mounts = two_mounts();
     struct string_list found = {0};
 
-    assert_true(mounts_guard(&mounts, only("project/conf/policy.yaml"), "project/audit.log", NULL,
-                             &(struct error){0}));
+    assert_true(mounts_guard(&mounts, only("project/conf/policy.yaml"), "project/audit.log",
+                             (struct string_list){0}, &(struct error){0}));
     for (size_t i = 0; i < mounts.count; i++)
         STRING_LIST_ADD(&found, arena_format("%s=%s", mounts.items[i].target, words[mounts.items[i].access]));
     assert_string_equal(string_list_join(found, " "),
@@ -116,7 +116,7 @@ TEST(policy_file_that_the_sandbox_could_swap_is_refused)
         struct mounts mounts = two_mounts();
         struct error error = {0};
 
-        assert_false(mounts_guard(&mounts, only(rows[i][0]), NULL, NULL, &error));
+        assert_false(mounts_guard(&mounts, only(rows[i][0]), NULL, (struct string_list){0}, &error));
         check_cause(&error, rows[i][1]);
     }
 }

@@ -168,7 +168,7 @@ TEST(each_reason_keeps_its_word_and_status)
         "sni_mismatch 403, ech_denied 403, client_closed 400, idle_timeout 504, bad_token 403, service_down "
         "502, revoked 403, upload_limit 403, frozen 403, connection_reset 502, upstream_proxy_failure 502, "
         "request_not_allowed 403, request_denied 403, foreign_credential 403, ambiguous_path 400, "
-        "origin_certificate 502, client_distrust 403, unknown_address 403, cross_site 403, ";
+        "origin_certificate 502, client_distrust 403, unknown_address 403, cross_site 403, base_policy 403, ";
 
     for (enum reason reason = REASON_NONE + 1; reason < REASON_COUNT; reason++) {
         const struct reason_facts *facts = reason_facts(reason);

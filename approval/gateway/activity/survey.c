@@ -1,5 +1,6 @@
 #include "approval/gateway/activity/survey.h"
 
+#include "approval/client/summary.h"
 #include "approval/gateway/activity/kind_cache.h"
 #include "audit/tally.h"
 #include "base/clock.h"
@@ -27,6 +28,7 @@ struct survey {
     struct tally_row totals;
     struct tally hosts;
     uint64_t other_refusals;
+    uint64_t unnamed;
     uint64_t lost;
     uint64_t pruned;
     uint64_t listed;
@@ -135,6 +137,10 @@ static void count_kind(void *context, const struct kind *kind)
         survey->lost += times * (entry_number(&entry, FIELD_LOST) & UINT32_MAX);
         survey->pruned += entry_has(&entry, FIELD_EVENT, "pruned") ? times : 0;
     }
+    bool is_unnamed = entry_has(&entry, FIELD_HOST, SUMMARY_OTHER_HOSTS);
+
+    if (is_unnamed && is_of_a_wanted_sandbox(survey->query, &entry))
+        survey->unnamed += times;
     if (!kind->is_listed)
         return;
     survey->listed += kind->rows;
@@ -143,7 +149,7 @@ static void count_kind(void *context, const struct kind *kind)
         return;
     }
     tally_count(&survey->totals, &entry, times);
-    if (entry_is_denied(&entry) && entry.fields[FIELD_HOST].length > 0)
+    if (entry_is_denied(&entry) && entry.fields[FIELD_HOST].length > 0 && !is_unnamed)
         tally_add_many(&survey->hosts, entry.fields[FIELD_HOST], &entry, times);
 }
 
@@ -248,7 +254,7 @@ static json_t *answer_json(struct survey *survey)
     const struct log_index_scan *scan = &survey->scan;
 
     /* clang-format off */
-    return json_pack("{ss ss sI so s{sI sI sI sI sI sI sI} so sI sI so sI sI sI sI sI sI}",
+    return json_pack("{ss ss sI so s{sI sI sI sI sI sI sI} so sI sI sI so sI sI sI sI sI sI}",
         "since", timestamp_from_ms(survey->query->since_ms).text,
         "until", timestamp_from_ms(survey->query->until_ms).text,
         "bucket_ms", (json_int_t)survey->bucket_ms,
@@ -264,6 +270,7 @@ static json_t *answer_json(struct survey *survey)
         "top_denied", hosts_json(survey),
         "denied_hosts", (json_int_t)survey->hosts.count,
         "unranked", (json_int_t)tally_denials(&survey->hosts.rest),
+        "unnamed", (json_int_t)survey->unnamed,
         "recent", records_json(survey),
         "records", (json_int_t)survey->listed,
         "lost", (json_int_t)survey->lost,

@@ -1,4 +1,7 @@
 #include "approval/gateway/api/handlers.h"
+#include "approval/gateway/store/request_table.h"
+#include <stdio.h>
+#include <string.h>
 
 static struct gateway_base base_of(const struct gateway *gateway)
 {
@@ -35,6 +38,30 @@ struct reply base_policy_check_grant(struct api_request *call, const json_t *req
         return (struct reply){0};
     return api_request_refuse(403, "base_policy", "the base policy forbids %.200s",
                               json_text(request, "host"));
+}
+
+void base_policy_revoke_forbidden(struct gateway *gateway)
+{
+    struct gateway_base base = base_of(gateway);
+
+    if (!base.rules ||
+        (strcmp(base.digest, gateway->enforced_base.text) == 0 && !gateway->has_logged_failure))
+        return;
+    json_t *grants = request_table_list_granted(gateway->database);
+
+    for (size_t i = 0; i < json_array_size(grants); i++) {
+        const json_t *grant = json_array_get(grants, i);
+        struct revocation revocation = {json_text(grant, "instance"), .id = json_text(grant, "request_id"),
+                                        .by = "the base policy"};
+
+        if (hostname_parse(slice_of(json_text(grant, "host")), &revocation.host) != HOSTNAME_VALID ||
+            !base_rules_forbid(base.rules, &(struct target){.host = revocation.host}))
+            continue;
+        json_decref(request_table_revoke(gateway->database, &revocation));
+        gateway_state_notify(gateway, revocation.sandbox);
+    }
+    json_decref(grants);
+    snprintf(gateway->enforced_base.text, sizeof gateway->enforced_base.text, "%s", base.digest);
 }
 
 json_int_t base_policy_cap_ttl(const struct gateway *gateway, json_int_t grant_ttl)

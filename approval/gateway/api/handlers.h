@@ -36,6 +36,7 @@ api_handler monitoring_health;
 /* What handlers share. In a reply, a status of 0 says that all is well. */
 struct reply listings_find_request(struct api_request *call, const char *prefix);
 struct reply base_policy_check_grant(struct api_request *call, const json_t *request);
+void base_policy_revoke_forbidden(struct gateway *gateway); /* if it has changed */
 json_int_t base_policy_cap_ttl(const struct gateway *gateway, json_int_t grant_ttl);
 void sandboxes_end_if_dead(struct gateway *gateway, const char *instance);
 

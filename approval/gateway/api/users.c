@@ -39,6 +39,12 @@ static bool read_name(const struct api_request *call, char name[USER_NAME_MAX + 
            roles_is_user_name(slice_of(name));
 }
 
+static struct reply answer_with_user(struct api_request *call, const char *name, unsigned roles)
+{
+    call->gateway->has_changed = true;
+    return api_request_answer(json_pack("{ss so}", "name", name, "roles", roles_to_json(roles)));
+}
+
 struct reply users_add(struct api_request *call)
 {
     struct database *database = call->gateway->database;
@@ -51,6 +57,10 @@ struct reply users_add(struct api_request *call)
         return api_request_invalid(BAD_NAME);
     if (!roles)
         return api_request_invalid("roles must list one or more of " ROLES_HINT);
+    if (!json_object_get(call->body, "token"))
+        return user_table_set_roles(database, name, roles)
+                   ? answer_with_user(call, name, roles)
+                   : api_request_refuse(404, "not_found", "there is no user %s", name);
     if (token.length < TOKEN_MIN || token.length > GATEWAY_TOKEN_MAX ||
         slice_span(token, GATEWAY_TOKEN_ALPHABET) < token.length ||
         !slice_starts_with(token, GATEWAY_TEAM_TOKEN_PREFIX))
@@ -60,9 +70,8 @@ struct reply users_add(struct api_request *call)
         !user_table_add(database, name, digest.text, roles))
         return api_request_refuse(
             409, "conflict",
-            "there is a user %s already, or the token is taken. To change a user, remove and add them", name);
-    call->gateway->has_changed = true;
-    return api_request_answer(json_pack("{ss so}", "name", name, "roles", roles_to_json(roles)));
+            "there is a user %s already, or the token is taken. `postern user set` changes roles", name);
+    return answer_with_user(call, name, roles);
 }
 
 /* Their sidecars' tokens end too, and with those their grants. */

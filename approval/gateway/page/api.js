@@ -64,6 +64,7 @@
  * @property {{ host: string, count: number, reason: string }[]} top_denied
  * @property {number} denied_hosts
  * @property {number} unranked
+ * @property {number} unnamed
  * @property {LogRecord[]} recent
  * @property {number} records
  * @property {number} lost

@@ -21,6 +21,9 @@ export const mayStop = (item) => mayDecide(item) || (has("launcher") && isOwn(it
 /** One person on a laptop sees no owners. @param {{ owner?: string }} item */
 export const ownerOf = ({ owner }) => caller.team && owner && `of ${owner}`;
 
+/** @param {{ sandbox: string, owner: string }} item */
+export const sandboxOf = (item) => `${item.sandbox} ${ownerOf(item) || ""}`.trim();
+
 export const baseDigest = () => caller.base_digest;
 
 /** Returns whether an earlier caller has been replaced, or has other roles now. @param {api.Caller} latest */

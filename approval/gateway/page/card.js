@@ -1,6 +1,6 @@
 // One undecided request, with its warnings and its buttons.
 
-import { mayDecide } from "./caller.js";
+import { mayDecide, sandboxOf } from "./caller.js";
 import { hostName, make, setText } from "./elements.js";
 import { actionButton, guarded } from "./guard.js";
 import * as outcomes from "./outcomes.js";
@@ -47,10 +47,10 @@ export class Card {
     /** @type {HTMLElement} */
     this.element = make("article", "card", guarded(this.box, () => this.element.focus({ preventScroll: true })),
       make("h3", "", hostName(request)),
-      make("p", "facts", make("b", "", request.sandbox), this.attempts, this.age, this.waiting), ...flagged,
+      make("p", "facts", make("b", "", sandboxOf(request)), this.attempts, this.age, this.waiting), ...flagged,
       mayDecide(request) ? actions : make("p", "facts", "This waits for an approver."));
     this.element.tabIndex = -1;
-    this.element.ariaLabel = `${request.sandbox} asks for ${subjectOf(request)}`;
+    this.element.ariaLabel = `${sandboxOf(request)} asks for ${subjectOf(request)}`;
     this.element.dataset.id = request.request_id;
   }
 

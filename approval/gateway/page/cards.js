@@ -5,7 +5,7 @@ import * as api from "./api.js";
 import { mayDecide, ownerOf } from "./caller.js";
 import { Card } from "./card.js";
 import { all, arrange, byId, hint, make, setText, viewButton } from "./elements.js";
-import { actionButton, isFamiliar, unsettle } from "./guard.js";
+import { actionButton, isFamiliar, isRecent, permits, unsettle } from "./guard.js";
 import { tell } from "./outcomes.js";
 import * as selection from "./selection.js";
 import { DECISIONS, counted, subjectOf } from "./words.js";
@@ -21,6 +21,7 @@ const groups = new Map();
 const unfolded = new Set();
 /** Where `j` and `k` go on, once the focused card has gone. */
 let lastPlace = 0;
+let reorderedAt = -Infinity;
 let refresh = async () => {};
 
 /** @param {() => Promise<void>} load */
@@ -72,9 +73,10 @@ export function decideFocused(choice) {
   const card = focused();
   const control = card?.element.querySelector(`[data-decision=${choice}]`);
 
-  if (card?.box.checked || byId("selection").contains(document.activeElement)) selection.decide(choice);
-  else if (control instanceof HTMLElement) control.click();
+  if (byId("selection").contains(document.activeElement)) selection.choiceFor(choice).click();
   else if (!card) hint("Nothing was done: no card has the focus. Press j to choose one.");
+  else if (!card.box.checked && control instanceof HTMLElement) control.click();
+  else if (card.box.checked && permits(card.box)) selection.decide(choice);
 }
 
 /** @param {number} step */
@@ -88,7 +90,11 @@ export async function moveFocus(step) {
   }
   const shown = all(".card");
   const at = shown.findIndex((element) => element.contains(document.activeElement));
-  (at < 0 ? shown[lastPlace] ?? shown.at(-1) : shown[at + step])?.focus();
+  const next = at < 0 ? shown[lastPlace] ?? shown.at(-1) : shown[at + step];
+
+  next?.focus();
+  // The step may have been meant for a neighbour that is no longer there.
+  if (isRecent(reorderedAt)) unsettle(next ?? shown[at] ?? byId("groups"));
 }
 
 /** Unfolds its sandbox if it must. @param {string} idPrefix */
@@ -163,11 +169,14 @@ function layOut({ requests, undecided = {} }) {
 export function show(listing) {
   const fresh = listing.requests.filter((request) => !cards.has(request.request_id));
   const hadFocus = focused();
+  const before = all(".card");
 
-  if (hadFocus) lastPlace = all(".card").indexOf(hadFocus.element);
+  if (hadFocus) lastPlace = before.indexOf(hadFocus.element);
   layOut(listing);
+  const after = all(".card");
+  if (before.some((element, place) => element !== after[place])) reorderedAt = performance.now();
   if (hadFocus?.wasDecidedHere && !hadFocus.element.isConnected) {
-    const next = all(".card")[lastPlace] ?? all(".card").at(-1);
+    const next = after[lastPlace] ?? after.at(-1);
     if (next && !next.querySelector(":checked")) next.focus({ preventScroll: true });
     if (next) unsettle(next);
   }

@@ -95,11 +95,13 @@ function recordRow(record) {
 
 /** @param {Activity} activity @param {Refine} refine */
 export function render(activity, refine) {
-  const { recent, records, lost, pruned, unread } = activity;
+  const { recent, records, lost, pruned, unread, unnamed } = activity;
   const gaps = [
     ...(lost ? [`${counted(lost, "record")} not written`] : []),
     ...(pruned ? [`${counted(pruned, "log part")} removed for the size cap`] : []),
     ...(unread ? [`${counted(unread, "line")} unreadable`] : []),
+    ...(unnamed ? [`${counted(unnamed, "record")} from elsewhere counted as "(others)", which no filter by host finds`]
+      : []),
   ];
   const notice = gaps.length ? [make("p", "warning", `The logs are not whole: ${gaps.join(", ")}.`)] : [];
 

@@ -1,7 +1,7 @@
 // The frozen sandboxes: what each did, with Resume and Stop.
 
 import * as api from "./api.js";
-import { mayDecide, ownerOf } from "./caller.js";
+import { mayDecide, sandboxOf } from "./caller.js";
 import { arrange, byId, make } from "./elements.js";
 import { actionButton } from "./guard.js";
 import { actOnSandbox } from "./outcomes.js";
@@ -14,7 +14,7 @@ let panels = new Map();
 function actions(freeze) {
   /** @param {string} className @param {string} label @param {"resume" | "stop"} verdict */
   const choice = (className, label, verdict) => actionButton(className, label, () =>
-    actOnSandbox(label, freeze.sandbox, `Told to ${verdict}`, () => api.giveVerdict(freeze, verdict)));
+    actOnSandbox(label, sandboxOf(freeze), `Told to ${verdict}`, () => api.giveVerdict(freeze, verdict)));
 
   if (freeze.verdict) return make("p", "facts", freeze.verdict === "stop" ? "Stopping…" : "Resuming…");
   if (!mayDecide(freeze)) return make("p", "facts", "This waits for an approver.");
@@ -23,14 +23,14 @@ function actions(freeze) {
 
 /** @param {api.Freeze} freeze */
 function panel(freeze) {
-  const { sandbox, violations, trail } = freeze;
+  const { violations, trail } = freeze;
   const steps = trail.map(({ time, reason, what }) => make("li", "",
     make("span", "axis", localTime(time)), make("span", "badge denied", reason), make("span", "host", what)));
   const earlier = violations > trail.length ? `. Here are the last ${trail.length}` : "";
   const cause = counted(violations, "violation") + earlier;
 
   return make("article", "freeze",
-    make("h2", "", `${sandbox} ${ownerOf(freeze) || ""} is frozen`),
+    make("h2", "", `${sandboxOf(freeze)} is frozen`),
     make("p", "facts", `Its processes are stopped and its connections closed, after ${cause}.`),
     make("ol", "trail", ...steps), actions(freeze));
 }

@@ -14,7 +14,7 @@ let geometry = "";
 let timer = 0;
 
 /** @param {Element} control */
-export const isSettled = (control) => performance.now() - (sightings.get(control)?.movedAt ?? Infinity) >= SETTLE_MS;
+const isSettled = (control) => performance.now() - (sightings.get(control)?.movedAt ?? Infinity) >= SETTLE_MS;
 
 /** Whether it has been in the page for long enough, wherever that was. @param {Element} control */
 export const isFamiliar = (control) => performance.now() - (sightings.get(control)?.shownAt ?? Infinity) >= SETTLE_MS;
@@ -55,6 +55,9 @@ function measure() {
   showReadiness();
 }
 
+/** @param {number} time */
+export const isRecent = (time) => performance.now() - time < SETTLE_MS;
+
 /** For what the page itself has put in front of the person, as by moving the focus. @param {Element} item */
 export function unsettle(item) {
   for (const control of Array.from(item.querySelectorAll("[data-guarded]"))) {
@@ -62,6 +65,19 @@ export function unsettle(item) {
     if (sighting) sighting.movedAt = performance.now();
   }
   showReadiness();
+}
+
+/** Says why, if it may not act now. @param {HTMLElement} control */
+export function permits(control) {
+  const isOutOfSight = visibleHeight(control) === 0;
+
+  if (!isOutOfSight && isSettled(control)) return true;
+  if (isOutOfSight) {
+    control.scrollIntoView({ block: "center" });
+    unsettle(control.parentElement ?? control);
+  }
+  hint("Nothing was done: that has only just moved here. Check it, and try again.");
+  return false;
 }
 
 /**
@@ -73,16 +89,8 @@ export function unsettle(item) {
 export function guarded(control, act) {
   control.dataset.guarded = "";
   control.addEventListener("click", async (event) => {
-    const isRepeat = event.detail > 1 || control.ariaBusy === "true";
-    const isOutOfSight = visibleHeight(control) === 0;
-
-    if (isRepeat || isOutOfSight || !isSettled(control)) {
+    if (event.detail > 1 || control.ariaBusy === "true" || control.hidden || !permits(control)) {
       event.preventDefault();
-      if (isOutOfSight) {
-        control.scrollIntoView({ block: "center" });
-        unsettle(control.parentElement ?? control);
-      }
-      if (!isRepeat) hint("Nothing was done: that has only just moved here. Check it, and try again.");
       return;
     }
     control.ariaBusy = "true";

@@ -1,6 +1,7 @@
 // Carries out what a person has chosen, and says what became of each item.
 
 import * as api from "./api.js";
+import { sandboxOf } from "./caller.js";
 import { byId, make, viewButton } from "./elements.js";
 import { actionButton } from "./guard.js";
 import { DECISIONS, subjectOf } from "./words.js";
@@ -76,7 +77,7 @@ export async function carryOut(action, items) {
 }
 
 /** @param {api.Request} request */
-const name = (request) => `${subjectOf(request)} for ${request.sandbox}`;
+const name = (request) => `${subjectOf(request)} for ${sandboxOf(request)}`;
 
 /** @param {api.Request} request @param {string} words */
 const unlessAway = (request, words) => (request.connected ? words : `${words}, once its sidecar calls again`);

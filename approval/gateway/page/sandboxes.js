@@ -2,7 +2,7 @@
 
 import * as address from "./address.js";
 import * as api from "./api.js";
-import { baseDigest, mayStop, ownerOf } from "./caller.js";
+import { baseDigest, mayStop, ownerOf, sandboxOf } from "./caller.js";
 import { arrange, arrangeRows, byId, emptyState, make, setText, spans } from "./elements.js";
 import { actionButton } from "./guard.js";
 import { actOnSandbox } from "./outcomes.js";
@@ -58,10 +58,11 @@ class Row {
 
   /** It cannot be undone. */
   async askToStop() {
-    const { name, facts, connected } = this.sandbox;
+    const { owner, facts, connected } = this.sandbox;
+    const name = sandboxOf({ sandbox: this.sandbox.name, owner });
     const effect = facts?.stops === "network" ? "Its network is cut for good." : "Its processes end.";
 
-    if (!confirm(`Stop ${name} ${ownerOf(this.sandbox) || ""}? ${effect}`.replace(" ?", "?"))) return;
+    if (!confirm(`Stop ${name}? ${effect}`)) return;
     await actOnSandbox("Stop", name, connected ? "Told to stop" : "To be stopped once its sidecar calls again",
       () => api.stop(this.sandbox));
   }

@@ -1,5 +1,6 @@
 // The bar for the ticked cards. It names every one of them.
 
+import { sandboxOf } from "./caller.js";
 import { decideCards } from "./card.js";
 import { all, byId, setText } from "./elements.js";
 import { guarded } from "./guard.js";
@@ -13,7 +14,7 @@ let cards = [];
 export const ticked = () => cards.filter((card) => card.box.checked);
 
 /** @param {Decision} decision */
-const choiceFor = (decision) => all(`#selection [data-decision=${decision}]`)[0];
+export const choiceFor = (decision) => all(`#selection [data-decision=${decision}]`)[0];
 
 export function show(present = cards) {
   cards = present;
@@ -28,7 +29,7 @@ export function show(present = cards) {
   choiceFor("allow_once").hidden = !requests.every((request) => request.method);
   setText(byId("selected"), `${requests.length} selected`);
   setText(byId("selected-names"),
-    bySandbox.map((own) => `${own.map(subjectOf).join(", ")} for ${own[0].sandbox}`).join("; "));
+    bySandbox.map((own) => `${own.map(subjectOf).join(", ")} for ${sandboxOf(own[0])}`).join("; "));
 }
 
 export function clear() {

@@ -136,6 +136,14 @@ static json_t *with_revocation(const struct revocation *revocation)
     return messages_add_line(values, &revocation->line);
 }
 
+json_t *request_table_list_granted(struct database *database)
+{
+    return database_rows(database,
+                         "SELECT request_id, instance, host FROM requests JOIN sandboxes USING (instance)"
+                         "    WHERE decision != 'deny' AND revoked_at IS NULL AND token_digest IS NOT NULL",
+                         NULL);
+}
+
 json_int_t request_table_count_revocable(struct database *database, const struct revocation *revocation)
 {
     return database_number(database, "SELECT count(DISTINCT instance) FROM requests WHERE " IS_REVOCABLE,

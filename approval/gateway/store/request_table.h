@@ -34,6 +34,9 @@ struct revocation {
     const char *by;
 };
 
+/* The `request_id`, `instance` and `host` of each grant that could still be revoked. */
+json_t *request_table_list_granted(struct database *database);
+
 /* In how many sandboxes it would revoke something. */
 json_int_t request_table_count_revocable(struct database *database, const struct revocation *revocation);
 

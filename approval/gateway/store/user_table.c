@@ -12,6 +12,12 @@ bool user_table_add(struct database *database, const char *name, const char *tok
                values) == 1;
 }
 
+bool user_table_set_roles(struct database *database, const char *name, unsigned roles)
+{
+    return database_run(database, "UPDATE users SET roles = :roles WHERE name = :name",
+                        json_pack("{ss si}", "name", name, "roles", (int)roles));
+}
+
 bool user_table_remove(struct database *database, const char *name)
 {
     return database_run(database, "DELETE FROM users WHERE name = :name", json_pack("{ss}", "name", name));

@@ -6,6 +6,8 @@
 /* False if the name or the token is taken. A repeat changes nothing. */
 bool user_table_add(struct database *database, const char *name, const char *token_digest, unsigned roles);
 
+/* These two are false if there is no such user. */
+bool user_table_set_roles(struct database *database, const char *name, unsigned roles);
 bool user_table_remove(struct database *database, const char *name);
 
 /* Both give `name` and `roles`, or NULL. */
