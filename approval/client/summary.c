@@ -69,8 +69,10 @@ void summary_note(struct summary_records *records, struct slice line)
 
     if (entry_parse(line, &entry) != ENTRY_WHOLE || !entry_is_activity(&entry))
         return;
+    if (!records->refusals)
+        records->refusals = json_array();
     if (!records->counts)
-        *records = (struct summary_records){json_array(), json_object()};
+        records->counts = json_object();
     bool is_denied = entry_is_denied(&entry);
 
     if (is_denied && json_array_size(records->refusals) < SUMMARY_REFUSALS_MAX) {

@@ -277,6 +277,8 @@ void approvals_stop(struct approvals *approvals)
 {
     if (approvals->sync.remote) {
         approvals->log->summary = NULL;
+        uv_timer_stop(&approvals->report); /* the loop runs on, for the last summary */
+        uv_timer_stop(&approvals->catch_up);
         gateway_sync_stop(&approvals->sync);
     }
     grant_table_free(&approvals->grants);

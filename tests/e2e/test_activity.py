@@ -5,6 +5,7 @@ import gzip
 import json
 import random
 import secrets
+import signal
 
 import pytest
 
@@ -115,3 +116,15 @@ def test_summary_cannot_speak_for_another_sandbox_or_grow_without_bound(gateway)
     statuses = [gateway.fetch("PUT", "/v1/sidecar/summary", "{}", {"Authorization": f"Bearer {token}"}).status
                 for _ in range(40)]
     assert 429 in statuses
+
+
+def test_sidecar_with_a_report_due_stops_cleanly_while_its_gateway_hangs(asking, gateway):
+    sidecar = asking()
+    refusal(sidecar.ask_for("asked.test:443"))
+    gateway.card("asked.test")
+    gateway.process.send_signal(signal.SIGSTOP)
+    try:
+        refusal(sidecar.ask_for("asked.test:443"))
+        assert sidecar.stop() == 0
+    finally:
+        gateway.process.send_signal(signal.SIGCONT)

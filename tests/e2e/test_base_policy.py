@@ -109,11 +109,11 @@ def test_gateways_base_binds_its_users_sandboxes_and_caps_their_grants(postern, 
     postern("check", "--allow", "other.test", "other.test", status=1)
     elsewhere = "--gateway", "http://127.0.0.1:7171", "--token-file", postern.write("../other", "x" * 32).resolve()
     assert "base_policy" in postern.sh("busybox wget -q http://other.test/", "--learn", *elsewhere, status=1).stderr
-    postern.inside("box", "curl -s https://allowed.test/", status=56)
-    served.decide(served.card("allowed.test", port=443), "allow_sandbox")
+    served.decide(served.card("allowed.test"), "allow_sandbox")
     served.operator.write("base.yaml", "version: 1\ndeny_domains: [allowed.test]\n")
     assert not runs_under_it()
-    eventually(lambda: served.listed("history")[0]["revoked_by"] == "the base policy")
+    eventually(lambda: [each for each in postern.records("approval") if each["decided_by"] == "the base policy"])
+    postern.inside("box", "busybox wget -q http://allowed.test/", status=1)
     assert served.decide(served.card("allowed.test"), "allow_sandbox", status=403)["error"] == "base_policy"
     postern("reload", "box", "--allow", "other.test")
     eventually(lambda: runs_under_it() and served.listed("requests") == [])
