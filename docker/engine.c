@@ -2,6 +2,7 @@
 
 #include "base/json.h"
 #include "init/protocol.h"
+#include "system/docker_contexts.h"
 #include "system/path.h"
 
 #include <string.h>
@@ -21,6 +22,8 @@ struct string_list engine_own_choice(void)
         if (value && value[0])
             STRING_LIST_ADD(&choice, arena_format("%s=%s", choosers[i], value));
     }
+    if (!string_list_value(choice, "DOCKER_HOST") && !string_list_value(choice, "DOCKER_CONTEXT"))
+        STRING_LIST_ADD(&choice, arena_format("DOCKER_CONTEXT=%s", docker_contexts_current()));
     return choice;
 }
 

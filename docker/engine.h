@@ -23,7 +23,8 @@ struct engine {
     bool may_be_remote;
 };
 
-/* The choice that this process's variables make. */
+/* The choice that this process's variables and context make. A later `docker context use` does not change it.
+ */
 struct string_list engine_own_choice(void);
 
 /* Must come before the rest. */

@@ -1,6 +1,7 @@
 #include "sandbox/files/mounts.h"
 
 #include "init/protocol.h"
+#include "system/docker_contexts.h"
 #include "system/path.h"
 #include "system/programs.h"
 #include "system/state_folder.h"
@@ -31,11 +32,13 @@ static struct mount *find_target(const struct mounts *mounts, const char *target
 
 static bool holds_engine_socket(const char *source)
 {
-    const char *host = getenv("DOCKER_HOST");
-    const char *socket =
-        host && slice_starts_with(slice_of(host), "unix://") ? path_real(host + strlen("unix://")) : NULL;
+    struct string_list sockets = docker_contexts_sockets();
 
-    return strcmp(strrchr(source, '/'), "/docker.sock") == 0 || (socket && path_is_within(socket, source));
+    for (size_t i = 0; i < sockets.count; i++) {
+        if (path_is_within(sockets.items[i], source))
+            return true;
+    }
+    return strcmp(strrchr(source, '/'), "/docker.sock") == 0;
 }
 
 static bool check_source(const char *source, struct error *error)

@@ -163,3 +163,22 @@ def test_launcher_works_from_a_container_that_has_the_socket(root_postern, engin
     assert [(root_postern.project / name).read_text() for name in ("sub/page", "sub/.git/config")] == ["hello", ""]
     assert b"only in the launcher's own container" in in_container(
         f"mkdir /own; postern run --image {IMAGE} --workspace /own -- true").stderr
+
+
+@pytest.mark.each_engine
+def test_sandbox_keeps_the_context_that_it_started_with(postern, engine):
+    address = postern.environment.pop("DOCKER_HOST")
+    postern.shell(f"docker context create first --docker host={address}; docker context use first\n"
+                  f"docker context create second --docker host=unix://{postern.home}/nothing.sock")
+    postern.up("box")
+    postern.shell("docker context use second")
+    assert postern.inside("box", "echo here").stdout == "here\n"
+    postern("down", "box")
+    assert parts_of(engine) == {}
+    postern.environment["DOCKER_HOST"] = address
+
+
+def test_folder_with_the_socket_of_any_context_is_not_mounted(postern):
+    socket = postern.write("run/engine.sock", "")
+    postern.shell(f"docker context create other --docker host=unix://{socket}")
+    assert "Docker's socket" in postern.sh("true", status=125).stderr
