@@ -11,6 +11,7 @@
 #include "base/arena.h"
 #include "system/beneath.h"
 #include "system/path.h"
+#include "system/tree_walk.h"
 
 #define FILE_SIZE_MAX (512 * MIB)
 #define NAMES_MAX 1000000
@@ -84,16 +85,6 @@ bool git_folder_has(struct git_folder folder, const char *name)
     return fd >= 0 && close(fd) == 0;
 }
 
-static bool is_folder(DIR *listing, const struct dirent *entry)
-{
-    struct stat status;
-
-    if (entry->d_type != DT_UNKNOWN)
-        return entry->d_type == DT_DIR;
-    return fstatat(dirfd(listing), entry->d_name, &status, AT_SYMLINK_NOFOLLOW) == 0 &&
-           S_ISDIR(status.st_mode);
-}
-
 bool git_folder_list(struct git_folder folder, const char *name, struct string_list *folders,
                      struct string_list *files)
 {
@@ -107,7 +98,7 @@ bool git_folder_list(struct git_folder folder, const char *name, struct string_l
         inotify_add_watch(folder.inotify, beneath_alias(fd).text,
                           IN_CLOSE_WRITE | IN_CREATE | IN_DELETE | IN_MOVE);
     for (const struct dirent *entry; has_room && (entry = readdir(listing));) {
-        struct string_list *list = is_folder(listing, entry) ? folders : files;
+        struct string_list *list = tree_walk_is_folder(listing, entry) ? folders : files;
 
         if (!list || strcmp(entry->d_name, ".") == 0 || strcmp(entry->d_name, "..") == 0)
             continue;

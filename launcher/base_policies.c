@@ -8,7 +8,7 @@
 /* From its file, as the gateway need not run. */
 static bool read_own_gateways(struct fetched_base *base, struct error *error)
 {
-    *base = (struct fetched_base){local_gateway_last_flag("--base-policy")};
+    *base = (struct fetched_base){string_list_value(local_gateway_last_values(), "--base-policy")};
     if (!base->name)
         return true;
     if (!base_policy_read_file(base->name, &base->text, error))

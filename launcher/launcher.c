@@ -117,7 +117,8 @@ static void fill_state(struct sandbox *sandbox)
 static bool guard_files(struct spec *spec, struct error *error)
 {
     static const char *const secret_flags[] = {"--tls-key", "--proxy-token-file", "--webhook-file"};
-    const char *base = local_gateway_last_flag("--base-policy");
+    struct string_list flags = local_gateway_last_values();
+    const char *base = string_list_value(flags, "--base-policy");
     struct string_list secret_files = {0};
 
     if (base)
@@ -125,8 +126,10 @@ static bool guard_files(struct spec *spec, struct error *error)
     if (spec->settings.token_path)
         STRING_LIST_ADD(&secret_files, spec->settings.token_path);
     for (size_t i = 0; i < COUNT_OF(secret_flags); i++) {
-        if (local_gateway_last_flag(secret_flags[i]))
-            STRING_LIST_ADD(&secret_files, local_gateway_last_flag(secret_flags[i]));
+        const char *path = string_list_value(flags, secret_flags[i]);
+
+        if (path)
+            STRING_LIST_ADD(&secret_files, path);
     }
     return mounts_guard(&spec->mounts, spec->policy_files, spec->audit_path, secret_files, error);
 }

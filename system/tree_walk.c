@@ -19,7 +19,7 @@ struct walk {
     struct string_list folders;
 };
 
-static bool is_folder(DIR *listing, const struct dirent *entry)
+bool tree_walk_is_folder(DIR *listing, const struct dirent *entry)
 {
     struct stat status;
 
@@ -45,7 +45,7 @@ static bool visit_folder(struct walk *walk, const char *folder)
     if (!listing)
         return errno == ENOENT || errno == EACCES;
     for (const struct dirent *found; !is_late(walk) && (found = readdir(listing));) {
-        struct tree_entry entry = {walk->root, path, found->d_name, fd, is_folder(listing, found)};
+        struct tree_entry entry = {walk->root, path, found->d_name, fd, tree_walk_is_folder(listing, found)};
 
         if (strcmp(entry.name, ".") == 0 || strcmp(entry.name, "..") == 0)
             continue;

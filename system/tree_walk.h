@@ -2,6 +2,7 @@
  */
 #pragma once
 
+#include <dirent.h>
 #include <stdbool.h>
 
 struct tree_entry {
@@ -17,3 +18,6 @@ typedef bool tree_visitor(const struct tree_entry *entry, void *context);
 
 /* Returns whether it has seen everything. */
 bool tree_walk(const char *root, int timeout_ms, tree_visitor *visit, void *context);
+
+/* A link to one is none. */
+bool tree_walk_is_folder(DIR *listing, const struct dirent *entry);

@@ -63,15 +63,14 @@ static struct string_list last_flags(void)
     return flags;
 }
 
-const char *local_gateway_last_flag(const char *flag)
+struct string_list local_gateway_last_values(void)
 {
     struct string_list flags = last_flags();
+    struct string_list values = {0};
 
-    for (size_t i = 0; i + 1 < flags.count; i += 2) {
-        if (strcmp(flags.items[i], flag) == 0)
-            return flags.items[i + 1];
-    }
-    return NULL;
+    for (size_t i = 0; i + 1 < flags.count; i += 2)
+        STRING_LIST_ADD(&values, arena_format("%s=%s", flags.items[i], flags.items[i + 1]));
+    return values;
 }
 
 void local_gateway_link_log(const char *path)

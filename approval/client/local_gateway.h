@@ -15,8 +15,8 @@ bool local_gateway_runs(void);
 /* Where it listens, or last did. It is empty if it has never run. */
 const char *local_gateway_last_url(void);
 
-/* The value of a flag of its last start, or NULL. */
-const char *local_gateway_last_flag(const char *flag);
+/* The flags of its last start, each as --FLAG=VALUE. */
+struct string_list local_gateway_last_values(void);
 
 /* Lets it find an audit log outside the state folder. */
 void local_gateway_link_log(const char *path);

@@ -101,7 +101,7 @@ int command_gateway(int argc, char **argv, struct error *error)
     }
     if (!state_folder_open(error))
         return EXIT_FAILURE;
-    const char *last_base = local_gateway_last_flag("--base-policy");
+    const char *last_base = string_list_value(local_gateway_last_values(), "--base-policy");
     bool has_new_flags = !stops && !backup && (given.count > 0 || !detaches) && !local_gateway_runs();
 
     if (has_new_flags && last_base && !arguments.files[GATEWAY_FILE_BASE_POLICY])
