@@ -258,3 +258,11 @@ def test_ten_thousand_names_leave_memory_bounded_and_other_cards_usable(asking, 
     assert len(gateway.listed("requests")) == 257
     decided(gateway, neighbour, "allow_temporary")
     neighbour.tunnel("asked.test", origin)
+
+
+def test_reload_that_shortens_the_ttl_shows_on_a_standing_card(asking, gateway):
+    sidecar = asking()
+    attempt(sidecar)
+    gateway.card("asked.test", temporary_grant_ttl=300)
+    sidecar.reload(temporary_grant_ttl=30)
+    assert gateway.decide(gateway.card("asked.test", temporary_grant_ttl=30), "allow_temporary")["seconds_left"] <= 30

@@ -150,3 +150,14 @@ def test_own_gateways_base_binds_its_operator_too(postern, site, cleanup):
     assert "base_policy" in postern.sh("busybox wget -q http://other.test/", "--allow", "other.test", status=1).stderr
     assert "its last start had the base policy" in postern("gateway", "--detach", "--listen", "0").stderr
     postern("gateway", "--stop")
+
+
+@pytest.mark.backends("local")
+def test_base_denies_addresses_and_caps_uploads(own_base, postern, site):
+    site.put("file", "fetched")
+    own_base.write_text("version: 1\ndeny_addresses: [11.0.0.0/24]\n")
+    result = postern.sh("busybox wget -qO- http://allowed.test/file", "--allow", "allowed.test", status=1)
+    assert result.stdout == "" and site.requests == []
+    own_base.write_text("version: 1\ncaps: {upload_limit: 64k}\n")
+    upload = "head -c 1000000 /dev/zero >big; curl -s -T big http://allowed.test/big; true"
+    assert "upload_limit" in postern.sh(upload, "--allow", "allowed.test").stderr
