@@ -38,6 +38,8 @@ static void close_client(struct client *client)
 {
     struct supervisor *supervisor = client->poll.loop->data;
 
+    /* First, so that a client which sees its command die of the next step knows that this is why. */
+    shutdown(client->fd, SHUT_RDWR);
     if (client->command)
         commands_abandon(client);
     if (client->has_operation) {

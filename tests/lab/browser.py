@@ -66,7 +66,7 @@ class Browser:
             const control = [...document.querySelectorAll(selector)]
               .filter((each) => each.checkVisibility() && each.innerText.includes(text))
               .flatMap((each) => [...each.querySelectorAll("button, input")])
-              .find((each) => each.checkVisibility() && (each.innerText || each.ariaLabel).startsWith(label));
+              .find((each) => each.checkVisibility() && (each.innerText || each.ariaLabel)?.startsWith(label));
             if (!control) return null;
             const {x, y, width, height} = control.getBoundingClientRect();
             if (control.contains(document.elementFromPoint(x + width / 2, y + height / 2))) {
