@@ -1,6 +1,8 @@
 #include "base/json.h"
 
 #include <stdio.h>
+#include <stdlib.h>
+#include <unistr.h>
 
 const char *json_text(const json_t *object, const char *key)
 {
@@ -42,6 +44,23 @@ struct string_list json_to_strings(const json_t *array)
             STRING_LIST_ADD(&list, arena_string(text));
     }
     return list;
+}
+
+json_t *json_from_any_text(struct slice bytes)
+{
+    uint8_t *text = malloc(3 * bytes.length + 1);
+    size_t length = 0;
+
+    for (size_t at = 0; text && at < bytes.length;) {
+        ucs4_t character;
+
+        at += (size_t)u8_mbtouc(&character, (const uint8_t *)bytes.data + at, bytes.length - at);
+        length += (size_t)u8_uctomb(text + length, character, 4);
+    }
+    json_t *string = json_stringn((const char *)text, length);
+
+    free(text);
+    return string;
 }
 
 json_t *json_from_entries(struct string_list entries)

@@ -22,6 +22,9 @@ MUST_USE json_t *json_append_or_fail(json_t *array, json_t *item);
 json_t *json_from_strings(struct string_list list);
 struct string_list json_to_strings(const json_t *array);
 
+/* A string with U+FFFD for each byte that is not UTF-8. */
+json_t *json_from_any_text(struct slice bytes);
+
 /* The same between entries like NAME=VALUE and an object. */
 json_t *json_from_entries(struct string_list entries);
 struct string_list json_to_entries(json_t *object);

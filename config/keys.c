@@ -166,6 +166,9 @@ const struct key keys[] = {
     {"run", "user", SETTING(GROUP_FILES, type_user, user),
      .help = "(Docker) run as this user, and not as you",
      .flag = "user", .flag_argument = "root|UID[:GID]", .flag_is_single = true},
+    {"run", "runtime", SETTING(GROUP_FILES, type_text, runtime),
+     .help = "(Docker) run the workload under this runtime of the engine's, such as runsc",
+     .flag = "runtime", .flag_argument = "NAME", .flag_is_single = true},
 
     {NULL, "resources", GROUP_LIMITS, &type_block, .help = "limits on the whole sandbox"},
     {"resources", "memory", SETTING(GROUP_LIMITS, type_size, resources.memory), .minimum = 16 * MIB,

@@ -68,6 +68,7 @@ struct settings {
     const char *home;
     struct string_list environment; /* NAME=VALUE; a later entry wins */
     const char *user;               /* "root", or UID:GID */
+    const char *runtime;
 
     struct resources resources;
     bool permits[PERMIT_COUNT];

@@ -1,14 +1,16 @@
 #include "docker/backend.h"
 
 #include "base/notice.h"
+#include "docker/client_process.h"
 #include "docker/containers.h"
 #include "docker/execute.h"
 #include "docker/networks.h"
 #include "docker/sweep.h"
+#include "docker/workload_limits.h"
 #include "init/protocol.h"
-#include "sandbox/host_ports.h"
 #include "sandbox/proof.h"
 #include "sandbox/spec_digest.h"
+#include "system/machine.h"
 #include "system/programs.h"
 #include "system/state_folder.h"
 
@@ -24,8 +26,7 @@ struct docker_sandbox {
     struct proof holder;
     struct proof workload;
     bool has_started;
-    bool is_paused;
-    bool is_orderly; /* every container has ended as it should, and the engine has removed it */
+    bool is_frozen;
 };
 
 static bool check_options(const struct spec *spec, struct error *error)
@@ -48,35 +49,48 @@ static bool check_options(const struct spec *spec, struct error *error)
     return false;
 }
 
+/* Our own image is looked for at once, on the guess that the engine has this machine's architecture. */
+static bool get_own_image(const struct layout *layout, struct image *guess, const char **programs,
+                          struct error *error)
+{
+    const char *architecture = layout->facts.architecture;
+
+    if (strcmp(architecture, machine_describe()->machine) != 0) {
+        image_forget(guess);
+        if (!(*programs = programs_digest(architecture, error)))
+            return false;
+        *guess = image_look_up(&layout->engine, image_own_name(*programs));
+    }
+    return image_make_sidecar(guess, architecture, error);
+}
+
 static bool get_images(struct layout *layout, struct spec *spec, struct error *error)
 {
-    struct engine *engine = &layout->engine;
+    const struct engine *engine = &layout->engine;
     struct image *sidecar = &layout->sidecar_image;
     bool is_own = spec->policy.proxy_image[0] == '\0';
-    const char *programs = programs_digest(error);
+    const char *programs = programs_digest(NULL, error);
 
     if (!programs)
         return false;
-    struct child version = engine_ask_version(engine);
+    struct engine_call facts = engine_facts_ask(engine);
+
     layout->workload_image = image_look_up(engine, spec->image);
     *sidecar = image_look_up(engine, is_own ? image_own_name(programs) : spec->policy.proxy_image);
-    if (!engine_read_version(&version, engine, error))
+    if (!engine_facts_read(&facts, ENGINE_TIMEOUT_MS, &layout->facts, error))
         return false;
-    if (spec->on_check)
-        spec->on_check(CHECK_HOLDS, arena_format("engine: Docker %s answers", engine->version));
     if (!image_get(&layout->workload_image, error) ||
-        !(is_own ? image_make_sidecar(sidecar, error) : image_get(sidecar, error)))
+        !(is_own ? get_own_image(layout, sidecar, &programs, error) : image_get(sidecar, error)))
         return false;
     if (!sidecar->is_sidecar)
         return error_add(error,
                          "the image %s is not a sidecar for this Postern: it lacks the label " LABEL
-                         "channel=%d. Remove "
-                         "proxy_image, and one is made for you",
+                         "channel=%d. Remove proxy_image, and one is made for you",
                          sidecar->name, CHANNEL_VERSION);
     layout->init_image = sidecar->has_our_init ? *sidecar : image_look_up(engine, image_own_name(programs));
-    if (!sidecar->has_our_init && !image_make_sidecar(&layout->init_image, error))
+    if (!sidecar->has_our_init && !get_own_image(layout, &layout->init_image, &programs, error))
         return false;
-    spec->has_old_sidecar = !sidecar->has_our_init;
+    spec->has_old_sidecar = !sidecar->has_inside_link;
     if (spec->has_old_sidecar && spec->inside.is_transparent && spec->on_check)
         spec->on_check(
             CHECK_NOTE,
@@ -84,6 +98,19 @@ static bool get_images(struct layout *layout, struct spec *spec, struct error *e
     spec_digest_add_part(spec, "image", layout->workload_image.id);
     spec_digest_add_part(spec, "sidecar", is_own ? programs : sidecar->id);
     return true;
+}
+
+/* Podman's API passes over the runtime that is asked for, and says nothing. */
+static bool check_runtime(const struct layout *layout, struct error *error)
+{
+    const char *runtime = layout->spec->settings.runtime;
+
+    if (!runtime || !layout->facts.is_podman || strcmp(runtime, layout->facts.default_runtime) == 0)
+        return true;
+    return error_add(error,
+                     "Podman runs all of a sandbox's containers under its own runtime, %s, so it cannot use "
+                     "%s: leave out --runtime, or use Docker",
+                     layout->facts.default_runtime, runtime);
 }
 
 static bool check_mounts(const struct layout *layout, struct error *error)
@@ -115,26 +142,31 @@ static bool prepare(struct sandbox *sandbox, struct error *error)
     struct spec *spec = sandbox->spec;
 
     sandbox->backend_data = docker;
-    sandbox->state.engine = engine_own_choice();
     layout->spec = spec;
-    if (!check_options(spec, error) || !engine_find(&layout->engine, sandbox->state.engine, error) ||
+    if (!check_options(spec, error) || !engine_find(&layout->engine, error) ||
         !get_images(layout, spec, error))
         return false;
+    sandbox->state.engine = layout->engine.choice;
+
+    layout->user = workload_user_choose(spec, &layout->facts);
+    if (layout->facts.remapped_root && layout->user.ids.uid == 0)
+        notice("warning: the sandbox's root is this machine's, and not a remapped one, or it could not write "
+               "your files");
     if (spec->policy.mode == POLICY_OPEN)
         notice(
             "warning: mode: open has no sidecar, so the sandbox can reach anything, and nothing is logged");
 
     /* Docker Desktop's resolver answers from 198.18.0.0/15. */
-    spec->needs_synthetic_dns = layout->engine.is_desktop;
+    spec->needs_synthetic_dns = layout->facts.is_desktop;
     spec->policy.synthetic_dns |= spec->needs_synthetic_dns;
     spec->sidecar_memory_mib = spec->policy.limits.memory_mib;
 
-    if (!host_survey(&layout->host, &layout->engine, layout->init_image.id, error))
+    if (!host_survey(&layout->host, &layout->engine, &layout->facts, layout->init_image.id, error))
         return false;
     struct address_range synthetic = inside_range(&spec->inside.range);
 
     STRING_LIST_ADD(&layout->host.taken, arena_string(address_format_range(&synthetic).text));
-    return check_mounts(layout, error);
+    return check_runtime(layout, error) && check_mounts(layout, error);
 }
 
 static bool can_mount(const struct sandbox *sandbox, const char *path)
@@ -146,7 +178,7 @@ static bool can_mount(const struct sandbox *sandbox, const char *path)
 
 static void attach(const struct layout *layout, struct proof *proof, const char *role)
 {
-    proof->child = engine_attach(&layout->engine, layout_name_of(layout, role), &proof->input);
+    proof->child = client_process_attach(&layout->engine, layout_name_of(layout, role), &proof->input);
     proof->report = proof->input;
 }
 
@@ -174,50 +206,65 @@ static json_t *sidecar_setup(struct sandbox *sandbox, const struct layout *layou
 
 static bool note_published(struct sandbox *sandbox, const struct layout *layout, struct error *error)
 {
-    for (size_t i = 0; i < sandbox->spec->settings.ports.count; i++) {
-        struct string_list command = ENGINE_COMMAND("port", layout_name_of(layout, "sidecar"),
-                                                    arena_format("%zu/tcp", RELAY_FIRST_PORT + i));
-        struct child asking = engine_start(&layout->engine, command);
-        const char *output = engine_finish(&asking, "tell where the port is published", error);
+    size_t count = sandbox->spec->settings.ports.count;
+    const char *text =
+        count == 0 ? ""
+                   : engine_ask(&layout->engine,
+                                arena_format("GET /containers/%s/json", layout_name_of(layout, "sidecar")),
+                                NULL, "tell where the ports are published", error);
+    json_t *sidecar = json_loads(text, 0, NULL);
+    const json_t *ports = json_object_get(json_object_get(sidecar, "NetworkSettings"), "Ports");
 
-        if (!output)
-            return false;
-        struct slice lines = slice_of(output);
-        backend_note_published(sandbox, host_ports_port_of(arena_copy(slice_cut(&lines, '\n'))));
+    for (size_t i = 0; text && i < count; i++) {
+        const json_t *bindings = json_object_get(ports, arena_format("%zu/tcp", RELAY_FIRST_PORT + i));
+
+        backend_note_published(
+            sandbox, (uint16_t)strtoul(json_text(json_array_get(bindings, 0), "HostPort"), NULL, 10));
     }
-    return true;
+    json_decref(sidecar);
+    return text != NULL;
 }
 
 /* The sidecar is on the outer network first, so that its default route leads out; older engines take one
  * network at a time. */
 static bool create_sidecar(const struct layout *layout, struct error *error)
 {
-    struct child child = containers_create_sidecar(layout);
+    struct engine_call creating = containers_create_sidecar(layout);
 
-    if (!engine_finish(&child, "create the sidecar", error))
-        return false;
-    child = engine_start(&layout->engine,
-                         ENGINE_COMMAND("network", "connect", "--ip", layout->sidecar_inner,
-                                        layout_name_of(layout, "inner"), layout_name_of(layout, "sidecar")));
-    return engine_finish(&child, "connect the sidecar", error) != NULL;
+    return engine_finish(&creating, "create the sidecar", error) &&
+           engine_ask(&layout->engine,
+                      arena_format("POST /networks/%s/connect", layout_name_of(layout, "inner")),
+                      json_pack("{ss s{s{ss}}}", "Container", layout_name_of(layout, "sidecar"),
+                                "EndpointConfig", "IPAMConfig", "IPv4Address", layout->sidecar_inner),
+                      "connect the sidecar", error);
 }
 
-/* The other two have the holder's volume. It starts while they are made. */
+static bool create_holder(struct layout *layout, struct error *error)
+{
+    struct engine_call creating = containers_create_volume(layout);
+    bool has_networks = layout->spec->policy.mode == POLICY_OPEN || networks_create(layout, error);
+
+    if (!engine_finish(&creating, "create the sandbox's volume", error) || !has_networks)
+        return false;
+    creating = containers_create_holder(layout);
+    return engine_finish(&creating, "create the sandbox's holder", error) != NULL;
+}
+
+/* The holder starts while the other two are made. */
 static bool create_containers(struct sandbox *sandbox, struct error *error)
 {
     struct docker_sandbox *docker = sandbox->backend_data;
-    const struct layout *layout = &docker->layout;
-    struct child creating = containers_create_holder(layout);
+    struct layout *layout = &docker->layout;
 
-    if (!engine_finish(&creating, "create the sandbox's holder", error))
+    if (!create_holder(layout, error))
         return false;
     attach(layout, &docker->holder, "holder");
-    creating = containers_create_workload(layout);
-    bool has_sidecar = create_sidecar(layout, error);
+    struct engine_call creating = containers_create_workload(layout);
+    bool has_sidecar = layout->spec->policy.mode == POLICY_OPEN || create_sidecar(layout, error);
 
-    if (has_sidecar)
+    if (has_sidecar && layout->spec->policy.mode != POLICY_OPEN)
         sandbox->sidecar.child =
-            engine_attach(&layout->engine, layout_name_of(layout, "sidecar"), &sandbox->sidecar.fd);
+            client_process_attach(&layout->engine, layout_name_of(layout, "sidecar"), &sandbox->sidecar.fd);
     return engine_finish(&creating, "create the sandbox", error) && has_sidecar;
 }
 
@@ -237,30 +284,28 @@ static bool begin_sidecar(struct sandbox *sandbox, struct error *error)
            has_begun;
 }
 
-/* The workload's container starts beside the probe, but runs only init until both have reported. */
-static bool start_with_sidecar(struct sandbox *sandbox, struct error *error)
+/* The workload's container starts beside the sidecar, but runs only init until all have reported. */
+static bool prove(struct sandbox *sandbox, struct error *error)
 {
     struct docker_sandbox *docker = sandbox->backend_data;
-    struct layout *layout = &docker->layout;
-    if (!networks_create(layout, error) || !create_containers(sandbox, error) ||
-        !proof_await(&docker->holder, "pause", layout->spec->on_check, error))
+    const struct layout *layout = &docker->layout;
+
+    if (!proof_await(&docker->holder, "pause", layout->spec->on_check, error))
         return false;
     attach(layout, &docker->workload, "workload");
-    return begin_sidecar(sandbox, error) && finish_proof(layout, &docker->holder, error) &&
-           note_published(sandbox, layout, error);
-}
-
-static bool start_open(struct docker_sandbox *docker, struct error *error)
-{
-    struct child creating = containers_create_holder(&docker->layout);
-
-    if (!engine_finish(&creating, "create the sandbox's holder", error))
+    if (!proof_await(&docker->workload, "pause", layout->spec->on_check, error)) {
+        if (layout_has_gvisor(layout) && docker->workload.errors &&
+            strstr(docker->workload.errors, "network"))
+            error_add(error, INIT_GVISOR_CURE);
         return false;
-    creating = containers_create_workload(&docker->layout);
-    if (!engine_finish(&creating, "create the sandbox", error))
-        return false;
-    attach(&docker->layout, &docker->workload, "workload");
-    return true;
+    }
+    struct child settling = containers_settle_workload(layout);
+    bool is_sealed = layout->spec->policy.mode == POLICY_OPEN ||
+                     (begin_sidecar(sandbox, error) && finish_proof(layout, &docker->holder, error) &&
+                      note_published(sandbox, layout, error));
+
+    child_finish(&settling, is_sealed ? ENGINE_TIMEOUT_MS : 0);
+    return is_sealed && finish_proof(layout, &docker->workload, error);
 }
 
 static bool start(struct sandbox *sandbox, struct error *error)
@@ -275,15 +320,8 @@ static bool start(struct sandbox *sandbox, struct error *error)
                     arena_format(LABEL "sandbox=%s", sandbox->state.name),
                     arena_format(LABEL "instance=%s", sandbox->state.instance),
                     arena_format(LABEL "digest=%s", sandbox->state.digest));
-    layout->engine.shared_lock = sandbox->alive_lock;
-
-    bool is_created = layout->spec->policy.mode == POLICY_OPEN ? start_open(docker, error)
-                                                               : start_with_sidecar(sandbox, error);
-    bool is_waiting = is_created && proof_await(&docker->workload, "pause", layout->spec->on_check, error);
-    if (is_waiting)
-        containers_settle_workload(layout);
-
-    docker->has_started = is_waiting && finish_proof(layout, &docker->workload, error);
+    workload_limits_warn(layout);
+    docker->has_started = create_containers(sandbox, error) && prove(sandbox, error);
     sandbox->init_socket = docker->workload.input;
     return docker->has_started;
 }
@@ -291,52 +329,63 @@ static bool start(struct sandbox *sandbox, struct error *error)
 static bool freeze(struct sandbox *sandbox, bool is_frozen, struct error *error)
 {
     struct docker_sandbox *docker = sandbox->backend_data;
-    const char *workload = layout_name_of(&docker->layout, "workload");
-    struct child child =
-        engine_start(&docker->layout.engine, ENGINE_COMMAND(is_frozen ? "pause" : "unpause", workload));
+    const struct layout *layout = &docker->layout;
 
-    docker->is_paused = is_frozen;
-    return engine_finish_within(&child, FREEZE_TIMEOUT_MS,
-                                is_frozen ? "freeze the sandbox" : "resume the sandbox", error) != NULL;
+    docker->is_frozen = is_frozen;
+    if (!layout->facts.can_pause)
+        return backend_freeze_by_signals(sandbox, is_frozen, error);
+    struct engine_call call =
+        engine_begin(&layout->engine,
+                     arena_format("POST /containers/%s/%s", layout_name_of(layout, "workload"),
+                                  is_frozen ? "pause" : "unpause"),
+                     NULL);
+    struct engine_answer answer = engine_await(&call, FREEZE_TIMEOUT_MS);
+
+    return engine_is_success(answer) ||
+           error_add(error, "%s could not %s the sandbox: %s", layout->engine.name,
+                     is_frozen ? "freeze" : "resume", answer.text);
 }
 
-/* The holder goes last, so that its volume is free to go with it. */
+/* When it returns, no process of the sandbox is left. The engine may still be taking their containers apart.
+ */
 static bool stop(struct sandbox *sandbox)
 {
     struct docker_sandbox *docker = sandbox->backend_data;
     const struct layout *layout = &docker->layout;
+    bool is_orderly = docker->has_started && sandbox->sidecar.fd >= 0;
 
-    docker->is_orderly = docker->has_started && sandbox->sidecar.fd >= 0;
-    if (!docker->has_started) {
-        proof_dismiss(&docker->holder);
-        proof_dismiss(&docker->workload);
+    if (docker->is_frozen && layout->facts.can_pause) { /* it must not run again */
+        struct engine_call call =
+            engine_begin(&layout->engine,
+                         arena_format("POST /containers/%s/kill", layout_name_of(layout, "workload")), NULL);
+
+        engine_await(&call, ENGINE_TIMEOUT_MS);
     }
-    if (docker->is_paused) /* it must not run again */
-        engine_run(&layout->engine, ENGINE_COMMAND("kill", layout_name_of(layout, "workload")));
+    proof_dismiss(&docker->workload);
     sidecar_link_hang_up(&sandbox->sidecar);
-    docker->is_orderly &= proof_finish(&docker->workload).status == 0;
+    if (!docker->has_started)
+        proof_dismiss(&docker->holder);
+    is_orderly &= proof_finish(&docker->workload).status == 0;
     backend_end_sidecar(sandbox);
-    docker->is_orderly &= proof_finish(&docker->holder).status == 0;
 
-    /* Two empty networks are left, which are slow to remove. A launcher's container might not outlast that.
-     */
-    return docker->is_orderly && !layout->host.is_around_us;
+    /* The next sandbox may want the same ports. A launcher's container might not outlast the rest. */
+    return is_orderly && sandbox->spec->settings.ports.count == 0 && !sandbox->spec->has_metrics &&
+           !layout->host.is_around_us;
 }
 
 static bool clear(struct sandbox *sandbox, struct error *error)
 {
-    const struct docker_sandbox *docker = sandbox->backend_data;
+    struct docker_sandbox *docker = sandbox->backend_data;
 
-    if (docker->is_orderly && networks_remove(&docker->layout))
-        return true;
+    proof_finish(&docker->holder);
     return sweep_instance(&docker->layout.engine, sandbox->state.instance, error);
 }
 
 static bool remove_remains(const struct sandbox_state *state, struct error *error)
 {
-    struct engine engine;
+    struct engine engine = engine_of(state->engine);
 
-    return engine_find(&engine, state->engine, error) && sweep_instance(&engine, state->instance, error);
+    return sweep_instance(&engine, state->instance, error);
 }
 
 const struct backend docker_backend = {

@@ -1,291 +1,329 @@
 #include "docker/containers.h"
 
-#include "docker/recipe.h"
+#include "docker/client_process.h"
+#include "docker/workload_limits.h"
+#include "docker/workload_mounts.h"
 #include "init/protocol.h"
 #include "sandbox/environment.h"
-#include "sandbox/files/scratch.h"
 #include "sandbox/state.h"
 #include "system/host_link.h"
 
 #include <inttypes.h>
 #include <string.h>
+#include <time.h>
 #include <unistd.h>
 
-/*
- * Above what the policy lets the sidecar hold: its log's queue, its rules, and the kernel's socket buffers.
+/* Above what the policy lets the sidecar hold: its log's queue, its rules, and the kernel's socket buffers.
  */
 #define SIDECAR_EXTRA_MIB 192
 
-/* DeerFlow's. */
-#define DEFAULT_MEMORY (2048 * (uint64_t)MIB)
+/* The two parts of the API's settings. */
+struct container {
+    const char *role;
+    json_t *config;
+    json_t *host_config;
+};
 
 static bool is_open(const struct layout *layout)
 {
     return layout->spec->policy.mode == POLICY_OPEN;
 }
 
-/* The engine would keep a second, unbounded copy of what they print. A health check would skip our filter. */
-static struct string_list create_command(const struct layout *layout, const char *role,
-                                         const char *entry_point)
+/*
+ * Under Snap, no-new-privileges stops the change of AppArmor profile that starts a container; our programs
+ * set it themselves. Under SELinux, labels would have to be put on the operator's files.
+ */
+static json_t *security_options(const struct engine_facts *facts)
 {
-    struct string_list argv =
-        ENGINE_COMMAND("create", "--rm", "--interactive", "--name", layout_name_of(layout, role),
-                       "--cap-drop=ALL", "--security-opt=no-new-privileges", "--log-driver=none",
-                       "--no-healthcheck", "--entrypoint", entry_point);
+    struct string_list options = {0};
 
-    layout_add_labels(layout, &argv, role);
-    return argv;
-}
-
-/* --mount is a line of CSV. */
-static const char *quoted_field(const char *key, const char *value)
-{
-    struct string_list pieces = {0};
-
-    for (struct slice rest = slice_of(arena_format("%s=%s\"", key, value)); rest.length > 0;)
-        STRING_LIST_ADD(&pieces, arena_copy(slice_cut(&rest, '"')));
-    return arena_format("\"%s\"", string_list_join(pieces, "\"\""));
-}
-
-/* Each brings one Unix socket. */
-static void add_links(const struct layout *layout, struct string_list *argv)
-{
-    const struct spec *spec = layout->spec;
-
-    if (spec_has_inside_link(spec))
-        STRING_LIST_ADD(argv, "--volumes-from", arena_format("%s:ro", layout_name_of(layout, "holder")));
-    if (spec->inside.host_ports.count > 0)
-        STRING_LIST_ADD(
-            argv, "--mount",
-            arena_format(
-                "type=bind,%s,target=" HOST_LINK_PATH ",readonly",
-                quoted_field("source",
-                             host_path(&layout->host, state_host_link_path(spec->identity.instance.text)))));
-}
-
-struct child containers_create_sidecar(const struct layout *layout)
-{
-    const struct spec *spec = layout->spec;
-    struct string_list argv = create_command(layout, "sidecar", RECIPE_SIDECAR_PATH);
-
-    STRING_LIST_ADD(&argv, arena_format("--user=%d:%d", CONTAINER_USER, CONTAINER_USER), "--read-only",
-                    "--cpus=1", "--pids-limit=128",
-                    arena_format("--memory=%um", spec->policy.limits.memory_mib + SIDECAR_EXTRA_MIB),
-                    "--sysctl=net.ipv4.ip_forward=0", "--network", layout_name_of(layout, "outer"), "--ip",
-                    layout->sidecar_outer);
-    for (size_t i = 0; i < spec->settings.ports.count; i++) {
-        char *outside = arena_string(spec_outside_address(spec, spec->settings.ports.items[i].outside).text);
-        if (spec->settings.ports.items[i].outside == 0)
-            strrchr(outside, ':')[1] = '\0';
-        STRING_LIST_ADD(&argv, "--publish", arena_format("%s:%zu", outside, RELAY_FIRST_PORT + i));
-    }
-    if (spec->has_metrics)
-        STRING_LIST_ADD(&argv, "--publish",
-                        arena_format("%s:%d", socket_address_format(&spec->metrics).text, METRICS_PORT));
-    add_links(layout, &argv);
-    STRING_LIST_ADD(&argv, layout->sidecar_image.id, "--channel");
-    return engine_start(&layout->engine, argv);
+    if (!facts->is_snap)
+        STRING_LIST_ADD(&options, "no-new-privileges");
+    if (facts->has_selinux)
+        STRING_LIST_ADD(&options, "label=disable");
+    return json_from_strings(options);
 }
 
 /*
- * The engine fills this volume from the image. It is how init gets into the workload's, wherever that runs.
+ * The engine would keep a second, unbounded copy of what they print. A health check would skip our filter.
+ * The holder is in the workload's user namespace: were it in one below, the workload's root would have every
+ * capability there.
  */
-static const char *init_volume(const struct layout *layout)
+static struct container container_for(const struct layout *layout, const char *role,
+                                      const struct image *image, const char *program,
+                                      struct string_list arguments)
 {
-    struct string_list fields = {0};
-
-    STRING_LIST_ADD(&fields, "type=volume,target=" INIT_FOLDER);
-    string_list_add_all(&fields, layout->labels.items);
-    return string_list_join(fields, ",volume-label=");
+    return (struct container){role,
+                              json_pack("{ss s[s] so so sb sb sb sb sb s{s[s]}}", "Image", image->id,
+                                        "Entrypoint", program, "Cmd", engine_texts(arguments), "Labels",
+                                        layout_labels_of(layout, role), "OpenStdin", true, "StdinOnce", true,
+                                        "AttachStdin", true, "AttachStdout", true, "AttachStderr", true,
+                                        "Healthcheck", "Test", "NONE"),
+                              json_pack("{sb s[s] so s{ss} ss s[] s[]}", "AutoRemove", true, "CapDrop", "ALL",
+                                        "SecurityOpt", security_options(&layout->facts), "LogConfig", "Type",
+                                        "none", "UsernsMode", "host", "Binds", "Mounts")};
 }
 
-struct child containers_create_holder(const struct layout *layout)
+static struct engine_call create(const struct layout *layout, struct container container)
+{
+    json_object_set_new(container.config, "HostConfig", container.host_config);
+    return engine_begin(
+        &layout->engine,
+        arena_format("POST /containers/create?name=%s", layout_name_of(layout, container.role)),
+        container.config);
+}
+
+static void set_user(struct container container, struct user_ids ids)
+{
+    json_object_set_new(container.config, "User", json_string(workload_user_format(ids)));
+}
+
+static void add_capabilities(struct container container, const char *const *names)
+{
+    struct string_list list = {0};
+
+    string_list_add_all(&list, names);
+    json_object_set_new(container.host_config, "CapAdd", json_from_strings(list));
+}
+
+static void join_network(const struct layout *layout, struct container container, const char *role,
+                         const char *address)
+{
+    const char *network = layout_name_of(layout, role);
+
+    json_object_set_new(container.host_config, "NetworkMode", json_string(network));
+    json_object_set_new(
+        container.config, "NetworkingConfig",
+        json_pack("{s{s{s{ss}}}}", "EndpointsConfig", network, "IPAMConfig", "IPv4Address", address));
+}
+
+/* Only the holder's image may fill it. Podman does so at a start and not before, and the workload's comes
+ * later. */
+static void mount_volume(const struct layout *layout, struct container container, bool is_holder)
+{
+    json_array_append_new(json_object_get(container.host_config, "Binds"),
+                          json_sprintf("%s:" INIT_FOLDER "%s", layout_name_of(layout, "init"),
+                                       is_holder                 ? ""
+                                       : layout->facts.is_podman ? ":ro"
+                                                                 : ":ro,nocopy"));
+}
+
+/* The seal and the sidecar need Linux's own network stack. */
+static void keep_out_of_gvisor(const struct layout *layout, struct container container)
+{
+    if (layout_is_gvisor(layout->facts.default_runtime))
+        json_object_set_new(container.host_config, "Runtime", json_string("runc"));
+}
+
+struct engine_call containers_create_volume(const struct layout *layout)
+{
+    return engine_begin(&layout->engine, "POST /volumes/create",
+                        json_pack("{ss so}", "Name", layout_name_of(layout, "init"), "Labels",
+                                  layout_labels_of(layout, "init")));
+}
+
+static void publish(struct container container, struct address_text outside, size_t inside)
+{
+    const char *port = arena_format("%zu/tcp", inside);
+    struct slice number = slice_tail(slice_of(outside.text), ':');
+    size_t brackets = outside.text[0] == '[' ? 1 : 0;
+    struct slice host = {outside.text + brackets, (size_t)(number.data - outside.text) - 1 - 2 * brackets};
+
+    json_object_set_new(json_object_get(container.config, "ExposedPorts"), port, json_object());
+    json_object_set_new(json_object_get(container.host_config, "PortBindings"), port,
+                        json_pack("[{ss ss}]", "HostIp", arena_copy(host), "HostPort",
+                                  slice_equals(number, "0") ? "" : number.data));
+}
+
+struct engine_call containers_create_sidecar(const struct layout *layout)
 {
     const struct spec *spec = layout->spec;
-    struct string_list argv = create_command(layout, "holder", INIT_PATH);
+    struct string_list arguments = {0};
 
-    STRING_LIST_ADD(&argv, "--memory=32m", "--pids-limit=32", "--mount", init_volume(layout));
-    if (is_open(layout) || !spec->inside.is_transparent) /* which must write resolv.conf, while it is root */
-        STRING_LIST_ADD(&argv, "--read-only");
-    if (is_open(layout)) {
-        STRING_LIST_ADD(&argv, "--network=none", layout->init_image.id);
-        return engine_start(&layout->engine, argv);
-    }
-    /* Without --dns, older engines forward lookups from the host, even on an internal network. */
-    STRING_LIST_ADD(&argv, "--user=0:0", "--cap-add=NET_ADMIN", "--cap-add=SETUID", "--cap-add=SETGID",
-                    "--cap-add=SETPCAP", "--dns=127.0.0.1", "--network", layout_name_of(layout, "inner"),
-                    "--ip", layout->holder_address, layout->init_image.id, "hold",
-                    spec->identity.instance.text, layout->sidecar_inner);
-    if (spec_has_inside_link(spec))
-        STRING_LIST_ADD(&argv, INIT_LINK_ARGUMENT);
+    STRING_LIST_ADD(&arguments, "--channel");
+    struct container sidecar =
+        container_for(layout, "sidecar", &layout->sidecar_image, RECIPE_SIDECAR_PATH, arguments);
+
+    set_user(sidecar, (struct user_ids){CONTAINER_USER, CONTAINER_USER});
+    keep_out_of_gvisor(layout, sidecar);
+    join_network(layout, sidecar, "outer", layout->sidecar_outer);
+    workload_limits_set(
+        &layout->facts, sidecar.host_config,
+        (struct resources){.memory = (uint64_t)(spec->policy.limits.memory_mib + SIDECAR_EXTRA_MIB) * MIB,
+                           .millicpus = 1000,
+                           .processes = 128});
+    json_object_update_new(sidecar.host_config, json_pack("{sb s{ss} s{}}", "ReadonlyRootfs", true, "Sysctls",
+                                                          "net.ipv4.ip_forward", "0", "PortBindings"));
+    json_object_set_new(sidecar.config, "ExposedPorts", json_object());
     for (size_t i = 0; i < spec->settings.ports.count; i++)
-        STRING_LIST_ADD(&argv, arena_format("%u", spec->settings.ports.items[i].inside));
-    return engine_start(&layout->engine, argv);
+        publish(sidecar, spec_outside_address(spec, spec->settings.ports.items[i].outside),
+                RELAY_FIRST_PORT + i);
+    if (spec->has_metrics)
+        publish(sidecar, socket_address_format(&spec->metrics), METRICS_PORT);
+
+    /* Each of these brings one Unix socket. */
+    if (spec_has_inside_link(spec))
+        mount_volume(layout, sidecar, false);
+    if (spec->inside.host_ports.count > 0)
+        workload_mounts_bind(sidecar.host_config,
+                             host_path(&layout->host, state_host_link_path(spec->identity.instance.text)),
+                             HOST_LINK_PATH, false);
+    return create(layout, sidecar);
 }
 
-static bool is_root(const struct spec *spec)
-{
-    return spec->settings.user && strcmp(spec->settings.user, "root") == 0;
-}
-
-static const char *uid_and_gid(const struct spec *spec)
-{
-    if (!spec->settings.user)
-        return arena_format("%u:%u", getuid(), getgid());
-    return is_root(spec) ? "0:0" : spec->settings.user;
-}
-
-/* `size` is 0 for the engine's default. */
-static void add_tmpfs(const struct spec *spec, struct string_list *argv, const char *target, uint64_t size,
-                      const char *mode)
-{
-    struct slice gid = slice_of(uid_and_gid(spec));
-    struct slice uid = slice_cut(&gid, ':');
-
-    STRING_LIST_ADD(argv, "--tmpfs",
-                    arena_format("%s:exec,nosuid,nodev,mode=%s,uid=%.*s,gid=%s,size=%" PRIu64, target, mode,
-                                 SLICE_ARGS(uid), gid.data, size));
-}
-
-static bool is_mounted(const struct spec *spec, const char *target)
-{
-    for (size_t i = 0; i < spec->mounts.count; i++) {
-        if (strcmp(spec->mounts.items[i].target, target) == 0)
-            return true;
-    }
-    return false;
-}
-
-/* Without a limit of the operator's, /tmp stays on the disk. /run always does: images keep folders there. */
-static void add_scratch_folders(const struct spec *spec, struct string_list *argv)
-{
-    struct scratch_folders scratch = scratch_folders_of(spec, SANDBOX_HOME);
-
-    for (const struct scratch_folder *folder = scratch.items;
-         folder < scratch.items + COUNT_OF(scratch.items); folder++) {
-        bool is_home = strcmp(folder->path, SANDBOX_HOME) == 0;
-
-        if (is_mounted(spec, folder->path) || strcmp(folder->path, "/run") == 0 || (is_home && is_root(spec)))
-            continue;
-        if (strcmp(folder->path, "/dev/shm") == 0)
-            STRING_LIST_ADD(
-                argv, arena_format("--shm-size=%" PRIu64, folder->size ? folder->size : DEFAULT_MEMORY / 4));
-        else if (is_home)
-            add_tmpfs(spec, argv, folder->path, folder->size ? folder->size : DEFAULT_MEMORY / 2, "755");
-        else if (folder->size)
-            add_tmpfs(spec, argv, folder->path, folder->size, "1777");
-    }
-}
-
-static void add_mounts(const struct layout *layout, struct string_list *argv)
+static struct string_list holder_arguments(const struct layout *layout)
 {
     const struct spec *spec = layout->spec;
+    struct string_list arguments = {0};
 
-    STRING_LIST_ADD(argv, "--volumes-from", arena_format("%s:ro", layout_name_of(layout, "holder")));
-    for (size_t i = 0; i < spec->mounts.count; i++) {
-        const struct mount *mount = &spec->mounts.items[i];
-        if (mount->access == MOUNT_TMPFS) {
-            add_tmpfs(spec, argv, mount->target, mount->size, "755");
-            continue;
-        }
-        const char *shown = mount->access == MOUNT_HIDDEN ? mount->stand_in : mount->source;
-        const char *source = shown ? host_path(&layout->host, shown) : "/dev/null";
-
-        STRING_LIST_ADD(argv, "--mount",
-                        arena_format("type=bind,%s,%s%s", quoted_field("source", source),
-                                     quoted_field("target", mount->target),
-                                     mount->access == MOUNT_WRITABLE ? "" : ",readonly"));
+    if (is_open(layout)) {
+        STRING_LIST_ADD(&arguments, "lend");
+        return arguments;
     }
-    add_scratch_folders(spec, argv);
-    STRING_LIST_ADD(argv, "--workdir", spec->working_folder);
+    STRING_LIST_ADD(&arguments, "hold", spec->identity.instance.text, layout->sidecar_inner);
+    if (spec_has_inside_link(spec))
+        STRING_LIST_ADD(&arguments, INIT_LINK_ARGUMENT);
+    for (size_t i = 0; i < spec->settings.ports.count; i++)
+        STRING_LIST_ADD(&arguments, arena_format("%u", spec->settings.ports.items[i].inside));
+    return arguments;
 }
 
-static void add_user(const struct spec *spec, struct string_list *argv)
+/* Docker does these by itself. */
+static json_t *network_settings_for_podman(const struct engine_facts *facts)
 {
-    STRING_LIST_ADD(argv, "--user", uid_and_gid(spec));
+    bool has_ipv6 = facts->is_elsewhere || access("/proc/sys/net/ipv6", F_OK) == 0;
 
-    /* What images need to set up files and switch users, and init to end those users' processes. Never
-     * NET_RAW or NET_ADMIN. */
-    if (is_root(spec))
-        STRING_LIST_ADD(argv, "--cap-add=CHOWN", "--cap-add=FOWNER", "--cap-add=SETUID", "--cap-add=SETGID",
-                        "--cap-add=DAC_OVERRIDE", "--cap-add=KILL");
-    if (!is_root(spec) || spec->kept_home)
-        STRING_LIST_ADD(argv, "--env=HOME=" SANDBOX_HOME);
+    return json_pack("{ss ss*}", "net.ipv4.ip_unprivileged_port_start", "0",
+                     "net.ipv6.conf.eth0.disable_ipv6", has_ipv6 ? "1" : NULL);
 }
 
-static void add_network(const struct layout *layout, struct string_list *argv)
+struct engine_call containers_create_holder(const struct layout *layout)
 {
-    if (is_open(layout))
-        return;
-    struct string_list variables = environment_for_proxy(layout->spec, layout->sidecar_inner);
+    struct container holder =
+        container_for(layout, "holder", &layout->init_image, INIT_PATH, holder_arguments(layout));
+    bool writes_resolver = !is_open(layout) && layout->spec->inside.is_transparent;
 
-    /* docker fills in each proxy variable that is not named from its config file, passwords and all. */
-    STRING_LIST_ADD(argv, "--network", arena_format("container:%s", layout_name_of(layout, "holder")),
-                    "--env=FTP_PROXY", "--env=ftp_proxy");
-    for (size_t i = 0; i < variables.count; i++)
-        STRING_LIST_ADD(argv, "--env", variables.items[i]);
+    mount_volume(layout, holder, true);
+    keep_out_of_gvisor(layout, holder);
+    workload_limits_set(&layout->facts, holder.host_config,
+                        (struct resources){.memory = 32 * MIB, .processes = 32});
+    json_object_set_new(holder.host_config, "ReadonlyRootfs", json_boolean(!writes_resolver));
+    json_object_set_new(
+        holder.config, "Env",
+        json_pack("[o]", json_sprintf(INIT_CONFIG_READABLE "=%d", layout_has_gvisor(layout))));
+    set_user(holder, (struct user_ids){0, 0});
+    if (is_open(layout)) {
+        json_object_set_new(holder.host_config, "NetworkMode", json_string("none"));
+        return create(layout, holder);
+    }
+    join_network(layout, holder, "inner", layout->holder_address);
+
+    if (layout->facts.is_podman)
+        json_object_set_new(holder.host_config, "Sysctls", network_settings_for_podman(&layout->facts));
+
+    /* Under userns-remap, its volume and resolv.conf belong to another root. */
+    add_capabilities(holder,
+                     (const char *const[]){"NET_ADMIN", "SETUID", "SETGID", "SETPCAP",
+                                           layout->facts.remapped_root ? "DAC_OVERRIDE" : NULL, NULL});
+
+    /* Without this, older engines forward lookups from the host, even on an internal network. */
+    json_object_set_new(holder.host_config, "Dns", json_pack("[s]", "127.0.0.1"));
+    return create(layout, holder);
 }
 
-/* The defaults are DeerFlow's. The engine refuses a limit above the cores that it has. */
-static void add_resources(const struct layout *layout, struct string_list *argv)
+/* Where the workload's user is not the operator, init sees to it that the operator can use what it leaves. */
+static const char *shared_folders(const struct layout *layout)
 {
-    const struct resources *wanted = &layout->spec->settings.resources;
-    unsigned long long memory = wanted->memory ? wanted->memory : DEFAULT_MEMORY;
-    unsigned cores = 1000 * (unsigned)sysconf(_SC_NPROCESSORS_ONLN);
-    unsigned millicpus = wanted->millicpus ? wanted->millicpus : 2000;
+    const struct mounts *mounts = &layout->spec->mounts;
+    const struct workload_user *user = &layout->user;
+    bool may_leave_others_files = user->has_root_capabilities || user->ids.uid != user->operator.uid;
+    struct string_list folders = {0};
 
-    STRING_LIST_ADD(argv, arena_format("--memory=%llu", memory), arena_format("--memory-swap=%llu", memory),
-                    arena_format("--cpus=%.3f", (millicpus < cores ? millicpus : cores) / 1000.0),
-                    arena_format("--pids-limit=%u", wanted->processes ? wanted->processes : 512));
+    for (size_t i = 0; may_leave_others_files && getuid() != 0 && i < mounts->count; i++) {
+        if (mounts->items[i].access == MOUNT_WRITABLE && !mounts->items[i].is_guard)
+            STRING_LIST_ADD(&folders, mounts->items[i].target);
+    }
+    return string_list_join(folders, "\n");
 }
 
 /* All are set, so that none can come from the image. */
-static void add_init_config(const struct spec *spec, struct string_list *argv)
+static struct string_list init_config(const struct layout *layout)
 {
-    bool is_the_operator = strtoul(uid_and_gid(spec), NULL, 10) == getuid();
-    struct string_list variables = environment_for_init(spec);
-    struct string_list folders = {0};
+    const struct resources *wanted = &layout->spec->settings.resources;
+    struct string_list variables = environment_for_init(layout->spec);
 
-    for (size_t i = 0; !is_the_operator && getuid() != 0 && i < spec->mounts.count; i++) {
-        if (spec->mounts.items[i].access == MOUNT_WRITABLE && !spec->mounts.items[i].is_guard)
-            STRING_LIST_ADD(&folders, spec->mounts.items[i].target);
-    }
-    STRING_LIST_ADD(&variables,
-                    arena_format(INIT_CONFIG_OPEN_FILES "=%u", spec->settings.resources.open_files),
-                    INIT_CONFIG_PROCESSES "=0", INIT_CONFIG_DATA_BYTES "=0",
-                    arena_format(INIT_CONFIG_OPERATOR_UID "=%u", getuid()),
-                    arena_format(INIT_CONFIG_OPERATOR_GID "=%u", getgid()),
-                    arena_format(INIT_CONFIG_STARTED_AT "=%lld", (long long)time(NULL)),
-                    arena_format(INIT_CONFIG_SHARED_FOLDERS "=%s", string_list_join(folders, "\n")));
-    for (size_t i = 0; i < variables.count; i++)
-        STRING_LIST_ADD(argv, "--env", variables.items[i]);
+    STRING_LIST_ADD(
+        &variables, arena_format(INIT_CONFIG_OPEN_FILES "=%u", wanted->open_files),
+        INIT_CONFIG_PROCESSES "=0",
+        arena_format(INIT_CONFIG_DATA_BYTES "=%" PRIu64, layout->facts.limits_memory ? 0 : wanted->memory),
+        arena_format(INIT_CONFIG_OPERATOR_UID "=%u", layout->user.operator.uid),
+        arena_format(INIT_CONFIG_OPERATOR_GID "=%u", layout->user.operator.gid),
+        arena_format(INIT_CONFIG_STARTED_AT "=%lld", (long long)time(NULL)),
+        arena_format(INIT_CONFIG_SHARED_FOLDERS "=%s", shared_folders(layout)),
+        arena_format(INIT_CONFIG_SIDECAR "=%s",
+                     layout_has_gvisor(layout) && !is_open(layout) ? layout->sidecar_inner : ""));
+    return variables;
 }
 
-struct child containers_create_workload(const struct layout *layout)
+static json_t *workload_variables(const struct layout *layout)
 {
     const struct spec *spec = layout->spec;
-    struct string_list argv = create_command(layout, "workload", INIT_PATH);
+    struct string_list variables = init_config(layout);
 
-    add_resources(layout, &argv);
-    add_init_config(spec, &argv);
-    add_mounts(layout, &argv);
-    add_user(spec, &argv);
-    add_network(layout, &argv);
-    struct string_list variables = environment_of_spec(spec);
-    engine_name_variables(&argv, variables);
-    STRING_LIST_ADD(&argv, layout->workload_image.id, "idle",
-                    is_open(layout) ? "open" : spec->identity.instance.text);
+    if (!layout->user.has_root_capabilities || spec->kept_home)
+        STRING_LIST_ADD(&variables, "HOME=" SANDBOX_HOME);
+
+    /* Programs take uid 0 for a root that can give files away, and that nothing confines. */
+    if (layout->user.ids.uid == 0 && !layout->user.has_root_capabilities)
+        STRING_LIST_ADD(&variables, "TAR_OPTIONS=--no-same-owner", "IS_SANDBOX=1");
+    if (!is_open(layout))
+        string_list_add_all(&variables, environment_for_proxy(spec, layout->sidecar_inner).items);
+    string_list_add_all(&variables, layout_hide_variables(environment_of_spec(spec)).items);
+    return engine_texts(variables);
+}
+
+struct engine_call containers_create_workload(const struct layout *layout)
+{
+    const struct spec *spec = layout->spec;
+    struct string_list arguments = {0};
+
+    STRING_LIST_ADD(&arguments, "idle", is_open(layout) ? "open" : spec->identity.instance.text);
     if (!spec->is_for_one_command)
-        string_list_add_all(&argv, spec->background_command.count > 0 ? spec->background_command.items
-                                                                      : layout->workload_image.command.items);
-    return engine_spawn(&layout->engine, (struct child_plan){.argv = argv}, variables);
+        string_list_add_all(&arguments, spec->background_command.count > 0
+                                            ? spec->background_command.items
+                                            : layout->workload_image.command.items);
+    struct container workload =
+        container_for(layout, "workload", &layout->workload_image, INIT_PATH, arguments);
+
+    set_user(workload, layout->user.ids);
+
+    /* What images need to set up files and switch users, and init to end those users' processes. Never
+     * NET_RAW or NET_ADMIN. */
+    if (layout->user.has_root_capabilities)
+        add_capabilities(workload, (const char *const[]){"CHOWN", "FOWNER", "SETUID", "SETGID",
+                                                         "DAC_OVERRIDE", "KILL", NULL});
+    if (spec->settings.runtime)
+        json_object_set_new(workload.host_config, "Runtime", json_string(spec->settings.runtime));
+    json_object_set_new(workload.host_config, "NetworkMode",
+                        is_open(layout) ? json_string("default")
+                                        : json_sprintf("container:%s", layout_name_of(layout, "holder")));
+    workload_limits_set(&layout->facts, workload.host_config, workload_limits_of(layout));
+    mount_volume(layout, workload, false);
+    workload_mounts_add(layout, workload.host_config);
+    json_object_set_new(workload.config, "WorkingDir", engine_text(spec->working_folder));
+    json_object_set_new(workload.config, "Env", workload_variables(layout));
+    return create(layout, workload);
 }
 
-void containers_settle_workload(const struct layout *layout)
+struct child containers_settle_workload(const struct layout *layout)
 {
-    const struct spec *spec = layout->spec;
+    const char *owner_of_the_image = layout->facts.remapped_root ? layout->facts.remapped_root : "0:0";
+    struct string_list command = {0};
 
-    engine_run(&layout->engine,
-               ENGINE_COMMAND("exec", "--user=0:0", "--workdir=/", layout_name_of(layout, "workload"),
-                              INIT_PATH, "settle", uid_and_gid(spec), spec->user_name, spec->home));
+    STRING_LIST_ADD(&command, INIT_PATH, "settle", workload_user_format(layout->user.ids),
+                    layout->spec->user_name, layout->spec->home);
+    return client_process_execute(
+        &layout->engine, layout_name_of(layout, "workload"),
+        json_pack("{so ss ss}", "Cmd", engine_texts(command), "User", owner_of_the_image, "WorkingDir", "/"),
+        (const int[]){CHILD_NOTHING, CHILD_NOTHING, CHILD_NOTHING});
 }

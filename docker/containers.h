@@ -1,15 +1,18 @@
-/* The `docker create` of each container. Each one ends, and is removed, when its standard input does. */
+/* What each container is asked to be. Each one ends, and is removed, when its standard input does. */
 #pragma once
 
 #include "docker/layout.h"
 
-struct child containers_create_holder(const struct layout *layout);
+/* The engine fills it from the holder's image. It is how init gets into the workload's, wherever that runs.
+ */
+struct engine_call containers_create_volume(const struct layout *layout);
 
-/* After the holder's, if there is an inside link. */
-struct child containers_create_sidecar(const struct layout *layout);
+/* After the volume. */
+struct engine_call containers_create_holder(const struct layout *layout);
 
-/* After the holder's. Every mount must have a host_path. */
-struct child containers_create_workload(const struct layout *layout);
+/* These two come after the holder. Every mount must have a host_path. */
+struct engine_call containers_create_sidecar(const struct layout *layout);
+struct engine_call containers_create_workload(const struct layout *layout);
 
 /* Once it runs, and before any command does. An image in which this fails goes on without. */
-void containers_settle_workload(const struct layout *layout);
+struct child containers_settle_workload(const struct layout *layout);

@@ -1,172 +1,265 @@
 #include "docker/engine.h"
 
-#include "base/json.h"
-#include "init/protocol.h"
-#include "system/docker_contexts.h"
+#include "base/clock.h"
+#include "docker/engine_choice.h"
+#include "docker/podman_service.h"
+#include "net/unix_socket.h"
 #include "system/path.h"
 
+#include <errno.h>
+#include <poll.h>
+#include <stdio.h>
 #include <string.h>
+#include <sys/mman.h>
 #include <sys/socket.h>
 #include <unistd.h>
 
-static const char *const choosers[] = {"DOCKER_HOST", "DOCKER_CONTEXT", "DOCKER_CONFIG", "DOCKER_TLS_VERIFY",
-                                       "DOCKER_CERT_PATH"};
+#define ANSWER_MAX (16 * MIB)
+#define READ_SIZE (16 * KIB)
+#define DIALER_END_MS 5000
+#define END_OF_HEAD "\r\n\r\n"
+#define SWITCHING_PROTOCOLS 101
 
-struct string_list engine_own_choice(void)
+/* In HTTP/1.0 an answer has no chunks, and ends with its connection. */
+#define PLAIN "HTTP/1.0\r\n"
+#define UPGRADING "HTTP/1.1\r\nConnection: Upgrade\r\nUpgrade: tcp\r\n"
+
+struct engine engine_of(struct string_list choice)
 {
-    struct string_list choice = {0};
+    bool is_podman = engine_choice_is_podman(choice);
 
-    for (size_t i = 0; i < COUNT_OF(choosers); i++) {
-        const char *value = getenv(choosers[i]);
-
-        if (value && value[0])
-            STRING_LIST_ADD(&choice, arena_format("%s=%s", choosers[i], value));
-    }
-    if (!string_list_value(choice, "DOCKER_HOST") && !string_list_value(choice, "DOCKER_CONTEXT"))
-        STRING_LIST_ADD(&choice, arena_format("DOCKER_CONTEXT=%s", docker_contexts_current()));
-    return choice;
+    return (struct engine){choice, is_podman ? "Podman" : "Docker",
+                           path_find_program(is_podman ? "podman" : "docker")};
 }
 
-bool engine_find(struct engine *engine, struct string_list choice, struct error *error)
+bool engine_find(struct engine *engine, struct error *error)
 {
-    *engine = (struct engine){
-        .program = path_find_program("docker"), .choice = choice, .shared_lock = CHILD_NOTHING};
-    return engine->program ||
-           error_add(
-               error,
-               "the docker command is missing: install Docker, or leave out the image for a local sandbox");
+    struct string_list choice;
+
+    if (!engine_choice_own(&choice, error))
+        return false;
+    *engine = engine_of(choice);
+    return true;
 }
 
-struct child engine_ask_version(const struct engine *engine)
-{
-    return engine_start(engine, ENGINE_COMMAND("version", "--format", "{{json .}}"));
-}
-
-bool engine_read_version(struct child *asking, struct engine *engine, struct error *error)
-{
-    struct child_result result = child_finish(asking, ENGINE_TIMEOUT_MS);
-    json_t *both = json_loads(result.output, 0, NULL);
-    const json_t *server = json_object_get(both, "Server");
-    const char *context = json_text(json_object_get(both, "Client"), "Context");
-    const char *host = getenv("DOCKER_HOST");
-
-    engine->version = arena_copy(slice_of(json_text(server, "Version")));
-    engine->major_version = strtoul(engine->version, NULL, 10);
-    engine->is_desktop =
-        strstr(json_text(json_object_get(server, "Platform"), "Name"), "Docker Desktop") != NULL;
-    engine->may_be_remote =
-        host && host[0] ? !slice_starts_with(slice_of(host), "unix://") : strcmp(context, "default") != 0;
-    json_decref(both);
-
-    if (result.status != 0 || !engine->version[0])
-        error_add(error, "no Docker engine answers: %s %s", result.errors,
-                  strstr(result.errors, "permission denied")
-                      ? "Ask to join the docker group, which is as good as root, or leave out the image"
-                      : "Start one, or leave out the image for a local sandbox");
-    else if (engine->major_version < 20)
-        error_add(error, "this engine's version is %s, and Postern needs Docker Engine 20.10 or later",
-                  engine->version);
-    return result.status == 0 && engine->major_version >= 20;
-}
-
-struct string_list engine_command(const char *const *arguments)
-{
-    struct string_list argv = {0};
-
-    string_list_add_all(&argv, arguments);
-    return argv;
-}
-
-static struct slice name_of(const char *variable)
-{
-    return slice_first(slice_of(variable), slice_span_until(slice_of(variable), "="));
-}
-
-/* FTP_PROXY is among them because containers.c names it, to keep docker from filling it in. */
-static bool is_withheld(struct slice name)
-{
-    for (size_t i = 0; i < COUNT_OF(choosers); i++) {
-        if (slice_equals(name, choosers[i]))
-            return true;
-    }
-    return slice_equals_nocase(name, "ftp_proxy") || slice_starts_with(name, VARIABLE_PREFIX);
-}
-
-static const char *const *environment_for(const struct engine *engine, struct string_list variables)
-{
-    struct string_list all = {0};
-
-    for (char **entry = environ; *entry; entry++) {
-        if (!is_withheld(name_of(*entry)))
-            STRING_LIST_ADD(&all, *entry);
-    }
-    string_list_add_all(&all, engine->choice.items);
-    variables = string_list_last_values(variables);
-    for (size_t i = 0; i < variables.count; i++)
-        STRING_LIST_ADD(&all, arena_format(VARIABLE_PREFIX "%s", variables.items[i]));
-    return all.items;
-}
-
-void engine_name_variables(struct string_list *command, struct string_list variables)
-{
-    for (size_t i = 0; i < variables.count; i++)
-        STRING_LIST_ADD(command, "--env",
-                        arena_format(VARIABLE_PREFIX "%.*s", SLICE_ARGS(name_of(variables.items[i]))));
-}
-
-struct child engine_spawn(const struct engine *engine, struct child_plan plan, struct string_list variables)
-{
-    const int captured[] = {CHILD_NOTHING, CHILD_CAPTURED, CHILD_CAPTURED, engine->shared_lock};
-    struct string_list argv = {0};
-
-    STRING_LIST_ADD(&argv, engine->program);
-    string_list_add_all(&argv, plan.argv.items);
-    plan.argv = argv;
-    plan.environment = environment_for(engine, variables);
-    if (!plan.fds) {
-        plan.fds = captured;
-        plan.fd_count = COUNT_OF(captured);
-    }
-    return child_start(&plan);
-}
-
-struct child engine_start(const struct engine *engine, struct string_list command)
-{
-    return engine_spawn(engine, (struct child_plan){.argv = command}, (struct string_list){0});
-}
-
-struct child_result engine_run(const struct engine *engine, struct string_list command)
-{
-    struct child child = engine_start(engine, command);
-
-    return child_finish(&child, ENGINE_TIMEOUT_MS);
-}
-
-const char *engine_finish(struct child *child, const char *what, struct error *error)
-{
-    return engine_finish_within(child, ENGINE_TIMEOUT_MS, what, error);
-}
-
-const char *engine_finish_within(struct child *child, int timeout_ms, const char *what, struct error *error)
-{
-    struct child_result result = child_finish(child, timeout_ms);
-
-    if (result.status != 0)
-        error_add(error, "Docker could not %s: %s", what, result.errors);
-    return result.status == 0 ? result.output : NULL;
-}
-
-struct child engine_attach(const struct engine *engine, const char *container, int *streams)
+static void dial_through_command(struct engine_call *call)
 {
     int fds[] = {[STDERR_FILENO] = CHILD_CAPTURED};
+    struct string_list argv = {0};
 
-    child_socket_pair(SOCK_STREAM, streams, &fds[STDIN_FILENO]);
+    STRING_LIST_ADD(&argv, call->engine->program, "system", "dial-stdio");
+    child_socket_pair(SOCK_STREAM, &call->fd, &fds[STDIN_FILENO]);
     fds[STDOUT_FILENO] = fds[STDIN_FILENO];
-
-    struct child_plan plan = {.argv = ENGINE_COMMAND("start", "--attach", "--interactive", container),
-                              .fds = fds,
-                              .fd_count = COUNT_OF(fds)};
-    struct child child = engine_spawn(engine, plan, (struct string_list){0});
+    call->dialer =
+        child_start(&(struct child_plan){argv, engine_choice_environment(call->engine->choice).items, fds,
+                                         COUNT_OF(fds), .dies_with_us = true});
     close(fds[STDIN_FILENO]);
-    return child;
+}
+
+/* The command may get through where we cannot, as when it is a script that calls sudo. */
+static struct engine_call dial(const struct engine *engine)
+{
+    const char *socket = engine_choice_socket(engine->choice);
+    struct engine_call call = {engine, socket ? unix_socket_connect(socket, SOCK_STREAM) : -1};
+    struct error error = {0};
+
+    if (call.fd >= 0)
+        return call;
+    if (socket && !engine->program)
+        call.failure = arena_format("cannot connect to %s: %s.", socket, strerror(errno));
+    else if (!engine->program)
+        call.failure = arena_format("%s's command is not installed.", engine->name);
+    else if (!engine_choice_needs_service(engine->choice))
+        dial_through_command(&call);
+    else if ((call.fd = podman_service_connect(engine->program, engine_choice_environment(engine->choice),
+                                               &error)) < 0)
+        call.failure = arena_string(error_cause(&error).text);
+    error_clear(&error);
+    return call;
+}
+
+/* A failure shows when the answer is read, with the engine's own reason if it has given one. */
+static void send_all(int fd, struct slice bytes)
+{
+    for (ssize_t count = 0; count >= 0 && bytes.length > 0; bytes = slice_after(bytes, (size_t)count))
+        count = send(fd, bytes.data, bytes.length, MSG_NOSIGNAL);
+}
+
+static struct engine_call send_request(const struct engine *engine, const char *request, const char *version,
+                                       const char *type, struct slice body)
+{
+    struct engine_call call = dial(engine);
+
+    setsockopt(call.fd, SOL_SOCKET, SO_SNDTIMEO, &(struct timeval){ENGINE_TIMEOUT_MS / 1000},
+               sizeof(struct timeval));
+    send_all(call.fd,
+             slice_of(arena_format(
+                 "%s %sHost: docker\r\nContent-Type: application/%s\r\nContent-Length: %zu" END_OF_HEAD,
+                 request, version, type, body.length)));
+    send_all(call.fd, body);
+    return call;
+}
+
+static struct engine_call send_json(const struct engine *engine, const char *request, const char *version,
+                                    json_t *body)
+{
+    char *text = json_dumps(body, JSON_COMPACT);
+    struct engine_call call = send_request(engine, request, version, "json", slice_of(text ? text : ""));
+
+    free(text);
+    json_decref(body);
+    return call;
+}
+
+struct engine_call engine_begin(const struct engine *engine, const char *request, json_t *body)
+{
+    return send_json(engine, request, PLAIN, body);
+}
+
+struct engine_call engine_begin_upload(const struct engine *engine, const char *request, int archive)
+{
+    size_t size = (size_t)lseek(archive, 0, SEEK_END);
+    void *bytes = mmap(NULL, size, PROT_READ, MAP_PRIVATE, archive, 0);
+
+    if (bytes == MAP_FAILED)
+        return (struct engine_call){engine, -1, .failure = strerror(errno)};
+    struct engine_call call = send_request(engine, request, PLAIN, "x-tar", (struct slice){bytes, size});
+
+    munmap(bytes, size);
+    return call;
+}
+
+/* With `only_head` it goes a byte at a time, since what follows is another reader's. */
+static const char *receive(struct engine_call *call, int timeout_ms, bool only_head)
+{
+    uint64_t deadline = clock_ms(CLOCK_MONOTONIC) + (uint64_t)timeout_ms;
+    struct writer received = {0};
+    bool is_whole = false;
+
+    while (!call->failure && !is_whole) {
+        uint64_t now = clock_ms(CLOCK_MONOTONIC);
+
+        if (now >= deadline || poll(&(struct pollfd){call->fd, POLLIN}, 1, (int)(deadline - now)) == 0) {
+            call->failure = arena_format("it gave no answer in %d s", timeout_ms / 1000);
+        } else if (received.length > ANSWER_MAX || !writer_grow(&received, READ_SIZE)) {
+            call->failure = "its answer is too long";
+        } else {
+            ssize_t count = read(call->fd, received.data + received.length, only_head ? 1 : READ_SIZE);
+
+            received.length += count > 0 ? (size_t)count : 0;
+            is_whole = count <= 0 || (only_head && slice_contains(writer_result(&received), END_OF_HEAD));
+        }
+    }
+    const char *text = received.length > 0 ? arena_copy(writer_result(&received)) : "";
+
+    free(received.data);
+    return text;
+}
+
+static int status_of(const char *answer)
+{
+    return slice_starts_with(slice_of(answer), "HTTP/1.") && strstr(answer, END_OF_HEAD)
+               ? (int)strtol(answer + strlen("HTTP/1.0"), NULL, 10)
+               : 0;
+}
+
+bool engine_is_success(struct engine_answer answer)
+{
+    return answer.status / 100 == 2;
+}
+
+static struct engine_answer conclude(struct engine_call *call, const char *received)
+{
+    struct engine_answer answer = {call->failure ? 0 : status_of(received), call->failure};
+
+    close(call->fd);
+    if (call->dialer.pid != 0) {
+        const char *complaint =
+            child_finish(&call->dialer, answer.status || call->failure ? 0 : DIALER_END_MS).errors;
+
+        if (!answer.status && !answer.text && complaint[0])
+            answer.text = complaint;
+    }
+    if (!answer.status)
+        return (struct engine_answer){0, answer.text ? answer.text : "it closed the connection"};
+    answer.text = strstr(received, END_OF_HEAD) + strlen(END_OF_HEAD);
+    if (!engine_is_success(answer)) {
+        const char *message = engine_member(answer.text, "message");
+
+        answer.text = arena_copy(slice_trim(slice_of(message[0] ? message : answer.text)));
+    }
+    return answer;
+}
+
+struct engine_answer engine_await(struct engine_call *call, int timeout_ms)
+{
+    return conclude(call, receive(call, timeout_ms, false));
+}
+
+const char *engine_finish(struct engine_call *call, const char *what, struct error *error)
+{
+    struct engine_answer answer = engine_await(call, ENGINE_TIMEOUT_MS);
+
+    if (engine_is_success(answer))
+        return answer.text;
+    error_add(error, "%s could not %s: %s", call->engine->name, what, answer.text);
+    return NULL;
+}
+
+const char *engine_ask(const struct engine *engine, const char *request, json_t *body, const char *what,
+                       struct error *error)
+{
+    struct engine_call call = engine_begin(engine, request, body);
+
+    return engine_finish(&call, what, error);
+}
+
+int engine_open_streams(const struct engine *engine, const char *request, json_t *body, const char *what,
+                        struct error *error)
+{
+    struct engine_call call = send_json(engine, request, UPGRADING, body);
+    const char *head = receive(&call, ENGINE_TIMEOUT_MS, true);
+    int status = status_of(head);
+
+    if (status == SWITCHING_PROTOCOLS || status / 100 == 2) {
+        setsockopt(call.fd, SOL_SOCKET, SO_SNDTIMEO, &(struct timeval){0}, sizeof(struct timeval));
+        return call.fd;
+    }
+    shutdown(call.fd, SHUT_WR);
+    error_add(error, "%s could not %s: %s", engine->name, what,
+              conclude(&call, arena_format("%s%s", head, receive(&call, ENGINE_TIMEOUT_MS, false))).text);
+    return -1;
+}
+
+json_t *engine_text(const char *text)
+{
+    return json_from_any_text(slice_of(text));
+}
+
+json_t *engine_texts(struct string_list texts)
+{
+    json_t *array = json_array();
+
+    for (size_t i = 0; i < texts.count; i++)
+        json_array_append_new(array, engine_text(texts.items[i]));
+    return array;
+}
+
+const char *engine_escape(const char *text)
+{
+    char *escaped = arena_alloc(3 * strlen(text) + 1);
+
+    for (char *end = escaped; *text; text++)
+        end += snprintf(end, sizeof "%00", strchr(ASCII_ALPHANUMERICS "-._", *text) ? "%c" : "%%%02X",
+                        (unsigned char)*text);
+    return escaped;
+}
+
+const char *engine_member(const char *answer, const char *key)
+{
+    json_t *object = json_loads(answer, JSON_DISABLE_EOF_CHECK, NULL);
+    const char *text = arena_string(json_text(object, key));
+
+    json_decref(object);
+    return text;
 }

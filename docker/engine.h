@@ -1,56 +1,71 @@
-/* The `docker` command, which brings the user's contexts and credentials. */
+/*
+ * Calls to the Docker Engine API, which Podman serves too. Each call has a connection of its own, so several
+ * can be under way at once. An engine with no socket that we can open is reached through its command's
+ * `system dial-stdio`.
+ */
 #pragma once
 
 #include "base/error.h"
+#include "base/json.h"
 #include "system/child.h"
 
 #define LABEL "org.postern."
 
 #define ENGINE_TIMEOUT_MS 120000
 
-/* The arguments of a `docker` command, as a list that can grow. */
-#define ENGINE_COMMAND(...) engine_command((const char *const[]){__VA_ARGS__, NULL})
-
-struct engine {
-    const char *program;
-    struct string_list choice; /* the variables that choose it, as NAME=VALUE */
-    int shared_lock; /* if set, commands hold it too: a sandbox is alive until the last one has ended */
-
-    /* From engine_read_version. */
-    unsigned long major_version;
-    const char *version;
-    bool is_desktop;
-    bool may_be_remote;
+enum {
+    ENGINE_NOT_FOUND = 404,
 };
 
-/* The choice that this process's variables and context make. A later `docker context use` does not change it.
- */
-struct string_list engine_own_choice(void);
+struct engine {
+    struct string_list choice; /* see engine_choice.h */
+    const char *name;          /* "Docker" or "Podman" */
+    const char *program;       /* NULL if its command is not installed */
+};
 
-/* Must come before the rest. */
-MUST_USE bool engine_find(struct engine *engine, struct string_list choice, struct error *error);
+struct engine_call {
+    const struct engine *engine;
+    int fd;
+    struct child dialer;
+    const char *failure; /* if there is no connection */
+};
 
-/* Two steps, so that other questions can be asked meanwhile. */
-struct child engine_ask_version(const struct engine *engine);
-MUST_USE bool engine_read_version(struct child *asking, struct engine *engine, struct error *error);
+struct engine_answer {
+    int status;       /* of HTTP; 0 if there was no answer */
+    const char *text; /* the body of a success, or the cause of a failure */
+};
 
-struct string_list engine_command(const char *const *arguments);
+struct engine engine_of(struct string_list choice);
 
-/* Adds --env for each NAME=VALUE. The values stay off the command line: give them to engine_spawn. */
-void engine_name_variables(struct string_list *command, struct string_list variables);
+/* The one that engine_choice_own gives. */
+MUST_USE bool engine_find(struct engine *engine, struct error *error);
 
-/* Starts `docker` with the plan's argv as its arguments. Without `fds`, both outputs are captured. */
-struct child engine_spawn(const struct engine *engine, struct child_plan plan, struct string_list variables);
+/* `request` is a method and a path, such as "GET /info". It takes over `body`, which may be NULL. */
+struct engine_call engine_begin(const struct engine *engine, const char *request, json_t *body);
 
-/* Both outputs are captured. */
-struct child engine_start(const struct engine *engine, struct string_list command);
-struct child_result engine_run(const struct engine *engine, struct string_list command);
+/* The same with a tar archive in a regular file. */
+struct engine_call engine_begin_upload(const struct engine *engine, const char *request, int archive);
 
-/* Its output; or NULL, and the error says that Docker could not do `what`. */
-const char *engine_finish(struct child *child, const char *what, struct error *error);
+struct engine_answer engine_await(struct engine_call *call, int timeout_ms);
+bool engine_is_success(struct engine_answer answer);
 
-/* The same for a command that may take another time than ENGINE_TIMEOUT_MS. */
-const char *engine_finish_within(struct child *child, int timeout_ms, const char *what, struct error *error);
+/* The answer's body; or NULL, and the error says that the engine could not do `what`. */
+const char *engine_finish(struct engine_call *call, const char *what, struct error *error);
 
-/* Starts a container, with one socket for its standard input and output. */
-struct child engine_attach(const struct engine *engine, const char *container, int *streams);
+/* engine_begin and engine_finish in one. */
+const char *engine_ask(const struct engine *engine, const char *request, json_t *body, const char *what,
+                       struct error *error);
+
+/* For a call whose connection then carries a process's streams. Returns that connection, or -1. */
+int engine_open_streams(const struct engine *engine, const char *request, json_t *body, const char *what,
+                        struct error *error);
+
+/* The API takes only UTF-8, so these put U+FFFD for other bytes. */
+json_t *engine_text(const char *text);
+json_t *engine_texts(struct string_list texts);
+
+/* For a query's value. */
+const char *engine_escape(const char *text);
+
+/* A text member of the object that an answer holds. */
+const char *engine_member(const char *answer, const char *key);

@@ -1,6 +1,7 @@
 #include "docker/host.h"
 
 #include "base/json.h"
+#include "docker/client_process.h"
 #include "init/protocol.h"
 #include "system/path.h"
 #include "system/programs.h"
@@ -36,50 +37,67 @@ static void read_own_mounts(struct host *host, const struct engine *engine)
 
     if (!id)
         return;
-    struct child_result result =
-        engine_run(engine, ENGINE_COMMAND("container", "inspect", "--format", "{{json .Mounts}}", id));
-    json_t *mounts = json_loads(result.output, 0, NULL);
+    struct engine_call call = engine_begin(engine, arena_format("GET /containers/%s/json", id), NULL);
+    struct engine_answer answer = engine_await(&call, ENGINE_TIMEOUT_MS);
+    json_t *container = json_loads(answer.text, 0, NULL);
+    const json_t *mounts = json_object_get(container, "Mounts");
 
-    host->is_around_us = result.status == 0;
+    host->is_around_us = engine_is_success(answer);
     for (size_t i = 0; i < json_array_size(mounts); i++) {
         const json_t *mount = json_array_get(mounts, i);
         STRING_LIST_ADD(&host->shared, path_tidy(json_text(mount, "Destination")),
                         arena_copy(slice_of(json_text(mount, "Source"))));
     }
-    json_decref(mounts);
+    json_decref(container);
 }
 
-/* On the engine's machine: in a container if that may be another than ours. */
-static struct child_result run_survey(const struct host *host, const struct engine *engine,
-                                      const char *sidecar_image)
+static struct child_result survey_here(void)
 {
     struct string_list argv = {0};
 
-    if (host->is_around_us || engine->may_be_remote)
-        return engine_run(engine, ENGINE_COMMAND("run", "--rm", "--network=host", "--cap-drop=ALL",
-                                                 "--read-only", arena_format("--label=%srole=survey", LABEL),
-                                                 "--entrypoint", INIT_PATH, sidecar_image, "survey"));
     STRING_LIST_ADD(&argv, programs_path("postern-init"), "survey");
     return child_run(argv, (const char *[]){NULL});
 }
 
-bool host_survey(struct host *host, const struct engine *engine, const char *sidecar_image,
-                 struct error *error)
+static struct child_result survey_in_container(const struct engine *engine, const char *image)
+{
+    struct error error = {0};
+    json_t *settings = json_pack(
+        "{ss s[s] s[s] s{ss} s{s[s]} s{sb sb ss ss s[s]}}", "Image", image, "Entrypoint", INIT_PATH, "Cmd",
+        "survey", "Labels", LABEL "role", "survey", "Healthcheck", "Test", "NONE", "HostConfig", "AutoRemove",
+        true, "ReadonlyRootfs", true, "NetworkMode", "host", "UsernsMode", "host", "CapDrop", "ALL");
+    const char *created =
+        engine_ask(engine, "POST /containers/create", settings, "create a container", &error);
+    struct child_result result = {EXIT_POSTERN_FAILED, "", arena_string(error_cause(&error).text)};
+
+    error_clear(&error);
+    if (created) {
+        struct child child = client_process_run(engine, engine_escape(engine_member(created, "Id")));
+
+        result = child_finish(&child, ENGINE_TIMEOUT_MS);
+    }
+    return result;
+}
+
+bool host_survey(struct host *host, const struct engine *engine, const struct engine_facts *facts,
+                 const char *init_image, struct error *error)
 {
     *host = (struct host){0};
     read_own_mounts(host, engine);
 
-    struct child_result result = run_survey(host, engine, sidecar_image);
+    /* A rootless engine's containers never see the machine's own network. */
+    bool needs_container = host->is_around_us || facts->is_elsewhere;
+    struct child_result result = needs_container ? survey_in_container(engine, init_image) : survey_here();
+
     for (struct slice rest = slice_of(result.output); rest.length > 0;) {
         struct slice line = slice_cut(&rest, '\n');
         struct string_list *list =
             slice_equals(slice_cut(&line, ' '), "address") ? &host->addresses : &host->taken;
         STRING_LIST_ADD(list, arena_copy(line));
     }
-    if (result.status != 0)
-        error_add(error, "cannot list the host's addresses, which the sidecar must refuse: %s",
-                  result.errors);
-    return result.status == 0;
+    return (result.status == 0 && host->addresses.count > 0) ||
+           error_add(error, "cannot list the host's addresses, which the sidecar must refuse: %s",
+                     result.errors);
 }
 
 const char *host_path(const struct host *host, const char *path)

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "base/error.h"
-#include "docker/engine.h"
+#include "docker/engine_facts.h"
 
 struct host {
     struct string_list addresses;
@@ -11,8 +11,8 @@ struct host {
     struct string_list shared; /* then its mounts: {path here, path on the host, ...} */
 };
 
-MUST_USE bool host_survey(struct host *host, const struct engine *engine, const char *sidecar_image,
-                          struct error *error);
+MUST_USE bool host_survey(struct host *host, const struct engine *engine, const struct engine_facts *facts,
+                          const char *init_image, struct error *error);
 
 /* The engine's name for a path of ours. NULL if it has none. */
 const char *host_path(const struct host *host, const char *path);

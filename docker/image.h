@@ -3,15 +3,16 @@
 
 #include "base/error.h"
 #include "docker/engine.h"
+#include "docker/recipe.h"
 
 struct image {
-    const struct engine *engine;
     const char *name;
     const char *id;
     struct string_list command; /* its entry point and default arguments */
     bool is_sidecar;
     bool has_our_init; /* its postern-init speaks this version of the protocol */
-    struct child inspecting;
+    bool has_inside_link;
+    struct engine_call inspecting;
 };
 
 /* Starts to look for it. */
@@ -22,4 +23,10 @@ const char *image_own_name(const char *programs);
 
 /* These finish the looking. The first pulls a missing image; the second makes it of our two programs. */
 MUST_USE bool image_get(struct image *image, struct error *error);
-MUST_USE bool image_make_sidecar(struct image *image, struct error *error);
+MUST_USE bool image_make_sidecar(struct image *image, const char *architecture, struct error *error);
+
+/* Gives up the looking. */
+void image_forget(struct image *image);
+
+MUST_USE bool image_load(const struct engine *engine, const struct recipe *recipe, const char *name,
+                         const char *architecture, struct error *error);

@@ -10,6 +10,7 @@
 
 #include "docker/host.h"
 #include "docker/image.h"
+#include "docker/workload_user.h"
 #include "sandbox/spec.h"
 
 /* Where the sidecar listens for the first published port. */
@@ -19,6 +20,8 @@
 struct layout {
     const struct spec *spec;
     struct engine engine;
+    struct engine_facts facts;
+    struct workload_user user;
     struct host host;
     struct image workload_image;
     struct image sidecar_image;
@@ -31,21 +34,16 @@ struct layout {
     const char *holder_address;
 };
 
-/* The name of a container or a network. */
-static inline const char *layout_name(const char *sandbox, const char *instance, const char *role)
-{
-    return arena_format("postern-%s-%.8s-%s", sandbox, instance, role);
-}
+/* The name of a container, a network or the volume. */
+const char *layout_name(const char *sandbox, const char *instance, const char *role);
+const char *layout_name_of(const struct layout *layout, const char *role);
 
-static inline const char *layout_name_of(const struct layout *layout, const char *role)
-{
-    return layout_name(layout->spec->identity.sandbox, layout->spec->identity.instance.text, role);
-}
+json_t *layout_labels_of(const struct layout *layout, const char *role);
 
-/* The flags that give a container or a network its labels. */
-static inline void layout_add_labels(const struct layout *layout, struct string_list *argv, const char *role)
-{
-    for (size_t i = 0; i < layout->labels.count; i++)
-        STRING_LIST_ADD(argv, "--label", layout->labels.items[i]);
-    STRING_LIST_ADD(argv, "--label", arena_format(LABEL "role=%s", role));
-}
+/* NAME=VALUE under names that mean nothing to init, which gives them back to the command. */
+struct string_list layout_hide_variables(struct string_list variables);
+
+/* By the runtime's name. It chooses how the workload is started and proved, and never whether it is proved.
+ */
+bool layout_is_gvisor(const char *runtime);
+bool layout_has_gvisor(const struct layout *layout);

@@ -59,34 +59,62 @@ static bool choose_subnet(const struct host *host, size_t *tries, struct range *
 
 struct network {
     const char *role;
-    struct string_list options;
+    bool is_internal;
     size_t tries;
     struct range subnet;
-    struct child creating;
+    bool is_asked_for;
+    struct engine_call creating;
 };
+
+/*
+ * The options keep the host off the inner bridge, and other containers from the sidecar. Older engines ignore
+ * or refuse `isolated`, so the version chooses.
+ */
+static struct engine_call ask_docker(const struct layout *layout, const struct network *network,
+                                     const char *subnet)
+{
+    json_t *options = !network->is_internal ? json_pack("{ss}", BRIDGE "enable_icc", "false")
+                      : strtoul(layout->facts.version, NULL, 10) >= 28
+                          ? json_pack("{ss}", BRIDGE "gateway_mode_ipv4", "isolated")
+                          : json_pack("{ss}", BRIDGE "inhibit_ipv4", "true");
+
+    return engine_begin(
+        &layout->engine, "POST /networks/create",
+        json_pack("{ss ss sb sb so so s{s[{ss}]}}", "Name", layout_name_of(layout, network->role), "Driver",
+                  "bridge", "EnableIPv6", false, "Internal", network->is_internal, "Options", options,
+                  "Labels", layout_labels_of(layout, network->role), "IPAM", "Config", "Subnet", subnet));
+}
+
+/* It drops Docker's options. Its own call can make an internal network with no resolver, and so no host
+ * address. */
+static struct engine_call ask_podman(const struct layout *layout, const struct network *network,
+                                     const char *subnet)
+{
+    return engine_begin(&layout->engine, "POST /v4.0.0/libpod/networks/create",
+                        json_pack("{ss ss sb sb so s[{ss}]}", "name", layout_name_of(layout, network->role),
+                                  "driver", "bridge", "internal", network->is_internal, "dns_enabled",
+                                  !network->is_internal, "labels", layout_labels_of(layout, network->role),
+                                  "subnets", "subnet", subnet));
+}
 
 static void try_next_subnet(const struct layout *layout, struct network *network)
 {
-    struct string_list argv = ENGINE_COMMAND("network", "create", "--driver=bridge", "--ipv6=false");
-
-    if (!choose_subnet(&layout->host, &network->tries, &network->subnet))
-        return;
-    layout_add_labels(layout, &argv, network->role);
-    string_list_add_all(&argv, network->options.items);
-    STRING_LIST_ADD(&argv, "--subnet", arena_format("%s/%d", address_in(network->subnet, 0), SUBNET_BITS),
-                    layout_name_of(layout, network->role));
-    network->creating = engine_start(&layout->engine, argv);
+    network->is_asked_for = choose_subnet(&layout->host, &network->tries, &network->subnet);
+    if (network->is_asked_for)
+        network->creating = (layout->facts.is_podman ? ask_podman : ask_docker)(
+            layout, network, arena_format("%s/%d", address_in(network->subnet, 0), SUBNET_BITS));
 }
 
 static bool await_network(const struct layout *layout, struct network *network, struct error *error)
 {
-    while (network->creating.pid != 0) {
-        struct child_result result = child_finish(&network->creating, ENGINE_TIMEOUT_MS);
-        if (result.status == 0)
+    while (network->is_asked_for) {
+        struct engine_answer answer = engine_await(&network->creating, ENGINE_TIMEOUT_MS);
+
+        if (engine_is_success(answer))
             return true;
-        if (!strcasestr(result.errors, "overlap"))
-            return error_add(error, "Docker could not make the sandbox's %s network: %s", network->role,
-                             result.errors);
+        if (!strcasestr(answer.text, "overlap") && !strstr(answer.text, "already used"))
+            return error_add(error, "%s could not make the sandbox's %s network: %s", layout->engine.name,
+                             network->role, answer.text);
         try_next_subnet(layout, network);
     }
     return error_add(error, "there is no free subnet: the host's routes and networks cover %s, %s, %s and %s",
@@ -95,18 +123,11 @@ static bool await_network(const struct layout *layout, struct network *network, 
 
 bool networks_create(struct layout *layout, struct error *error)
 {
-    struct network inner = {.role = "inner"};
+    struct network inner = {.role = "inner", .is_internal = true};
     struct network outer = {.role = "outer"};
 
-    /*
-     * Each keeps the host off the bridge. Older engines ignore or refuse the first, so the version decides.
-     */
-    STRING_LIST_ADD(&inner.options, "--internal", "--opt",
-                    layout->engine.major_version >= 28 ? BRIDGE "gateway_mode_ipv4=isolated"
-                                                       : BRIDGE "inhibit_ipv4=true");
-    STRING_LIST_ADD(&outer.options, "--opt", BRIDGE "enable_icc=false");
-    try_next_subnet(layout, &outer);
     try_next_subnet(layout, &inner);
+    try_next_subnet(layout, &outer);
     bool has_outer = await_network(layout, &outer, error);
     bool has_inner = await_network(layout, &inner, error);
     if (!has_outer || !has_inner)
@@ -117,15 +138,4 @@ bool networks_create(struct layout *layout, struct error *error)
     layout->sidecar_inner = address_in(inner.subnet, 2);
     layout->holder_address = address_in(inner.subnet, 3);
     return true;
-}
-
-bool networks_remove(const struct layout *layout)
-{
-    struct child inner =
-        engine_start(&layout->engine, ENGINE_COMMAND("network", "rm", layout_name_of(layout, "inner")));
-    bool is_outer_gone =
-        engine_run(&layout->engine, ENGINE_COMMAND("network", "rm", layout_name_of(layout, "outer")))
-            .status == 0;
-
-    return child_finish(&inner, ENGINE_TIMEOUT_MS).status == 0 && is_outer_gone;
 }

@@ -5,6 +5,3 @@
 #include "docker/layout.h"
 
 MUST_USE bool networks_create(struct layout *layout, struct error *error);
-
-/* Returns whether both were there, and are gone. */
-bool networks_remove(const struct layout *layout);

@@ -3,16 +3,18 @@
 
 #include "base/error.h"
 #include "base/string_list.h"
-#include "docker/archive.h"
-#include "docker/engine.h"
+#include "docker/tar.h"
 
 #define RECIPE_SIDECAR_PATH "/postern-proxy"
 
 struct recipe {
-    const char *name; /* the default */
-    struct archive_entry
-        entries[8]; /* up to one without a path; a source is the name of one of our programs */
-    struct string_list instructions; /* as in a Dockerfile */
+    const char *name;            /* the default */
+    struct tar_entry entries[8]; /* up to one without a path; a source is the name of one of our programs */
+    struct string_list entry_point;
+    struct string_list command;
+    struct string_list variables; /* these two have NAME=VALUE */
+    struct string_list labels;
+    struct string_list health_check;
 };
 
 /* docker/Dockerfile says the same. */
@@ -20,7 +22,7 @@ struct recipe recipe_for_sidecar(void);
 struct recipe recipe_for_gateway(void);
 struct recipe recipe_for_deerflow(const char *ech);
 
-/* Writes its files, and the libraries that they need, to a regular file. */
-MUST_USE bool recipe_write(const struct recipe *recipe, int archive, struct error *error);
-MUST_USE bool recipe_import(const struct recipe *recipe, const struct engine *engine, const char *name,
-                            struct error *error);
+/* Writes its files, and the libraries that they need, to a regular file. `architecture` is as uname has it.
+ */
+MUST_USE bool recipe_write_files(const struct recipe *recipe, const char *architecture, int archive,
+                                 struct error *error);

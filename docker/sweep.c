@@ -1,27 +1,31 @@
 #include "docker/sweep.h"
 
+#include "base/clock.h"
 #include "base/random_id.h"
 #include "system/locks.h"
 #include "system/state_folder.h"
 
 #include <errno.h>
+#include <poll.h>
 #include <string.h>
 #include <unistd.h>
 
 /* The engine may itself be removing a container, whose network is then busy for a moment longer. */
-#define TRIES 50
-#define PAUSE_US 200000
+#define PATIENCE_MS 10000
+#define PAUSE_MS 25
+#define CALLS_AT_ONCE 8
 
 /* In the order in which they can be removed. */
 static const struct kind {
     const char *name;
-    const char *format;
-    const char *listing_flag;
-    const char *removal_flag;
+    const char *listing;
+    const char *list_key; /* NULL if the answer is the list */
+    const char *id_key;
+    const char *removal_query;
 } kinds[] = {
-    {"container", "{{.ID}}", "--all", "--force"},
-    {"network", "{{.ID}}", "--no-trunc", "--"},
-    {"volume", "{{.Name}}", "--quiet=false", "--"},
+    {"container", "/containers/json?all=1&", NULL, "Id", "?force=1&v=1"},
+    {"network", "/networks?", NULL, "Id", ""},
+    {"volume", "/volumes?", "Volumes", "Name", ""},
 };
 
 /* A symbolic link is made whole or not at all, so launchers that race agree on one. */
@@ -48,7 +52,7 @@ bool sweep_has_owner(void)
 
 struct sweep {
     const struct engine *engine;
-    const char *filter;
+    const char *label; /* NAME=VALUE */
     bool spares_the_living;
     size_t removed;
 };
@@ -57,41 +61,70 @@ struct sweep {
 static bool list(const struct sweep *sweep, const struct kind *kind, struct string_list *ids,
                  struct error *error)
 {
-    const char *format = arena_format("%s {{.Label \"" LABEL "instance\"}}", kind->format);
-    struct child listing =
-        engine_start(sweep->engine, ENGINE_COMMAND(kind->name, "ls", kind->listing_flag, "--filter",
-                                                   sweep->filter, "--format", format));
-    const char *output = engine_finish(&listing, arena_format("list the %ss", kind->name), error);
+    const char *filters = engine_escape(arena_format("{\"label\":{\"%s\":true}}", sweep->label));
+    const char *text = engine_ask(sweep->engine, arena_format("GET %sfilters=%s", kind->listing, filters),
+                                  NULL, arena_format("list the %ss", kind->name), error);
+    json_t *answer = json_loads(text, 0, NULL);
+    const json_t *items = kind->list_key ? json_object_get(answer, kind->list_key) : answer;
 
-    for (struct slice rest = slice_of(output ? output : ""); rest.length > 0;) {
-        struct slice instance = slice_cut(&rest, '\n');
-        const char *id = arena_copy(slice_cut(&instance, ' '));
-        if (!sweep->spares_the_living || !locks_is_alive(arena_copy(instance)))
-            STRING_LIST_ADD(ids, id);
+    for (size_t i = 0; i < json_array_size(items); i++) {
+        const json_t *item = json_array_get(items, i);
+        struct string_list labels = json_to_entries(json_object_get(item, "Labels"));
+        const char *instance = string_list_value(labels, LABEL "instance");
+
+        if (string_list_has(labels, sweep->label) && instance &&
+            !(sweep->spares_the_living && locks_is_alive(instance)))
+            STRING_LIST_ADD(ids, engine_escape(json_text(item, kind->id_key)));
     }
-    return output != NULL;
+    json_decref(answer);
+    return text != NULL;
+}
+
+/* Returns why one is left, or NULL. */
+static const char *remove_all(const struct sweep *sweep, const struct kind *kind, struct string_list ids)
+{
+    struct engine_call calls[CALLS_AT_ONCE];
+    const char *failure = NULL;
+
+    for (size_t first = 0; first < ids.count; first += CALLS_AT_ONCE) {
+        size_t count = 0;
+
+        for (; count < CALLS_AT_ONCE && first + count < ids.count; count++)
+            calls[count] = engine_begin(
+                sweep->engine,
+                arena_format("DELETE /%ss/%s%s", kind->name, ids.items[first + count], kind->removal_query),
+                NULL);
+        for (size_t i = 0; i < count; i++) {
+            struct engine_answer answer = engine_await(&calls[i], ENGINE_TIMEOUT_MS);
+
+            if (!engine_is_success(answer) && answer.status != ENGINE_NOT_FOUND)
+                failure = answer.text;
+        }
+    }
+    return failure;
 }
 
 static bool sweep_kind(struct sweep *sweep, const struct kind *kind, struct error *error)
 {
-    struct child_result result = {0};
+    uint64_t deadline = 0;
 
-    for (int try = 0; try < TRIES; try++) {
-        struct string_list argv = ENGINE_COMMAND(kind->name, "rm", kind->removal_flag);
-        size_t bare = argv.count;
+    for (;;) {
+        struct string_list ids = {0};
 
-        if (!list(sweep, kind, &argv, error))
+        if (!list(sweep, kind, &ids, error))
             return false;
-        if (argv.count == bare)
+        const char *failure = remove_all(sweep, kind, ids);
+
+        if (deadline == 0) {
+            sweep->removed += ids.count;
+            deadline = clock_ms(CLOCK_MONOTONIC) + PATIENCE_MS;
+        }
+        if (!failure)
             return true;
-        if (try == 0)
-            sweep->removed += argv.count - bare;
-        result = engine_run(sweep->engine, argv);
-        if (result.status == 0)
-            return true;
-        usleep(PAUSE_US);
+        if (clock_ms(CLOCK_MONOTONIC) > deadline)
+            return error_add(error, "%s could not remove a %s: %s", sweep->engine->name, kind->name, failure);
+        poll(NULL, 0, PAUSE_MS);
     }
-    return error_add(error, "Docker could not remove a %s: %s", kind->name, result.errors);
 }
 
 static bool sweep_all_kinds(struct sweep *sweep, struct error *error)
@@ -105,7 +138,7 @@ static bool sweep_all_kinds(struct sweep *sweep, struct error *error)
 
 bool sweep_instance(const struct engine *engine, const char *instance, struct error *error)
 {
-    struct sweep sweep = {.engine = engine, .filter = arena_format("label=" LABEL "instance=%s", instance)};
+    struct sweep sweep = {.engine = engine, .label = arena_format(LABEL "instance=%s", instance)};
 
     return sweep_all_kinds(&sweep, error);
 }
@@ -116,9 +149,8 @@ bool sweep_dead(const struct engine *engine, size_t *removed, struct error *erro
 
     if (!owner)
         return false;
-    struct sweep sweep = {.engine = engine,
-                          .filter = arena_format("label=" LABEL "owner=%s", owner),
-                          .spares_the_living = true};
+    struct sweep sweep = {
+        .engine = engine, .label = arena_format(LABEL "owner=%s", owner), .spares_the_living = true};
     bool is_done = sweep_all_kinds(&sweep, error);
     *removed += sweep.removed;
     return is_done;

@@ -9,6 +9,7 @@
 #include "init/roles.h"
 #include "init/vanishing.h"
 
+#include <arpa/inet.h>
 #include <fcntl.h>
 #include <poll.h>
 #include <signal.h>
@@ -37,6 +38,8 @@ static void adopt_variables(void)
         if (strncmp(given[i], VARIABLE_PREFIX, prefix_length) != 0)
             putenv(given[i]);
     }
+    unsetenv("ftp_proxy"); /* an engine may fill these in from its own, passwords and all */
+    unsetenv("FTP_PROXY");
     for (size_t i = 0; i < count; i++) {
         if (strncmp(given[i], VARIABLE_PREFIX, prefix_length) == 0)
             putenv(given[i] + prefix_length);
@@ -53,7 +56,7 @@ static bool serve_request(void)
         if (read(STDIN_FILENO, &line[length], 1) != 1)
             return false;
     }
-    requests_answer(line, false, STDOUT_FILENO);
+    requests_answer(line, STDOUT_FILENO);
     return true;
 }
 
@@ -63,12 +66,12 @@ static void serve_supervisor(int signals)
     unsigned long reported_kills = 0;
 
     do {
-        poll(sources, COUNT_OF(sources), requests_advance(false, STDOUT_FILENO, MEMORY_CHECK_MS));
+        poll(sources, COUNT_OF(sources), requests_advance(STDOUT_FILENO, MEMORY_CHECK_MS));
         if (sources[1].revents)
             command_reap(signals);
         unsigned long kills = requests_memory_kills();
         if (kills > reported_kills)
-            requests_answer((const char[]){INIT_REQUEST_QUERY, '\0'}, false, STDOUT_FILENO);
+            requests_answer((const char[]){INIT_REQUEST_QUERY, '\0'}, STDOUT_FILENO);
         reported_kills = kills;
     } while (!sources[0].revents || serve_request());
 }
@@ -79,7 +82,9 @@ int container_idle(char **arguments)
 
     confine_self();
     probe_privileges();
-    if (strcmp(arguments[0], "open") != 0) {
+    if (init_config.sidecar) {
+        probe_seal_from_gvisor((struct in_addr){inet_addr(init_config.sidecar)});
+    } else if (strcmp(arguments[0], "open") != 0) {
         if (abstract_socket_connect(arguments[0]) < 0)
             report_failure("namespace", "the workload's container is not in the sealed one");
         else

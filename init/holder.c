@@ -2,6 +2,7 @@
 #include "init/command.h"
 #include "init/confine.h"
 #include "init/handover.h"
+#include "init/init_config.h"
 #include "init/probe.h"
 #include "init/report.h"
 #include "init/roles.h"
@@ -121,6 +122,13 @@ static int hand_over_for_good(int listener)
     return link;
 }
 
+/* The file is in this sandbox's own volume. */
+static void prepare_init_for_workload(void)
+{
+    if (init_config.must_be_readable && chmod(INIT_PATH, 0555) != 0)
+        report_fatal("runtime", "make postern-init readable");
+}
+
 int holder_hold(char **arguments)
 {
     struct in_addr sidecar = {inet_addr(arguments[1])};
@@ -132,6 +140,7 @@ int holder_hold(char **arguments)
 
     for (; ports[count] && count < COUNT_OF(published); count++)
         published[count] = (uint16_t)strtoul(ports[count], NULL, 10);
+    prepare_init_for_workload();
     seal_namespace(sidecar, published, count);
     if (abstract_socket_bind(arguments[0]) < 0)
         report_fatal("namespace", "mark it");
@@ -144,6 +153,15 @@ int holder_hold(char **arguments)
     report_pause();
     prove(arguments[0], sidecar);
     stock_sockets_until_the_end(command_catch_signals(), link);
+    return EXIT_SUCCESS;
+}
+
+int holder_lend(char **arguments)
+{
+    (void)arguments;
+    prepare_init_for_workload();
+    confine_self();
+    report_pause();
     return EXIT_SUCCESS;
 }
 

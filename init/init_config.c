@@ -31,15 +31,22 @@ static char *take_text(const char *name)
     return copy;
 }
 
+void init_config_read_limits(void)
+{
+    init_config.open_files = take_number(INIT_CONFIG_OPEN_FILES);
+    init_config.processes = take_number(INIT_CONFIG_PROCESSES);
+    init_config.data_bytes = take_number(INIT_CONFIG_DATA_BYTES);
+}
+
 void init_config_read(void)
 {
+    init_config.sidecar = take_text(INIT_CONFIG_SIDECAR);
     init_config.shared_folders = take_text(INIT_CONFIG_SHARED_FOLDERS);
     init_config.vanishing_folders = take_text(INIT_CONFIG_VANISHING_FOLDERS);
     init_config.permits_debuggers = take_number(INIT_CONFIG_DEBUGGERS);
     init_config.permits_browsers = take_number(INIT_CONFIG_BROWSERS);
-    init_config.open_files = take_number(INIT_CONFIG_OPEN_FILES);
-    init_config.processes = take_number(INIT_CONFIG_PROCESSES);
-    init_config.data_bytes = take_number(INIT_CONFIG_DATA_BYTES);
+    init_config.must_be_readable = take_number(INIT_CONFIG_READABLE);
+    init_config_read_limits();
     init_config.operator_uid = (uid_t)take_number(INIT_CONFIG_OPERATOR_UID);
     init_config.operator_gid = (gid_t)take_number(INIT_CONFIG_OPERATOR_GID);
     init_config.started_at = (long long)take_number(INIT_CONFIG_STARTED_AT);

@@ -7,7 +7,10 @@
 struct init_config {
     bool permits_debuggers;
     bool permits_browsers;
+    bool must_be_readable;   /* for the holder: gVisor loads only a program that it may read */
     char *vanishing_folders; /* one a line; may be NULL */
+    char
+        *sidecar; /* its address, where the workload has a kernel of its own and must prove the seal itself */
 
     /* For each command; 0 leaves it as it is. */
     unsigned long long open_files;
@@ -25,6 +28,10 @@ extern struct init_config init_config;
 
 /* Comes first. */
 void init_config_read(void);
+
+/* A local sandbox is told its limits again with its variables, once it is known which of them a cgroup holds.
+ */
+void init_config_read_limits(void);
 
 /* In a command's process, before its exec. */
 void init_config_apply(void);

@@ -1,6 +1,7 @@
 #include "init/command.h"
 #include "init/confine.h"
 #include "init/handover.h"
+#include "init/init_config.h"
 #include "init/nss_copy.h"
 #include "init/probe.h"
 #include "init/processes.h"
@@ -20,15 +21,6 @@
 #include <sys/socket.h>
 #include <sys/stat.h>
 #include <unistd.h>
-
-/*
- * A process can have a timer wake it. So all are stopped again and again, and soon those that wake are
- * killed.
- */
-#define REFREEZE_MS 100
-#define REFREEZES_OF_GRACE 5
-
-static unsigned long refreezes; /* 0 while it is not frozen */
 
 /* Sets a strings file's variables, and returns its words. Both stay for the life of the process. */
 static char **adopt_strings(int fd)
@@ -95,16 +87,14 @@ static bool serve_request(int signals)
         return false;
     char kind = line[0];
     if (strchr(line, '\n')) {
-        requests_answer(line, refreezes > 0, STDIN_FILENO);
-        return true;
-    }
-    if (kind == INIT_REQUEST_FREEZE || kind == INIT_REQUEST_THAW) {
-        refreezes = kind == INIT_REQUEST_FREEZE ? 1 : 0;
-        kill(-1, refreezes ? SIGSTOP : SIGCONT);
+        requests_answer(line, STDIN_FILENO);
         return true;
     }
     if (kind == INIT_REQUEST_SETUP) {
-        command_start_in_background(adopt_strings(fd));
+        char **words = adopt_strings(fd);
+
+        init_config_read_limits();
+        command_start_in_background(words);
         return true;
     }
     if (fork() == 0) {
@@ -116,23 +106,13 @@ static bool serve_request(int signals)
     return true;
 }
 
-static void refreeze(void)
-{
-    poll(&(struct pollfd){STDIN_FILENO, POLLIN}, 1, REFREEZE_MS);
-    if (refreezes++ > REFREEZES_OF_GRACE)
-        processes_end_woken();
-    kill(-1, SIGSTOP);
-}
-
 static void serve(int signals)
 {
     struct pollfd sources[] = {{STDIN_FILENO, POLLIN}, {signals, POLLIN}, {INIT_SOCKETS_FD, POLLOUT}};
 
     handover_limit_stock(INIT_SOCKETS_FD);
     do {
-        if (refreezes)
-            refreeze();
-        poll(sources, COUNT_OF(sources), requests_advance(refreezes > 0, STDIN_FILENO, refreezes ? 0 : -1));
+        poll(sources, COUNT_OF(sources), requests_advance(STDIN_FILENO, -1));
         if (sources[1].revents)
             command_reap(signals);
         if (sources[2].revents && !handover_stock_socket(INIT_SOCKETS_FD))
@@ -140,7 +120,6 @@ static void serve(int signals)
     } while (!sources[0].revents || serve_request(signals));
 }
 
-/* The sidecar accepts on this from outside, so a connection takes no extra hop. */
 /*
  * The sidecar accepts on this from outside, so a connection takes no extra hop. With it goes the mount
  * namespace, where the supervisor hides a file again.
@@ -181,7 +160,6 @@ int local_main(char **arguments)
     clearenv();
     vanishing_note_present();
     serve(signals);
-    if (!refreezes)
-        requests_terminate_all();
+    requests_terminate_all();
     return EXIT_SUCCESS;
 }

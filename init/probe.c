@@ -163,6 +163,13 @@ void probe_sealed(const char *instance, struct in_addr sidecar)
     judge("ipv6", !links.has_ipv6, "there is no address but loopback", "the sandbox has an IPv6 address");
 }
 
+void probe_seal_from_gvisor(struct in_addr sidecar)
+{
+    judge("namespace", attempt(SOCK_DGRAM, NULL, sidecar, DISCARD_PORT, 0) == EPERM,
+          "the workload's sockets are under the seal",
+          "gVisor's own network stack goes around the seal. " INIT_GVISOR_CURE);
+}
+
 /* Only the sidecar's resolver knows no name, and yet answers this. */
 static bool resolver_answers(int type, struct in_addr resolver)
 {

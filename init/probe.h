@@ -17,3 +17,7 @@ void probe_transparent(struct in_addr range);
 
 /* What this process could do to get round either. */
 void probe_privileges(void);
+
+/* gVisor cannot see the holder's mark. But only the seal, in the kernel below it, refuses a datagram in this
+ * way. */
+void probe_seal_from_gvisor(struct in_addr sidecar);

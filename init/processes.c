@@ -73,7 +73,8 @@ static const char *field(const struct scan *scan, const char *key)
     return found ? found + strlen(key) : "";
 }
 
-/* The second is for hosts that have lowered the first. A watcher asks before it marks itself. */
+/* The second is for hosts that have lowered the first, and for gVisor, which cannot set it. A watcher asks
+ * before it marks itself. */
 static struct mark_limit mark_limit(void)
 {
     static struct mark_limit chosen;
@@ -81,7 +82,8 @@ static struct mark_limit mark_limit(void)
 
     if (chosen.row)
         return chosen;
-    if (getrlimit(RLIMIT_LOCKS, &locks) == 0 && locks.rlim_max == RLIM_INFINITY)
+    if (getrlimit(RLIMIT_LOCKS, &locks) == 0 && locks.rlim_max == RLIM_INFINITY &&
+        setrlimit(RLIMIT_LOCKS, &locks) == 0)
         chosen = (struct mark_limit){RLIMIT_LOCKS, "\nMax file locks"};
     else
         chosen = (struct mark_limit){RLIMIT_RSS, "\nMax resident set"};

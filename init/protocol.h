@@ -23,6 +23,9 @@
     't' /* ends a local init's pause, and has it prove transparent connections too */
 #define BACKGROUND_LOG "/tmp/service.log"
 
+#define INIT_GVISOR_CURE \
+    "Register runsc with the argument --network=host, which gives it the sandbox's sealed network"
+
 /* Node 22 warns of NODE_USE_ENV_PROXY at each start. This file takes away that one warning. */
 #define NODE_HOOK_PATH "/.postern/node-hook.cjs"
 #define NODE_HOOK_TEXT \
@@ -44,23 +47,25 @@
 /* A command's variable, which init takes away: the folder to start it in. */
 #define COMMAND_FOLDER_VARIABLE "POSTERN_COMMAND_FOLDER"
 
-/* In a container, init turns POSTERN_SET_NAME into NAME. So no value is in an argv, or steers `docker`. */
+/* In a container, init turns POSTERN_SET_NAME into NAME. So no value can steer init itself. */
 #define VARIABLE_PREFIX "POSTERN_SET_"
 
-/* The variables of init_config.h. Each but the last two is a number. */
+/* The variables of init_config.h. Each but the last three is a number. */
 #define INIT_CONFIG_DEBUGGERS "POSTERN_INIT_DEBUGGERS"
 #define INIT_CONFIG_BROWSERS "POSTERN_INIT_BROWSERS"
+#define INIT_CONFIG_READABLE "POSTERN_INIT_READABLE"
 #define INIT_CONFIG_OPEN_FILES "POSTERN_INIT_OPEN_FILES"
 #define INIT_CONFIG_PROCESSES "POSTERN_INIT_PROCESSES"
 #define INIT_CONFIG_DATA_BYTES "POSTERN_INIT_DATA_BYTES"
 #define INIT_CONFIG_OPERATOR_UID "POSTERN_INIT_OPERATOR_UID"
 #define INIT_CONFIG_OPERATOR_GID "POSTERN_INIT_OPERATOR_GID"
 #define INIT_CONFIG_STARTED_AT "POSTERN_INIT_STARTED_AT"
+#define INIT_CONFIG_SIDECAR "POSTERN_INIT_SIDECAR"
 #define INIT_CONFIG_SHARED_FOLDERS "POSTERN_INIT_SHARED_FOLDERS"
 #define INIT_CONFIG_VANISHING_FOLDERS "POSTERN_INIT_VANISHING_FOLDERS"
 
 /* Changes with this file. A sidecar's image names the version of its init in a label. */
-#define INIT_PROTOCOL_VERSION 4
+#define INIT_PROTOCOL_VERSION 5
 
 /*
  * Once its report is whole, PID 1 of either backend takes lines of one letter and a command's number. It
@@ -75,6 +80,8 @@ enum {
     INIT_REQUEST_TIMEOUT = 't',   /* these two do as those, unless the command has finished */
     INIT_REQUEST_GRACEFUL_TIMEOUT = 'T',
     INIT_REQUEST_QUERY = 'q',
+    INIT_REQUEST_FREEZE = 'f', /* these two have no number, and get no answer */
+    INIT_REQUEST_THAW = 'w',
 };
 #define INIT_LINE_MAX 64
 #define INIT_GRACE_MS 2000
@@ -90,9 +97,7 @@ enum {
  * file holds NAME=VALUE strings, an empty one, and a command's words, each with its NUL.
  */
 enum {
-    INIT_REQUEST_SETUP = 's',  /* a strings file: the sandbox's variables, and its background command */
-    INIT_REQUEST_FREEZE = 'f', /* these two have no descriptor */
-    INIT_REQUEST_THAW = 'w',
+    INIT_REQUEST_SETUP = 's',   /* a strings file: the sandbox's variables, and its background command */
     INIT_REQUEST_COMMAND = 'c', /* a socket, on which a command_request follows */
 };
 #define INIT_SOCKETS_FD 3 /* the inside link, which init keeps stocked with fresh sockets */

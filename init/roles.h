@@ -11,17 +11,23 @@ int network_helper_main(char **arguments);
  * it. */
 int holder_hold(char **arguments);
 
+/* The holder of mode `open`, which only waits: Podman fills a volume when its first container starts. */
+int holder_lend(char **arguments);
+
 /* INSTANCE|open [BACKGROUND_COMMAND]...: PID 1 of the workload's container. */
 int container_idle(char **arguments);
 
 /* UID:GID NAME HOME: gives that container's user a name, and links to the supplied system files. */
 int settle_main(char **arguments);
 
-/* TOKEN NUMBER COMMAND...: what `docker exec` runs. */
+/* TOKEN NUMBER COMMAND...: what the engine runs for each command. */
 int container_command(char **arguments);
 
-/* TOKEN SIGNAL: signals that command, which `docker exec` would not. */
+/* TOKEN SIGNAL: signals that command, which the engine would not. */
 int container_signal(char **arguments);
+
+/* workspace NAME, or memory|processes|cpus LIMIT: makes that file, or tries to pass that limit. */
+int trial_main(char **arguments);
 
 /* Without the launcher, as in docker/compose. SIDECAR [--inside]: the same, until a signal. */
 int holder_seal(char **arguments);

@@ -1,8 +1,7 @@
 #include "mcp/excerpt.h"
 
+#include "base/json.h"
 #include "base/writer.h"
-
-#include <unistr.h>
 
 #define MARK_MAX 64
 
@@ -18,19 +17,6 @@ bool excerpt_is_cut(const struct excerpt *excerpt)
     return excerpt->length > 2 * EXCERPT_HALF;
 }
 
-static json_t *mended(struct slice bytes)
-{
-    static uint8_t text[3 * (2 * EXCERPT_HALF + MARK_MAX)];
-    size_t length = 0;
-
-    for (size_t at = 0; at < bytes.length;) {
-        ucs4_t character;
-        at += (size_t)u8_mbtouc(&character, (const uint8_t *)bytes.data + at, bytes.length - at);
-        length += (size_t)u8_uctomb(text + length, character, (ptrdiff_t)(sizeof text - length));
-    }
-    return json_stringn((const char *)text, length);
-}
-
 json_t *excerpt_text(const struct excerpt *excerpt)
 {
     static char bytes[2 * EXCERPT_HALF + MARK_MAX];
@@ -43,5 +29,5 @@ json_t *excerpt_text(const struct excerpt *excerpt)
         writer_format(&writer, "\n[... %llu bytes cut ...]\n", (unsigned long long)resumes_at - EXCERPT_HALF);
     for (uint64_t at = resumes_at; at < excerpt->length; at++)
         writer_char(&writer, excerpt->tail[at % EXCERPT_HALF]);
-    return mended(writer_result(&writer));
+    return json_from_any_text(writer_result(&writer));
 }

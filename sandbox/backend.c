@@ -1,7 +1,10 @@
 #include "sandbox/backend.h"
 
 #include "base/notice.h"
+#include "init/protocol.h"
 #include "sandbox/spec_digest.h"
+#include <errno.h>
+#include <sys/socket.h>
 
 void backend_note_policy(struct sandbox *sandbox)
 {
@@ -64,6 +67,14 @@ void backend_note_published(struct sandbox *sandbox, uint16_t port)
     sandbox->state.published[index] = (struct published_url){
         sandbox->spec->settings.ports.items[index].inside,
         arena_format("http://%s", spec_outside_address(sandbox->spec, port).text), link_to(sandbox, port)};
+}
+
+bool backend_freeze_by_signals(struct sandbox *sandbox, bool is_frozen, struct error *error)
+{
+    const char line[] = {is_frozen ? INIT_REQUEST_FREEZE : INIT_REQUEST_THAW, '\n'};
+
+    return send(sandbox->init_socket, line, sizeof line, MSG_NOSIGNAL | MSG_DONTWAIT) == sizeof line ||
+           error_add(error, "cannot reach the sandbox's init: %s", strerror(errno));
 }
 
 void backend_end_sidecar(struct sandbox *sandbox)

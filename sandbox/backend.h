@@ -57,5 +57,8 @@ void backend_add_port(json_t *setup, const char *listen, uint16_t inside);
 /* Notes on which port of the host the next of the spec's ports can be reached. */
 void backend_note_published(struct sandbox *sandbox, uint16_t port);
 
+/* For a sandbox with no cgroup to freeze: its init stops every other process, again and again. */
+MUST_USE bool backend_freeze_by_signals(struct sandbox *sandbox, bool is_frozen, struct error *error);
+
 /* Ends the link, and passes on a sidecar's complaints. */
 void backend_end_sidecar(struct sandbox *sandbox);

@@ -265,7 +265,7 @@ json_t *state_to_json(const struct sandbox_state *state)
         "token", state->token,
         "published", published_json(state),
         "metrics_port", state->metrics_port,
-                     "engine", json_from_entries(state->engine),
+        "engine", json_from_entries(state->engine),
         "cgroups", json_from_entries(state->cgroups));
     /* clang-format on */
 }

@@ -70,6 +70,7 @@ struct sandbox_state {
 
     /* What its backend needs to find it again, as NAME=VALUE. */
     struct string_list engine;
+
     struct string_list cgroups;
 };
 

@@ -49,15 +49,13 @@ static _Noreturn void become(const struct child_plan *plan, const struct child *
     if (plan->folder && chdir(plan->folder) != 0)
         _exit(EXIT_POSTERN_FAILED);
     place_descriptors(plan, child);
-    for (const char *const *cgroup = plan->cgroups; cgroup && *cgroup; cgroup++) {
-        if (write(open(*cgroup, O_WRONLY | O_CLOEXEC), "0", 1) != 1) {
-            dprintf(STDERR_FILENO, "cannot join %s: %s\n", *cgroup, strerror(errno));
-            _exit(EXIT_POSTERN_FAILED);
-        }
-    }
+    if (plan->starts_stopped)
+        raise(SIGSTOP);
     signal(SIGPIPE, SIG_DFL);
     sigemptyset(&none);
     sigprocmask(SIG_SETMASK, &none, NULL);
+    if (plan->function)
+        _exit(plan->function(plan->context));
     execve(plan->argv.items[0], unconst(plan->argv.items),
            unconst(plan->environment ? plan->environment : (const char *const[]){NULL}));
     dprintf(STDERR_FILENO, "cannot run %s: %s\n", plan->argv.items[0], strerror(errno));
@@ -73,6 +71,8 @@ struct child child_start(const struct child_plan *plan)
     child.pid = fork();
     if (child.pid == 0)
         become(plan, &child);
+    if (child.pid > 0 && plan->starts_stopped)
+        waitid(P_PID, (id_t)child.pid, &(siginfo_t){0}, WSTOPPED | WEXITED | WNOWAIT);
     return child;
 }
 

@@ -20,9 +20,13 @@ struct child_plan {
     size_t fd_count;
     bool shares_terminal; /* otherwise it gets a session of its own, which Ctrl-C does not reach */
     bool dies_with_us;
-    bool ends_its_group;        /* what it leaves in its process group is killed when it is finished */
-    const char *const *cgroups; /* the cgroup.procs files that it joins; ends with NULL, or is NULL */
-    const char *folder;         /* NULL for ours */
+    bool ends_its_group; /* what it leaves in its process group is killed when it is finished */
+    bool starts_stopped; /* before it runs anything, until it gets SIGCONT */
+    const char *folder;  /* NULL for ours */
+
+    /* If set, it runs this in place of a program, and ends with its result. */
+    int (*function)(void *context);
+    void *context;
 };
 
 /* All zeros is no child. */

@@ -3,11 +3,11 @@
 #include <dirent.h>
 #include <stdlib.h>
 #include <string.h>
+#include <unistd.h>
 
 #include "base/json.h"
+#include "base/sha256.h"
 #include "system/path.h"
-
-#define UNIX_SCHEME "unix://"
 
 static const char *path_of(const char *name)
 {
@@ -37,20 +37,33 @@ static void add_socket(struct string_list *sockets, const char *address)
         STRING_LIST_ADD(sockets, path);
 }
 
+/* Each context has a folder, whose name is the digest of its own. */
+static const char *address_in(const char *folder)
+{
+    json_t *context = json_load_file(path_of(arena_format("contexts/meta/%s/meta.json", folder)), 0, NULL);
+    const char *address =
+        arena_string(json_text(json_object_get(json_object_get(context, "Endpoints"), "docker"), "Host"));
+
+    json_decref(context);
+    return address;
+}
+
+const char *docker_contexts_address(const char *name)
+{
+    return address_in(arena_string(sha256_of(slice_of(name)).text) + strlen("sha256:"));
+}
+
 struct string_list docker_contexts_sockets(void)
 {
     struct string_list sockets = {0};
     DIR *folder = opendir(path_of("contexts/meta"));
 
     add_socket(&sockets, getenv("DOCKER_HOST"));
-    for (const struct dirent *entry; folder && (entry = readdir(folder));) {
-        json_t *context =
-            json_load_file(path_of(arena_format("contexts/meta/%s/meta.json", entry->d_name)), 0, NULL);
-
-        add_socket(&sockets,
-                   json_text(json_object_get(json_object_get(context, "Endpoints"), "docker"), "Host"));
-        json_decref(context);
-    }
+    add_socket(&sockets, getenv("CONTAINER_HOST"));
+    add_socket(&sockets, UNIX_SCHEME "/run/podman/podman.sock");
+    add_socket(&sockets, arena_format(UNIX_SCHEME "/run/user/%u/podman/podman.sock", getuid()));
+    for (const struct dirent *entry; folder && (entry = readdir(folder));)
+        add_socket(&sockets, address_in(entry->d_name));
     if (folder)
         closedir(folder);
     return sockets;

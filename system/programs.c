@@ -1,6 +1,7 @@
 #include "system/programs.h"
 
 #include "system/child.h"
+#include "system/machine.h"
 #include "system/path.h"
 
 #include <errno.h>
@@ -30,10 +31,26 @@ struct string_list programs_installed(void)
     return installed;
 }
 
-const char *programs_find(const char *name, struct error *error)
+static const char *find_foreign(const char *architecture, const char *name, struct error *error)
+{
+    const char *folder = path_tidy(programs_path(arena_format("../lib/postern/%s", architecture)));
+    const char *path = arena_format("%s/%s", folder, name);
+
+    if (access(path, R_OK) == 0)
+        return path;
+    error_add(error,
+              "an image for %s needs programs for it, and these are for %s. Copy those in bin/ of Postern's "
+              "tarball for %s to %s",
+              architecture, machine_describe()->machine, architecture, folder);
+    return NULL;
+}
+
+const char *programs_find(const char *architecture, const char *name, struct error *error)
 {
     const char *path = programs_path(name);
 
+    if (architecture && strcmp(architecture, machine_describe()->machine) != 0)
+        return find_foreign(architecture, name, error);
     if (access(path, X_OK) == 0)
         return path;
     error_add(error, "cannot run %s: %s. It must be installed beside postern", path, strerror(errno));
@@ -76,9 +93,9 @@ struct string_list programs_libraries(const char *program)
  * The first page holds the build ID, which is the linker's hash of the whole. Reading all would slow each
  * start.
  */
-static const char *digest_of_program(const char *name, struct error *error)
+static const char *digest_of_program(const char *architecture, const char *name, struct error *error)
 {
-    const char *path = programs_find(name, error);
+    const char *path = programs_find(architecture, name, error);
     int fd = path ? open(path, O_RDONLY | O_CLOEXEC) : -1;
     char page[4096];
     ssize_t count = read(fd, page, sizeof page);
@@ -93,10 +110,10 @@ static const char *digest_of_program(const char *name, struct error *error)
     return arena_format("%s %lld", sha256_of((struct slice){page, (size_t)count}).text, (long long)size);
 }
 
-const char *programs_digest(struct error *error)
+const char *programs_digest(const char *architecture, struct error *error)
 {
-    const char *sidecar = digest_of_program("postern-proxy", error);
-    const char *init = sidecar ? digest_of_program("postern-init", error) : NULL;
+    const char *sidecar = digest_of_program(architecture, "postern-proxy", error);
+    const char *init = sidecar ? digest_of_program(architecture, "postern-init", error) : NULL;
 
     if (!init)
         return NULL;

@@ -5,8 +5,9 @@
 #include "base/sha256.h"
 #include "base/string_list.h"
 
-/* NULL if it is missing. */
-const char *programs_find(const char *name, struct error *error);
+/* NULL if it is missing. `architecture` is as uname has it, or NULL for ours. Others are in ../lib/postern.
+ */
+const char *programs_find(const char *architecture, const char *name, struct error *error);
 
 /* Where it would be, without looking. */
 const char *programs_path(const char *name);
@@ -18,4 +19,4 @@ struct string_list programs_installed(void);
 struct string_list programs_libraries(const char *program);
 
 /* Of the sidecar and init. NULL if one cannot be read. */
-const char *programs_digest(struct error *error);
+const char *programs_digest(const char *architecture, struct error *error);

@@ -50,8 +50,7 @@ static bool collect_strays(size_t *removed, struct error *error)
 {
     struct engine engine;
     size_t strays = 0;
-    bool is_done = !sweep_has_owner() ||
-                   (engine_find(&engine, engine_own_choice(), error) && sweep_dead(&engine, &strays, error));
+    bool is_done = !sweep_has_owner() || (engine_find(&engine, error) && sweep_dead(&engine, &strays, error));
 
     if (strays > 0)
         message("removed %zu stray containers, networks and volumes", strays);

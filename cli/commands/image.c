@@ -1,9 +1,12 @@
+#include "docker/image.h"
 #include "cli/commands.h"
-#include "docker/engine.h"
-#include "docker/recipe.h"
+#include "docker/engine_facts.h"
+#include "docker/image_archive.h"
 #include "policy/policy.h"
 #include "program/flags.h"
 #include "program/message.h"
+#include "system/machine.h"
+#include "system/programs.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -12,7 +15,7 @@
 #include <unistd.h>
 
 static const char help[] =
-    "[--deerflow [--ech outer] | --gateway] [--tag NAME | --output FILE]\n"
+    "[--deerflow [--ech outer] | --gateway] [--tag NAME] [--archive FILE | --output FILE]\n"
     "\n"
     "Makes the sidecar's Docker image from the installed programs, without a registry, and prints its\n"
     "name. You do not need this for `postern run`, which makes its own image.\n"
@@ -21,6 +24,8 @@ static const char help[] =
     "  --ech WORD     with --deerflow: deny (the default, as in DeerFlow), or outer, which Chromium needs\n"
     "  --gateway      instead, make an image that runs `postern gateway`\n"
     "  --tag NAME     the image's name (default: postern-sidecar, postern-deerflow or postern-gateway)\n"
+    "  --archive FILE write the image to a file that any engine or registry loads; it needs no engine\n"
+    "  --arch NAME    with --archive or --output: x86_64 or aarch64 (default: this machine's)\n"
     "  --output FILE  only write the image's files, as a tar archive for a Dockerfile\n"
     "  --help, --version\n"
     "\n"
@@ -36,20 +41,28 @@ struct arguments {
     const char *ech;
     const char *tag;
     const char *output;
+    const char *archive;
+    const char *architecture;
 };
 
 static bool check(const struct arguments *arguments)
 {
+    const char *file = arguments->output ? arguments->output : arguments->archive;
+
     if (arguments->is_for_deerflow && arguments->is_gateway)
         message("--deerflow and --gateway are two images: choose one");
     else if (arguments->ech && !arguments->is_for_deerflow)
         message("--ech goes with --deerflow: other sidecars take it from their policy file");
     else if (arguments->ech && strcmp(arguments->ech, "outer") != 0 && strcmp(arguments->ech, "deny") != 0)
         message("--ech cannot be \"%s\": write outer or deny", arguments->ech);
-    else if (arguments->output && (arguments->tag || arguments->ech))
-        message("--output writes only the files, so it takes neither --tag nor --ech");
-    else if (arguments->output && strcmp(arguments->output, "-") == 0)
-        message("--output needs a regular file's name");
+    else if (arguments->output && (arguments->tag || arguments->ech || arguments->archive))
+        message("--output writes only the files, so it takes none of --tag, --ech and --archive");
+    else if (file && strcmp(file, "-") == 0)
+        message("%s needs a regular file's name", arguments->output ? "--output" : "--archive");
+    else if (arguments->architecture && !file)
+        message("--arch goes with --archive or --output: an engine gets an image for its own architecture");
+    else if (arguments->architecture && strchr(arguments->architecture, '/'))
+        message("--arch cannot be \"%s\": write x86_64 or aarch64", arguments->architecture);
     else if (arguments->tag &&
              (!policy_is_image_name(slice_of(arguments->tag)) || strchr(arguments->tag, '@')))
         message("--tag cannot be \"%s\": write it like name or name:tag", arguments->tag);
@@ -58,15 +71,37 @@ static bool check(const struct arguments *arguments)
     return false;
 }
 
-static bool write_files(const struct recipe *recipe, const char *path, struct error *error)
+static bool write_file(const struct arguments *arguments, const struct recipe *recipe, const char *name,
+                       struct error *error)
 {
+    const char *path = arguments->output ? arguments->output : arguments->archive;
+    const char *architecture = arguments->architecture
+                                   ? machine_architecture_as_uname(arguments->architecture)
+                                   : machine_describe()->machine;
+
+    if (!programs_find(architecture, "postern-proxy", error))
+        return false;
     int fd = open(path, O_WRONLY | O_CREAT | O_TRUNC | O_NONBLOCK | O_CLOEXEC, 0666);
     struct stat status;
 
-    if (fd >= 0 && fstat(fd, &status) == 0 && S_ISREG(status.st_mode))
-        return recipe_write(recipe, fd, error);
-    return error_add(error, "cannot write %s: %s", path,
-                     fd < 0 ? strerror(errno) : "it is not a regular file");
+    if (fd < 0 || fstat(fd, &status) != 0 || !S_ISREG(status.st_mode))
+        return error_add(error, "cannot write %s: %s", path,
+                         fd < 0 ? strerror(errno) : "it is not a regular file");
+    return arguments->output ? recipe_write_files(recipe, architecture, fd, error)
+                             : image_archive_write(recipe, name, architecture, fd, error);
+}
+
+static bool load(const struct recipe *recipe, const char *name, struct error *error)
+{
+    struct engine engine;
+    struct engine_facts facts;
+
+    if (!engine_find(&engine, error))
+        return false;
+    struct engine_call asking = engine_facts_ask(&engine);
+
+    return engine_facts_read(&asking, ENGINE_TIMEOUT_MS, &facts, error) &&
+           image_load(&engine, recipe, name, facts.architecture, error);
 }
 
 static struct recipe choose_recipe(const struct arguments *arguments)
@@ -80,12 +115,10 @@ static bool make(const struct arguments *arguments, struct error *error)
 {
     struct recipe recipe = choose_recipe(arguments);
     const char *name = arguments->tag ? arguments->tag : recipe.name;
-    struct engine engine;
+    bool is_made = arguments->output || arguments->archive ? write_file(arguments, &recipe, name, error)
+                                                           : load(&recipe, name, error);
 
-    if (arguments->output)
-        return write_files(&recipe, arguments->output, error);
-    return engine_find(&engine, engine_own_choice(), error) && recipe_import(&recipe, &engine, name, error) &&
-           puts(name) >= 0;
+    return is_made && (arguments->output || puts(name) >= 0);
 }
 
 int command_image(int argc, char **argv, struct error *error)
@@ -96,6 +129,8 @@ int command_image(int argc, char **argv, struct error *error)
                                  {"ech", .value = &arguments.ech},
                                  {"tag", .value = &arguments.tag},
                                  {"output", .value = &arguments.output},
+                                 {"archive", .value = &arguments.archive},
+                                 {"arch", .value = &arguments.architecture},
                                  {0}};
     enum flags_result parsed = flags_parse(argc, argv, flags, help, NULL);
 

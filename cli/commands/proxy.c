@@ -35,7 +35,7 @@ static void warn_of_public_suffixes(const struct policy_source *source)
  */
 static void become_sidecar(char **argv, bool has_policy, struct error *error)
 {
-    const char *program = programs_find("postern-proxy", error);
+    const char *program = programs_find(NULL, "postern-proxy", error);
     struct string_list arguments = {0};
 
     if (!program)

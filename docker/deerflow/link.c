@@ -19,7 +19,7 @@ static bool write_record(void *requests, struct slice line, const json_t *record
 
 bool link_start(struct channel_link *link, json_t *setup, struct error *error)
 {
-    const char *program = programs_find("postern-proxy", error);
+    const char *program = programs_find(NULL, "postern-proxy", error);
     struct string_list argv = {0};
     int theirs;
 

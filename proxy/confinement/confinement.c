@@ -18,6 +18,8 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
+#define FIRST_LEVEL_THAT_KILLS_A_PROCESS 3
+
 /* A sanitizer's runtime reads /proc, starts a thread, and traces the process to look for leaks. */
 static const bool is_filtered = !POSTERN_IS_SANITIZED;
 
@@ -107,10 +109,13 @@ static bool add_rules(scmp_filter_ctx filter, uint32_t action, const int *calls,
 
 static bool load(scmp_filter_ctx filter, bool is_whole, struct error *error)
 {
-    int cause = is_whole ? -seccomp_load(filter) : ENOMEM;
+    int cause = is_whole && seccomp_attr_set(filter, SCMP_FLTATR_API_SYSRAWRC, 1) == 0 ? -seccomp_load(filter)
+                                                                                       : ENOMEM;
 
     seccomp_release(filter);
-    return !cause || error_add(error, "cannot load the seccomp filter: %s", strerror(cause));
+    return !cause || error_add(error, "cannot load the seccomp filter: %s",
+                               cause == EINVAL || cause == ENOSYS ? "this kernel or emulator has no seccomp"
+                                                                  : strerror(cause));
 }
 
 bool confinement_refuse_io_uring(struct error *error)
@@ -127,9 +132,12 @@ bool confinement_refuse_io_uring(struct error *error)
 static bool filter_system_calls(const struct confinement_needs *needs, struct error *error)
 {
     scmp_filter_ctx filter = seccomp_init(SCMP_ACT_ERRNO(ENOSYS));
+
+    /* gVisor can only kill a thread, which here is the only one. */
+    uint32_t kill =
+        seccomp_api_get() >= FIRST_LEVEL_THAT_KILLS_A_PROCESS ? SCMP_ACT_KILL_PROCESS : SCMP_ACT_KILL_THREAD;
     bool is_whole = add_rules(filter, SCMP_ACT_ALLOW, always, COUNT_OF(always)) &&
-                    add_rules(filter, SCMP_ACT_KILL_PROCESS, fatal, COUNT_OF(fatal)) &&
-                    add_conditional_rules(filter, needs);
+                    add_rules(filter, kill, fatal, COUNT_OF(fatal)) && add_conditional_rules(filter, needs);
 
     return load(filter, is_whole, error);
 }

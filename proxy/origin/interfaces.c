@@ -12,7 +12,7 @@ static void on_change(struct transport *transport)
 {
     struct interfaces *interfaces = transport->owner;
 
-    while (recv(endpoint_fd(transport), NULL, 0, 0) >= 0 || errno == ENOBUFS)
+    while (recv(endpoint_fd(transport), &(char){0}, 1, 0) >= 0 || errno == ENOBUFS)
         interfaces->is_stale = true;
 }
 
@@ -51,15 +51,15 @@ bool interfaces_start(struct interfaces *interfaces, struct poller *poller, stru
     *interfaces = (struct interfaces){.hosts = hosts};
     if (fd >= 0)
         interfaces->changes = endpoint_open(poller, fd, on_change, interfaces);
-    if (interfaces->changes && bind(fd, (struct sockaddr *)&groups, sizeof groups) == 0 &&
-        refresh(interfaces))
+    interfaces->is_unwatched = bind(fd, (struct sockaddr *)&groups, sizeof groups) != 0;
+    if (interfaces->changes && refresh(interfaces))
         return true;
     return error_add(error, "cannot list this machine's addresses over netlink: %s", strerror(errno));
 }
 
 bool interfaces_list(struct interfaces *interfaces, struct address_list *list)
 {
-    if (interfaces->is_stale && !refresh(interfaces))
+    if ((interfaces->is_stale || interfaces->is_unwatched) && !refresh(interfaces))
         return false;
     *list = (struct address_list){interfaces->addresses, interfaces->count};
     return true;

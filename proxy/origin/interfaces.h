@@ -8,6 +8,7 @@ struct interfaces {
     struct transport *changes; /* a netlink socket */
     struct address_list hosts; /* those of the machine around a container */
     bool is_stale;
+    bool is_unwatched; /* gVisor tells of no change, so there the list is read for each use */
     struct address *addresses;
     size_t count;
 };

@@ -4,9 +4,11 @@
 #include "sandbox/environment.h"
 #include "sandbox/host_ports.h"
 #include "sandbox/local/bubblewrap.h"
+#include "sandbox/local/cgroups/freezer.h"
+#include "sandbox/local/cgroups/hierarchy.h"
 #include "sandbox/local/execute.h"
-#include "sandbox/local/hiding.h"
 #include "sandbox/local/limits.h"
+#include "sandbox/local/mount_namespace.h"
 #include "sandbox/local/network_files.h"
 #include "sandbox/local/strings_file.h"
 #include "sandbox/local/tools.h"
@@ -39,6 +41,10 @@ struct local_sandbox {
     struct proof init;
     struct proof network_helper;
     int mount_namespace;
+    struct view view;
+    struct string_list limit_variables;
+    struct string_list own_processes; /* bubblewrap and init, if they have a cgroup that can be frozen */
+    bool is_frozen;
 };
 
 static bool prepare(struct sandbox *sandbox, struct error *error)
@@ -46,11 +52,13 @@ static bool prepare(struct sandbox *sandbox, struct error *error)
     struct spec *spec = sandbox->spec;
     struct local_sandbox *local = sandbox->backend_data = arena_alloc(sizeof *local);
 
-    if (spec->policy.mode == POLICY_OPEN || spec->settings.user)
+    if (spec->policy.mode == POLICY_OPEN || spec->settings.user || spec->settings.runtime)
         return error_add(error, "%s is for Docker only: add --image IMAGE, or leave it out",
-                         spec->settings.user ? "--user" : "mode: open");
+                         spec->settings.user      ? "--user"
+                         : spec->settings.runtime ? "--runtime"
+                                                  : "mode: open");
     local->bubblewrap = bubblewrap_find(error);
-    const char *programs = local->bubblewrap ? programs_digest(error) : NULL;
+    const char *programs = local->bubblewrap ? programs_digest(NULL, error) : NULL;
 
     if (!programs)
         return false;
@@ -93,12 +101,12 @@ static bool start_init(struct sandbox *sandbox, uint16_t canary_port, int socket
     const struct spec *spec = sandbox->spec;
     struct local_sandbox *local = sandbox->backend_data;
     struct proof *init = &local->init;
-    struct limits limits = limits_apply(sandbox);
+
     int fds[INIT_SOCKETS_FD + 1 + NETWORK_FILES_MAX + MOUNTS_MAX] = {
         [STDERR_FILENO] = CHILD_CAPTURED, [INIT_SOCKETS_FD] = sockets};
     size_t fd_count = INIT_SOCKETS_FD + 1;
     struct string_list argv = bubblewrap_command(local->bubblewrap);
-    bool has_view = view_build(spec, &argv, fds, &fd_count, error);
+    bool has_view = view_build(spec, &local->view, &argv, fds, &fd_count, error);
 
     network_files_add(spec, &argv, fds, &fd_count);
 
@@ -108,11 +116,14 @@ static bool start_init(struct sandbox *sandbox, uint16_t canary_port, int socket
                     network_files_address(spec, 0));
     child_socket_pair(SOCK_SEQPACKET, &init->input, &fds[STDIN_FILENO]);
     child_socket_pair(SOCK_STREAM, &init->report, &fds[STDOUT_FILENO]);
-    string_list_add_all(&limits.init_config, environment_for_init(spec).items);
     if (has_view)
-        init->child =
-            child_start(&(struct child_plan){argv, limits.init_config.items, fds, fd_count,
-                                             .ends_its_group = true, .cgroups = limits.cgroups.items});
+        init->child = child_start(&(struct child_plan){argv, environment_for_init(spec).items, fds, fd_count,
+                                                       .ends_its_group = true,
+                                                       .starts_stopped = limits_want_cgroups(spec)});
+    if (init->child.pid > 0) {
+        local->limit_variables = limits_apply(sandbox, init->child.pid);
+        kill(init->child.pid, SIGCONT);
+    }
     for (size_t i = 0; i < fd_count; i++) {
         if (i != INIT_SOCKETS_FD)
             close(fds[i]);
@@ -122,6 +133,11 @@ static bool start_init(struct sandbox *sandbox, uint16_t canary_port, int socket
     if (init->errors && bubblewrap_cure(init->errors))
         error_add(error, "%s", bubblewrap_cure(init->errors));
     return false;
+}
+
+static const char *freezer_of(const struct sandbox *sandbox)
+{
+    return string_list_value(sandbox->state.cgroups, LIMITS_FREEZER);
 }
 
 /* It has the host's network, the resolver's files, and nothing else. */
@@ -209,6 +225,7 @@ static bool send_setup(const struct local_sandbox *local, const struct spec *spe
     STRING_LIST_ADD(&variables, arena_format("PATH=%s", local->search_path),
                     arena_format("HOME=%s", spec->home));
     string_list_add_all(&variables, environment_of_spec(spec).items);
+    string_list_add_all(&variables, local->limit_variables.items);
     int strings = strings_file_make(variables, spec->background_command);
     bool is_sent = packet_send(local->init.input, &(char){INIT_REQUEST_SETUP}, 1, &strings, 1);
 
@@ -245,6 +262,10 @@ static bool start(struct sandbox *sandbox, struct error *error)
         start_init(sandbox, canary.port, sockets[0], error) && start_sidecar(sandbox, sockets, error);
 
     is_proved &= await_network_helper(sandbox, is_proved, sockets[1], error);
+    is_proved = is_proved && mount_namespace_resize(local->mount_namespace, local->view.sized,
+                                                    local->view.sized_count, error);
+    if (is_proved && freezer_of(sandbox))
+        local->own_processes = hierarchy_processes(arena_format("%s/" FREEZER_CHILD, freezer_of(sandbox)));
     if (is_proved) {
         proof_resume_with(init, sandbox->spec->inside.is_transparent && !local->network_helper.has_note
                                     ? INIT_RESUME_TRANSPARENT
@@ -265,6 +286,8 @@ static bool stop(struct sandbox *sandbox)
 
     if (local->mount_namespace > 0)
         close(local->mount_namespace);
+    if (local->is_frozen && local->own_processes.count > 0)
+        freezer_kill(freezer_of(sandbox));
     proof_finish(&local->init);
     backend_end_sidecar(sandbox);
     proof_finish(&local->network_helper);
@@ -278,19 +301,21 @@ static bool clear(struct sandbox *sandbox, struct error *error)
 
 static bool freeze(struct sandbox *sandbox, bool is_frozen, struct error *error)
 {
-    char request = is_frozen ? INIT_REQUEST_FREEZE : INIT_REQUEST_THAW;
+    struct local_sandbox *local = sandbox->backend_data;
 
-    return packet_send(sandbox->init_socket, &request, 1, NULL, 0) ||
-           error_add(error, "cannot reach the sandbox's init: %s", strerror(errno));
+    local->is_frozen = is_frozen;
+    if (local->own_processes.count == 0)
+        return backend_freeze_by_signals(sandbox, is_frozen, error);
+    return freezer_set(freezer_of(sandbox), local->own_processes, is_frozen, error);
 }
 
 static bool hide_again(struct sandbox *sandbox, const struct mount *mount)
 {
     const struct local_sandbox *local = sandbox->backend_data;
 
-    return hiding_cover(local->mount_namespace,
-                        path_moved(mount->stand_in, sandbox->spec->supplied.folder, SUPPLIED_FOLDER),
-                        mount->target);
+    return mount_namespace_cover(local->mount_namespace,
+                                 path_moved(mount->stand_in, sandbox->spec->supplied.folder, SUPPLIED_FOLDER),
+                                 mount->target);
 }
 
 const struct backend local_backend = {

@@ -40,7 +40,7 @@ static bool setting_is(const char *name, const char *value)
 const char *bubblewrap_cure(const char *error)
 {
     if (strstr(error, "Unknown option"))
-        return "This bubblewrap is too old: update the package.";
+        return "This bubblewrap lacks the security update of 2024 that added --bind-fd: update the package.";
     if (strstr(error, "Read-only file system"))
         return "A mount's target cannot be made inside a read-only folder: choose another, such as "
                "/mnt/NAME.";
@@ -55,8 +55,7 @@ const char *bubblewrap_cure(const char *error)
     if (setting_is("kernel/unprivileged_userns_clone", "0"))
         return "User namespaces are turned off: sudo sysctl kernel.unprivileged_userns_clone=1";
     if (setting_is("kernel/apparmor_restrict_unprivileged_userns", "1"))
-        return "AppArmor keeps user namespaces from this program: give it a profile with the rule "
-               "\"userns,\", or "
-               "run: sudo sysctl kernel.apparmor_restrict_unprivileged_userns=0";
+        return "AppArmor keeps user namespaces from this program. Postern's package installs a profile with "
+               "the rule \"userns,\": see \"Ubuntu 24.04\" in docs/install.md";
     return "This system refuses new namespaces, as containers often do: use Docker with --image.";
 }

@@ -13,8 +13,12 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-static const char *const system_folders[] = {"/usr",   "/bin",    "/sbin", "/lib", "/lib32",
-                                             "/lib64", "/libx32", "/etc",  "/opt"};
+/* On openSUSE the list of authorities links into /var/lib. On NixOS and Guix System, all programs are in the
+ * store. */
+static const char *const system_folders[] = {
+    "/usr",       "/bin",      "/sbin", "/lib", "/lib32",
+    "/lib64",     "/libx32",   "/etc",  "/opt", "/var/lib/ca-certificates",
+    "/nix/store", "/gnu/store"};
 
 /* Where keys are kept, and how deep to look. All of /usr and /opt would take seconds. */
 static const struct {
@@ -67,22 +71,39 @@ static void cover_sockets(struct string_list *argv, struct string_list sockets, 
     }
 }
 
-/* `size` is 0 for the kernel's default. */
-static void add_tmpfs(struct string_list *argv, const char *target, uint64_t size)
+/* One that a later mount covers cannot be reached, and needs no size. */
+static void cover_earlier(struct view *view, const char *target)
 {
-    if (size > 0)
-        STRING_LIST_ADD(argv, "--size", arena_format("%" PRIu64, size));
+    size_t kept = 0;
+
+    for (size_t i = 0; i < view->sized_count; i++) {
+        if (!path_is_within(view->sized[i].path, target))
+            view->sized[kept++] = view->sized[i];
+    }
+    view->sized_count = kept;
+}
+
+/* `size` is 0 for the kernel's default. */
+static void add_tmpfs(struct view *view, struct string_list *argv, const char *target, uint64_t size)
+{
+    cover_earlier(view, target);
     STRING_LIST_ADD(argv, "--tmpfs", target);
+    if (size == 0)
+        return;
+    view->sized = arena_grow(view->sized, view->sized_count, sizeof *view->sized);
+    view->sized[view->sized_count++] = (struct scratch_folder){target, size};
 }
 
 /* It can be written like any tmpfs, so under a memory limit it has room for little but mount points. */
-static void cover_folder(const struct spec *spec, struct string_list *argv, const char *folder)
+static void cover_folder(const struct spec *spec, struct view *view, struct string_list *argv,
+                         const char *folder)
 {
-    add_tmpfs(argv, folder, spec->settings.resources.memory ? 4 * KIB : 0);
+    add_tmpfs(view, argv, folder, spec->settings.resources.memory ? 4 * KIB : 0);
 }
 
 /* The sandbox has the caller's uid and groups, so it could read what only they may. For root that is all. */
-static void cover_keys(const struct spec *spec, struct string_list *argv, const char *folder, unsigned depth)
+static void cover_keys(const struct spec *spec, struct view *view, struct string_list *argv,
+                       const char *folder, unsigned depth)
 {
     DIR *listing = depth > 0 ? opendir(folder) : NULL;
 
@@ -98,9 +119,9 @@ static void cover_keys(const struct spec *spec, struct string_list *argv, const 
 
         const char *path = arena_format("%s/%s", folder, entry->d_name);
         if (is_public)
-            cover_keys(spec, argv, path, depth - 1);
+            cover_keys(spec, view, argv, path, depth - 1);
         else if (is_folder && access(path, X_OK) == 0)
-            cover_folder(spec, argv, path);
+            cover_folder(spec, view, argv, path);
         else if (!is_folder && access(path, R_OK) == 0)
             STRING_LIST_ADD(argv, "--ro-bind", "/dev/null", path);
     }
@@ -108,7 +129,8 @@ static void cover_keys(const struct spec *spec, struct string_list *argv, const 
         closedir(listing);
 }
 
-static void add_system(const struct spec *spec, struct string_list *argv, struct string_list sockets)
+static void add_system(const struct spec *spec, struct view *view, struct string_list *argv,
+                       struct string_list sockets)
 {
     struct private_folders private = state_folder_and_other_private();
 
@@ -125,11 +147,11 @@ static void add_system(const struct spec *spec, struct string_list *argv, struct
     for (size_t i = 0; i < COUNT_OF(key_places); i++) {
         const char *real = path_real(key_places[i].folder);
         if (real && view_is_system(real))
-            cover_keys(spec, argv, real, key_places[i].depth);
+            cover_keys(spec, view, argv, real, key_places[i].depth);
     }
     for (size_t i = 0; i < private.count; i++) {
         if (view_is_system(private.items[i].path))
-            cover_folder(spec, argv, private.items[i].path);
+            cover_folder(spec, view, argv, private.items[i].path);
     }
     /* bwrap leaves /proc/sys writable in some versions, and root's uid needs no capability to write there. */
     STRING_LIST_ADD(argv, "--proc", "/proc", "--ro-bind", "/proc/sys", "/proc/sys", "--dev", "/dev",
@@ -150,25 +172,27 @@ static int open_unmoved(const char *source, struct error *error)
     return -1;
 }
 
-bool view_build(const struct spec *spec, struct string_list *argv, int *fds, size_t *fd_count,
-                struct error *error)
+bool view_build(const struct spec *spec, struct view *view, struct string_list *argv, int *fds,
+                size_t *fd_count, struct error *error)
 {
     struct string_list sockets = host_sockets();
 
     struct scratch_folders scratch = scratch_folders_of(spec, spec->home);
 
-    add_system(spec, argv, sockets);
+    add_system(spec, view, argv, sockets);
     for (size_t i = 0; i < COUNT_OF(scratch.items); i++)
-        add_tmpfs(argv, scratch.items[i].path, scratch.items[i].size);
+        add_tmpfs(view, argv, scratch.items[i].path, scratch.items[i].size);
     for (size_t i = 0; i < spec->mounts.count; i++) {
         const struct mount *mount = &spec->mounts.items[i];
+
+        cover_earlier(view, mount->target);
         if (mount->access == MOUNT_HIDDEN) {
             STRING_LIST_ADD(argv, "--ro-bind", mount->stand_in ? mount->stand_in : "/dev/null",
                             mount->target);
             continue;
         }
         if (mount->access == MOUNT_TMPFS) {
-            add_tmpfs(argv, mount->target, mount->size);
+            add_tmpfs(view, argv, mount->target, mount->size);
             continue;
         }
         int fd = open_unmoved(mount->source, error);
@@ -180,7 +204,7 @@ bool view_build(const struct spec *spec, struct string_list *argv, int *fds, siz
         if (mount->source != spec->supplied.folder)
             cover_sockets(argv, sockets, mount->source, mount->target);
     }
-    if (spec->settings.resources.memory) /* it is a tmpfs too, whose size bwrap cannot set */
+    if (spec->settings.resources.memory) /* it is a tmpfs too */
         STRING_LIST_ADD(argv, "--remount-ro", "/dev");
     STRING_LIST_ADD(argv, "--chdir", spec->working_folder);
     return true;

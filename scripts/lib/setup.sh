@@ -159,6 +159,30 @@ debian_mirror() {
     apt-get indextargets --format '$(REPO_URI)' 'Label: Debian' | sed -n 1p
 }
 
+# with_suite SUITE[:ARCHITECTURE] COMMAND... runs COMMAND with apt set to that release of Debian, and nothing installed.
+with_suite() {
+    local suite=${1%:*} architecture=${1#*:} state mirror status=0
+    [[ $1 == *:* ]] || architecture=$(dpkg --print-architecture)
+    mirror=$(debian_mirror)
+    [[ -n $mirror ]] || die "packages of $1 come from a Debian mirror, and this machine's apt has none"
+    state=$(mktemp -d)
+    mkdir -p "$state/lists/partial" "$state/none"
+    echo "deb [signed-by=$debian_keyring] $mirror $suite main" >"$state/sources.list"
+    cat >"$state/apt.conf" <<END
+Dir::Etc::sourcelist "$state/sources.list"; Dir::Etc::sourceparts "$state/none";
+Dir::State::lists "$state/lists"; Dir::State::status "/dev/null"; Dir::Cache "$state";
+APT::Architecture "$architecture"; APT::Architectures { "$architecture"; };
+END
+    APT_CONFIG=$state/apt.conf quietly apt-get update && APT_CONFIG=$state/apt.conf "${@:2}" || status=$?
+    rm -rf "$state"
+    return $status
+}
+
+# unpack_from SUITE[:ARCHITECTURE] FOLDER PACKAGE... does nothing if FOLDER is there.
+unpack_from() {
+    [[ -d $2 ]] || with_suite "$1" "$root/scripts/unpack" "${@:2}" || die "could not download ${*:3}"
+}
+
 library_path() {
     local triplet
     triplet=$(cc -print-multiarch)

@@ -11,9 +11,10 @@ import pytest
 from lab import messages, network
 from lab.checkout import FIRST_COMMIT, Checkout
 from lab.dns import NameServer
-from lab.engine import Engine, python_files
+from lab.engine import python_files
 from lab.gateway import Gateway
 from lab.operator import IMAGE, Operator, is_real_root
+from lab.other_engines import start_engine
 from lab.peers import Origin
 from lab.release import RELEASES
 from lab.sidecar import Sidecar, check_log
@@ -22,6 +23,10 @@ from lab.web import Authority, Site
 
 ROOT = pathlib.Path(__file__).resolve().parents[2]
 HOST_IMAGE = "lab/host"
+# Each engine, and its lane.
+ENGINES = {"old": "old", "new": "new", "remapped": "rootless", "rootless": "rootless", "podman4": "podman",
+           "podman4-rootless": "podman", "podman5": "podman", "podman5-rootless": "podman",
+           "podman5-rootless-socket": "podman"}
 PUBLIC_NAMES = ["api.anthropic.com", "github.com", "pypi.org", "registry.npmjs.org", "huggingface.co",
                 "platform.claude.com", "api.openai.com", "auth.openai.com", "chatgpt.com", "oauth2.googleapis.com",
                 "generativelanguage.googleapis.com", "cloudcode-pa.googleapis.com", "www.googleapis.com",
@@ -32,7 +37,8 @@ def pytest_addoption(parser):
     parser.addoption("--build", action="append", help="a CMake build folder to test; may be repeated")
     parser.addoption("--all", action="store_true", help="also run the tests marked heavy")
     parser.addoption("--long", action="store_true", help="also run the tests marked long")
-    parser.addoption("--lane", help="run only the tests of one engine (old or new), or the others of one build")
+    parser.addoption("--lane", help="run only the tests of one lane's engines, or the others of one build")
+    parser.addoption("--engine", choices=ENGINES, help="run the tests that need an engine on this one alone")
     parser.addoption("--no-skips", action="store_true", help="fail a test that cannot run here")
 
 
@@ -53,28 +59,34 @@ def pytest_generate_tests(metafunc):
         needs_both = metafunc.definition.get_closest_marker("each_engine") or metafunc.config.getoption("long")
         if meets_both and not needs_both:
             del cases[-2 + zlib.crc32(metafunc.function.__name__.encode()) % 2]
+        cases = [case for case in cases if not wanted or case[0] in wanted.args]
+        if chosen := metafunc.definition.get_closest_marker("engines"):
+            cases = [(name, builds[0]) for name in chosen.args or ENGINES]
+        if only := metafunc.config.getoption("engine"):
+            fits = only in dict(cases) or (meets_both and not chosen)
+            cases = [(only, builds[0])] if fits else [case for case in cases if case[0] == "local"][:1] or cases[:1]
         metafunc.parametrize("backend, programs", [
             pytest.param(backend, build / "bin", id=f"{backend}-{build.name}",
-                         marks=[] if backend == "local" else [pytest.mark.heavy])
-            for backend, build in cases if not wanted or backend in wanted.args])
+                         marks=[] if backend == "local" else [pytest.mark.heavy]) for backend, build in cases])
     elif "programs" in metafunc.fixturenames:
         metafunc.parametrize("programs", [each / "bin" for each in builds], ids=[each.name for each in builds])
 
 
 def engine_of(item):
     backend = item.callspec.params.get("backend") if hasattr(item, "callspec") else None
-    return backend if backend in ("old", "new") else ""
+    return backend if backend in ENGINES else ""
 
 
 def lane_of(item):
     programs = item.callspec.params.get("programs") if hasattr(item, "callspec") else None
-    return engine_of(item) or (programs.parent.name if programs else "test")
+    return ENGINES.get(engine_of(item)) or (programs.parent.name if programs else "test")
 
 
 def pytest_collection_modifyitems(config, items):
     unwanted = {marker for marker, flag in (("heavy", "all"), ("long", "long")) if not config.getoption(flag)}
     left_out = [item for item in items if any(map(item.get_closest_marker, unwanted))
-                or config.getoption("lane") not in (None, lane_of(item))]
+                or config.getoption("lane") not in (None, lane_of(item))
+                or config.getoption("engine") not in (None, engine_of(item))]
     config.hook.pytest_deselected(items=left_out)
     items[:] = sorted((item for item in items if item not in left_out), key=engine_of)
 
@@ -214,7 +226,7 @@ def engines():
         if running and running[0].name != name:
             running.pop().close()
         if not running:
-            running.append(Engine(name))
+            running.append(start_engine(name))
             running[0].import_image(IMAGE, python_files())
         return running[0]
 

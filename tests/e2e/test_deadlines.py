@@ -201,11 +201,11 @@ def test_bubblewrap_that_is_killed_during_the_start_gives_an_error_and_leaves_no
 
 @pytest.mark.backends("new")
 def test_engine_that_does_not_pause_in_time_ends_the_sandbox(postern):
-    postern.wrap("docker", f'[ "$1" = pause ] && exec sleep {SECONDS}')
+    postern.relay.at("/pause", lambda call: time.sleep(20))
     postern.up("box", "--block", "mkfs", "--freeze-after", "1")
     postern.inside("box", "mkfs", status=126)
     eventually(lambda: postern.statuses() == {"box": "dead"})
-    assert "no answer in 10 s" in postern.records("end")[0]["detail"] and not sleepers()
+    assert "no answer in 10 s" in postern.records("end")[0]["detail"]
 
 
 @pytest.mark.once

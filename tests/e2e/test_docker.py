@@ -4,6 +4,7 @@ import ipaddress
 import json
 import os
 import signal
+import subprocess
 
 import pytest
 
@@ -69,8 +70,7 @@ def test_hosts_own_public_address_is_refused(postern, dns, listen):
 
 
 def test_docker_desktop_turns_on_synthetic_dns(postern):
-    rename = """sed 's/"Name":"[^"]*"/"Name":"Docker Desktop 4"/g'"""
-    postern.wrap("docker", f'if [[ $1 == version ]]; then "$real" "$@" | {rename}; exit; fi')
+    postern.relay.claim(OperatingSystem="Docker Desktop")
     postern.sh("true")
     postern.write("../synthetic.yaml", "network: {synthetic_dns: true}")
     assert postern.records("start")[0]["digest"] in postern("check", "--config", "../synthetic.yaml").stdout
@@ -110,16 +110,20 @@ def test_taken_subnets_are_passed_over(postern, engine):
 
 
 @pytest.mark.parametrize("step", [
-    "network create*outer", "network create*inner", "create*-sidecar ", "create*-holder --cap", "network connect",
-    "start*-holder", "start*-sidecar", "create*-workload ", "start*-workload", "port ", "network rm*inner"])
+    "/volumes/create", "/networks/create.*outer", "/create.*-holder", "/create.*-sidecar", "/connect", "holder/start",
+    "sidecar/start", "/create.*-workload", "workload/start", "sidecar/json", "DELETE /networks"])
 def test_gc_clears_up_after_a_supervisor_killed_at_any_step(postern, engine, step):
     """The launcher is killed too, or it would clear up itself."""
-    postern.wrap("docker", f'pattern="{step}*"; [[ $* != $pattern ]] || kill -9 $(<{postern.folder}/launcher) $PPID')
+    def kill(call):
+        postern.relay.at("nothing", None)
+        children = subprocess.check_output(["pgrep", "-P", str(launcher.pid)]).split()
+        for pid in launcher.pid, *map(int, children):
+            os.kill(pid, signal.SIGKILL)
+
+    postern.relay.at(step, kill)
     launcher = postern.start("run", "--publish", "80", "--", "true")
-    postern.write(postern.folder / "launcher", str(launcher.pid))
     launcher.communicate()
     eventually(lambda: list(postern.statuses().values()) == ["dead"])
-    postern.wrap("docker", "")
     eventually(lambda: postern("gc") and postern.statuses() == {} and engine.leftovers() == [])
 
 

@@ -72,24 +72,24 @@ def failed_checks(result):
 
 
 @pytest.mark.backends("old", "new")
-def test_probe_catches_a_seal_that_is_taken_away(root_postern):
-    root_postern.wrap("docker", """
-        if [[ $1 == start && $4 == *-sidecar ]]; then
-            until nsenter -n -t "$("$real" inspect -f '{{.State.Pid}}' "${4%-sidecar}-holder")" \\
-                nft delete table inet postern 2>/dev/null; do sleep 0.05; done </dev/null
-        fi""")
+def test_probe_catches_a_seal_that_is_taken_away(root_postern, engine):
+    def take_it_away(call):
+        holder = engine.inspect(call.line.split("/")[2].replace("-workload", "-holder"))
+        subprocess.run(["nsenter", "-n", "-t", str(holder["State"]["Pid"]), "nft", "delete table inet postern"])
+
+    root_postern.relay.at("workload/start", take_it_away)
     assert failed_checks(root_postern.sh("touch ran", status=125)) == ["tcp", "udp", "bound udp", "dns"]
     assert not (root_postern.project / "ran").exists()
 
 
 @pytest.mark.backends("old", "new")
-@pytest.mark.parametrize("change, check", [
-    ("--cap-add=NET_ADMIN/--cap-add=CHOWN", "seal"),
-    ("container:*/none", "namespace"),
-    ("--pids-limit=512/--cap-add=NET_RAW", "capabilities"),
-])
-def test_runtime_that_does_otherwise_than_asked_starts_nothing(postern, change, check):
-    postern.wrap("docker", f'set -- "${{@/{change}}}"')
+@pytest.mark.parametrize("role, change, check", [
+    ("holder", {"CapAdd": ["SETUID", "SETGID", "SETPCAP"]}, "seal"),
+    ("workload", {"NetworkMode": "none"}, "namespace"),
+    ("workload", {"CapAdd": ["NET_RAW"]}, "capabilities"),
+], ids=["seal", "namespace", "capabilities"])
+def test_runtime_that_does_otherwise_than_asked_starts_nothing(postern, role, change, check):
+    postern.relay.at(f"/create.*-{role}", lambda call: call.body["HostConfig"].update(change))
     assert failed_checks(postern.sh("touch ran", status=125)) == [check]
     assert not (postern.project / "ran").exists()
 

@@ -151,8 +151,8 @@ def test_empty_allowlist_and_isolated_mode_let_nothing_out(postern, dns, site, f
 def test_run_ends_what_its_command_left_running(postern):
     assert postern.sh("sleep 999 >/dev/null 2>&1 & echo done").stdout == "done\n"
     assert subprocess.run(["pgrep", "-f", "^sleep 999$"], stdout=subprocess.DEVNULL).returncode == 1
-    assert not postern.engine or postern.engine.words("ps", "-aq") == []
     eventually(lambda: postern.statuses() == {})
+    assert not postern.engine or postern.engine.leftovers() == []
 
 
 def test_killed_run_takes_its_sandbox_with_it(postern):

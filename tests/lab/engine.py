@@ -13,6 +13,7 @@ import tarfile
 import tempfile
 
 from lab import network
+from lab.operator import ORDINARY_ID
 from lab.peers import eventually
 
 PACKAGES = pathlib.Path(__file__).resolve().parents[2] / "build/packages"
@@ -35,39 +36,60 @@ def python_files():
 
 
 class Engine:
+    """A rootful Docker, named "old" or "new". other_engines.py has the rest."""
+
+    uid = 0
+    disguise = []
+    needs_root = False  # of its operator
+
     def __init__(self, name):
-        """`name` is "old" or "new"."""
-        trees = [PACKAGES / f"engine-{name}", PACKAGES / "engine-old"]
-        path = [f"{tree}/usr/{folder}" for tree in trees for folder in ("bin", "sbin")]
-        self.folder = pathlib.Path(tempfile.mkdtemp(prefix=f"engine-{name}-"))
-        self.socket = pathlib.Path(f"/run/{name}.sock")
-        self.client = shutil.which("docker", path=":".join(path))
-        self.environment = {"PATH": ":".join([*path, os.environ["PATH"]]), "DOCKER_HOST": f"unix://{self.socket}"}
+        self.name = name
+        self.folder = pathlib.Path(tempfile.mkdtemp(prefix=f"engine-{name}-", dir="/tmp"))
+        self.settings = {}
 
         # An engine that sees the lab's resolver address looks for systemd's file.
         pathlib.Path("/run/systemd/resolve").mkdir(parents=True, exist_ok=True)
         pathlib.Path("/run/systemd/resolve/resolv.conf").write_text(f"nameserver {network.DNS_ADDRESS}\n")
-        (self.folder / "daemon.json").write_text('{}' if name == "new" else
-                                                 f'{{"deprecated-key-path": "{self.folder}/key.json"}}')
-        self.name = name
+        self.configure()
         self.start()
 
-    def start(self):
+    def configure(self):
+        trees = [PACKAGES / ("engine-old" if self.name == "old" else "engine-new"), PACKAGES / "engine-old"]
+        path = [f"{tree}/usr/{folder}" for tree in trees for folder in ("bin", "sbin")]
+        self.socket = pathlib.Path(f"/run/{self.name}.sock")
+        self.client = shutil.which("docker", path=":".join(path))
+        self.environment = {"PATH": ":".join([*path, os.environ["PATH"]]), "DOCKER_HOST": f"unix://{self.socket}"}
+        runsc = str(PACKAGES / "gvisor/usr/bin/runsc")
+        self.settings["runtimes"] = {"runsc": {"path": runsc},
+                                     "runsc-hostinet": {"path": runsc, "runtimeArgs": ["--network=host"]}}
+        if self.name == "old":
+            self.settings["deprecated-key-path"] = f"{self.folder}/key.json"
+
+    def daemon_command(self):
         run = self.socket.with_suffix("")
+        return ["dockerd", "--config-file", self.folder / "daemon.json", "--data-root", self.folder / "data",
+                "--exec-root", run, "--pidfile", f"{run}.pid", "--host", self.environment["DOCKER_HOST"]]
+
+    def start(self):
+        (self.folder / "daemon.json").write_text(json.dumps(self.settings))
         with open(self.folder / "log", "ab") as log:
-            self.process = subprocess.Popen(
-                ["dockerd", "--config-file", self.folder / "daemon.json", "--data-root", self.folder / "data",
-                 "--exec-root", run, "--pidfile", f"{run}.pid", "--host", self.environment["DOCKER_HOST"]],
-                env=self.environment, stdin=subprocess.DEVNULL, stdout=log, stderr=log)
+            self.process = subprocess.Popen([*self.disguise, *self.daemon_command()], env=self.environment,
+                                            cwd="/", stdin=subprocess.DEVNULL, stdout=log, stderr=log)
         eventually(self._answers)
+
+    def equip(self, operator):
+        shutil.copy(self.client, operator.bin / "docker")
+        operator.environment["DOCKER_HOST"] = self.environment["DOCKER_HOST"]
+        if self.uid == 0:
+            os.chown(self.socket, 0, ORDINARY_ID)
 
     def _answers(self):
         assert self.process.poll() is None, (self.folder / "log").read_text()
         return self.socket.exists() and self.run("version", check=False).returncode == 0
 
     def run(self, *arguments, check=True, **options):
-        result = subprocess.run([self.client, *arguments], env={**self.environment, "HOME": str(self.folder)},
-                                capture_output=True, timeout=300, **options)
+        result = subprocess.run([*self.disguise, self.client, *arguments], capture_output=True, timeout=300, cwd="/",
+                                env={**self.environment, "HOME": str(self.folder)}, **options)
         assert result.returncode == 0 or not check, result.stderr
         return result
 
@@ -106,9 +128,11 @@ class Engine:
     def logs(self, container):
         return self.run("logs", container).stdout
 
+    def networks(self):
+        return self.words("network", "ls", "-q", "--filter", "type=custom")
+
     def leftovers(self):
-        return (self.words("ps", "-aq") + self.words("network", "ls", "-q", "--filter", "type=custom") +
-                self.words("volume", "ls", "-q"))
+        return self.words("ps", "-aq") + self.networks() + self.words("volume", "ls", "-q")
 
     def stop(self):
         self.process.terminate()
@@ -124,8 +148,11 @@ class Engine:
         if volumes := self.words("volume", "ls", "-q"):
             self.run("volume", "rm", *volumes, check=False)
 
+    def remove_traces(self):
+        network.ip("link", "del", "docker0")
+
     def close(self):
         self.clear()
         self.stop()
-        network.ip("link", "del", "docker0")
+        self.remove_traces()
         shutil.rmtree(self.folder, ignore_errors=True)

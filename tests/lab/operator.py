@@ -1,6 +1,7 @@
 """A person who runs `postern`, with a home, a state folder and a project of their own."""
 
 import contextlib
+import functools
 import json
 import os
 import pathlib
@@ -11,6 +12,7 @@ import subprocess
 import tempfile
 import time
 
+from lab.engine_relay import EngineRelay
 from lab.sidecar import parse_log
 
 IMAGE = "lab/tools"
@@ -28,7 +30,7 @@ class Operator:
 
     def __init__(self, programs, engine=None, is_root=False, installed=None):
         self.engine = engine
-        self.uid = 0 if is_root else ORDINARY_ID
+        self.uid = 0 if is_root or (engine and engine.needs_root) else ORDINARY_ID
         self.folder = pathlib.Path(tempfile.mkdtemp(prefix="operator-", dir="/tmp"))
         self.home, self.project, self.bin = (self.folder / name for name in ("home", "project", "bin"))
         self.state = self.home / ".local/state/postern"
@@ -41,9 +43,7 @@ class Operator:
             self.install(programs)
         self.environment = {"HOME": str(self.home), "PATH": f"{self.bin}:{SYSTEM_PATH}", "LANG": "C.UTF-8"}
         if engine:
-            shutil.copy(engine.client, self.bin / "docker")
-            self.environment["DOCKER_HOST"] = engine.environment["DOCKER_HOST"]
-            os.chown(engine.socket, 0, ORDINARY_ID)
+            engine.equip(self)
         self.backend_flags = ["--image", IMAGE] if engine else []
         self._processes = []
 
@@ -166,6 +166,11 @@ class Operator:
         (self.bin / program).unlink(missing_ok=True)
         self.write(self.bin / program, f'#!/bin/bash\nreal={real}\n{script}\nexec "$real" "$@"\n', 0o755)
 
+    @functools.cached_property
+    def relay(self):
+        """From its first use on, the engine's calls pass through it."""
+        return EngineRelay(self)
+
     def close(self):
         """Nothing may be left once every sandbox is down."""
         try:
@@ -179,6 +184,8 @@ class Operator:
             assert self.statuses() == {}
             assert not self.engine or self.engine.leftovers() == []
         finally:
+            if "relay" in vars(self):
+                self.relay.close()
             if self.engine:
                 self.engine.clear()
             shutil.rmtree(self.folder, ignore_errors=True)

@@ -1,25 +1,25 @@
 /*
- * Writes an image's files as a tar archive, the same for the same programs. Each call is false with errno
- * set.
+ * Writes a tar archive, the same for the same files. Each call is false with errno set.
  */
 #pragma once
 
 #include "base/macros.h"
+#include "base/slice.h"
 
 #include <stdbool.h>
 
 /* Exactly one of `source`, `link` and `content` is set, or for a folder, none. */
-struct archive_entry {
+struct tar_entry {
     const char *path; /* absolute */
     unsigned mode;
     const char *source;
     const char *link;
-    const char *content;
+    struct slice content;
     bool is_the_users; /* and not root's */
 };
 
 /* `archive` is a regular file. */
-MUST_USE bool archive_add(int archive, struct archive_entry entry);
+MUST_USE bool tar_add(int archive, struct tar_entry entry);
 
 /* Leaves it at its start. */
-MUST_USE bool archive_finish(int archive);
+MUST_USE bool tar_finish(int archive);

@@ -1,4 +1,4 @@
-#include "docker/archive.h"
+#include "docker/tar.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -25,13 +25,13 @@ static bool pad(int archive)
     return ftruncate(archive, end) == 0 && lseek(archive, end, SEEK_SET) == end;
 }
 
-static bool write_header(int archive, struct archive_entry entry, off_t size)
+static bool write_header(int archive, struct tar_entry entry, off_t size)
 {
     struct tar_header header = {.type = REGTYPE, .magic = TMAGIC, .version = {'0', '0'}};
     unsigned owner = entry.is_the_users ? CONTAINER_USER : 0;
     unsigned sum = 0;
 
-    if (!entry.source && !entry.content)
+    if (!entry.source && !entry.content.data)
         header.type = entry.link ? SYMTYPE : DIRTYPE;
     errno = ENAMETOOLONG;
     if ((size_t)snprintf(header.name, sizeof header.name, "%s", entry.path + 1) >= sizeof header.name)
@@ -48,11 +48,12 @@ static bool write_header(int archive, struct archive_entry entry, off_t size)
     return write(archive, &header, sizeof header) == TAR_BLOCK;
 }
 
-bool archive_add(int archive, struct archive_entry entry)
+bool tar_add(int archive, struct tar_entry entry)
 {
-    if (entry.content)
-        return write_header(archive, entry, (off_t)strlen(entry.content)) &&
-               dprintf(archive, "%s", entry.content) > 0 && pad(archive);
+    if (entry.content.data)
+        return write_header(archive, entry, (off_t)entry.content.length) &&
+               write(archive, entry.content.data, entry.content.length) == (ssize_t)entry.content.length &&
+               pad(archive);
     if (!entry.source)
         return write_header(archive, entry, 0);
     int file = open(entry.source, O_RDONLY | O_CLOEXEC);
@@ -66,7 +67,7 @@ bool archive_add(int archive, struct archive_entry entry)
     return is_added && pad(archive);
 }
 
-bool archive_finish(int archive)
+bool tar_finish(int archive)
 {
     return ftruncate(archive, lseek(archive, 0, SEEK_CUR) + TAR_BLOCK + TAR_BLOCK) == 0 &&
            lseek(archive, 0, SEEK_SET) == 0;
