@@ -1,4 +1,4 @@
-cmake_minimum_required(VERSION 3.18)
+cmake_minimum_required(VERSION 3.19)
 project(postern VERSION 0.1.0 LANGUAGES C)
 
 option(BUILD_TESTING "Build the unit tests and the benchmark's programs" ON)

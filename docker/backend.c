@@ -193,14 +193,18 @@ static json_t *sidecar_setup(struct sandbox *sandbox, const struct layout *layou
     const struct port_settings *ports = &sandbox->spec->settings.ports;
     json_t *setup = backend_sidecar_setup(sandbox);
 
+    /* Rootless Podman forwards a port to either address, at random. The seal keeps the workload from these
+     * ports. */
+    const char *published_at = layout->facts.is_podman ? "0.0.0.0" : layout->sidecar_outer;
+
     json_object_set_new(setup, "listen", json_sprintf("%s:%d", layout->sidecar_inner, SIDECAR_PORT));
     json_object_set_new(setup, "refuse", json_from_strings(layout->host.addresses));
     json_object_set_new(json_object_get(setup, "relay"), "host", json_string(layout->holder_address));
     for (size_t i = 0; i < ports->count; i++)
-        backend_add_port(setup, arena_format("%s:%zu", layout->sidecar_outer, RELAY_FIRST_PORT + i),
+        backend_add_port(setup, arena_format("%s:%zu", published_at, RELAY_FIRST_PORT + i),
                          ports->items[i].inside);
     if (sandbox->spec->has_metrics)
-        json_object_set_new(setup, "metrics", json_sprintf("%s:%d", layout->sidecar_outer, METRICS_PORT));
+        json_object_set_new(setup, "metrics", json_sprintf("%s:%d", published_at, METRICS_PORT));
     return setup;
 }
 

@@ -22,6 +22,20 @@ static const struct {
     {"lend", 0, holder_lend},           {"try", 2, trial_main},
 };
 
+static const char help[] =
+    "Usage: postern-init seal SIDECAR [--inside] | enter COMMAND... | sealed | addresses FILE\n"
+    "\n"
+    "The first process in a sandbox. It seals the network, proves that, and runs each command under a\n"
+    "seccomp filter. Postern starts it by itself. You name it only in a Compose file.\n"
+    "\n"
+    "Commands:\n"
+    "  seal       let nothing leave this network namespace but TCP to the sidecar, prove it, and wait\n"
+    "  enter      run a command under the filter, if this container is in such a namespace\n"
+    "  sealed     end with 0 if it is; for a health check\n"
+    "  addresses  write this namespace's addresses to FILE, for the sidecar's --refuse-from\n"
+    "\n"
+    "Exit status: that of the command, or 125 if a check has failed.\n";
+
 int main(int argc, char **argv)
 {
     if (argc > 0 && strcmp(basename(argv[0]), "postern") == 0) {
@@ -35,6 +49,8 @@ int main(int argc, char **argv)
         if (argc >= 2 + roles[i].least_arguments && strcmp(argv[1], roles[i].name) == 0)
             return roles[i].run(argv + 2);
     }
+    if (argc == 2 && strcmp(argv[1], "--help") == 0)
+        return fputs(help, stdout) < 0;
     fputs("postern-init " POSTERN_VERSION
           " is a part of `postern run` and of the Compose example, and is not run by hand.\n",
           stderr);

@@ -11,15 +11,19 @@ function escaped(text) {
 
 function section(title) {
     if (title != current)
-        print (current == "EXAMPLES" ? ".fi\n" : "") ".SH " title (title == "EXAMPLES" ? "\n.nf" : "")
+        print (current == "EXAMPLES" ? ".fi\n" : "") heading " " title (title == "EXAMPLES" ? "\n.nf" : "")
     current = title
 }
 
 BEGIN {
+    heading = ".SH"
     printf ".TH %s 1 \"\" \"%s\"\n.ad l\n.nh\n", toupper(name), version
     section("NAME")
     print escaped(name) " \\- " escaped(summary)
 }
+
+# A second text follows, whose sections go below this one.
+sub(/^Also: /, "") { section($0); heading = ".SS"; next }
 
 sub(/^Usage: /, "") { section("SYNOPSIS") }
 sub(/^Exit status: /, "") { section("EXIT STATUS") }
@@ -54,6 +58,7 @@ current == "EXAMPLES" { print escaped($0); next }
 }
 
 END {
+    heading = ".SH"
     section("SEE ALSO")
     print (name == "postern" ? ".BR postern\\-run (1)" : ".BR postern (1),")
     print (name == "postern" ? "and a page for each other command, " : "") "and the manual in share/doc/postern."

@@ -1,6 +1,8 @@
 # A sandbox without Postern's launcher. Make the images first: postern image && postern image --gateway
 #
 #     workload ══ seal ── inner ── sidecar ── outer ── the internet, and the gateway
+#
+# COPY, from 1 to 9, chooses the subnet and the gateway's port. For a second one: COPY=2 docker compose -p second up
 
 x-confined: &confined
   cap_drop: [ALL]
@@ -37,7 +39,7 @@ services:
       seal: {condition: service_healthy}
     environment:
       HOME: /home/sandbox
-      http_proxy: &proxy http://10.213.255.250:3128
+      http_proxy: &proxy http://10.213.24${COPY:-1}.250:3128
       https_proxy: *proxy
       all_proxy: *proxy
       HTTP_PROXY: *proxy
@@ -49,11 +51,11 @@ services:
       no_proxy: &local localhost,127.0.0.1,::1
       NO_PROXY: *local
       PROXY_EXCLUDE: *local
-      PROXY_SERVER: 10.213.255.250:3128
+      PROXY_SERVER: 10.213.24${COPY:-1}.250:3128
       NODE_USE_ENV_PROXY: "1"
       JAVA_TOOL_OPTIONS: >-
-        -Dhttp.proxyHost=10.213.255.250 -Dhttp.proxyPort=3128
-        -Dhttps.proxyHost=10.213.255.250 -Dhttps.proxyPort=3128
+        -Dhttp.proxyHost=10.213.24${COPY:-1}.250 -Dhttp.proxyPort=3128
+        -Dhttps.proxyHost=10.213.24${COPY:-1}.250 -Dhttps.proxyPort=3128
         -Dhttp.nonProxyHosts=localhost|127.0.0.1|[::1]
       ftp_proxy: ""   # or Docker fills these in from its config file, passwords and all
       FTP_PROXY: ""
@@ -62,7 +64,7 @@ services:
   # privileges, proves the seal, and holds the namespace.
   seal:
     <<: *ours
-    entrypoint: [/.postern/postern-init, seal, 10.213.255.250, --inside]
+    entrypoint: [/.postern/postern-init, seal, "10.213.24${COPY:-1}.250", --inside]
     read_only: false   # it writes resolv.conf, which the workload shares
     healthcheck: {test: [CMD, /.postern/postern-init, sealed], interval: 2s, start_period: 60s}
     user: "0:0"
@@ -70,18 +72,18 @@ services:
     dns: 127.0.0.1
     volumes: [/.postern]
     networks:
-      inner: {ipv4_address: 10.213.255.251}
+      inner: {ipv4_address: "10.213.24${COPY:-1}.251"}
 
   sidecar:
     <<: *ours
     command:
       - --config=/policy/postern.yaml
-      - --listen=10.213.255.250:3128
+      - --listen=10.213.24${COPY:-1}.250:3128
       - --sandbox-id=workload
       - --await-probe
       - --inside
       - --refuse-from=/shared/host-addresses
-      - --gateway=http://gateway:7070
+      - --gateway=http://gateway:707${COPY:-1}
       - --token-file=/shared/token
     healthcheck: {interval: 2s}
     cpus: 1
@@ -91,7 +93,7 @@ services:
     logging: {driver: local}   # the audit log, which a flood must not grow without bound
     networks:
       outer: {}
-      inner: {ipv4_address: 10.213.255.250}
+      inner: {ipv4_address: "10.213.24${COPY:-1}.250"}
     depends_on:
       survey: {condition: service_completed_successfully}
       enrol: {condition: service_completed_successfully}
@@ -99,10 +101,10 @@ services:
   gateway:
     <<: *ours
     image: postern-gateway
-    command: [gateway, --listen=0.0.0.0:7070, --host=gateway]
+    command: [gateway, "--listen=0.0.0.0:707${COPY:-1}", --host=gateway]
     healthcheck: {interval: 2s}
     volumes: ["state:/state", "shared:/shared:ro"]   # which keeps the token in memory until `down`
-    ports: ["127.0.0.1:7070:7070"]
+    ports: ["127.0.0.1:707${COPY:-1}:707${COPY:-1}"]
     networks: [outer]
 
   # These two run once, for the sidecar: one lists the host's addresses, and one makes its token.
@@ -131,7 +133,7 @@ networks:
     driver_opts:
       com.docker.network.bridge.inhibit_ipv4: "true"   # the host gets no address on it
     ipam:
-      config: [{subnet: 10.213.255.248/29}]
+      config: [{subnet: "10.213.24${COPY:-1}.248/29"}]
 
 volumes:
   state: {}

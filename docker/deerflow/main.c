@@ -8,7 +8,14 @@
 #include "program/message.h"
 #include "system/process.h"
 
+#include <stdio.h>
 #include <string.h>
+
+static const char help[] =
+    "Usage: postern-deerflow --ech deny|outer\n"
+    "\n"
+    "The entry point of the image that `postern image --deerflow` makes. It runs Postern's sidecar in the\n"
+    "place of DeerFlow's own, and answers DeerFlow's calls. Only DeerFlow starts it.\n";
 
 /* The command, if DeerFlow gives one, is a shell loop that would start its own script. */
 static bool is_start(int argc, char **argv)
@@ -26,6 +33,8 @@ int main(int argc, char **argv)
         return control_main(argv + 1);
     if (is_start(argc, argv))
         return server_run(argv[2]);
+    if (argc == 2 && strcmp(argv[1], "--help") == 0)
+        return fputs(help, stdout) < 0;
     message("version " POSTERN_VERSION
             " is a part of `postern image --deerflow`, and only DeerFlow starts it");
     return EXIT_USAGE;

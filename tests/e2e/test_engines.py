@@ -44,7 +44,7 @@ def test_ordinary_work_leaves_files_of_the_operator_and_reaches_only_allowed_nam
     assert (postern.project / "edited").read_text() == "b"
 
     request = urllib.request.Request(f"{sandbox['published'][0]['url']}/made/page",
-                                     headers={"X-Postern-Relay-Token": sandbox["token"]})
+                                     headers={"X-Postern-Token": sandbox["token"]})
     assert urllib.request.urlopen(request, timeout=30).read() == b"hello"
 
     data = random.Random(1).randbytes(1 << 20)

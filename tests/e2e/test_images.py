@@ -73,10 +73,10 @@ def test_addresses_from_a_file_are_refused(start, http_origin, programs, tmp_pat
 
 @pytest.fixture
 def compose(postern, engine, root, cleanup):
-    def run(*arguments, **options):
+    def run(*arguments, copy="", **options):
+        variables = {**engine.environment, "HOME": str(postern.home), "WORKLOAD_IMAGE": IMAGE, "COPY": copy}
         result = subprocess.run([COMPOSE, *arguments], cwd=folder, capture_output=True, text=True, timeout=300,
-                                env={**engine.environment, "HOME": str(postern.home), "WORKLOAD_IMAGE": IMAGE},
-                                **options)
+                                env=variables, **options)
         assert result.returncode == 0, result.stderr
         return result.stdout
 
@@ -110,7 +110,7 @@ def test_compose_example_is_as_tight_as_the_launcher(compose, postern, engine, r
     assert inside("/usr/bin/python3", "-", "7777", "11.0.0.1", input=(root / "tests/lab/escape.py").read_text()) == ""
     assert not any(map(is_readable, canaries)) and "leak.test" not in dns.names_asked()
     assert inside("sh", "-c", FACTS, stdin=subprocess.DEVNULL) == postern.sh(FACTS).stdout
-    assert "ok udp" in compose("logs", "seal") and "403" in fetch("gateway:7070")
+    assert "ok udp" in compose("logs", "seal") and "403" in fetch("gateway:7071")
 
     assert fetch("allowed.test", ignores_proxy=True) == "hello" and "ok transparent" in compose("logs", "seal")
 
@@ -138,6 +138,19 @@ def test_compose_example_is_as_tight_as_the_launcher(compose, postern, engine, r
     assert "not_allowed" in fetch("other.test")
     compose("down", "--volumes")
     eventually(lambda: engine.leftovers() == [])
+
+
+@pytest.mark.backends("new")
+def test_compose_example_runs_twice_and_beside_a_gateway(compose, postern, site):
+    site.put("page", "hello")
+    assert ":7070/" in postern("gateway", "--detach").stdout
+    copies = {"": "first", "2": "second"}
+    for copy, name in copies.items():
+        compose("-p", name, "up", "--wait", copy=copy)
+    for copy, name in copies.items():
+        assert compose("-p", name, "exec", "-T", "workload", "/.postern/postern-init", "enter", "wget", "-qO-",
+                       "http://allowed.test/page", copy=copy, stdin=subprocess.DEVNULL) == "hello"
+        compose("-p", name, "down", "--volumes", "--timeout=1", copy=copy)
 
 
 @pytest.mark.backends("old")

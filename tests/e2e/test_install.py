@@ -128,3 +128,29 @@ def test_shells_complete(operator, line, word):
     shutil.copy(ROOT / "packaging/_postern", operator.project)
     assert operator.shell(BASH.format(line=line.replace("~", "\\~"))).split() == [word]
     assert f"{word} 42" in operator.shell(f"zsh -f {operator.write('complete.zsh', ZSH)} '{line}'")
+
+
+def test_package_is_clean_under_lintian(programs):
+    result = subprocess.run(["lintian", "--fail-on", "error,warning", *programs.parent.glob("postern_*.deb")],
+                            capture_output=True, text=True)
+    assert (result.returncode, result.stdout) == (0, "")
+
+
+def test_man_page_of_postern_init_is_about_the_program_and_then_the_command(installed, programs):
+    source = installed(from_tarball, programs) / "share/man/man1/postern-init.1"
+    page = subprocess.check_output(["groff", "-man", "-Tascii", "-P-cbou", source], text=True)
+    assert page.index("postern-init seal") < page.index("THE COMMAND postern init") < page.index("--preset")
+
+
+@pytest.mark.backends("local")
+def test_limits_and_folders_in_memory_work_with_a_bubblewrap_older_than_0_7(postern):
+    """Debian has no 0.6. Its 0.4.1 lacks what 0.6 lacks, and also --bind-fd, which Ubuntu's 0.6 has had since 2024."""
+    if not (old := ROOT / "build/packages/bubblewrap-old/usr/bin/bwrap").exists():
+        pytest.skip("tests/lab/fetch-engines unpacks the old bubblewrap, and needs root")
+    shutil.copy(old, postern.bin / "bwrap")
+    assert "security update" in postern("doctor", status=1).stderr
+    postern.wrap("bwrap", """words=(); while (($#)); do
+        case $1 in *bind-fd) words+=("${1%-fd}" "/proc/self/fd/$2"); shift ;; *) words+=("$1") ;; esac; shift
+        done; set -- "${words[@]}" """)
+    assert "0.4.1" in postern("doctor", "--json").stdout
+    assert "No space left" in postern.sh("dd if=/dev/zero of=/tmp/big bs=1M count=30", "--memory", "64m", status=1).stderr
