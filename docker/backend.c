@@ -143,9 +143,13 @@ static bool prepare(struct sandbox *sandbox, struct error *error)
 
     sandbox->backend_data = docker;
     layout->spec = spec;
-    if (!check_options(spec, error) || !engine_find(&layout->engine, error) ||
-        !get_images(layout, spec, error))
+    if (!check_options(spec, error) || !engine_find(&layout->engine, error))
         return false;
+    if (!get_images(layout, spec, error)) {
+        image_forget(&layout->workload_image);
+        image_forget(&layout->sidecar_image);
+        return false;
+    }
     sandbox->state.engine = layout->engine.choice;
 
     layout->user = workload_user_choose(spec, &layout->facts);

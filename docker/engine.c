@@ -173,6 +173,7 @@ static struct engine_answer conclude(struct engine_call *call, const char *recei
     struct engine_answer answer = {call->failure ? 0 : status_of(received), call->failure};
 
     close(call->fd);
+    call->fd = -1;
     if (call->dialer.pid != 0) {
         const char *complaint =
             child_finish(&call->dialer, answer.status || call->failure ? 0 : DIALER_END_MS).errors;

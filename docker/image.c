@@ -28,7 +28,8 @@ const char *image_own_name(const char *programs)
 
 void image_forget(struct image *image)
 {
-    engine_await(&image->inspecting, 0);
+    if (image->inspecting.engine)
+        engine_await(&image->inspecting, 0);
 }
 
 static bool is_present(struct image *image)

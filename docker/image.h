@@ -25,7 +25,7 @@ const char *image_own_name(const char *programs);
 MUST_USE bool image_get(struct image *image, struct error *error);
 MUST_USE bool image_make_sidecar(struct image *image, const char *architecture, struct error *error);
 
-/* Gives up the looking. */
+/* Gives up the looking, if it is not finished. */
 void image_forget(struct image *image);
 
 MUST_USE bool image_load(const struct engine *engine, const struct recipe *recipe, const char *name,

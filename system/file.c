@@ -5,6 +5,7 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <stdio.h>
+#include <stdlib.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
@@ -29,6 +30,19 @@ struct slice file_read(const char *path, size_t size_max)
     ssize_t count = read(fd, bytes, (size_t)status.st_size);
     close(fd);
     return count < 0 ? (struct slice){0} : (struct slice){bytes, (size_t)count};
+}
+
+const char *file_read_text(const char *path)
+{
+    FILE *file = fopen(path, "re");
+    char *text = NULL;
+    bool is_read = file && getdelim(&text, &(size_t){0}, '\0', file) > 0;
+    const char *trimmed = is_read ? arena_copy(slice_trim(slice_of(text))) : "";
+
+    free(text);
+    if (file)
+        fclose(file);
+    return trimmed;
 }
 
 bool file_write(const char *path, struct slice content, unsigned mode)

@@ -10,5 +10,8 @@ bool file_is_regular(const char *path);
  * bytes. */
 struct slice file_read(const char *path, size_t size_max);
 
+/* For the kernel's files, which have no size. In the arena and trimmed; "" if it cannot be read. */
+const char *file_read_text(const char *path);
+
 /* Replaces it in one step, with exactly this mode. False with errno set. */
 MUST_USE bool file_write(const char *path, struct slice content, unsigned mode);

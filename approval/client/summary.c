@@ -1,8 +1,7 @@
 #include "approval/client/summary.h"
 
 #include "base/json.h"
-
-#include <sys/utsname.h>
+#include "system/machine.h"
 
 #define RULES_NAMED_MAX 20
 
@@ -112,14 +111,12 @@ static json_t *short_text(const char *text)
 json_t *summary_facts_json(const struct summary_facts *facts)
 {
     json_t *labels = json_array();
-    struct utsname machine = {0};
 
-    uname(&machine);
     for (size_t i = 0; i < facts->labels.count && i < SUMMARY_LINES_MAX; i++)
         json_array_append_new(labels, short_text(facts->labels.items[i]));
-    return json_pack("{so so so so so ss}", "machine", short_text(machine.nodename), "launched_by",
-                     short_text(facts->launched_by), "image", short_text(facts->image), "labels", labels,
-                     "base_digest", short_text(facts->base_digest), "stops",
+    return json_pack("{so so so so so ss}", "machine", short_text(machine_describe()->nodename),
+                     "launched_by", short_text(facts->launched_by), "image", short_text(facts->image),
+                     "labels", labels, "base_digest", short_text(facts->base_digest), "stops",
                      facts->is_launched ? "sandbox" : "network");
 }
 

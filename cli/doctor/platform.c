@@ -4,6 +4,7 @@
 #include "docker/engine_choice.h"
 #include "docker/engine_facts.h"
 #include "sandbox/local/cgroups/hierarchy.h"
+#include "system/file.h"
 #include "system/machine.h"
 #include "system/path.h"
 
@@ -14,7 +15,7 @@
 
 static const char *system_name(void)
 {
-    const char *line = strstr(hierarchy_read("/etc", "os-release"), "PRETTY_NAME=\"");
+    const char *line = strstr(file_read_text("/etc/os-release"), "PRETTY_NAME=\"");
     struct slice rest = slice_of(line ? line : "");
 
     slice_cut(&rest, '"');
@@ -31,18 +32,13 @@ static const char *bubblewrap_version(void)
     return arena_printable(slice_tail(slice_of(child_run(argv, NULL).output), ' ').data);
 }
 
-static bool setting_is(const char *folder, const char *name, const char *value)
-{
-    return strcmp(hierarchy_read(folder, name), value) == 0;
-}
-
 json_t *platform_describe_machine(void)
 {
     const struct utsname *machine = machine_describe();
     const char *cgroup = hierarchy_cgroup_of(getpid(), "memory");
     int cgroup_version = hierarchy_is_unified() ? 2 : 1;
-    bool has_selinux = setting_is("/sys/fs/selinux", "enforce", "1");
-    bool is_restricted = setting_is("/proc/sys/kernel", "apparmor_restrict_unprivileged_userns", "1");
+    bool has_selinux = file_read_text("/sys/fs/selinux/enforce")[0] == '1';
+    bool is_restricted = file_read_text("/proc/sys/kernel/apparmor_restrict_unprivileged_userns")[0] == '1';
 
     findings_add(CHECK_HOLDS, arena_format("machine: %s, Linux %s on %s, cgroup version %d", system_name(),
                                            machine->release, machine->machine, cgroup_version));
@@ -57,7 +53,8 @@ json_t *platform_describe_machine(void)
                      machine->release, "architecture", machine->machine, "cgroup_version", cgroup_version,
                      "cgroup", cgroup ? arena_printable(cgroup) : NULL, "uid", (int)getuid(), "systemd",
                      access("/run/systemd/system", F_OK) == 0, "bubblewrap", bubblewrap_version(), "selinux",
-                     has_selinux, "apparmor", setting_is("/sys/module/apparmor/parameters", "enabled", "Y"),
+                     has_selinux, "apparmor",
+                     file_read_text("/sys/module/apparmor/parameters/enabled")[0] == 'Y',
                      "restricts_user_namespaces", is_restricted);
 }
 

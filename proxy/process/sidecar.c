@@ -1,7 +1,5 @@
 #include "proxy/process/sidecar.h"
 
-#include <sys/utsname.h>
-
 #include "channel/channel.h"
 #include "program/message.h"
 #include "proxy/confinement/confinement.h"
@@ -18,6 +16,7 @@
 #include "proxy/log/records.h"
 #include "proxy/process/inside.h"
 #include "proxy/process/interception.h"
+#include "system/machine.h"
 #include "system/process.h"
 
 #include <errno.h>
@@ -285,9 +284,6 @@ static bool start(struct sidecar *sidecar, const struct options *options, struct
         .secrets = &proxy->policy->secrets,
     };
 
-    struct utsname machine = {0};
-
-    uname(&machine);
     catch_signals(sidecar);
     list_init(&proxy->active.members);
     list_init(&proxy->lingering.members);
@@ -320,7 +316,7 @@ static bool start(struct sidecar *sidecar, const struct options *options, struct
     process_never_block_on(STDERR_FILENO);
 
     const char *confinement = confinement_enter(&needs, error);
-    return confinement && record_start(sidecar, confinement, machine.nodename);
+    return confinement && record_start(sidecar, confinement, machine_describe()->nodename);
 }
 
 static void close_handle(uv_handle_t *handle, void *unused)

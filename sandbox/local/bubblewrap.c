@@ -1,8 +1,8 @@
 #include "sandbox/local/bubblewrap.h"
 
+#include "system/file.h"
 #include "system/path.h"
 
-#include <stdio.h>
 #include <string.h>
 
 const char *bubblewrap_find(struct error *error)
@@ -27,14 +27,7 @@ struct string_list bubblewrap_command(const char *program)
 
 static bool setting_is(const char *name, const char *value)
 {
-    FILE *file = fopen(arena_format("/proc/sys/%s", name), "re");
-    char line[32];
-
-    if (!file)
-        return false;
-    bool is_equal = fgets(line, sizeof line, file) && slice_equals(slice_trim(slice_of(line)), value);
-    fclose(file);
-    return is_equal;
+    return strcmp(file_read_text(arena_format("/proc/sys/%s", name)), value) == 0;
 }
 
 const char *bubblewrap_cure(const char *error)

@@ -37,7 +37,8 @@ def test_package_is_for_arm64():
 def test_demo_and_a_sandbox_run_with_the_confinement_on(tmp_path):
     tree = tmp_path / "tree"
     shutil.copytree(MACHINE, tree, symlinks=True, ignore=shutil.ignore_patterns("boot", "modules", "share", "gconv"))
-    subprocess.run(["tar", "-xf", *BUILD.glob("postern-*.tar.gz"), "-C", tree / "usr", "--strip-components=1"], check=True)
+    subprocess.run(["tar", "-xf", *BUILD.glob("postern-*.tar.gz"), "-C", tree / "usr", "--strip-components=1"],
+                   check=True)
     files = {"init": FIRST, "test": TEST, "etc/passwd": "dev:x:1000:1000::/home/dev:/bin/sh\n", "etc/hosts": "",
              "etc/group": "dev:x:1000:\n", "etc/resolv.conf": "nameserver 127.0.0.53\n"}
     for name, text in files.items():

@@ -227,3 +227,11 @@ def test_archive_is_made_without_an_engine_and_any_loads_it(postern, engine):
     postern("image", "--archive", "image.tar", "--tag", "registry.test/team/sidecar:1")
     engine.run("load", input=(postern.project / "image.tar").read_bytes())
     assert b"postern" in engine.run("run", "--rm", "--network=none", "registry.test/team/sidecar:1", "--version").stdout
+
+
+@pytest.mark.engines("new", "podman5-rootless-socket")
+def test_proxy_serves_where_the_engine_keeps_low_ports_from_the_holder(postern, site):
+    site.put("page", "hello")
+    postern.relay.at("/create.*-holder", lambda call: call.body["HostConfig"].setdefault("Sysctls", {}).update(
+        {"net.ipv4.ip_unprivileged_port_start": "1024"}))
+    assert postern.sh(FETCH, "--allow", "allowed.test").stdout == "hello"

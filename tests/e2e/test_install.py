@@ -153,4 +153,5 @@ def test_limits_and_folders_in_memory_work_with_a_bubblewrap_older_than_0_7(post
         case $1 in *bind-fd) words+=("${1%-fd}" "/proc/self/fd/$2"); shift ;; *) words+=("$1") ;; esac; shift
         done; set -- "${words[@]}" """)
     assert "0.4.1" in postern("doctor", "--json").stdout
-    assert "No space left" in postern.sh("dd if=/dev/zero of=/tmp/big bs=1M count=30", "--memory", "64m", status=1).stderr
+    assert "No space left" in postern.sh("dd if=/dev/zero of=/tmp/big bs=1M count=30", "--memory", "64m",
+                                         status=1).stderr

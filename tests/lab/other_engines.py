@@ -49,7 +49,8 @@ def prepared_system():
 
         multiarch = sysconfig.get_config_var("MULTIARCH")
         (KIT / "ld.so.conf").write_text("include /etc/ld.so.conf\n" + "".join(
-            f"{KIT}/packages/{tree}/{lib}/{multiarch}\n" for tree in ("podman4", "rootless") for lib in ("lib", "usr/lib")))
+            f"{KIT}/packages/{tree}/{lib}/{multiarch}\n" for tree in ("podman4", "rootless")
+            for lib in ("lib", "usr/lib")))
         run("ldconfig", "-X", "-f", KIT / "ld.so.conf", "-C", KIT / "ld.so.cache")
         for name, line in ("passwd", f"{ORDINARY_ID}:{ORDINARY_ID}::/:/bin/sh"), ("group", f"{ORDINARY_ID}:"):
             (KIT / name).write_text(pathlib.Path("/etc", name).read_text() + f"{ACCOUNT}:x:{line}\n")
@@ -135,7 +136,8 @@ class Podman(OnPreparedSystem):
         self.furnish(self.folder)
         run("chown", "-R", f"{self.uid}:{self.uid}", self.folder)
 
-        for command in {os.path.realpath(each) for folder in SYSTEM_PATH.split(":") for each in glob.glob(f"{folder}/docker")}:
+        for command in {os.path.realpath(each) for folder in SYSTEM_PATH.split(":")
+                        for each in glob.glob(f"{folder}/docker")}:
             self.system.enter_context(mounted(command, "--bind", os.devnull))
         self.podman = self.client = str(tree / "bin/podman")
         self.socket = None
@@ -147,7 +149,8 @@ class Podman(OnPreparedSystem):
 
     def write_settings(self, variable, tables):
         file = self.folder / f"{variable.lower()}.toml"
-        file.write_text("".join(f"[{name}]\n" + "".join(f"{key} = {json.dumps(value)}\n" for key, value in table.items())
+        file.write_text(
+            "".join(f"[{name}]\n" + "".join(f"{key} = {json.dumps(value)}\n" for key, value in table.items())
                                 for name, table in tables.items()))
         self.environment[variable] = str(file)
 
@@ -176,7 +179,8 @@ class Podman(OnPreparedSystem):
                                      "PATH": f"{operator.bin}:{self.environment['PATH']}"})
 
     def networks(self):
-        return [name for name in self.words("network", "ls", "--format", "{{.Name}}") if name not in ("podman", "bridge")]
+        return [name for name in self.words("network", "ls", "--format", "{{.Name}}")
+                if name not in ("podman", "bridge")]
 
     def remove_traces(self):
         runtime = pathlib.Path(self.environment["XDG_RUNTIME_DIR"])

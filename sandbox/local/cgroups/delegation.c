@@ -1,6 +1,7 @@
 #include "sandbox/local/cgroups/delegation.h"
 
 #include "sandbox/local/cgroups/hierarchy.h"
+#include "system/child.h"
 #include "system/path.h"
 
 #include <string.h>
@@ -25,19 +26,36 @@ const char *delegation_find_limit(const char *cgroup, const char *usual_tasks)
     return NULL;
 }
 
-/* A user's manager makes cgroups that the user owns, and yet goes on managing them. */
+/* The user owns all of this manager's cgroups, and it marks none. So it has to be asked. */
+static bool is_delegated_by_user_manager(const char *unit)
+{
+    struct slice kind = slice_tail(slice_of(unit), '.');
+    struct string_list argv = {0};
+
+    if (slice_starts_with(slice_of(unit), "user@") ||
+        !(slice_equals(kind, "service") || slice_equals(kind, "scope")))
+        return false;
+    STRING_LIST_ADD(&argv, "/usr/bin/systemctl", "--user", "show", "--property=Delegate", "--value", "--",
+                    unit);
+    return strcmp(child_run(argv,
+                            (const char *[]){arena_format("XDG_RUNTIME_DIR=/run/user/%u", geteuid()), NULL})
+                      .output,
+                  "yes") == 0;
+}
+
 static bool is_delegated(const char *cgroup)
 {
     struct stat status;
 
-    if (access(cgroup, W_OK) != 0 || slice_starts_with(slice_tail(slice_of(cgroup), '/'), "user@"))
+    if (access(cgroup, W_OK) != 0)
         return false;
     if (access("/run/systemd/system", F_OK) != 0)
         return true;
+    if (strstr(cgroup, "/user@"))
+        return is_delegated_by_user_manager(strrchr(cgroup, '/') + 1);
     return getxattr(cgroup, "user.delegate", NULL, 0) > 0 ||
            getxattr(cgroup, "trusted.delegate", NULL, 0) > 0 ||
-           (geteuid() != 0 && !strstr(cgroup, "/user@") && stat(cgroup, &status) == 0 &&
-            status.st_uid == geteuid());
+           (geteuid() != 0 && stat(cgroup, &status) == 0 && status.st_uid == geteuid());
 }
 
 /* Only the true root can both have processes and hand controllers down. So the callers move one level down.

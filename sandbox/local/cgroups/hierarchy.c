@@ -1,10 +1,10 @@
 #include "sandbox/local/cgroups/hierarchy.h"
 
+#include "system/file.h"
 #include "system/path.h"
 
 #include <errno.h>
 #include <fcntl.h>
-#include <stdio.h>
 #include <string.h>
 #include <sys/stat.h>
 #include <unistd.h>
@@ -28,7 +28,7 @@ const char *hierarchy_cgroup_of(pid_t pid, const char *controller)
 {
     bool is_unified = hierarchy_is_unified();
 
-    for (struct slice lines = slice_of(hierarchy_read(arena_format("/proc/%d", pid), "cgroup"));
+    for (struct slice lines = slice_of(file_read_text(arena_format("/proc/%d/cgroup", pid)));
          lines.length > 0;) {
         struct slice path = slice_cut(&lines, '\n');
 
@@ -43,15 +43,7 @@ const char *hierarchy_cgroup_of(pid_t pid, const char *controller)
 
 const char *hierarchy_read(const char *cgroup, const char *name)
 {
-    FILE *file = fopen(arena_format("%s/%s", cgroup, name), "re");
-    char *text = NULL;
-    bool is_read = file && getdelim(&text, &(size_t){0}, '\0', file) > 0;
-    const char *trimmed = is_read ? arena_copy(slice_trim(slice_of(text))) : "";
-
-    free(text);
-    if (file)
-        fclose(file);
-    return trimmed;
+    return file_read_text(arena_format("%s/%s", cgroup, name));
 }
 
 bool hierarchy_write(const char *cgroup, const char *name, const char *text)
