@@ -292,6 +292,18 @@ static bool begin_sidecar(struct sandbox *sandbox, struct error *error)
            has_begun;
 }
 
+static bool prove_seal(struct docker_sandbox *docker, struct error *error)
+{
+    const struct engine_facts *facts = &docker->layout.facts;
+
+    if (finish_proof(&docker->layout, &docker->holder, error))
+        return true;
+    if (facts->is_podman && !facts->is_rootless)
+        error_add(error, "If the sidecar does not answer, the host's firewall may drop traffic on Podman's "
+                         "internal bridge, as it does where Docker has set the FORWARD policy to DROP");
+    return false;
+}
+
 /* The workload's container starts beside the sidecar, but runs only init until all have reported. */
 static bool prove(struct sandbox *sandbox, struct error *error)
 {
@@ -309,7 +321,7 @@ static bool prove(struct sandbox *sandbox, struct error *error)
     }
     struct child settling = containers_settle_workload(layout);
     bool is_sealed = layout->spec->policy.mode == POLICY_OPEN ||
-                     (begin_sidecar(sandbox, error) && finish_proof(layout, &docker->holder, error) &&
+                     (begin_sidecar(sandbox, error) && prove_seal(docker, error) &&
                       note_published(sandbox, layout, error));
 
     child_finish(&settling, is_sealed ? ENGINE_TIMEOUT_MS : 0);

@@ -1,6 +1,7 @@
 #include "docker/client_process.h"
 
 #include "base/exit_status.h"
+#include "base/random_id.h"
 #include "system/process.h"
 
 #include <errno.h>
@@ -9,6 +10,7 @@
 #include <signal.h>
 #include <stdatomic.h>
 #include <stdio.h>
+#include <string.h>
 #include <sys/ioctl.h>
 #include <sys/signalfd.h>
 #include <sys/socket.h>
@@ -18,18 +20,30 @@
 #define STATUS_TRIES 500
 #define STATUS_PAUSE_MS 10
 
-/* These cannot be turned off, and the usual Ctrl-P is a shell's "previous line". */
-#define DETACH_KEYS "ctrl-^,ctrl-],ctrl-^,ctrl-],ctrl-^"
+#define DETACH_KEY_COUNT 16
 
 struct client {
     const struct engine *engine;
     const char *container;
     json_t *settings;
+    const char *unread_mark;
     const char *exec_id;
     int connection;
     atomic_bool has_input_ended;
     bool has_complained; /* on its standard error */
 };
+
+/* They cannot be turned off, and the usual Ctrl-P is a shell's "previous line". So they are ones that nobody
+ * sends. */
+static const char *detach_keys(void)
+{
+    struct random_id random = random_id();
+    const char *keys = "ctrl-^";
+
+    for (size_t i = 0; i < DETACH_KEY_COUNT; i++)
+        keys = arena_format("%s,%c", keys, random.text[i]);
+    return keys;
+}
 
 /* The caller's pipes may be set not to block. */
 static bool is_worth_a_retry(int fd, short event)
@@ -84,30 +98,49 @@ static void start_input(struct client *client)
         _exit(EXIT_POSTERN_FAILED);
 }
 
-/* Returns how much it has carried; 0 at the end. */
-static size_t carry_output(const struct client *client, int to, size_t most)
+static bool write_errors(struct client *client, struct slice bytes)
 {
-    static char buffer[BUFFER_SIZE];
-    size_t count = read_some(client->connection, buffer, most < sizeof buffer ? most : sizeof buffer);
+    const char *mark = client->unread_mark ? memmem(bytes.data, bytes.length, client->unread_mark,
+                                                    strlen(client->unread_mark))
+                                           : NULL;
 
-    return write_all(to, (struct slice){buffer, count}) ? count : 0;
+    client->has_complained = true;
+    if (!mark)
+        return write_all(STDERR_FILENO, bytes);
+    size_t before = (size_t)(mark - bytes.data);
+
+    shutdown(client->connection, SHUT_WR);
+    return write_all(STDERR_FILENO, slice_first(bytes, before)) &&
+           write_all(STDERR_FILENO, slice_after(bytes, before + strlen(client->unread_mark)));
 }
 
 /* Without a terminal, each piece follows eight bytes: its stream's number, three zeros, and its length. */
 static void carry_frames(struct client *client)
 {
+    static char buffer[BUFFER_SIZE];
     unsigned char header[8];
 
     while (recv(client->connection, header, sizeof header, MSG_WAITALL) == sizeof header) {
         size_t left = (size_t)header[4] << 24 | (size_t)header[5] << 16 | (size_t)header[6] << 8 | header[7];
-        int to = header[0] == STDOUT_FILENO ? STDOUT_FILENO : STDERR_FILENO;
 
-        client->has_complained |= to == STDERR_FILENO;
-        for (size_t count; left > 0; left -= count) {
-            if ((count = carry_output(client, to, left)) == 0)
+        for (ssize_t count; left > 0; left -= (size_t)count) {
+            count =
+                recv(client->connection, buffer, left < sizeof buffer ? left : sizeof buffer, MSG_WAITALL);
+            struct slice piece = {buffer, (size_t)count};
+
+            if (count <= 0 ||
+                !(header[0] == STDOUT_FILENO ? write_all(STDOUT_FILENO, piece) : write_errors(client, piece)))
                 return;
         }
     }
+}
+
+static bool carry_screen(const struct client *client)
+{
+    static char buffer[BUFFER_SIZE];
+    size_t count = read_some(client->connection, buffer, sizeof buffer);
+
+    return count > 0 && write_all(STDOUT_FILENO, (struct slice){buffer, count});
 }
 
 static void pass_on_size(const struct client *client)
@@ -135,7 +168,7 @@ static void carry_terminal(const struct client *client)
         poll(sources, COUNT_OF(sources), -1);
         if (sources[1].revents && read(sources[1].fd, &caught, sizeof caught) > 0)
             pass_on_size(client);
-    } while (!sources[0].revents || carry_output(client, STDOUT_FILENO, SIZE_MAX) > 0);
+    } while (!sources[0].revents || carry_screen(client));
 }
 
 /* `key` has the status. A container that is gone has been killed, with all in it. */
@@ -171,7 +204,7 @@ static int attach(void *context)
     client->connection =
         engine_open_streams(client->engine,
                             arena_format("%s/attach?stream=1&stdin=1&stdout=1&stderr=1&detachKeys=%s", call,
-                                         engine_escape(DETACH_KEYS)),
+                                         engine_escape(detach_keys())),
                             NULL, "attach to a container", &error);
     if (client->connection < 0 ||
         !engine_ask(client->engine, arena_format("%s/start", call), NULL, "start a container", &error))
@@ -191,7 +224,7 @@ static int execute(void *context)
 
     json_object_update_new(client->settings,
                            json_pack("{sb sb sb ss}", "AttachStdin", true, "AttachStdout", true,
-                                     "AttachStderr", true, "DetachKeys", DETACH_KEYS));
+                                     "AttachStderr", true, "DetachKeys", detach_keys()));
     const char *created =
         engine_ask(client->engine, arena_format("POST /containers/%s/exec", client->container),
                    json_incref(client->settings), "run a command", &error);
@@ -237,14 +270,14 @@ struct child client_process_run(const struct engine *engine, const char *contain
 }
 
 struct child client_process_execute(const struct engine *engine, const char *container, json_t *settings,
-                                    const int fds[3])
+                                    const int fds[3], const char *unread_mark)
 {
-    struct child child =
-        child_start(&(struct child_plan){.fds = fds,
-                                         .fd_count = 3,
-                                         .dies_with_us = true,
-                                         .function = execute,
-                                         .context = &(struct client){engine, container, settings}});
+    struct child child = child_start(
+        &(struct child_plan){.fds = fds,
+                             .fd_count = 3,
+                             .dies_with_us = true,
+                             .function = execute,
+                             .context = &(struct client){engine, container, settings, unread_mark}});
 
     json_decref(settings);
     return child;

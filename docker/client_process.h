@@ -17,7 +17,8 @@ struct child client_process_run(const struct engine *engine, const char *contain
 
 /*
  * `settings` are those of the API's exec call, and are taken over. With a Tty among them, the first
- * descriptor is a terminal, and SIGWINCH passes its size on.
+ * descriptor is a terminal, and SIGWINCH passes its size on. `unread_mark` may be NULL; see
+ * INIT_UNREAD_INPUT_MARK.
  */
 struct child client_process_execute(const struct engine *engine, const char *container, json_t *settings,
-                                    const int fds[3]);
+                                    const int fds[3], const char *unread_mark);

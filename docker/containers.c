@@ -256,6 +256,7 @@ static struct string_list init_config(const struct layout *layout)
         &variables, arena_format(INIT_CONFIG_OPEN_FILES "=%u", wanted->open_files),
         INIT_CONFIG_PROCESSES "=0",
         arena_format(INIT_CONFIG_DATA_BYTES "=%" PRIu64, layout->facts.limits_memory ? 0 : wanted->memory),
+        arena_format(INIT_CONFIG_MARKS_UNREAD "=%d", layout->facts.is_podman),
         arena_format(INIT_CONFIG_OPERATOR_UID "=%u", layout->user.operator.uid),
         arena_format(INIT_CONFIG_OPERATOR_GID "=%u", layout->user.operator.gid),
         arena_format(INIT_CONFIG_STARTED_AT "=%lld", (long long)time(NULL)),
@@ -322,8 +323,12 @@ struct child containers_settle_workload(const struct layout *layout)
 
     STRING_LIST_ADD(&command, INIT_PATH, "settle", workload_user_format(layout->user.ids),
                     layout->spec->user_name, layout->spec->home);
+
+    /* The image's root, and the entry that Podman makes up, have another home. */
+    if (!layout->user.has_root_capabilities && (layout->user.ids.uid == 0 || layout->facts.is_podman))
+        STRING_LIST_ADD(&command, "first");
     return client_process_execute(
         &layout->engine, layout_name_of(layout, "workload"),
         json_pack("{so ss ss}", "Cmd", engine_texts(command), "User", owner_of_the_image, "WorkingDir", "/"),
-        (const int[]){CHILD_NOTHING, CHILD_NOTHING, CHILD_NOTHING});
+        (const int[]){CHILD_NOTHING, CHILD_NOTHING, CHILD_NOTHING}, NULL);
 }

@@ -14,8 +14,12 @@
 
 static const char *const docker_variables[] = {"DOCKER_HOST",       "DOCKER_CONTEXT",   "DOCKER_CONFIG",
                                                "DOCKER_TLS_VERIFY", "DOCKER_CERT_PATH", NULL};
-static const char *const podman_variables[] = {"CONTAINER_HOST", "CONTAINER_CONNECTION", "CONTAINER_SSHKEY",
-                                               NULL};
+/* Without a connection, the rest say where Podman keeps its containers. */
+static const char *const podman_variables[] = {"CONTAINER_HOST",          "CONTAINER_CONNECTION",
+                                               "CONTAINER_SSHKEY",        "CONTAINERS_CONF",
+                                               "CONTAINERS_STORAGE_CONF", "HOME",
+                                               "XDG_CONFIG_HOME",         "XDG_DATA_HOME",
+                                               "XDG_RUNTIME_DIR",         NULL};
 
 static struct string_list those_set(const char *const *names)
 {
@@ -130,7 +134,7 @@ struct string_list engine_choice_environment(struct string_list choice)
     struct string_list all = {0};
 
     for (char **entry = environ; *entry; entry++) {
-        if (!is_among(*entry, docker_variables) && !is_among(*entry, podman_variables))
+        if (!is_among(*entry, engine_choice_is_podman(choice) ? podman_variables : docker_variables))
             STRING_LIST_ADD(&all, *entry);
     }
     string_list_add_all(&all, choice.items);

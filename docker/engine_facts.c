@@ -63,8 +63,7 @@ static struct engine_facts facts_of(const json_t *info)
     };
 }
 
-/* Podman's answer to Docker's question is about the machine, and not about what a rootless user has been
- * given. */
+/* Podman answers Docker's question wrongly in cgroup version 2, and for a rootless user. */
 static void ask_for_controllers(const struct engine *engine, struct engine_facts *facts)
 {
     struct engine_call call = engine_begin(engine, "GET /v4.0.0/libpod/info", NULL);
@@ -98,14 +97,15 @@ bool engine_facts_read(struct engine_call *asking, int timeout_ms, struct engine
     *facts = facts_of(info);
     json_decref(info);
     if (!facts->version[0])
-        return error_add(error, "no %s engine answers: %.500s %s", engine->name, answer.text,
+        return error_add(error, "no %s engine answers: %.500s%s %s", engine->name, answer.text,
+                         answer.text[0] && strchr(".?", answer.text[strlen(answer.text) - 1]) ? "" : ".",
                          cure_for(engine, answer.text));
 
     /* Without root, cgroups come only from systemd, and only in version 2. */
     facts->can_pause = !facts->is_rootless || (has_systemd && facts->cgroup_version == 2);
     if (!facts->can_pause)
         facts->limits_memory = facts->limits_cpus = facts->limits_processes = false;
-    else if (facts->is_rootless && facts->is_podman)
+    else if (facts->is_podman && facts->cgroup_version == 2)
         ask_for_controllers(engine, facts);
     facts->is_elsewhere |= facts->is_desktop || !(engine_choice_socket(engine->choice) ||
                                                   engine_choice_needs_service(engine->choice));

@@ -35,7 +35,7 @@ static void send_signal(void *context, int number)
                                      arena_format("%d", number));
         struct child sender =
             client_process_execute(&inside->engine, inside->workload, settings,
-                                   (const int[]){CHILD_NOTHING, CHILD_NOTHING, CHILD_NOTHING});
+                                   (const int[]){CHILD_NOTHING, CHILD_NOTHING, CHILD_NOTHING}, NULL);
 
         child_finish(&sender, ENGINE_TIMEOUT_MS);
     } else if (inside->client.pid > 0) {
@@ -85,7 +85,8 @@ static struct child start_exec(const struct contained *inside, const struct exec
 
     if (execution->has_terminal && ioctl(fds[0], TIOCGWINSZ, &size) == 0)
         json_object_set_new(settings, "ConsoleSize", json_pack("[ii]", size.ws_row, size.ws_col));
-    return client_process_execute(&inside->engine, inside->workload, settings, fds);
+    return client_process_execute(&inside->engine, inside->workload, settings, fds,
+                                  arena_format(INIT_UNREAD_INPUT_MARK "%s", inside->token.text));
 }
 
 int execute_in_docker(const struct sandbox_state *state, struct execution *execution, struct error *error)

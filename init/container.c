@@ -21,6 +21,8 @@
 #define SIGNAL_TRIES 300
 #define SEAL_TRIES 1000
 #define MEMORY_CHECK_MS 1000
+#define UNREAD_INPUT_MS 1000
+#define UNREAD_INPUT_WAIT_MS 5000
 
 static void adopt_variables(void)
 {
@@ -112,14 +114,38 @@ static int run_on_our_streams(char **words, uint64_t number, int signals, int cl
     return status;
 }
 
+/* The mark goes into an empty pipe, so that the engine passes it on in one piece. */
+static void discard_unread_input(int input, int errors, const char *token)
+{
+    struct pollfd source = {input, POLLIN};
+    char bytes[4 * KIB];
+    int queued;
+
+    if (poll(&source, 1, 0) > 0 && !(source.revents & POLLIN))
+        return;
+    for (int waited = 0; waited < UNREAD_INPUT_MS && ioctl(errors, FIONREAD, &queued) == 0 && queued > 0;
+         waited++)
+        poll(NULL, 0, 1);
+    dprintf(errors, INIT_UNREAD_INPUT_MARK "%s", token);
+    while (poll(&source, 1, UNREAD_INPUT_WAIT_MS) > 0 && read(input, bytes, sizeof bytes) > 0)
+        continue;
+}
+
 int container_command(char **arguments)
 {
     int signals = command_catch_signals();
     int client = abstract_socket_bind(arguments[0]);
+    bool marks = init_config.marks_unread_input && !isatty(STDIN_FILENO);
+    int input = marks ? fcntl(STDIN_FILENO, F_DUPFD_CLOEXEC, 0) : -1;
+    int errors = marks ? fcntl(STDERR_FILENO, F_DUPFD_CLOEXEC, 0) : -1;
 
     confine_self();
     adopt_variables();
-    return run_on_our_streams(arguments + 2, strtoull(arguments[1], NULL, 10), signals, client);
+    int status = run_on_our_streams(arguments + 2, strtoull(arguments[1], NULL, 10), signals, client);
+
+    if (marks)
+        discard_unread_input(input, errors, arguments[0]);
+    return status;
 }
 
 static int await_abstract_socket(const char *name, int tries)

@@ -45,6 +45,7 @@ void init_config_read(void)
     init_config.vanishing_folders = take_text(INIT_CONFIG_VANISHING_FOLDERS);
     init_config.permits_debuggers = take_number(INIT_CONFIG_DEBUGGERS);
     init_config.permits_browsers = take_number(INIT_CONFIG_BROWSERS);
+    init_config.marks_unread_input = take_number(INIT_CONFIG_MARKS_UNREAD);
     init_config.must_be_readable = take_number(INIT_CONFIG_READABLE);
     init_config_read_limits();
     init_config.operator_uid = (uid_t)take_number(INIT_CONFIG_OPERATOR_UID);

@@ -7,6 +7,7 @@
 struct init_config {
     bool permits_debuggers;
     bool permits_browsers;
+    bool marks_unread_input; /* see INIT_UNREAD_INPUT_MARK */
     bool must_be_readable;   /* for the holder: gVisor loads only a program that it may read */
     char *vanishing_folders; /* one a line; may be NULL */
     char

@@ -47,6 +47,12 @@
 /* A command's variable, which init takes away: the folder to start it in. */
 #define COMMAND_FOLDER_VARIABLE "POSTERN_COMMAND_FOLDER"
 
+/*
+ * Podman drops a command's last output if it ends with input unread. So its watcher then writes this and its
+ * token to standard error, and reads on until the client, which takes them out, has closed the input.
+ */
+#define INIT_UNREAD_INPUT_MARK "\033]7770;unread;"
+
 /* In a container, init turns POSTERN_SET_NAME into NAME. So no value can steer init itself. */
 #define VARIABLE_PREFIX "POSTERN_SET_"
 
@@ -54,6 +60,7 @@
 #define INIT_CONFIG_DEBUGGERS "POSTERN_INIT_DEBUGGERS"
 #define INIT_CONFIG_BROWSERS "POSTERN_INIT_BROWSERS"
 #define INIT_CONFIG_READABLE "POSTERN_INIT_READABLE"
+#define INIT_CONFIG_MARKS_UNREAD "POSTERN_INIT_MARKS_UNREAD"
 #define INIT_CONFIG_OPEN_FILES "POSTERN_INIT_OPEN_FILES"
 #define INIT_CONFIG_PROCESSES "POSTERN_INIT_PROCESSES"
 #define INIT_CONFIG_DATA_BYTES "POSTERN_INIT_DATA_BYTES"

@@ -17,7 +17,8 @@ int holder_lend(char **arguments);
 /* INSTANCE|open [BACKGROUND_COMMAND]...: PID 1 of the workload's container. */
 int container_idle(char **arguments);
 
-/* UID:GID NAME HOME: gives that container's user a name, and links to the supplied system files. */
+/* UID:GID NAME HOME [first]: gives that container's user a name, with `first` even if it has one, and links
+ * to the supplied system files. */
 int settle_main(char **arguments);
 
 /* TOKEN NUMBER COMMAND...: what the engine runs for each command. */

@@ -32,6 +32,20 @@ static FILE *open_for_account(const char *path, unsigned id, const char **name)
     return file;
 }
 
+/* Lookups take the first entry that has the id. The file may be a mount, so it is changed in place. */
+static void put_user_first(const char *name, unsigned uid, unsigned gid, const char *home)
+{
+    FILE *file = fopen("/etc/passwd", "a+e");
+    char *text = NULL;
+    ssize_t length = file ? getdelim(&text, &(size_t){0}, '\0', file) : -1;
+
+    if (file && ftruncate(fileno(file), 0) == 0 && fseek(file, 0, SEEK_SET) == 0)
+        fprintf(file, ACCOUNT_USER_FORMAT "%s", name, uid, gid, home, length > 0 ? text : "");
+    if (file)
+        fclose(file);
+    free(text);
+}
+
 static int link_if_missing(const char *path, const struct stat *status, int kind, struct FTW *place)
 {
     const char *own = path + strlen(SYSTEM_FILES);
@@ -51,7 +65,9 @@ int settle_main(char **arguments)
     FILE *file;
 
     umask(022);
-    if ((file = open_for_account("/etc/passwd", uid, &name))) {
+    if (arguments[3]) {
+        put_user_first(name, uid, gid, arguments[2]);
+    } else if ((file = open_for_account("/etc/passwd", uid, &name))) {
         fprintf(file, ACCOUNT_USER_FORMAT, name, uid, gid, arguments[2]);
         fclose(file);
     }

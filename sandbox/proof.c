@@ -39,6 +39,8 @@ bool proof_await(struct proof *proof, const char *mark, spec_check_handler *on_c
             error_add(error, "the isolation check failed, so nothing was started. %.*s", SLICE_ARGS(line));
     }
     struct child_result result = proof_finish(proof);
+    if (has_failed && on_check)
+        error_add(error, "an isolation check failed, so nothing was started");
     if (!has_failed) {
         proof->errors = result.errors[0]
                             ? result.errors

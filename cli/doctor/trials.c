@@ -87,10 +87,16 @@ static bool check_workspace(const struct launch *launch, const struct spec *spec
                                                   path_parent(path)));
     unlink(path);
     if (status.st_uid == getuid())
-        return conclude(CHECK_HOLDS, "the sandbox can write there, and its files are yours");
-    return conclude(
-        spec->settings.user ? CHECK_NOTE : CHECK_FAILS,
-        arena_format("the sandbox's files belong to user %u, and you are %u", status.st_uid, getuid()));
+        return conclude(
+            CHECK_HOLDS,
+            spec->has_private_workspace
+                ? "the sandbox can write to a new folder, and its files are yours. To try this folder, add "
+                  "--workspace ."
+                : arena_format("the sandbox can write to %s, and its files are yours", path_parent(path)));
+    return conclude(spec->settings.user ? CHECK_NOTE : CHECK_FAILS,
+                    arena_format("the sandbox's files belong to user %u, and you are %u. It can write only "
+                                 "to folders that are open to that user",
+                                 status.st_uid, getuid()));
 }
 
 bool trials_start_and_write(struct spec *spec, struct error *error)

@@ -49,6 +49,11 @@ def test_ordinary_work_leaves_files_of_the_operator_and_reaches_only_allowed_nam
 
     data = random.Random(1).randbytes(1 << 20)
     assert postern("exec", "box", "--", "cat", input=data, text=False).stdout == data
+    for _ in range(3):
+        result = postern("exec", "box", "--", "head", "-n", "50000", input="".join(f"{n}\n" for n in range(10**6)))
+        assert (len(result.stdout.split()), result.stderr) == (50000, "")
+    assert postern.inside("box", "awk -F: -v id=$(id -u) '$3 == id { print $6; exit }' /etc/passwd").stdout == (
+        "/home/sandbox\n")
     assert "ran out of time" in postern("exec", "box", "--timeout", "1", "--", "sleep", "99", status=124).stderr
 
 
@@ -115,7 +120,7 @@ def test_podman_is_found_behind_a_docker_that_only_runs_it_or_chosen_beside_a_re
     assert "no Docker engine answers" in postern.sh("true", status=125).stderr
     postern.environment["POSTERN_ENGINE"] = "podman"
     postern.up("box")
-    postern.environment["POSTERN_ENGINE"] = "pod"
+    postern.environment.update(POSTERN_ENGINE="pod", CONTAINERS_STORAGE_CONF=os.devnull)
     assert postern.inside("box", "echo here").stdout == "here\n"
     assert "write docker or podman" in postern.sh("true", status=125).stderr
     del postern.environment["POSTERN_ENGINE"]

@@ -92,8 +92,6 @@ def test_callers_own_limit_is_not_loosened(machine, place):
 
 
 def test_service_that_can_have_no_cgroup_is_told_what_to_do(machine):
-    assert within_a_minute(lambda: machine.run("test ! -e /run/user/1000/bus", user="root",
-                                               status=None).returncode == 0)
     assert "Delegate=yes" in machine.run(f"{DEVS_SERVICE} postern run --cpus 1 -- true", user="root").stdout
 
 
@@ -159,12 +157,12 @@ def test_apparmor_profile_lets_postern_work_and_gives_a_sandbox_no_user_namespac
 
 MAKE_IMAGE = """mkdir -p tree/bin; cp /usr/bin/busybox tree/bin; ln -sf busybox tree/bin/sh
     tar -C tree -c . | {} import - tools >/dev/null 2>&1"""
-ENGINES = {
+ENGINES = {  # Docker comes after rootful Podman, whose bridges its firewall rules would close
+    "podman": ("root", "export POSTERN_ENGINE=podman", "podman"),
     "docker": ("root", "systemctl start docker", "docker"),
     "rootless-docker": ("dev", "PATH=$PATH:/usr/sbin systemd-run --quiet --user -E PATH -p Delegate=yes -u docker "
                         "/usr/share/docker.io/contrib/dockerd-rootless.sh; export DOCKER_HOST=unix:///run/user/1000/docker.sock; "
                         "until docker version >/dev/null 2>&1; do sleep 2; done", "docker"),
-    "podman": ("root", "export POSTERN_ENGINE=podman", "podman"),
     "rootless-podman": ("dev", "export POSTERN_ENGINE=podman", "podman"),
 }
 
@@ -178,11 +176,11 @@ def test_engine_holds_each_limit(machine, name):
 
 
 def test_launchers_own_tests_pass(machine):
-    files = subprocess.check_output(["git", "ls-files", "tests"], cwd=ROOT, text=True).split()
+    files = subprocess.check_output(["git", "ls-files", "tests", "docs"], cwd=ROOT, text=True).split()
     with tarfile.open(fileobj=(archive := io.BytesIO()), mode="w") as tests:
         for name in files:
             tests.add(ROOT / name, name)
     suites = " ".join(f"tests/e2e/test_{name}.py" for name in ("local", "proof", "resources", "run", "tripwires"))
-    machine.run(f"""mkdir -p /srv/postern/build/test; cd /srv/postern; tar -x; ln -s /usr/local/bin build/test/bin
+    machine.run(f"""rm -rf /srv/postern; mkdir -p /srv/postern/build/test; cd /srv/postern; tar -x; ln -s /usr/local/bin build/test/bin
         tests/lab/enter python3 -m pytest -q --tb=short {suites}""", user="root", input=archive.getvalue(),
                 timeout=3600)

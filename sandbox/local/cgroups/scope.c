@@ -3,6 +3,7 @@
 #include "base/clock.h"
 #include "sandbox/local/cgroups/delegation.h"
 #include "sandbox/local/cgroups/hierarchy.h"
+#include "system/account.h"
 #include "system/child.h"
 #include "system/path.h"
 
@@ -130,10 +131,15 @@ static bool has_manager(struct destination destination, struct error *error)
 {
     if (access("/run/systemd/system", F_OK) != 0 || access(BUSCTL, X_OK) != 0)
         return error_add(error, "no cgroup is delegated here");
-    return strcmp(destination.bus, "--system") == 0 ||
-           access(arena_format("%s/bus", runtime_folder()), F_OK) == 0 ||
-           error_add(error, "your user has no systemd manager on D-Bus: " CURE
-                            ", or install dbus-user-session and run `loginctl enable-linger`");
+    if (strcmp(destination.bus, "--system") == 0)
+        return true;
+
+    /* A system service would lose its sandbox when that user logs out. */
+    if (strcmp(destination.shared, CGROUP_ROOT) == 0 &&
+        access(arena_format("/var/lib/systemd/linger/%s", account_name()), F_OK) != 0)
+        return error_add(error, "this is no login session: " CURE ", or run `loginctl enable-linger`");
+    return access(arena_format("%s/bus", runtime_folder()), F_OK) == 0 ||
+           error_add(error, "your systemd manager is not on D-Bus: install dbus-user-session, or " CURE);
 }
 
 const char *scope_start(const char *name, pid_t pid, struct resources limits, struct error *error)
