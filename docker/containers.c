@@ -254,7 +254,7 @@ static struct string_list init_config(const struct layout *layout)
 
     STRING_LIST_ADD(
         &variables, arena_format(INIT_CONFIG_OPEN_FILES "=%u", wanted->open_files),
-        INIT_CONFIG_PROCESSES "=0",
+        arena_string(INIT_CONFIG_PROCESSES "=0"),
         arena_format(INIT_CONFIG_DATA_BYTES "=%" PRIu64, layout->facts.limits_memory ? 0 : wanted->memory),
         arena_format(INIT_CONFIG_MARKS_UNREAD "=%d", layout->facts.is_podman),
         arena_format(INIT_CONFIG_OPERATOR_UID "=%u", layout->user.operator.uid),

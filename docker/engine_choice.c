@@ -1,6 +1,7 @@
 #include "docker/engine_choice.h"
 
 #include "net/unix_socket.h"
+#include "sandbox/environment.h"
 #include "system/child.h"
 #include "system/docker_contexts.h"
 #include "system/path.h"
@@ -72,7 +73,7 @@ static bool has_only_podman(struct string_list docker)
 
 bool engine_choice_own(struct string_list *choice, struct error *error)
 {
-    const char *kind = getenv(KIND) ? getenv(KIND) : "";
+    const char *kind = environment_or(KIND, "");
 
     if (kind[0] && strcmp(kind, "docker") != 0 && strcmp(kind, "podman") != 0)
         return error_add(error, KIND " cannot be \"%s\": write docker or podman", kind);

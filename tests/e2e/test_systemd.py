@@ -41,7 +41,7 @@ def booted(tmp_path_factory):
         [tarball] = (ROOT / "build/test").glob("postern-*.tar.gz")
         machine.run(
             "tar -xz -C /usr/local --strip-components=1; install -d -o dev -g dev /home/dev/work; mkdir -p work",
-                    user="root", input=tarball.read_bytes())
+            user="root", input=tarball.read_bytes())
         yield machine
 
 
@@ -95,7 +95,8 @@ def test_service_that_can_have_no_cgroup_is_told_what_to_do(machine):
     assert "Delegate=yes" in machine.run(f"{DEVS_SERVICE} postern run --cpus 1 -- true", user="root").stdout
 
 
-TICKING = "postern up box --workspace . --block mkfs --freeze-after 1 -- sh -c 'while :; do echo >>ticks; sleep 0.1; done'"
+TICKING = ("postern up box --workspace . --block mkfs --freeze-after 1 -- "
+           "sh -c 'while :; do echo >>ticks; sleep 0.1; done'")
 GROWTH = "a=$(wc -l <ticks); sleep 2; echo growth $(($(wc -l <ticks) - a))"
 FREEZE = "postern exec box -- mkfs || true"
 
@@ -137,7 +138,8 @@ def test_gateways_unit_serves_comes_back_after_a_kill_and_stays_down_after_a_sto
         systemctl --user enable --now postern-gateway; answers
         systemctl --user kill --signal KILL postern-gateway; sleep 1; answers
         postern gateway --stop; sleep 5
-        systemctl --user show -p ActiveState -p Result postern-gateway; systemctl --user disable postern-gateway""").stdout
+        systemctl --user show -p ActiveState -p Result postern-gateway
+        systemctl --user disable postern-gateway""").stdout
     assert "ActiveState=inactive" in output and "Result=success" in output
 
 
@@ -161,7 +163,8 @@ ENGINES = {  # Docker comes after rootful Podman, whose bridges its firewall rul
     "podman": ("root", "export POSTERN_ENGINE=podman", "podman"),
     "docker": ("root", "systemctl start docker", "docker"),
     "rootless-docker": ("dev", "PATH=$PATH:/usr/sbin systemd-run --quiet --user -E PATH -p Delegate=yes -u docker "
-                        "/usr/share/docker.io/contrib/dockerd-rootless.sh; export DOCKER_HOST=unix:///run/user/1000/docker.sock; "
+                        "/usr/share/docker.io/contrib/dockerd-rootless.sh; "
+                        "export DOCKER_HOST=unix:///run/user/1000/docker.sock; "
                         "until docker version >/dev/null 2>&1; do sleep 2; done", "docker"),
     "rootless-podman": ("dev", "export POSTERN_ENGINE=podman", "podman"),
 }
@@ -181,6 +184,7 @@ def test_launchers_own_tests_pass(machine):
         for name in files:
             tests.add(ROOT / name, name)
     suites = " ".join(f"tests/e2e/test_{name}.py" for name in ("local", "proof", "resources", "run", "tripwires"))
-    machine.run(f"""rm -rf /srv/postern; mkdir -p /srv/postern/build/test; cd /srv/postern; tar -x; ln -s /usr/local/bin build/test/bin
+    machine.run(f"""rm -rf /srv/postern; mkdir -p /srv/postern/build/test; cd /srv/postern; tar -x
+        ln -s /usr/local/bin build/test/bin
         tests/lab/enter python3 -m pytest -q --tb=short {suites}""", user="root", input=archive.getvalue(),
                 timeout=3600)

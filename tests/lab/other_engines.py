@@ -151,7 +151,7 @@ class Podman(OnPreparedSystem):
         file = self.folder / f"{variable.lower()}.toml"
         file.write_text(
             "".join(f"[{name}]\n" + "".join(f"{key} = {json.dumps(value)}\n" for key, value in table.items())
-                                for name, table in tables.items()))
+                    for name, table in tables.items()))
         self.environment[variable] = str(file)
 
     @staticmethod
