@@ -119,8 +119,8 @@ static bool await_reader(void)
 {
     char line[256];
 
-    message("press Enter to start it");
     tcflush(STDIN_FILENO, TCIFLUSH);
+    message("press Enter to start it");
     ssize_t count = read(STDIN_FILENO, line, sizeof line);
     return count > 0 && (line[0] == '\n' || ascii_lower(line[0]) == 'y');
 }
