@@ -35,7 +35,7 @@ if(POSTERN_POLICY_ONLY)
     return()
 endif()
 
-foreach(folder program system git net http tls audit channel approval proxy init sandbox docker launcher mcp cli packaging)
+foreach(folder program system git net http tls audit channel approval proxy init sandbox docker kubernetes launcher mcp cli packaging)
     add_subdirectory(${folder})
 endforeach()
 

@@ -47,6 +47,8 @@ static const struct command {
     {"proxy", command_proxy, "run the sidecar alone, in the foreground"},
     {"token", command_token, "make a gateway token for a sidecar that runs alone"},
     {"image", command_image, "make a Docker image of the sidecar, also for DeerFlow, or of the gateway"},
+    {"inject", command_inject, "put the pods in Kubernetes manifests behind a sidecar"},
+    {"webhook", command_webhook, "run the admission webhook that does the same in a cluster"},
     {"connect", command_connect, "in a sandbox: reach a tcp service, as ssh's ProxyCommand"},
     {"init", command_init, "write a policy file to start from"},
     {"check", command_check, "check a policy, and say what it decides about names and URLs"},

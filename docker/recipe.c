@@ -35,15 +35,26 @@ struct recipe recipe_for_sidecar(void)
 
 struct recipe recipe_for_gateway(void)
 {
-    struct recipe recipe = {
-        "postern-gateway",
-        {{"/postern", 0555, "postern"}, {"/state", 0700, .is_the_users = true}, SHARED_FOLDER}};
+    struct recipe recipe = {"postern-gateway",
+                            {{"/postern", 0555, "postern"},
+                             {"/postern-cni", 0555, "postern-cni"},
+                             {"/state", 0700, .is_the_users = true},
+                             SHARED_FOLDER}};
 
     STRING_LIST_ADD(&recipe.entry_point, "/postern");
     STRING_LIST_ADD(&recipe.command, "gateway", "--listen", "0.0.0.0:7070");
     STRING_LIST_ADD(&recipe.variables, "HOME=/state", "XDG_STATE_HOME=/state");
     STRING_LIST_ADD(&recipe.health_check, "CMD", "/postern", "approvals", "--json");
     return recipe;
+}
+
+void recipe_add_authorities(struct recipe *recipe, const char *pem)
+{
+    struct tar_entry *entry = recipe->entries;
+
+    while (entry->path)
+        entry++;
+    *entry = (struct tar_entry){"/etc/ssl/certs/ca-certificates.crt", 0444, .content = slice_of(pem)};
 }
 
 struct recipe recipe_for_deerflow(const char *ech)

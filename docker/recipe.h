@@ -22,6 +22,9 @@ struct recipe recipe_for_sidecar(void);
 struct recipe recipe_for_gateway(void);
 struct recipe recipe_for_deerflow(const char *ech);
 
+/* For a sidecar with no launcher to tell it whom to trust. */
+void recipe_add_authorities(struct recipe *recipe, const char *pem);
+
 /* Writes its files, and the libraries that they need, to a regular file. `architecture` is as uname has it.
  */
 MUST_USE bool recipe_write_files(const struct recipe *recipe, const char *architecture, int archive,

@@ -155,6 +155,39 @@ paths:
                         decided_by: {type: string}
         default: {$ref: "#/components/responses/Error"}
 
+  /v1/sidecar/pod:
+    put:
+      tags: [sidecar]
+      operationId: enrolPod
+      summary: Enrol the Kubernetes pod that a projected token is bound to
+      description: |
+        Needs `--kubernetes`. The gateway checks `pod_token` with a TokenReview, which also gives it the pod's namespace,
+        name and UID. `token` then is the sidecar's token. A pod may enrol again, and keeps its grants. It ends a few
+        seconds after its sidecar's last call.
+      security: []
+      requestBody:
+        required: true
+        content:
+          application/json:
+            schema:
+              type: object
+              required: [token, pod_token]
+              properties:
+                token: {description: "Random, and chosen by the sidecar.", type: string, minLength: 32}
+                pod_token: {description: "For the audience `postern.org/gateway`.", type: string}
+      responses:
+        "200":
+          description: The pod is enrolled
+          content:
+            application/json:
+              schema:
+                type: object
+                required: [instance, name]
+                properties:
+                  instance: {description: "The pod's UID, without hyphens.", type: string}
+                  name: {description: "`NAMESPACE.POD`", type: string}
+        default: {$ref: "#/components/responses/Error"}
+
   /v1/sidecar/summary:
     put:
       tags: [summary]

@@ -29,6 +29,7 @@ foreach(name request response field_filter client_hello gateway_answers gateway_
 endforeach()
 add_fuzz_target(audit LIBRARIES audit lib::zlib)
 add_fuzz_target(mcp LIBRARIES mcp)
+add_fuzz_target(admission LIBRARIES kubernetes)
 foreach(name paths git_files screen ssh_agent)
     add_fuzz_target(${name} LIBRARIES sandbox)
 endforeach()

@@ -13,13 +13,21 @@ static const struct {
     int least_arguments;
     int (*run)(char **arguments);
 } roles[] = {
-    {"local", 2, local_main},           {"hold", 2, holder_hold},
-    {"idle", 1, container_idle},        {"settle", 3, settle_main},
-    {"command", 3, container_command},  {"signal", 2, container_signal},
-    {"survey", 0, survey_main},         {"seal", 1, holder_seal},
-    {"enter", 1, container_enter},      {"addresses", 1, survey_to_file},
-    {"sealed", 0, container_is_sealed}, {"network", 0, network_helper_main},
-    {"lend", 0, holder_lend},           {"try", 2, trial_main},
+    {"local", 2, local_main},
+    {"hold", 2, holder_hold},
+    {"idle", 1, container_idle},
+    {"settle", 3, settle_main},
+    {"command", 3, container_command},
+    {"signal", 2, container_signal},
+    {"survey", 0, survey_main},
+    {"seal", 1, holder_seal},
+    {"enter", 1, container_enter},
+    {"addresses", 1, survey_to_file},
+    {"sealed", 0, container_is_sealed},
+    {"network", 0, network_helper_main},
+    {"lend", 0, holder_lend},
+    {"pod", 0, pod_main},
+    {"try", 2, trial_main},
 };
 
 static const char help[] =

@@ -6,9 +6,11 @@
 #include <linux/netfilter/nf_tables.h>
 #include <linux/netfilter/nfnetlink.h>
 #include <linux/netlink.h>
+#include <netinet/tcp.h>
 
 #define LOOPBACK_INDEX 1 /* in every namespace */
-#define LOGGED_BYTES 80  /* the longest IPv4 header, and TCP's */
+#define DESTINATION_NAT_PRIORITY (-100)
+#define LOGGED_BYTES 80 /* the longest IPv4 header, and TCP's */
 
 /* Offsets in the IPv4 and TCP headers. UDP has its ports where TCP does. */
 enum {
@@ -46,18 +48,29 @@ void nftables_table(uint8_t family, const char *name)
     netlink_put_text(NFTA_TABLE_NAME, name);
 }
 
-void nftables_chain(const char *name, uint32_t hook, uint32_t default_verdict)
+static void add_chain(const char *name, const char *type, uint32_t hook, int priority,
+                      uint32_t default_verdict)
 {
     table.chain = name;
     begin_change(NFT_MSG_NEWCHAIN, 0);
     netlink_put_text(NFTA_CHAIN_TABLE, table.name);
     netlink_put_text(NFTA_CHAIN_NAME, name);
-    netlink_put_text(NFTA_CHAIN_TYPE, "filter");
+    netlink_put_text(NFTA_CHAIN_TYPE, type);
     netlink_put_big_endian(NFTA_CHAIN_POLICY, default_verdict);
     netlink_open_nest(NFTA_CHAIN_HOOK);
     netlink_put_big_endian(NFTA_HOOK_HOOKNUM, hook);
-    netlink_put_big_endian(NFTA_HOOK_PRIORITY, 0);
+    netlink_put_big_endian(NFTA_HOOK_PRIORITY, (uint32_t)priority);
     netlink_close_nests(1);
+}
+
+void nftables_chain(const char *name, uint32_t hook, uint32_t default_verdict)
+{
+    add_chain(name, "filter", hook, 0, default_verdict);
+}
+
+void nftables_nat_chain(const char *name, uint32_t hook)
+{
+    add_chain(name, "nat", hook, DESTINATION_NAT_PRIORITY, NF_ACCEPT);
 }
 
 void nftables_rule(void)
@@ -141,12 +154,44 @@ void nftables_match_loopback(uint32_t key, bool is_loopback)
     compare(is_loopback ? NFT_CMP_EQ : NFT_CMP_NEQ, &(uint32_t){LOOPBACK_INDEX}, sizeof(uint32_t));
 }
 
+void nftables_match_family(uint8_t family)
+{
+    load_meta(NFT_META_NFPROTO);
+    compare(NFT_CMP_EQ, &family, sizeof family);
+}
+
+void nftables_match_socket_owner(uint32_t uid)
+{
+    load_meta(NFT_META_SKUID);
+    compare(NFT_CMP_EQ, &uid, sizeof uid);
+}
+
+void nftables_match_reply(bool is_reply)
+{
+    begin_expression("ct");
+    netlink_put_big_endian(NFTA_CT_KEY, NFT_CT_DIRECTION);
+    netlink_put_big_endian(NFTA_CT_DREG, NFT_REG_1);
+    netlink_close_nests(2);
+    compare(NFT_CMP_EQ, &(uint8_t){is_reply}, 1);
+}
+
+void nftables_match_tcp_opening(bool is_opening)
+{
+    load_header(NFT_PAYLOAD_TRANSPORT_HEADER, TCP_FLAGS, 1);
+    keep_bits(&(uint8_t){TH_SYN | TH_ACK}, 1);
+    compare(is_opening ? NFT_CMP_EQ : NFT_CMP_NEQ, &(uint8_t){TH_SYN}, 1);
+}
+
+void nftables_match_icmp_type_other_than(uint8_t type)
+{
+    load_header(NFT_PAYLOAD_TRANSPORT_HEADER, 0, sizeof type);
+    compare(NFT_CMP_NEQ, &type, sizeof type);
+}
+
 void nftables_match_destination(struct in_addr first, unsigned bits)
 {
-    if (table.family == NFPROTO_INET) {
-        load_meta(NFT_META_NFPROTO);
-        compare(NFT_CMP_EQ, &(uint8_t){NFPROTO_IPV4}, 1);
-    }
+    if (table.family == NFPROTO_INET)
+        nftables_match_family(NFPROTO_IPV4);
     load_header(NFT_PAYLOAD_NETWORK_HEADER, IPV4_DESTINATION, sizeof first);
     if (bits < 32)
         keep_bits(&(uint32_t){htonl(~(UINT32_MAX >> bits))}, sizeof first);
@@ -217,6 +262,14 @@ void nftables_end_with_tproxy(struct in_addr address, uint16_t port)
     netlink_put_big_endian(NFTA_TPROXY_REG_PORT, NFT_REG_2);
     netlink_close_nests(2);
     nftables_end_with_verdict(NF_ACCEPT);
+}
+
+void nftables_end_with_redirect(uint16_t port)
+{
+    load_constant(NFT_REG_1, &(uint16_t){htons(port)}, sizeof port);
+    begin_expression("redir");
+    netlink_put_big_endian(NFTA_REDIR_REG_PROTO_MIN, NFT_REG_1);
+    netlink_close_nests(SIZE_MAX);
 }
 
 bool nftables_load(int fd)

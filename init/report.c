@@ -56,6 +56,11 @@ void report_fatal(const char *check, const char *what)
     exit(EXIT_POSTERN_FAILED);
 }
 
+bool report_has_failure(void)
+{
+    return has_failed;
+}
+
 static void mark(const char *word)
 {
     if (has_failed)

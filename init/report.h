@@ -18,6 +18,8 @@ _Noreturn void report_fatal(const char *check, const char *what);
 
 PRINTF_LIKE(2) void report_note(const char *check, const char *format, ...);
 
+bool report_has_failure(void);
+
 /* Returns the byte that has ended the pause. */
 char report_pause(void);
 void report_end(void);

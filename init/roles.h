@@ -30,6 +30,9 @@ int container_signal(char **arguments);
 /* workspace NAME, or memory|processes|cpus LIMIT: makes that file, or tries to pass that limit. */
 int trial_main(char **arguments);
 
+/* [RULES]: sets up a pod's firewall, unless the CNI plugin has, and proves it. */
+int pod_main(char **arguments);
+
 /* Without the launcher, as in docker/compose. SIDECAR [--inside]: the same, until a signal. */
 int holder_seal(char **arguments);
 

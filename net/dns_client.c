@@ -122,6 +122,13 @@ static void on_socket_state(void *client, ares_socket_t fd, int wants_read, int 
     watch_socket(client, fd, (wants_read ? UV_READABLE : 0) | (wants_write ? UV_WRITABLE : 0));
 }
 
+static bool ignores_hosts_file;
+
+void dns_client_ignore_hosts_file(void)
+{
+    ignores_hosts_file = true;
+}
+
 static struct stat stat_resolv_conf(void)
 {
     struct stat status;
@@ -137,7 +144,7 @@ static int open_channel(struct dns_client *client)
     struct ares_options options = {
         .flags = ARES_FLAG_NOSEARCH | ARES_FLAG_NOALIASES,
         .ndomains = 0,
-        .lookups = files_then_dns,
+        .lookups = files_then_dns + ignores_hosts_file,
         .timeout = FIRST_TIMEOUT_MS,
         .tries = TRIES,
         .sock_state_cb = on_socket_state,

@@ -32,6 +32,9 @@ struct dns_client {
     uv_timer_t timer;
 };
 
+/* For all clients that start later, where someone who is not trusted can write /etc/hosts. */
+void dns_client_ignore_hosts_file(void);
+
 /* `server` must outlive the client. */
 MUST_USE bool dns_client_start(struct dns_client *client, uv_loop_t *loop, const union socket_address *server,
                                struct error *error);

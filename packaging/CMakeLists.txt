@@ -3,10 +3,12 @@
 set(data ${CMAKE_INSTALL_DATADIR})
 set(docs ${data}/doc/postern)
 
-install(TARGETS postern postern-deerflow postern-init postern-proxy)
+install(TARGETS postern postern-cni postern-deerflow postern-init postern-proxy)
 install(FILES postern.bash DESTINATION ${data}/bash-completion/completions RENAME postern)
 install(FILES postern-gateway.service DESTINATION ${data}/systemd/user)
 install(FILES ../README.md ../SECURITY.md ../LICENSE DESTINATION ${docs})
+install(DIRECTORY ../kubernetes/chart DESTINATION ${data}/postern)
+install(DIRECTORY ../kubernetes/examples DESTINATION ${docs}/kubernetes)
 install(FILES apparmor/postern DESTINATION ${data}/postern/apparmor)
 install(DIRECTORY ../docs DESTINATION ${docs} PATTERN __pycache__ EXCLUDE)
 install(DIRECTORY ../docker/compose DESTINATION ${docs}/docker)

@@ -12,7 +12,8 @@ static int run(struct options *options)
     struct error error = {0};
 
     if (options->checks_health) {
-        bool is_healthy = health_check(&options->metrics, &error);
+        bool is_healthy = options->is_in_pod ? health_await(&options->metrics, &error)
+                                             : health_check(&options->metrics, &error);
         message_error(&error);
         return is_healthy ? EXIT_SUCCESS : EXIT_FAILURE;
     }

@@ -19,8 +19,8 @@ const char *programs_path(const char *name)
 
 struct string_list programs_installed(void)
 {
-    const char *paths[] = {"/proc/self/exe", programs_path("postern-deerflow"), programs_path("postern-init"),
-                           programs_path("postern-proxy")};
+    const char *paths[] = {"/proc/self/exe", programs_path("postern-cni"), programs_path("postern-deerflow"),
+                           programs_path("postern-init"), programs_path("postern-proxy")};
     struct string_list installed = {0};
 
     for (size_t i = 0; i < COUNT_OF(paths); i++) {

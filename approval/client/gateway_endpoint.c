@@ -1,6 +1,7 @@
 #include "approval/client/gateway_endpoint.h"
 
 #include <errno.h>
+#include <openssl/err.h>
 #include <openssl/ssl.h>
 #include <stdio.h>
 #include <string.h>
@@ -101,14 +102,27 @@ bool gateway_endpoint_shield(const struct gateway_endpoint *endpoint, struct pol
     return error_add(error, "out of memory");
 }
 
+static bool trust(SSL_CTX *context, const char *pem)
+{
+    BIO *text = BIO_new_mem_buf(pem, -1);
+    bool has_any = false;
+
+    for (X509 *certificate; text && (certificate = PEM_read_bio_X509(text, NULL, NULL, NULL));
+         X509_free(certificate))
+        has_any |= X509_STORE_add_cert(SSL_CTX_get_cert_store(context), certificate) == 1;
+    BIO_free(text);
+    ERR_clear_error();
+    return has_any;
+}
+
 /* OpenSSL's configuration could load modules, which a static program cannot. */
-static SSL_CTX *new_tls_context(void)
+static SSL_CTX *new_tls_context(const char *authority_pem)
 {
     SSL_CTX *context =
         OPENSSL_init_ssl(OPENSSL_INIT_NO_LOAD_CONFIG, NULL) ? SSL_CTX_new(TLS_client_method()) : NULL;
 
     if (!context || !SSL_CTX_set_min_proto_version(context, TLS1_2_VERSION) ||
-        !SSL_CTX_set_default_verify_paths(context)) {
+        !(authority_pem ? trust(context, authority_pem) : SSL_CTX_set_default_verify_paths(context))) {
         SSL_CTX_free(context);
         return NULL;
     }
@@ -121,7 +135,7 @@ bool gateway_endpoint_start(struct gateway_endpoint *endpoint, uv_loop_t *loop,
                             const union socket_address *dns_server, struct error *error)
 {
     endpoint->loop = loop;
-    if (endpoint->has_tls && !(endpoint->tls = new_tls_context()))
+    if (endpoint->has_tls && !(endpoint->tls = new_tls_context(endpoint->authority_pem)))
         return error_add(error, "cannot set up TLS to call the gateway");
     return endpoint->is_unix || endpoint->has_address ||
            dns_client_start(&endpoint->dns, loop, dns_server, error);

@@ -29,6 +29,8 @@ struct gateway_endpoint {
     union socket_address address;
     uint16_t port;
     struct gateway_token token;
+    const char *authority_pem;  /* trusted in place of this machine's; or NULL */
+    const char *pod_token_path; /* in place of `token`: by this a pod enrols itself. Or NULL. */
 
     /* From gateway_endpoint_start on. */
     uv_loop_t *loop;

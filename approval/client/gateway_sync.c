@@ -1,9 +1,11 @@
 #include "approval/client/gateway_sync.h"
 
 #include "approval/client/messages.h"
+#include "base/arena.h"
 #include "base/json.h"
 #include "base/notice.h"
 #include "base/random_id.h"
+#include "system/file.h"
 
 #include <stdio.h>
 
@@ -68,7 +70,9 @@ static void back_off(struct gateway_sync *sync, const char *failure)
 /* Returns whether the call went well. */
 static bool check_result(struct gateway_sync *sync, const struct gateway_call_result *result)
 {
-    if (result->status == UNAUTHORIZED && sync->hooks->on_token_refused(sync)) {
+    /* The gateway ends a pod that has been silent, and takes it back with its grants when it enrols again. */
+    if (result->status == UNAUTHORIZED &&
+        (sync->remote->pod_token_path || sync->hooks->on_token_refused(sync))) {
         sync->revision = 0;
         sync->is_enrolled = false;
     }
@@ -188,6 +192,19 @@ static void on_enrolled(void *owner, const struct gateway_call_result *result)
         gateway_sync_wake(sync);
 }
 
+/* The kubelet renews the pod's token, so it is read each time. */
+static json_t *enrolment_body(const struct gateway_sync *sync)
+{
+    if (!sync->remote->pod_token_path)
+        return json_incref(sync->enrolment);
+    struct arena_mark mark = arena_mark();
+    json_t *body = json_pack("{ss ss}", "token", own_token(sync), "pod_token",
+                             file_read_text(sync->remote->pod_token_path));
+
+    arena_release(mark);
+    return body;
+}
+
 void gateway_sync_wake(struct gateway_sync *sync)
 {
     unsigned wait = sync->is_synced ? MESSAGES_WAIT_MAX : 0;
@@ -198,8 +215,7 @@ void gateway_sync_wake(struct gateway_sync *sync)
         return;
     if (sync->enrolment && !sync->is_enrolled) {
         start_call(sync, &sync->poll,
-                   (struct gateway_call_plan){"PUT", sync->sandbox_route, json_incref(sync->enrolment)},
-                   on_enrolled);
+                   (struct gateway_call_plan){"PUT", sync->sandbox_route, enrolment_body(sync)}, on_enrolled);
         return;
     }
     snprintf(route, sizeof route, "/v1/sidecar/decisions?after=%lld&wait=%u", sync->revision, wait);
@@ -221,6 +237,10 @@ static void on_summary_timer(uv_timer_t *timer)
 
 void gateway_sync_start(struct gateway_sync *sync, const struct policy *policy)
 {
+    if (sync->remote->pod_token_path) {
+        gateway_sync_enrol(sync, "", "", false);
+        snprintf(sync->sandbox_route, sizeof sync->sandbox_route, "/v1/sidecar/pod");
+    }
     summary_sender_follow_policy(&sync->summary, policy);
     uv_timer_init(sync->remote->loop, &sync->pause);
     uv_timer_init(sync->remote->loop, &sync->summary_timer);
@@ -292,9 +312,10 @@ static void on_end_timeout(uv_timer_t *timer)
     end_untold(CONTAINER_OF(timer, struct gateway_sync, pause), "it did not answer within a second");
 }
 
+/* A pod ends by falling silent. */
 static void send_end(struct gateway_sync *sync)
 {
-    if (sync->is_enrolled)
+    if (sync->is_enrolled && !sync->remote->pod_token_path)
         sync->poll = gateway_call_start(
             sync->remote, (struct gateway_call_plan){"DELETE", sync->sandbox_route}, on_ended, sync);
     if (!sync->poll)
@@ -337,8 +358,7 @@ void gateway_sync_stop(struct gateway_sync *sync)
     sync->summary.on_sent = send_last_records;
     if (!is_known && (sync->summary.sends_records || was_enrolling))
         sync->poll = gateway_call_start(
-            sync->remote,
-            (struct gateway_call_plan){"PUT", sync->sandbox_route, json_incref(sync->enrolment)},
+            sync->remote, (struct gateway_call_plan){"PUT", sync->sandbox_route, enrolment_body(sync)},
             on_enrolled_at_last, sync);
     if (sync->poll)
         return;

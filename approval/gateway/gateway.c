@@ -21,7 +21,8 @@ static void clean_up(struct gateway *gateway)
     for (size_t i = 0; i < json_array_size(absent); i++) {
         const json_t *sandbox = json_array_get(absent, i);
         const char *instance = json_text(sandbox, "instance");
-        bool is_gone = json_number_at(sandbox, "is_silent") || !gateway->options->is_alive(instance);
+        bool is_gone = json_number_at(sandbox, "is_silent") || json_number_at(sandbox, "is_pod") ||
+                       !gateway->options->is_alive(instance);
 
         if (is_gone && sandbox_table_end(database, instance))
             gateway_state_notify(gateway, instance);
@@ -87,6 +88,9 @@ void gateway_run(const struct gateway_options *options, struct database *databas
     indexer_tick(&gateway.indexer);
     if (options->webhook)
         webhook_start(options->webhook, &gateway.loop);
+    if (options->kubernetes)
+        INVARIANT(gateway_endpoint_start(&options->kubernetes->api_server, &gateway.loop, NULL,
+                                         &(struct error){0}));
     server_start(&gateway.server, &gateway.loop, &router_hooks, options->tcp_fd, options->unix_fd);
     gateway.server.tls = options->tls;
     gateway.must_resume_clock = true;
@@ -108,6 +112,8 @@ void gateway_run(const struct gateway_options *options, struct database *databas
     for (size_t i = 0; i < COUNT_OF(gateway.signals); i++)
         uv_close((uv_handle_t *)&gateway.signals[i], NULL);
     uv_run(&gateway.loop, UV_RUN_DEFAULT);
+    if (options->kubernetes)
+        gateway_endpoint_stop(&options->kubernetes->api_server);
     uv_loop_close(&gateway.loop);
     json_decref(gateway.instances_to_notify);
     host_facts_release();

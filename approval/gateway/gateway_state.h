@@ -5,6 +5,7 @@
 #include "approval/gateway/activity/summary_log.h"
 #include "approval/gateway/server.h"
 #include "approval/gateway/store/database.h"
+#include "approval/gateway/token_review.h"
 #include "approval/gateway/webhook.h"
 #include "base/sha256.h"
 
@@ -24,6 +25,7 @@ struct gateway_options {
     struct string_list group_roles; /* GROUP=ROLE, where the group "*" is everyone who has signed in */
     struct server_tls *tls;         /* may be NULL */
     struct webhook *webhook;        /* may be NULL */
+    struct token_review_client *kubernetes; /* may be NULL */
     struct log_folders logs;
     int tcp_fd;
     int unix_fd;

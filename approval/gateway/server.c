@@ -269,9 +269,11 @@ void server_start(struct server *server, uv_loop_t *loop, const struct server_ho
     open_socket(loop, UV_TCP, &server->listeners[0], server);
     open_socket(loop, UV_NAMED_PIPE, &server->listeners[1], server);
     INVARIANT(uv_tcp_open(&server->listeners[0].tcp, tcp_fd) == 0 &&
-              uv_pipe_open(&server->listeners[1].pipe, unix_fd) == 0);
-    for (size_t i = 0; i < COUNT_OF(server->listeners); i++)
-        INVARIANT(uv_listen(&server->listeners[i].stream, SOMAXCONN, on_connection) == 0);
+              uv_tcp_nodelay(&server->listeners[0].tcp, 1) == 0 &&
+              uv_listen(&server->listeners[0].stream, SOMAXCONN, on_connection) == 0);
+    if (unix_fd >= 0)
+        INVARIANT(uv_pipe_open(&server->listeners[1].pipe, unix_fd) == 0 &&
+                  uv_listen(&server->listeners[1].stream, SOMAXCONN, on_connection) == 0);
 }
 
 void server_stop(struct server *server)

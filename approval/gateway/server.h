@@ -62,7 +62,7 @@ struct server {
     struct link held;
 };
 
-/* Takes over the two listening sockets. */
+/* Takes over the two listening sockets. The second may be -1. */
 void server_start(struct server *server, uv_loop_t *loop, const struct server_hooks *hooks, int tcp_fd,
                   int unix_fd);
 

@@ -33,6 +33,7 @@ static const char help[] =
     "  --webhook-file FILE      announce new cards to the URL in FILE, such as Slack's\n"
     "  --proxy-token-file FILE  take names and groups from a sign-in proxy that shows this token\n"
     "  --group GROUP=ROLE       give that proxy's group a role; * is everyone; may be repeated\n"
+    "  --kubernetes             in a pod: let other pods enrol with their projected tokens\n"
     "\n"
     "Examples:\n"
     "  xdg-open \"$(postern gateway --detach)\"\n"
@@ -84,6 +85,7 @@ int command_gateway(int argc, char **argv, struct error *error)
         {"base-policy", .value = &arguments.files[GATEWAY_FILE_BASE_POLICY]},
         {"webhook-file", .value = &arguments.files[GATEWAY_FILE_WEBHOOK]},
         {"group", .list = &arguments.groups},
+        {"kubernetes", .is_set = &arguments.takes_pods},
         {"detach", .is_set = &detaches},
         {"stop", .is_set = &stops},
         {"backup", .value = &backup},
@@ -97,6 +99,10 @@ int command_gateway(int argc, char **argv, struct error *error)
 
     if ((stops || backup) && (detaches || given.count > 0 || (stops && backup))) {
         error_add(error, "%s takes no other flag", stops ? "--stop" : "--backup");
+        return EXIT_USAGE;
+    }
+    if (arguments.takes_pods && (detaches || stops || backup)) {
+        error_add(error, "--kubernetes is for a gateway that runs in the foreground");
         return EXIT_USAGE;
     }
     if (!state_folder_open(error))

@@ -7,6 +7,7 @@
 #include "program/message.h"
 #include "system/machine.h"
 #include "system/programs.h"
+#include "tls/bundle.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -108,7 +109,20 @@ static struct recipe choose_recipe(const struct arguments *arguments)
 {
     if (arguments->is_for_deerflow)
         return recipe_for_deerflow(arguments->ech ? arguments->ech : "deny");
-    return arguments->is_gateway ? recipe_for_gateway() : recipe_for_sidecar();
+    struct recipe recipe = arguments->is_gateway ? recipe_for_gateway() : recipe_for_sidecar();
+    struct bundle bundle = {0};
+    struct error error = {0};
+    char *pem = bundle_add_this_machine(&bundle, &error) ? bundle_to_pem(&bundle) : NULL;
+
+    if (pem)
+        recipe_add_authorities(&recipe, arena_string(pem));
+    else
+        message("warning: the image trusts no authority, which a pod's sidecar needs: %s",
+                error_cause(&error).text);
+    free(pem);
+    bundle_free(&bundle);
+    error_clear(&error);
+    return recipe;
 }
 
 static bool make(const struct arguments *arguments, struct error *error)

@@ -21,6 +21,7 @@ struct gateway_arguments {
     struct string_list names;
     struct string_list groups;
     const char *files[GATEWAY_FILE_COUNT];
+    bool takes_pods;
     union socket_address address;
 };
 

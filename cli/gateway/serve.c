@@ -25,6 +25,7 @@ struct parts {
     struct server_tls tls;
     struct webhook webhook;
     struct gateway_token proxy_token;
+    struct token_review_client kubernetes;
 };
 
 /* Leaves the address as it is bound. -1 with errno set. */
@@ -138,7 +139,9 @@ bool serve_gateway(struct gateway_arguments *arguments, struct error *error)
     sigprocmask(SIG_BLOCK, &signals, NULL);
     umask(077);
     process_raise_descriptor_limit();
+    options.kubernetes = arguments->takes_pods ? &parts.kubernetes : NULL;
     bool has_run = process_prepare() && chdir("/") == 0 &&
+                   (!options.kubernetes || token_review_open(options.kubernetes, error)) &&
                    read_files(arguments->files, &parts, &options, error) &&
                    open_and_run(arguments, options, error);
 

@@ -4,13 +4,13 @@
 #include "base/notice.h"
 #include "init/protocol.h"
 #include "launcher/host_programs.h"
-#include "launcher/trust/java_keystore.h"
 #include "launcher/trust/nss_database.h"
 #include "sandbox/environment.h"
 #include "sandbox/local/view.h"
 #include "system/file.h"
 #include "system/path.h"
 #include "tls/authority.h"
+#include "tls/java_keystore.h"
 
 #include <errno.h>
 #include <fcntl.h>

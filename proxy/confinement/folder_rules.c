@@ -122,8 +122,10 @@ enum folder_rules_result folder_rules_apply(const struct confinement_needs *need
         allow_reading(&rules, needs->policy_files.items[i]);
     for (size_t i = 0; needs->secrets && i < needs->secrets->count; i++)
         allow_reading(&rules, needs->secrets->items[i].file);
+    for (size_t i = 0; i < needs->folders.count; i++)
+        allow(&rules, needs->folders.items[i], READ);
     allow_real_folder(&rules, needs->audit_path, APPEND);
-    if (needs->gateway && needs->gateway->has_tls)
+    if (needs->gateway && needs->gateway->has_tls && !needs->gateway->authority_pem)
         allow_authorities(&rules);
     if (!rules.error && syscall(SYS_landlock_restrict_self, rules.fd, 0) != 0)
         rules.error = errno;

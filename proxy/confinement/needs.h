@@ -7,6 +7,7 @@
 
 struct confinement_needs {
     struct string_list policy_files;
+    struct string_list folders; /* in which it may read any file */
     const char *audit_path;
     const struct gateway_endpoint *gateway;
     const struct secrets *secrets; /* for their files */

@@ -8,6 +8,7 @@
 #define USUAL_PORT_WAIT_MS 1000
 #define OTHER_PORT_WAIT_MS 100
 #define TLS_HANDSHAKE 22
+#define SO_ORIGINAL_DST 80 /* its header clashes with libc's */
 
 static struct transparent *transparent_of(const struct stream *stream)
 {
@@ -77,16 +78,35 @@ static void await_first_bytes(struct stream *stream)
         begin_admission(stream);
 }
 
+static struct sockaddr_in destination_of(const struct stream *stream)
+{
+    struct sockaddr_in wanted = {0};
+
+    if (transparent_of(stream)->is_redirected)
+        getsockopt(endpoint_fd(stream->client), SOL_IP, SO_ORIGINAL_DST, &wanted,
+                   &(socklen_t){sizeof wanted});
+    else
+        getsockname(endpoint_fd(stream->client), (struct sockaddr *)&wanted, &(socklen_t){sizeof wanted});
+    return wanted;
+}
+
+/* A pod's resolv.conf names the cluster's resolver, so there any address is ours. */
+static bool is_for_the_resolver(const struct transparent *transparent, struct sockaddr_in wanted)
+{
+    return ntohs(wanted.sin_port) == INSIDE_DNS_PORT &&
+           (transparent->is_redirected ||
+            wanted.sin_addr.s_addr ==
+                inside_address(transparent->names.table.plan->range, INSIDE_RESOLVER_OFFSET).s_addr);
+}
+
 static void find_target(struct stream *stream)
 {
     static const struct stream_step awaiting = {
         .state = STREAM_FINDING_TARGET, .on_ready = await_first_bytes, .on_timeout = begin_admission};
     struct name_server *names = &transparent_of(stream)->names;
-    struct sockaddr_in wanted = {0};
+    struct sockaddr_in wanted = destination_of(stream);
 
-    getsockname(endpoint_fd(stream->client), (struct sockaddr *)&wanted, &(socklen_t){sizeof wanted});
-    if (wanted.sin_addr.s_addr == inside_address(names->table.plan->range, INSIDE_RESOLVER_OFFSET).s_addr &&
-        ntohs(wanted.sin_port) == INSIDE_DNS_PORT) {
+    if (is_for_the_resolver(transparent_of(stream), wanted)) {
         name_server_adopt(names, stream);
         return;
     }

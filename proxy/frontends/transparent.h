@@ -12,6 +12,7 @@ struct transparent {
     struct frontend frontend;
     struct listener listener;
     struct name_server names;
+    bool is_redirected; /* as in a pod, where NAT brings it every connection */
 };
 
 /* Takes over the listener. `names` is started by the caller. The error is only the cause. */

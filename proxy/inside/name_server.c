@@ -35,6 +35,19 @@ static enum name_rank rank_of(const struct policy *policy, const struct hostname
     return rule ? RANK_COVERED : RANK_UNLISTED;
 }
 
+/* Were pypi.org.default.svc.cluster.local given an address, no client would go on to ask for pypi.org. */
+static bool is_a_search(const struct name_server *server, const struct hostname *name)
+{
+    for (size_t i = 0; i < server->search_domains.count; i++) {
+        struct slice domain = slice_of(server->search_domains.items[i]);
+
+        if (name->length > domain.length && name->text[name->length - domain.length - 1] == '.' &&
+            slice_same_nocase(slice_after(hostname_slice(name), name->length - domain.length), domain))
+            return rank_of(server->proxy->policy, name) < RANK_LISTED;
+    }
+    return false;
+}
+
 /* Writes nothing for bytes that deserve no answer. */
 static void answer_query(struct name_server *server, struct slice bytes, struct writer *answer)
 {
@@ -43,6 +56,8 @@ static void answer_query(struct name_server *server, struct slice bytes, struct 
 
     if (!dns_message_parse(bytes, &query))
         return;
+    if (is_a_search(server, &query.name))
+        query = (struct dns_query){query.id, query.flags, DNS_NO_SUCH_NAME, query.question};
     if (query.name.length > 0 && !policy_is_loopback_name(&query.name))
         address =
             name_table_address(&server->table, &query.name, rank_of(server->proxy->policy, &query.name));

@@ -1,6 +1,7 @@
 #include "proxy/process/health.h"
 
 #include <errno.h>
+#include <poll.h>
 #include <string.h>
 #include <unistd.h>
 
@@ -26,4 +27,20 @@ bool health_check(const union socket_address *metrics, struct error *error)
                   SLICE_ARGS(slice_tail(slice_trim(slice_of(answer)), '\n')));
     close(fd);
     return is_healthy;
+}
+
+bool health_await(const union socket_address *metrics, struct error *error)
+{
+    enum {
+        TRIES = 1000,
+        PAUSE_MS = 20
+    };
+
+    for (int try = 1; try < TRIES; try++) {
+        if (health_check(metrics, error))
+            return true;
+        error_clear(error);
+        poll(NULL, 0, PAUSE_MS);
+    }
+    return health_check(metrics, error);
 }

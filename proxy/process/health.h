@@ -5,3 +5,6 @@
 
 /* Asks /healthz there. */
 MUST_USE bool health_check(const union socket_address *metrics, struct error *error);
+
+/* For a sidecar that is starting. */
+MUST_USE bool health_await(const union socket_address *metrics, struct error *error);

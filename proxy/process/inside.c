@@ -4,6 +4,7 @@
 #include "net/socket_address.h"
 #include "net/unix_socket.h"
 #include "system/packet.h"
+#include "system/pod.h"
 
 #include <errno.h>
 #include <poll.h>
@@ -85,6 +86,38 @@ static bool exchange_plan_for_sockets(struct inside *inside, struct proxy *proxy
                             "synthetic_range has changed, start the whole sandbox again");
 }
 
+static int bind_on_loopback(int type, uint16_t port)
+{
+    struct sockaddr_in address = {AF_INET, htons(port), {htonl(INADDR_LOOPBACK)}};
+    int fd = socket(AF_INET, type | SOCK_CLOEXEC, 0);
+
+    if (type == SOCK_STREAM)
+        setsockopt(fd, SOL_SOCKET, SO_REUSEADDR, &(int){1}, sizeof(int));
+    return bind(fd, (struct sockaddr *)&address, sizeof address) == 0 &&
+                   (type == SOCK_DGRAM || listen(fd, SOMAXCONN) == 0)
+               ? fd
+               : -1;
+}
+
+/* The sidecar is in the sandbox's network itself, and the firewall sends all to these two ports. */
+static bool start_in_pod(struct inside *inside, struct proxy *proxy, const struct options *options,
+                         struct error *error)
+{
+    make_plan(proxy->policy, &inside->plan);
+    if (!proxy->policy->inside.is_transparent)
+        return true;
+    int listener = bind_on_loopback(SOCK_STREAM, POD_TRANSPARENT_PORT);
+    int resolver = listener < 0 ? -1 : bind_on_loopback(SOCK_DGRAM, POD_RESOLVER_PORT);
+
+    if (resolver < 0)
+        return error_add(error, "cannot listen on the ports %d and %d: %s", POD_TRANSPARENT_PORT,
+                         POD_RESOLVER_PORT, strerror(errno));
+    inside->transparent.is_redirected = true;
+    inside->transparent.names.search_domains = options->search_domains;
+    return take_item(inside, proxy, (struct inside_item){INSIDE_TRANSPARENT}, listener, error) &&
+           take_item(inside, proxy, (struct inside_item){INSIDE_RESOLVER}, resolver, error);
+}
+
 bool inside_start(struct inside *inside, struct proxy *proxy, const struct options *options, int *link,
                   struct error *error)
 {
@@ -92,6 +125,8 @@ bool inside_start(struct inside *inside, struct proxy *proxy, const struct optio
                 ? CHANNEL_SOCKETS_FD
                 : -1;
     inside->built = proxy->policy->inside;
+    if (options->is_in_pod)
+        return start_in_pod(inside, proxy, options, error);
     if (!options->has_inside)
         return true;
     if (*link < 0 && (*link = connect_to_init(INSIDE_LINK_PATH)) < 0)

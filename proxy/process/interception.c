@@ -5,6 +5,7 @@
 #include "program/message.h"
 #include "proxy/inspection/origins.h"
 #include "proxy/io/library_memory.h"
+#include "proxy/process/pod_trust.h"
 #include "system/process.h"
 
 #include <errno.h>
@@ -50,6 +51,8 @@ static bool write_certificate(const struct authority *authority, const char *pat
 static bool get_credentials(const struct options *options, struct authority *authority,
                             struct bundle *trusted, struct error *error)
 {
+    if (options->is_in_pod)
+        return pod_trust_prepare(options->identity.sandbox, authority, trusted, error);
     if (options->has_channel)
         return authority_from_json(authority, json_object_get(options->tls_setup, "authority"), error) &&
                (bundle_add_pem(trusted, json_text(options->tls_setup, "trusted")) ||
@@ -65,7 +68,8 @@ bool interception_prepare(struct proxy *proxy, const struct policy *policy, cons
     struct authority authority = {0};
     struct bundle trusted = {0};
 
-    bool is_needed = !proxy->tls && (policy_inspects(policy) || options->ca_output || options->tls_setup);
+    bool is_needed = !proxy->tls && (policy_inspects(policy) || options->ca_output || options->tls_setup ||
+                                     options->is_in_pod);
 
     /* A gateway's TLS starts OpenSSL too, and a reload could need this after that. */
     if (is_needed || (options->gateway && options->gateway->has_tls))
@@ -91,7 +95,7 @@ void interception_announce(const struct policy *policy, const struct options *op
 {
     if (options->ca_output)
         message("for the hosts whose TLS is opened, clients must trust %s", options->ca_output);
-    else if (policy_inspects(policy))
+    else if (policy_inspects(policy) && !options->is_in_pod)
         message("warning: the policy opens TLS, and no client can trust this sidecar: add --ca-output FILE");
     for (size_t i = 0; i < policy->secrets.count; i++) {
         if (!policy->secrets.items[i].has_fixed_placeholder)

@@ -5,6 +5,7 @@
 #include "net/tcp_listen.h"
 #include "program/key_flags.h"
 #include "program/message.h"
+#include "proxy/process/pod.h"
 
 #include <errno.h>
 #include <stdio.h>
@@ -35,6 +36,7 @@ static const char help_format[] =
     "--inside`\n"
     "  --gateway URL          ask a person about unlisted names, through this gateway\n"
     "  --token-file FILE      with the token that `postern token NAME` has made for this sandbox\n"
+    "  --pod                  in a Kubernetes pod: take the settings that `postern inject` has given it\n"
     "  --channel              for the launcher: take the policy and commands from standard input\n"
     "  --help, --version\n"
     "\n"
@@ -62,6 +64,8 @@ static bool parse_metrics(const char *text, struct options *options, struct erro
     struct address addresses[2];
 
     options->has_metrics = text != NULL;
+    if (text && options->is_in_pod) /* whose firewall closes this port to the other containers */
+        return tcp_listen_parse("--metrics", text, POD_METRICS_PORT, &options->metrics, error);
     if (!text || !tcp_listen_parse_fixed("--metrics", text, &options->metrics, error))
         return !text;
     if (socket_address_is_loopback(&options->metrics) ||
@@ -176,6 +180,7 @@ enum flags_result options_parse(int argc, char **argv, struct options *options)
         {"refuse-from", .value = &refuse_from},
         {"inside", .is_set = &options->has_inside},
         {"await-probe", .is_set = &options->awaits_probe},
+        {"pod", .is_set = &options->is_in_pod},
         {0},
     };
     char help[sizeof help_format + 64];
@@ -211,6 +216,8 @@ enum flags_result options_parse(int argc, char **argv, struct options *options)
     is_right = parse_dns(dns, options, &error) && is_right;
     is_right = check_sandbox_id(slice_of(id), &error) && is_right;
     is_right = parse_gateway(gateway, token_file, options, &error) && is_right;
+    if (options->is_in_pod && !options->checks_health)
+        is_right = pod_read_settings(options, &error) && is_right;
     message_error(&error);
     return is_right ? FLAGS_RUN : FLAGS_WRONG;
 }
@@ -223,10 +230,12 @@ bool options_fetch_base(struct options *options, struct error *error)
 
 bool options_load_policy(const struct options *options, struct policy *policy, struct error *error)
 {
-    if (policy_source_is_empty(&options->source))
+    struct policy_source source = options->is_in_pod ? pod_policy_source(options) : options->source;
+
+    if (policy_source_is_empty(&source))
         return error_add(error, "there is no policy: give --config FILE or --allow NAME, or see %s --help",
                          message_program());
-    if (!policy_source_load(&options->source, &(struct configuration){.policy = policy}, error))
+    if (!policy_source_load(&source, &(struct configuration){.policy = policy}, error))
         return false;
     if (policy->mode == POLICY_OPEN) {
         error_add(error, "mode: open means a network without a sidecar, so there is nothing to enforce: "
@@ -236,6 +245,7 @@ bool options_load_policy(const struct options *options, struct policy *policy, s
                          "alone has no way to the host's loopback");
     } else if (base_policy_apply_own(policy, NULL, error) &&
                base_policy_apply(options->base.name, options->base.text, policy, NULL, error) &&
+               (!options->is_in_pod || pod_choose_placeholders(&policy->secrets, error)) &&
                (!options->gateway || gateway_endpoint_shield(options->gateway, policy, error))) {
         policy_warnings_tell(policy);
         return true;

@@ -27,6 +27,11 @@ struct options {
     struct address *refused;
     size_t refused_count;
 
+    /* In a Kubernetes pod. */
+    bool is_in_pod;
+    const char *default_policy;
+    struct string_list search_domains;
+
     /* Under the launcher. All but the first come from the channel, as some of the above do. */
     bool has_channel;
     bool inherits_listener;

@@ -16,6 +16,8 @@
 #include "proxy/log/records.h"
 #include "proxy/process/inside.h"
 #include "proxy/process/interception.h"
+#include "proxy/process/pod.h"
+#include "system/file.h"
 #include "system/machine.h"
 #include "system/process.h"
 
@@ -29,6 +31,7 @@
 #define DRAIN_MS 2000     /* for open connections, after a signal */
 #define LAST_WRITE_MS 500 /* for a slow reader of the log, after that */
 #define STOP_TICK_MS 10
+#define POD_POLICY_CHECK_MS 1000
 
 enum phase {
     PHASE_SERVING,
@@ -48,6 +51,7 @@ struct sidecar {
     uint64_t phase_ends_at;
     uv_timer_t stop_tick;
     uv_timer_t secret_files;
+    uv_timer_t pod_policy;
     uv_signal_t signals[4];
 };
 
@@ -114,8 +118,9 @@ static bool load_and_apply(struct sidecar *sidecar, struct error *error)
 
     if (!options_load_policy(options, &fresh, error))
         return false;
-    const char *change =
-        options->has_inside ? inside_find_change(&sidecar->inside.built, &fresh.inside) : NULL;
+    const char *change = options->has_inside || options->is_in_pod
+                             ? inside_find_change(&sidecar->inside.built, &fresh.inside)
+                             : NULL;
 
     if (change)
         error_add(error, "%s needs a restart of the whole sandbox", change);
@@ -154,6 +159,21 @@ static void reload_policy_file(struct sidecar *sidecar)
     proxy->counts.failed_reloads++;
     records_event(&proxy->log, "reload_failed");
     message("the policy was not reloaded: the old one stays in force");
+}
+
+static void on_pod_policy_check(uv_timer_t *timer)
+{
+    struct sidecar *sidecar = CONTAINER_OF(timer, struct sidecar, pod_policy);
+
+    if (sidecar->phase == PHASE_SERVING && pod_policy_has_changed())
+        reload_policy_file(sidecar);
+}
+
+static void follow_pod(struct sidecar *sidecar, struct confinement_needs *needs)
+{
+    STRING_LIST_ADD(&needs->folders, POD_POLICY_FOLDER, POD_SECRETS_FOLDER, POD_TOKEN_FOLDER);
+    uv_timer_init(&sidecar->proxy.loop, &sidecar->pod_policy);
+    uv_timer_start(&sidecar->pod_policy, on_pod_policy_check, POD_POLICY_CHECK_MS, POD_POLICY_CHECK_MS);
 }
 
 static void on_signal(uv_signal_t *handle, int number)
@@ -265,7 +285,12 @@ static void announce(const struct sidecar *sidecar)
     if (sidecar->metrics.listener && !sidecar->options->metrics.ipv4.sin_port)
         message("the metrics are at http://%s/metrics",
                 socket_address_format(&sidecar->metrics.address).text);
-    if (socket_address_is_loopback(&sidecar->listener.address))
+    if (sidecar->options->is_in_pod)
+        message("the policy is %s",
+                file_is_regular(POD_POLICY_FILE)
+                    ? "the pod's ConfigMap"
+                    : "the default one, as the pod has no ConfigMap with the key " POD_POLICY_KEY);
+    else if (socket_address_is_loopback(&sidecar->listener.address))
         message("clients need: export http_proxy=http://%s https_proxy=http://%s", where.text, where.text);
     else
         message("this is not a loopback address: whoever can reach it can use the proxy");
@@ -285,6 +310,8 @@ static bool start(struct sidecar *sidecar, const struct options *options, struct
     };
 
     catch_signals(sidecar);
+    if (options->is_in_pod)
+        follow_pod(sidecar, &needs);
     list_init(&proxy->active.members);
     list_init(&proxy->lingering.members);
     list_init(&proxy->streams);

@@ -28,12 +28,14 @@ USES: dict[str, list[str]] = {
     "sandbox": ["channel", "git", "init", "program"],
     "docker": ["sandbox"],
     "launcher": ["docker", "tls"],
+    "kubernetes": ["approval", "init", "program"],
     "mcp": ["launcher"],
-    "cli": ["mcp", "proxy"],
+    "cli": ["kubernetes", "mcp", "proxy"],
 }
 
 # program/ prints. Only the code of a program may include it: a library returns its errors.
-PROGRAMS = ("program/", "cli/", "mcp/", "proxy/main.c", "proxy/process/", "docker/deerflow/", "sandbox/supervisor/")
+PROGRAMS = ("program/", "cli/", "mcp/", "proxy/main.c", "proxy/process/", "docker/deerflow/", "sandbox/supervisor/",
+            "kubernetes/cni/main.c")
 
 INCLUDE = re.compile(r'^#include "([^"]+)"', re.MULTILINE)
 

@@ -78,6 +78,8 @@ def engine_of(item):
 
 
 def lane_of(item):
+    if item.get_closest_marker("cluster"):
+        return "cluster"
     programs = item.callspec.params.get("programs") if hasattr(item, "callspec") else None
     return ENGINES.get(engine_of(item)) or (programs.parent.name if programs else "test")
 

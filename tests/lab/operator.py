@@ -17,7 +17,7 @@ from lab.sidecar import parse_log
 
 IMAGE = "lab/tools"
 ORDINARY_ID = 4242
-PROGRAMS = "postern", "postern-deerflow", "postern-init", "postern-proxy"
+PROGRAMS = "postern", "postern-cni", "postern-deerflow", "postern-init", "postern-proxy"
 SYSTEM_PATH = "/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin"
 
 

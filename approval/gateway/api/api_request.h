@@ -12,7 +12,8 @@ struct route;
 
 struct api_request;
 
-/* Work that a call waits for. When it is done, the call's handler runs again. */
+/* Work that a call waits for. When it is done, the call's handler runs again. One without `run` is under way
+ * on the loop already, and calls `on_done` itself. */
 struct api_job {
     struct job job;
     void (*release)(struct api_job *job);

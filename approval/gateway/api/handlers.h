@@ -8,6 +8,10 @@ api_handler reports_put;
 api_handler decisions_poll;
 api_handler summaries_put;
 api_handler base_policy_get;
+api_handler pods_enrol;
+
+/* For which a pod that has enrolled need not have called. One that is not connected has ended. */
+#define PODS_GRACE_MS 10000
 
 /* For people. */
 api_handler sandboxes_list;

@@ -32,6 +32,7 @@ static const struct route {
     {"PUT", "/v1/sidecar/requests", reports_put, SIDECAR},
     {"GET", "/v1/sidecar/decisions", decisions_poll, SIDECAR},
     {"PUT", "/v1/sidecar/summary", summaries_put, SIDECAR},
+    {"PUT", "/v1/sidecar/pod", pods_enrol, ANYONE},
     {"GET", "/v1/base-policy", base_policy_get, SIDECAR | MAY_SEE_OWN},
     {"GET", "/v1/gateway", listings_gateway, MAY_SEE_OWN},
     {"GET", "/v1/changes", listings_changes, MAY_SEE_OWN},
@@ -195,7 +196,8 @@ static void start_job(struct api_request *call)
 {
     call->job->call = call;
     call->job->job.on_done = on_job_done;
-    jobs_add(&call->gateway->jobs, &call->job->job);
+    if (call->job->job.run)
+        jobs_add(&call->gateway->jobs, &call->job->job);
 }
 
 static void serve(struct exchange *exchange)

@@ -1,6 +1,10 @@
 #include "approval/gateway/store/sandbox_table.h"
 #include "approval/gateway/store/traffic_table.h"
 
+/* A pod's owner is its namespace. No user's name has a colon. */
+#define POD_OWNER "'namespace:'"
+#define IS_POD "instr(owner, " POD_OWNER ") = 1"
+
 static json_t *with_instance(const char *instance)
 {
     return json_pack("{ss}", "instance", instance);
@@ -23,6 +27,22 @@ bool sandbox_table_enrol(struct database *database, const char *instance, const 
                            "    WHERE instance = :instance AND name = :name AND token_digest = :digest AND "
                            "owner = :owner",
                            values) == 1;
+}
+
+bool sandbox_table_enrol_pod(struct database *database, const char *instance, const char *name,
+                             const char *token_digest, const char *namespace)
+{
+    json_t *values = json_pack("{ss ss ss ss}", "instance", instance, "name", name, "digest", token_digest,
+                               "namespace", namespace);
+
+    database_run(database,
+                 "INSERT OR IGNORE INTO sandboxes (instance, name, is_local, seen_at, owner, enrolled_at)"
+                 "    VALUES (:instance, :name, 0, now(), " POD_OWNER " || :namespace, now())",
+                 json_incref(values));
+    return database_run(database,
+                        "UPDATE OR IGNORE sandboxes SET token_digest = :digest, seen_at = now()"
+                        "    WHERE instance = :instance AND owner = " POD_OWNER " || :namespace",
+                        values);
 }
 
 json_t *sandbox_table_get(struct database *database, const char *instance)
@@ -167,8 +187,9 @@ bool sandbox_table_disconnect_expired(struct database *database)
 json_t *sandbox_table_list_absent(struct database *database, json_int_t silent_ms)
 {
     return database_rows(database,
-                         "SELECT instance, seen_at < :silent AS is_silent FROM sandboxes"
-                         "    WHERE token_digest > '' AND (is_local OR seen_at < :silent)"
+                         "SELECT instance, seen_at < :silent AS is_silent, " IS_POD
+                         " AS is_pod FROM sandboxes"
+                         "    WHERE token_digest > '' AND (is_local OR " IS_POD " OR seen_at < :silent)"
                          "    AND instance NOT IN (SELECT instance FROM connected)",
                          json_pack("{sI}", "silent", database->now - silent_ms));
 }

@@ -7,6 +7,11 @@
 bool sandbox_table_enrol(struct database *database, const char *instance, const char *name,
                          const char *token_digest, bool is_local, const char *owner);
 
+/* A pod may enrol again with a new token, even after it has ended. False if the instance or the token is
+ * another's. */
+bool sandbox_table_enrol_pod(struct database *database, const char *instance, const char *name,
+                             const char *token_digest, const char *namespace);
+
 /* Its `instance`, `name`, `owner`, `machine`, `is_local`, `is_running` and `stopped_by`; or NULL. */
 json_t *sandbox_table_get(struct database *database, const char *instance);
 
@@ -44,7 +49,8 @@ void sandbox_table_connect_all(struct database *database, json_int_t ms);
 /* Returns whether any sandbox's time had run out. */
 bool sandbox_table_disconnect_expired(struct database *database);
 
-/* The disconnected ones that are local, or silent for `silent_ms`. Each has `instance` and `is_silent`. */
+/* The disconnected ones that are local, pods, or silent for `silent_ms`. Each has `instance`, `is_pod` and
+ * `is_silent`. */
 json_t *sandbox_table_list_absent(struct database *database, json_int_t silent_ms);
 
 /* None is left in the future, where it would pass for a call that has fetched a later revocation. */

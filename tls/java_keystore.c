@@ -1,4 +1,4 @@
-#include "launcher/trust/java_keystore.h"
+#include "tls/java_keystore.h"
 
 #include "base/arena.h"
 

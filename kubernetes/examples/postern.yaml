@@ -1,0 +1,2 @@
+network:
+  allow_domains: [pypi.org, files.pythonhosted.org]

@@ -1,0 +1,127 @@
+#include "proxy/process/pod.h"
+
+#include "net/dns_client.h"
+#include "proxy/process/options.h"
+#include "system/file.h"
+#include "system/inside_link.h"
+
+#include <errno.h>
+#include <stdio.h>
+#include <string.h>
+#include <sys/stat.h>
+
+#define KEPT_RESOLV_CONF POD_KEPT_FOLDER "/resolv.conf"
+
+static const char *variable(const char *name)
+{
+    const char *value = getenv(name);
+
+    return value ? value : "";
+}
+
+static bool read_identity(struct audit_identity *identity, struct error *error)
+{
+    struct writer instance = WRITER_OVER(identity->instance.text);
+
+    for (struct slice rest = slice_of(variable(POD_UID)); rest.length > 0;)
+        writer_slice(&instance, slice_cut(&rest, '-'));
+    snprintf(identity->sandbox, sizeof identity->sandbox, "%s.%s", variable(POD_NAMESPACE),
+             variable(POD_NAME));
+    return (instance.length == sizeof identity->instance.text - 1 && variable(POD_NAME)[0]) ||
+           error_add(error, "--pod needs the variables that `postern inject` sets, such as " POD_UID);
+}
+
+/*
+ * A pod's containers share /etc/hosts and /etc/resolv.conf, and a root among them can write both. So the
+ * first is not used, and the second only as it was before any of them ran.
+ */
+static bool pin_resolver(struct options *options, struct error *error)
+{
+    dns_client_ignore_hosts_file();
+    if (!file_is_regular(KEPT_RESOLV_CONF) &&
+        !file_write(KEPT_RESOLV_CONF, slice_of(file_read_text("/etc/resolv.conf")), 0600))
+        return error_add(error, "cannot write " KEPT_RESOLV_CONF ": %s", strerror(errno));
+    for (struct slice lines = slice_of(file_read_text(KEPT_RESOLV_CONF)); lines.length > 0;) {
+        struct slice words = slice_trim(slice_cut(&lines, '\n'));
+        struct slice keyword = slice_cut(&words, ' ');
+
+        if (slice_equals(keyword, "nameserver") && !options->has_dns)
+            options->has_dns = socket_address_parse(arena_copy(words), INSIDE_DNS_PORT, &options->dns);
+        while (slice_equals(keyword, "search") && words.length > 0) {
+            struct slice domain = slice_cut(&words, ' ');
+
+            if (domain.length > 1)
+                STRING_LIST_ADD(
+                    &options->search_domains,
+                    arena_copy(slice_first(domain, domain.length - (domain.data[domain.length - 1] == '.'))));
+        }
+    }
+    return options->has_dns || error_add(error, "the pod's /etc/resolv.conf names no resolver");
+}
+
+static bool read_gateway(struct options *options, struct error *error)
+{
+    if (!variable(POD_GATEWAY)[0] || options->gateway)
+        return true;
+    if (!(options->gateway = calloc(1, sizeof *options->gateway)))
+        return error_add(error, "out of memory");
+    options->gateway->authority_pem = getenv(POD_GATEWAY_AUTHORITY);
+    options->gateway->pod_token_path = POD_TOKEN_FOLDER "/" POD_TOKEN_KEY;
+    return gateway_endpoint_parse_url(options->gateway, variable(POD_GATEWAY), error);
+}
+
+bool pod_read_settings(struct options *options, struct error *error)
+{
+    if (variable(POD_BASE_POLICY)[0]) {
+        struct slice text = slice_of(variable(POD_BASE_POLICY));
+
+        options->base = (struct fetched_base){
+            .name = "of the cluster", .text = text, .digest = arena_string(sha256_of(text).text)};
+    }
+    options->default_policy = variable(POD_DEFAULT_POLICY)[0] ? variable(POD_DEFAULT_POLICY) : "network: {}";
+    for (struct slice rest = slice_of(variable(POD_NODE_ADDRESSES)); rest.length > 0;) {
+        if (!options_add_refused(options, arena_copy(slice_cut(&rest, ','))))
+            return error_add(error, POD_NODE_ADDRESSES " must hold IP addresses");
+    }
+    pod_policy_has_changed();
+    return read_identity(&options->identity, error) && pin_resolver(options, error) &&
+           read_gateway(options, error);
+}
+
+struct policy_source pod_policy_source(const struct options *options)
+{
+    static const char *files[] = {POD_POLICY_FILE, NULL};
+
+    if (file_is_regular(POD_POLICY_FILE))
+        return (struct policy_source){.files = {files, 1}};
+    return (struct policy_source){"the default policy", options->default_policy};
+}
+
+/* The kubelet writes a new folder, and then swaps a link. */
+bool pod_policy_has_changed(void)
+{
+    static struct stat before;
+    struct stat now = {0};
+
+    stat(POD_POLICY_FILE, &now);
+    bool has_changed =
+        now.st_ino != before.st_ino || memcmp(&now.st_ctim, &before.st_ctim, sizeof now.st_ctim) != 0;
+
+    before = now;
+    return has_changed;
+}
+
+bool pod_choose_placeholders(struct secrets *secrets, struct error *error)
+{
+    for (struct secret *secret = secrets->items; secret < secrets->items + secrets->count; secret++) {
+        char text[KIB];
+
+        snprintf(text, sizeof text, POD_PLACEHOLDER_FORMAT, secret->name);
+        const char *fault = secret->placeholder ? NULL : secret_set_placeholder(secret, slice_of(text));
+
+        if (fault)
+            return error_add(error, "the secret %s gets no placeholder: %s", secret->name, fault);
+        secret->has_fixed_placeholder = true;
+    }
+    return true;
+}

@@ -1,0 +1,87 @@
+"""Times pods with and without Postern on a real cluster. tests/bench/run starts this in the lab."""
+
+import contextlib
+import http.client
+import json
+import pathlib
+import re
+import ssl
+import statistics
+import subprocess
+import sys
+import time
+
+from lab import network
+from lab.cluster import Cluster, patiently, pod
+
+STARTS = 9
+PODS_AT_ONCE = 50
+CALLS = 2000
+SIDECAR = "/postern-proxy", "--pod"
+
+
+def seconds_until_ready(namespace, names):
+    """One watch, so that asking costs the node nothing."""
+    watch = subprocess.Popen(["kubectl", "-n", namespace.name, "get", "pods", "--watch", "--no-headers"],
+                             env=namespace.cluster.environment, stdout=subprocess.PIPE, text=True)
+    began, waiting = time.perf_counter(), set(names)
+    namespace.apply(*map(pod, names))
+    while waiting:
+        name, ready, *_ = watch.stdout.readline().split()
+        if len(set(ready.split("/"))) == 1:
+            waiting.discard(name)
+    watch.kill()
+    watch.wait()
+    return time.perf_counter() - began
+
+
+def clear(namespace):
+    namespace.kubectl("delete", "pods", "--all")
+
+
+def mebibytes(pid, field):
+    return int(re.search(rf"{field}:\s+(\d+)", pathlib.Path(f"/proc/{pid}/smaps_rollup").read_text())[1]) / 1024
+
+
+def webhook_milliseconds(cluster):
+    """Each on a new TLS connection, as the API server's are."""
+    [webhook, _] = cluster.system.get("pods", "-l", "app.kubernetes.io/component=webhook")["items"]
+    body = json.dumps({"request": {"uid": "1", "kind": {"kind": "Pod"}, "operation": "CREATE", "object": pod("a")}})
+    context = ssl._create_unverified_context()
+    samples = []
+    for _ in range(CALLS):
+        began = time.perf_counter()
+        with contextlib.closing(http.client.HTTPSConnection(webhook["status"]["podIP"], 8443, context=context)) as call:
+            call.request("POST", "/mutate", body.encode())
+            assert b'"allowed":true' in call.getresponse().read()
+        samples.append(1000 * (time.perf_counter() - began))
+    return statistics.median(samples), statistics.quantiles(samples, n=100)[98]
+
+
+def main():
+    if not network.is_sealed():
+        sys.exit("the benchmark needs the sealed lab")
+    with contextlib.closing(Cluster(pathlib.Path(sys.argv[1]))) as cluster:
+        cluster.install()
+        plain, agents = cluster.namespace("plain", injects=False), cluster.namespace("agents")
+        print("webhook: median {:.1f} ms, p99 {:.1f} ms".format(*webhook_milliseconds(cluster)), flush=True)
+        samples = [[seconds_until_ready(each, [f"one{n}"]) for each in (plain, agents)] for n in range(STARTS)]
+        print("one pod is ready: {:.1f} s without, {:.1f} s with".format(*map(statistics.median, zip(*samples))),
+              flush=True)
+        for namespace in plain, agents:
+            clear(namespace)
+        for namespace in plain, agents:
+            seconds = seconds_until_ready(namespace, [f"many{n}" for n in range(PODS_AT_ONCE)])
+            print(f"{PODS_AT_ONCE} at once in {namespace.name}: {seconds:.1f} s", flush=True)
+            clear(plain)
+        patiently(lambda: len(cluster.processes(*SIDECAR)) == PODS_AT_ONCE)
+        time.sleep(5)
+        for field in "Rss", "Pss", "Anonymous":
+            print(f"sidecar {field}: {statistics.median(mebibytes(pid, field) for pid in cluster.processes(*SIDECAR)):.1f} MiB")
+        added = len(json.dumps(agents.get("pod", "many0"), separators=",:"))
+        plain.start(pod("many0"))
+        print(f"a pod's JSON grows by {added - len(json.dumps(plain.get('pod', 'many0'), separators=',:'))} bytes")
+
+
+if __name__ == "__main__":
+    main()
