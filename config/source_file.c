@@ -4,10 +4,11 @@
 
 #include <errno.h>
 #include <stdio.h>
+#include <string.h>
+#include <unistd.h>
 
-char *source_file_read(const char *path, size_t *length)
+static char *read_and_close(FILE *file, size_t *length)
 {
-    FILE *file = fopen(path, "re");
     if (!file)
         return NULL;
 
@@ -22,4 +23,15 @@ char *source_file_read(const char *path, size_t *length)
     fclose(file);
     errno = error;
     return bytes;
+}
+
+char *source_file_read(const char *path, size_t *length)
+{
+    return read_and_close(fopen(path, "re"), length);
+}
+
+/* Not /dev/stdin, which cannot be opened if it is a socket, or another user's pipe. */
+char *source_file_read_argument(const char *path, size_t *length)
+{
+    return read_and_close(strcmp(path, "-") == 0 ? fdopen(dup(STDIN_FILENO), "r") : fopen(path, "re"), length);
 }

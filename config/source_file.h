@@ -8,3 +8,6 @@
  * Returns NULL with errno set.
  */
 char *source_file_read(const char *path, size_t *length);
+
+/* The same, where "-" is standard input. */
+char *source_file_read_argument(const char *path, size_t *length);

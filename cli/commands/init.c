@@ -198,7 +198,7 @@ static bool create(const char *path, const char *converted, struct presets prese
 static int convert(const char *source, const char *role, const char *path, struct error *error)
 {
     size_t length = 0;
-    char *bytes = source_file_read(strcmp(source, "-") == 0 ? "/dev/stdin" : source, &length);
+    char *bytes = source_file_read_argument(source, &length);
 
     if (!bytes) {
         error_add(error, "cannot read \"%s\": %s", source, strerror(errno));

@@ -35,7 +35,7 @@ static const char help[] =
 static bool read_file(const char *path, size_t most, struct slice *text, struct error *error)
 {
     size_t length = 0;
-    char *bytes = source_file_read(strcmp(path, "-") == 0 ? "/dev/stdin" : path, &length);
+    char *bytes = source_file_read_argument(path, &length);
 
     if (!bytes)
         return error_add(error, "cannot read %s: %s", path, strerror(errno));

@@ -28,8 +28,8 @@ def test_each_documented_operation_takes_its_own_kind_of_token_and_no_other(gate
               "enrolSandbox": {"name": "new", "token": "t" * 32}, "revoke": {"sandbox": "job", "host": "Asked.test"},
               "undo": {"of": "revocation"}, "addUser": {"token": "team-" + "u" * 32, "roles": ["viewer"]}}
     for method, path, operation in OPERATIONS:
-        if operation["operationId"] in ("fetchBasePolicy", "readMetrics", "checkHealth"):
-            continue  # they take either token, or give no JSON
+        if operation["operationId"] in ("fetchBasePolicy", "readMetrics", "checkHealth", "enrolPod"):
+            continue  # they take either token or a pod's, or give no JSON
         instance = gateway.enrol("other")[0] if path.endswith("/stop") else "b" * 32
         route = path.format(instance=instance, id=card["request_id"], name="dev")
         call = method, route, bodies.get(operation["operationId"])

@@ -14,7 +14,7 @@ from lab.operator import is_real_root
 TEMPLATE = {"spec": {"initContainers": [{"name": "first", "image": "i"}],
                      "containers": [{"name": "main", "image": "i"}]}}
 WORKLOADS = [
-    {"kind": "Pod", "metadata": {"name": "a", "namespace": "n"}, **TEMPLATE},
+    {"kind": "Pod", "metadata": {"name": "a", "namespace": "own"}, **TEMPLATE},
     {"kind": "Deployment", "metadata": {"name": "a"}, "spec": {"template": TEMPLATE}},
     {"kind": "CronJob", "metadata": {"generateName": "a-"}, "spec": {"jobTemplate": {"spec": {"template": TEMPLATE}}}},
     {"kind": "Sandbox", "metadata": {"name": "a"}, "spec": {"podTemplate": TEMPLATE}},
@@ -32,13 +32,13 @@ def test_each_kind_of_workload_is_injected_once_and_gets_its_policy(operator, in
     policy = operator.write("postern.yaml", "# $(kept)\nnetwork: {allow_domains: [pypi.org], proxy_image: 'own:1'}\n")
     once = inject(yaml.safe_dump_all(WORKLOADS), "--config", policy).stdout
     assert inject(once, "--config", policy).stdout == inject(once, "--proxy-image", "own:1").stdout == once
-    assert re.findall(r"- name: (postern-firewall|postern|first)\n", once) == ["postern-firewall", "postern",
+    assert re.findall(r"name: (postern-firewall|postern|first)\n", once) == ["postern-firewall", "postern",
                                                                                "first"] * 5
     documents = list(yaml.safe_load_all(once))
     assert [each["kind"] for each in documents[:-1:2]] == ["ConfigMap"] * 4
     assert documents[0]["data"] == {"postern.yaml": policy.read_text()}
     assert documents[0]["metadata"] == {"name": documents[1]["metadata"]["annotations"]["postern.org/policy"],
-                                        "namespace": "n"}
+                                        "namespace": "own"}
     assert len(set(re.findall(r"runAsUser: (\d{10})", once))) == 5
 
 
@@ -134,7 +134,8 @@ def test_proof_catches_each_rule_that_is_taken_away(in_pod, programs, change, ch
     """The rules that are left out here only let more through. No runtime's filter closes vsock here."""
     as_workload = "setpriv --reuid=65532 --regid=65532 --clear-groups --bounding-set=-all"
     report = in_pod(f"""postern-init pod '1234 tcp/80' >/dev/null
-        rules=$(nft list ruleset | sed '{change}'); nft flush ruleset; echo "$rules" | nft -f -
+        rules=$(nft list ruleset | sed -e 's/oif != /meta nfproto ipv6 &/' -e '{change}')  # nft leaves that out
+        nft flush ruleset; echo "$rules" | nft -f -
         {as_workload} /proc/self/fd/3 pod 3<{programs}/postern-init""")
     failed = re.findall(r"(?m)^failed ([^:]*):", report)
     assert [each for each in failed if each not in ("vsock", "firewall")] == checks and "capabilities" in report

@@ -68,6 +68,9 @@ def test_every_route_holds_the_role_to_its_own_sandboxes_or_to_none(gateway, rol
     gateway.add_user("another", "owner"), gateway.add_user("spare", "viewer")
     for method, path, operation in OPERATIONS:
         key = operation["operationId"]
+        if key == "enrolPod":  # only on Kubernetes, and with a pod's token
+            assert gateway.fetch(method, path, "{}", {"Authorization": f"Bearer {token}"}).status == 403
+            continue
         assert set(operation.get("x-roles", PERMITTED[key][0])) == PERMITTED[key][0]
         for owner, permitted in zip(("caller", "another"), PERMITTED[key]):
             name, calls = furnish(gateway, owner)

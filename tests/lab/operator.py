@@ -51,7 +51,8 @@ class Operator:
         """Replaces the programs as a package manager does: what is running keeps the old ones."""
         for name in PROGRAMS:
             (self.bin / name).unlink(missing_ok=True)
-            shutil.copy(programs / name, self.bin)
+            if (programs / name).exists():  # an earlier release has fewer
+                shutil.copy(programs / name, self.bin)
 
     def _disguise(self):
         if self.uid == 0:
