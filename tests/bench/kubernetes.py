@@ -17,6 +17,7 @@ from lab.cluster import Cluster, patiently, pod
 STARTS = 9
 PODS_AT_ONCE = 50
 CALLS = 2000
+REST_SECONDS = 50
 SIDECAR = "/postern-proxy", "--pod"
 
 
@@ -41,6 +42,27 @@ def clear(namespace):
 
 def mebibytes(pid, field):
     return int(re.search(rf"{field}:\s+(\d+)", pathlib.Path(f"/proc/{pid}/smaps_rollup").read_text())[1]) / 1024
+
+
+def cpu_milliseconds(pid):
+    return int(pathlib.Path(f"/proc/{pid}/schedstat").read_text().split()[0]) / 1e6
+
+
+def gateway_pid(cluster):
+    [container] = cluster.system.get("deployment/postern-gateway")["spec"]["template"]["spec"]["containers"]
+    return cluster.processes("/postern", *container["args"])[0]
+
+
+def print_costs_at_rest(cluster, gateway_alone):
+    sidecars, gateway = cluster.processes(*SIDECAR), gateway_pid(cluster)
+    before = [cpu_milliseconds(pid) for pid in (gateway, *sidecars)]
+    time.sleep(REST_SECONDS)
+    spent = [(cpu_milliseconds(pid) - earlier) / REST_SECONDS for pid, earlier in zip((gateway, *sidecars), before)]
+    for field in "Rss", "Pss", "Anonymous":
+        print(f"sidecar {field}: {statistics.median(mebibytes(pid, field) for pid in sidecars):.1f} MiB")
+    print(f"sidecar: {statistics.median(spent[1:]):.3f} millicores")
+    print(f"gateway: {gateway_alone:.1f} MiB alone; for each pod {spent[0] / len(sidecars):.3f} millicores and "
+          f"{1024 * (mebibytes(gateway, 'Rss') - gateway_alone) / len(sidecars):.0f} KiB")
 
 
 def webhook_milliseconds(cluster):
@@ -70,14 +92,14 @@ def main():
               flush=True)
         for namespace in plain, agents:
             clear(namespace)
+        gateway_alone = mebibytes(gateway_pid(cluster), "Rss")
         for namespace in plain, agents:
             seconds = seconds_until_ready(namespace, [f"many{n}" for n in range(PODS_AT_ONCE)])
             print(f"{PODS_AT_ONCE} at once in {namespace.name}: {seconds:.1f} s", flush=True)
             clear(plain)
         patiently(lambda: len(cluster.processes(*SIDECAR)) == PODS_AT_ONCE)
         time.sleep(5)
-        for field in "Rss", "Pss", "Anonymous":
-            print(f"sidecar {field}: {statistics.median(mebibytes(pid, field) for pid in cluster.processes(*SIDECAR)):.1f} MiB")
+        print_costs_at_rest(cluster, gateway_alone)
         added = len(json.dumps(agents.get("pod", "many0"), separators=",:"))
         plain.start(pod("many0"))
         print(f"a pod's JSON grows by {added - len(json.dumps(plain.get('pod', 'many0'), separators=',:'))} bytes")
