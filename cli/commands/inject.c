@@ -61,7 +61,7 @@ static bool fits_a_pod(const struct policy *policy, struct error *error)
 
 static const char *read_policy(const char *path, struct injection_settings *settings, struct error *error)
 {
-    struct slice text;
+    struct slice text = slice_of("");
     struct policy policy;
 
     if (!read_file(path, CONFIG_MAP_MAX, &text, error))
@@ -87,7 +87,7 @@ static const char *read_policy(const char *path, struct injection_settings *sett
 static int inject(const char *path, const struct injection_settings *settings, const char *policy,
                   struct error *error)
 {
-    struct slice text;
+    struct slice text = {0};
     json_t *documents =
         read_file(path, MANIFESTS_SIZE_MAX, &text, error)
             ? manifest_reader_parse(strcmp(path, "-") == 0 ? "standard input" : path, text, error)
