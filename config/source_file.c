@@ -33,5 +33,6 @@ char *source_file_read(const char *path, size_t *length)
 /* Not /dev/stdin, which cannot be opened if it is a socket, or another user's pipe. */
 char *source_file_read_argument(const char *path, size_t *length)
 {
-    return read_and_close(strcmp(path, "-") == 0 ? fdopen(dup(STDIN_FILENO), "r") : fopen(path, "re"), length);
+    return read_and_close(strcmp(path, "-") == 0 ? fdopen(dup(STDIN_FILENO), "r") : fopen(path, "re"),
+                          length);
 }

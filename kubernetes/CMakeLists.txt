@@ -1,5 +1,5 @@
 add_folder_library(kubernetes)
-target_link_libraries(kubernetes PUBLIC config gateway PRIVATE lib::crypto lib::yaml)
+target_link_libraries(kubernetes PUBLIC config gateway PRIVATE tls lib::crypto lib::yaml)
 
 # It runs on a node that may have other libraries, so it is static wherever it can be.
 add_executable(postern-cni cni/installer.c cni/main.c cni/plugin.c ../init/netlink.c ../init/nftables.c

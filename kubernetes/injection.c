@@ -135,6 +135,21 @@ static void warn_of_roots(const json_t *spec, struct string_list *warnings)
     }
 }
 
+static void warn_of_unknown_annotations(json_t *annotations, struct string_list *warnings)
+{
+    const char *key;
+    json_t *value;
+
+    json_object_foreach (annotations, key, value) {
+        if (slice_starts_with(slice_of(key), "postern.org/") && strcmp(key, POLICY_ANNOTATION) != 0 &&
+            strcmp(key, SECRETS_ANNOTATION) != 0 && strcmp(key, POD_FIREWALL_ANNOTATION) != 0)
+            STRING_LIST_ADD(warnings,
+                            arena_format("the annotation %.80s has no effect: there are " POLICY_ANNOTATION
+                                         " and " SECRETS_ANNOTATION,
+                                         key));
+    }
+}
+
 bool injection_apply(json_t *pod, const struct injection_settings *settings, json_int_t uid,
                      struct string_list *warnings, struct error *error)
 {
@@ -170,6 +185,7 @@ bool injection_apply(json_t *pod, const struct injection_settings *settings, jso
     else
         json_object_del(annotations, POD_FIREWALL_ANNOTATION);
     warn_of_roots(spec, warnings);
+    warn_of_unknown_annotations(annotations, warnings);
     return !error_is_set(error);
 }
 

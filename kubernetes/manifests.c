@@ -5,6 +5,8 @@
 
 #include <string.h>
 
+#define FIXED_UID 61234 /* which a pod in a user namespace has too */
+
 struct visit {
     const struct injection_settings *settings;
     const char *policy;
@@ -14,15 +16,38 @@ struct visit {
     struct error *error;
 };
 
+/* A random ID keeps an image from being built to run as the sidecar's user. Where no image chooses its user,
+ * a fixed one is as safe, and the same manifest then always gives the same output. */
+static json_int_t uid_for(const json_t *pod)
+{
+    static const char *const lists[] = {"initContainers", "containers"};
+    const json_t *spec = json_object_get(pod, "spec");
+    json_int_t earlier = injection_sidecar_uid(pod);
+    const json_t *container;
+
+    for (size_t i = 0; i < COUNT_OF(lists); i++) {
+        POD_JSON_EACH (container, json_object_get(spec, lists[i])) {
+            if (!pod_json_security(spec, container, "runAsUser"))
+                return earlier == FIXED_UID ? 0 : earlier;
+        }
+    }
+    return earlier ? earlier : FIXED_UID;
+}
+
 static void inject_pod(struct visit *visit, json_t *pod)
 {
     struct string_list warnings = {0};
     struct error causes = {0};
+    json_int_t uid = uid_for(pod);
 
     if (visit->policy)
         json_object_set_new(pod_json_object(pod_json_object(pod, "metadata"), "annotations"),
                             POLICY_ANNOTATION, json_string(visit->config_map));
-    if (injection_apply(pod, visit->settings, injection_sidecar_uid(pod), &warnings, &causes)) {
+    if (uid == 0)
+        STRING_LIST_ADD(&warnings,
+                        "the sidecar's user ID is random, so each run changes the pod. For the same output "
+                        "each time, give every container a runAsUser");
+    if (injection_apply(pod, visit->settings, uid, &warnings, &causes)) {
         for (size_t i = 0; i < warnings.count; i++)
             notice("%s: %s", visit->title, warnings.items[i]);
     }
@@ -87,9 +112,11 @@ size_t manifests_inject(json_t *documents, const struct injection_settings *sett
     for (size_t i = 0; i < json_array_size(documents); i++) {
         json_t *document = json_array_get(documents, i);
         const char *kind = json_text(document, "kind");
-        struct visit visit = {settings, policy,
-                              arena_format("%s %s", kind, pod_json_text(document, "metadata.name")),
-                              config_map_name(document), .error = error};
+        const char *name = pod_json_text(document, "metadata.name");
+        struct visit visit = {
+            settings, policy,
+            arena_format("%s %s", kind, name[0] ? name : pod_json_text(document, "metadata.generateName")),
+            config_map_name(document), .error = error};
 
         if (strstr(kind, "List") && json_is_array(json_object_get(document, "items")))
             count += manifests_inject(json_object_get(document, "items"), settings, policy, error);

@@ -3,11 +3,13 @@
 #include "approval/gateway/server.h"
 #include "config/base_policy.h"
 #include "kubernetes/admission.h"
+#include "kubernetes/pod_policy.h"
 #include "system/file.h"
+#include "tls/bundle.h"
 
-#define FILE_MAX \
-    (60 * KIB) /* as a variable, with each $ doubled, it must stay below the kernel's 128 KiB \
-                */
+/* As a variable, with each $ doubled, it must stay below the kernel's 128 KiB. */
+#define FILE_MAX (60 * KIB)
+
 #define RENEWAL_CHECK_MS 1000
 
 /* The cluster goes on sending to a pod for a moment after its SIGTERM. */
@@ -28,22 +30,52 @@ static bool read_file(const char *path, const char **text, struct error *error)
            error_add(error, "cannot read %s, or it has more than 60 KiB", path);
 }
 
-bool webhook_read_settings(const struct webhook_options *options, struct injection_settings *settings,
-                           struct error *error)
+static bool check_base_policy(const char *path, const char *text, struct error *error)
 {
     struct base_policy base;
 
-    *settings = options->settings;
-    if (!read_file(options->gateway_authority_path, &settings->gateway_authority, error) ||
-        !read_file(options->base_policy_path, &settings->base_policy, error) ||
-        !read_file(options->default_policy_path, &settings->default_policy, error) ||
-        !read_file(options->authorities_path, &settings->authorities, error))
-        return false;
-    if (!settings->base_policy)
-        return true;
-    if (!base_policy_parse(options->base_policy_path, slice_of(settings->base_policy), &base, error))
+    if (!base_policy_parse(path, slice_of(text), &base, error))
         return false;
     base_policy_free(&base);
+    return true;
+}
+
+static bool check_default_policy(const char *path, const char *text, struct error *error)
+{
+    struct policy policy;
+
+    if (!pod_policy_load(path, text, &policy, error))
+        return false;
+    keys_free_policy(&policy);
+    return true;
+}
+
+static bool check_authorities(const char *path, const char *text, struct error *error)
+{
+    struct bundle bundle = {0};
+    bool has_some = bundle_add_pem(&bundle, text) && bundle.count > 0;
+
+    bundle_free(&bundle);
+    return has_some || error_add(error, "%s must hold certificates in PEM", path);
+}
+
+bool webhook_read_settings(struct webhook_options *options, struct error *error)
+{
+    struct injection_settings *settings = &options->settings;
+    const struct {
+        const char *path;
+        const char **text;
+        bool (*check)(const char *path, const char *text, struct error *error);
+    } files[] = {{options->gateway_authority_path, &settings->gateway_authority, check_authorities},
+                 {options->base_policy_path, &settings->base_policy, check_base_policy},
+                 {options->default_policy_path, &settings->default_policy, check_default_policy},
+                 {options->authorities_path, &settings->authorities, check_authorities}};
+
+    for (size_t i = 0; i < COUNT_OF(files); i++) {
+        if (files[i].path && !(read_file(files[i].path, files[i].text, error) &&
+                               files[i].check(files[i].path, *files[i].text, error)))
+            return false;
+    }
     return true;
 }
 
@@ -66,9 +98,9 @@ static void on_body(struct exchange *exchange, struct slice body)
 {
     const struct webhook_server *webhook = CONTAINER_OF(exchange->server, struct webhook_server, server);
     struct arena_mark mark = arena_mark();
-    struct injection_settings settings;
+    struct injection_settings settings = webhook->options->settings;
     struct error error = {0};
-    json_t *answer = webhook_read_settings(webhook->options, &settings, &error)
+    json_t *answer = read_file(webhook->options->gateway_authority_path, &settings.gateway_authority, &error)
                          ? admission_answer(body, *(enum admission_step *)exchange->data, &settings)
                          : NULL;
     char *text = json_dumps(answer, JSON_COMPACT);

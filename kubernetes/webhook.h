@@ -4,8 +4,7 @@
 #include "approval/gateway/server_tls.h"
 #include "kubernetes/own_containers.h"
 
-/* The files are read for each pod, so a change to the chart's ConfigMap or Secret needs no restart. Each may
- * be NULL. */
+/* Each path may be NULL. */
 struct webhook_options {
     struct injection_settings settings;
     const char *gateway_authority_path;
@@ -16,9 +15,11 @@ struct webhook_options {
     int listener;
 };
 
-/* The settings, with what the files hold now. Fails if one cannot be read, or a policy has a mistake. */
-MUST_USE bool webhook_read_settings(const struct webhook_options *options,
-                                    struct injection_settings *settings, struct error *error);
+/*
+ * Reads the files into the settings, and fails if one has a mistake. Only the gateway's authority is read
+ * again later, so after an upgrade with a mistake the old replicas go on.
+ */
+MUST_USE bool webhook_read_settings(struct webhook_options *options, struct error *error);
 
 /* Until SIGTERM or SIGINT. */
 void webhook_serve(const struct webhook_options *options);

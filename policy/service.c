@@ -167,3 +167,18 @@ const struct service *service_find(const struct services *services, const struct
 {
     return services->count ? find(services, &(struct service){target_host_text(target), target->port}) : NULL;
 }
+
+const struct service *service_search(const struct services *services, const struct target *target,
+                                     struct string_list domains)
+{
+    const struct service *found = NULL;
+
+    for (size_t i = 0; !found && target->host.length > 0 && services->count > 0 && i < domains.count; i++) {
+        struct service wanted = {.port = target->port};
+
+        if (snprintf(wanted.host.text, sizeof wanted.host.text, "%s.%s", target->host.text,
+                     domains.items[i]) <= HOSTNAME_MAX)
+            found = find(services, &wanted);
+    }
+    return found && !found->is_literal ? found : NULL;
+}

@@ -1,6 +1,7 @@
 /* The operator's exceptions: one host and port each, which may be private, and need not be 443 or 80. */
 #pragma once
 
+#include "base/string_list.h"
 #include "policy/problems.h"
 #include "policy/target.h"
 
@@ -56,3 +57,8 @@ struct service_text {
 struct service_text service_format(const struct service *service);
 
 const struct service *service_find(const struct services *services, const struct target *target);
+
+/* The first whose host is the target's with one of these domains after it, as a resolver's search finds it.
+ */
+const struct service *service_search(const struct services *services, const struct target *target,
+                                     struct string_list domains);

@@ -43,6 +43,7 @@ struct proxy {
     struct destinations destinations;
     struct name_table *names;           /* NULL without transparent connections */
     struct host_port_relay *host_ports; /* NULL without any */
+    struct string_list search_domains;  /* of a pod, whose clients try each before the name itself */
     struct meters meters;
     struct counts counts;
     bool awaits_probe;      /* which comes before any workload */

@@ -1,12 +1,11 @@
 #include "cli/commands.h"
-#include "config/policy_source.h"
 #include "config/source_file.h"
 #include "kubernetes/manifest_reader.h"
 #include "kubernetes/manifest_writer.h"
 #include "kubernetes/manifests.h"
+#include "kubernetes/pod_policy.h"
 #include "program/flags.h"
 #include "program/message.h"
-#include "system/pod.h"
 
 #include <errno.h>
 #include <string.h>
@@ -44,21 +43,6 @@ static bool read_file(const char *path, size_t most, struct slice *text, struct 
     return length <= most || error_add(error, "%s has more than %zu KiB", path, most / KIB);
 }
 
-static bool fits_a_pod(const struct policy *policy, struct error *error)
-{
-    if (policy->mode == POLICY_OPEN || policy->inside.host_ports.count > 0)
-        error_add(error, "a pod has neither mode: open nor host_ports: use allowlist, and services");
-    for (const struct secret *secret = policy->secrets.items;
-         secret < policy->secrets.items + policy->secrets.count; secret++) {
-        if (!secret->file || !slice_starts_with(slice_of(secret->file), POD_SECRETS_FOLDER "/"))
-            error_add(error,
-                      "in a pod, the secret %s needs \"file: " POD_SECRETS_FOLDER
-                      "/%s\", and the annotation " SECRETS_ANNOTATION ": %s=SECRET/KEY",
-                      secret->name, secret->name, secret->name);
-    }
-    return !error_is_set(error);
-}
-
 static const char *read_policy(const char *path, struct injection_settings *settings, struct error *error)
 {
     struct slice text = slice_of("");
@@ -73,15 +57,12 @@ static const char *read_policy(const char *path, struct injection_settings *sett
         error_add(error, "%s must be in UTF-8, which is all that a ConfigMap holds", path);
         return NULL;
     }
-    if (!policy_source_load(&(struct policy_source){path, text.data},
-                            &(struct configuration){.policy = &policy}, error))
+    if (!pod_policy_load(path, text.data, &policy, error))
         return NULL;
-    bool fits = fits_a_pod(&policy, error);
-
     if (!settings->image && policy.proxy_image[0])
         settings->image = arena_string(policy.proxy_image);
     keys_free_policy(&policy);
-    return fits ? slice_without_bom(text).data : NULL;
+    return slice_without_bom(text).data;
 }
 
 static int inject(const char *path, const struct injection_settings *settings, const char *policy,

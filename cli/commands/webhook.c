@@ -14,7 +14,7 @@ static const char help[] =
     "--tls-cert FILE --tls-key FILE --proxy-image IMAGE [OPTIONS]\n"
     "\n"
     "Runs the admission webhook that does for each new pod what `postern inject` does. Postern's chart\n"
-    "starts it. The files are read again for each pod.\n"
+    "starts it. It reads the policies once, and does not start if one has a mistake.\n"
     "\n"
     "  --listen ADDR             default: 127.0.0.1:8443\n"
     "  --tls-cert FILE           serve TLS with this chain, in PEM. A renewed one is taken up.\n"
@@ -36,8 +36,7 @@ static const char help[] =
 
 static bool serve(struct webhook_options *options, const union socket_address *address, struct error *error)
 {
-    if (!process_prepare() || !webhook_read_settings(options, &(struct injection_settings){0}, error) ||
-        !server_tls_load(options->tls, error))
+    if (!process_prepare() || !webhook_read_settings(options, error) || !server_tls_load(options->tls, error))
         return false;
     options->listener = tcp_listen_bind(address);
     if (options->listener < 0)

@@ -3,6 +3,7 @@
 # From `postern image --archive` and `postern image --gateway --archive`.
 sidecarImage: postern-sidecar:latest
 gatewayImage: postern-gateway:latest
+imagePullSecrets: [] # for the chart's own pods
 
 clusterDomain: cluster.local
 

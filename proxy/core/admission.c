@@ -52,12 +52,26 @@ void admission_allow(struct stream *stream)
     audit_log_wait(log, &stream->wait.audit);
 }
 
+/* In a pod, a client may call db.shop.svc.cluster.local just db.shop. */
+static bool is_short_name(const struct stream *stream, struct slice claimed, struct target *named)
+{
+    const struct proxy *proxy = stream->proxy;
+
+    return stream->verdict.service && !target_parse(claimed, stream->target.port, named).reason &&
+           service_search(&proxy->policy->services, named, proxy->search_domains) == stream->verdict.service;
+}
+
 static void check_hello(struct stream *stream)
 {
+    struct slice bytes = pool_bytes(&stream->up.inbox);
+    enum policy_ech ech = stream->proxy->policy->ech;
     struct client_hello hello;
-    struct refusal refusal = client_hello_check(&stream->hello_scan, pool_bytes(&stream->up.inbox),
-                                                &stream->target.host, stream->proxy->policy->ech, &hello);
+    struct target named;
+    struct refusal refusal =
+        client_hello_check(&stream->hello_scan, bytes, &stream->target.host, ech, &hello);
 
+    if (refusal.reason == REASON_SNI_MISMATCH && is_short_name(stream, hello.name, &named))
+        refusal = client_hello_check(&(struct client_hello_scan){0}, bytes, &named.host, ech, &hello);
     stream->target.has_ech = hello.has_ech;
     if (refusal.reason == REASON_SNI_MISMATCH)
         stream_end(stream, refusal, &(struct evidence){.sni = hello.name});
@@ -74,7 +88,11 @@ static struct refusal stage_request(struct stream *stream, const struct http_req
     const char *host = stream_host(stream);
     struct refusal refusal =
         http_request_check_host(request, host, stream->target.port, PORT_HTTP, &evidence->http_host);
+    struct target named;
 
+    if (refusal.reason == REASON_HOST_MISMATCH && is_short_name(stream, evidence->http_host, &named))
+        refusal = http_request_check_host(request, named.host.text, stream->target.port, PORT_HTTP,
+                                          &evidence->http_host);
     if (refusal.reason || stream->verdict.is_inspected)
         return refusal;
     return relay_stage_request(stream, request, host, stream->target.port);
@@ -334,12 +352,22 @@ bool admission_begin_host_port(struct stream *stream, uint16_t inside)
     return check_allowance(stream);
 }
 
-void admission_begin(struct stream *stream, const struct target *target, const struct http_request *request)
+static struct target with_full_name(const struct proxy *proxy, struct target target)
 {
-    struct evidence evidence = stream_set_target(stream, target);
+    const struct service *service = service_search(&proxy->policy->services, &target, proxy->search_domains);
+
+    if (service)
+        INVARIANT(hostname_parse(slice_of(service->host.text), &target.host) == HOSTNAME_VALID);
+    return target;
+}
+
+void admission_begin(struct stream *stream, const struct target *named, const struct http_request *request)
+{
+    struct target target = with_full_name(stream->proxy, *named);
+    struct evidence evidence = stream_set_target(stream, &target);
 
     stream->target.is_tunnel = request == NULL;
-    struct verdict verdict = decide(stream->proxy, target, stream->target.is_tunnel);
+    struct verdict verdict = decide(stream->proxy, &target, stream->target.is_tunnel);
     note_verdict(stream, verdict);
     if (verdict.reason && !needs_person(stream, verdict)) {
         stream_end(stream, refusal_of(verdict.reason, NULL), &evidence);

@@ -11,7 +11,7 @@
  * A front end calls this with the target that it has found. `request` is the plain HTTP request at the front
  * of the inbox, or NULL for a tunnel.
  */
-void admission_begin(struct stream *stream, const struct target *target, const struct http_request *request);
+void admission_begin(struct stream *stream, const struct target *named, const struct http_request *request);
 
 /* The same for a host port, up to the dial, which is the caller's. False if it has ended the stream. */
 MUST_USE bool admission_begin_host_port(struct stream *stream, uint16_t inside);

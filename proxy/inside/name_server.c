@@ -38,8 +38,8 @@ static enum name_rank rank_of(const struct policy *policy, const struct hostname
 /* Were pypi.org.default.svc.cluster.local given an address, no client would go on to ask for pypi.org. */
 static bool is_a_search(const struct name_server *server, const struct hostname *name)
 {
-    for (size_t i = 0; i < server->search_domains.count; i++) {
-        struct slice domain = slice_of(server->search_domains.items[i]);
+    for (size_t i = 0; i < server->proxy->search_domains.count; i++) {
+        struct slice domain = slice_of(server->proxy->search_domains.items[i]);
 
         if (name->length > domain.length && name->text[name->length - domain.length - 1] == '.' &&
             slice_same_nocase(slice_after(hostname_slice(name), name->length - domain.length), domain))

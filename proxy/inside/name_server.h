@@ -1,6 +1,5 @@
 #pragma once
 
-#include "base/string_list.h"
 #include "proxy/core/stream.h"
 #include "proxy/inside/name_table.h"
 
@@ -11,7 +10,6 @@ struct name_server {
     struct name_table table;
     struct transport *udp;
     struct frontend over_tcp;
-    struct string_list search_domains; /* of a pod, whose clients try each before the name itself */
 };
 
 /* Takes over the UDP socket. False with errno set. */

@@ -103,6 +103,7 @@ static int bind_on_loopback(int type, uint16_t port)
 static bool start_in_pod(struct inside *inside, struct proxy *proxy, const struct options *options,
                          struct error *error)
 {
+    proxy->search_domains = options->search_domains;
     make_plan(proxy->policy, &inside->plan);
     if (!proxy->policy->inside.is_transparent)
         return true;
@@ -113,7 +114,6 @@ static bool start_in_pod(struct inside *inside, struct proxy *proxy, const struc
         return error_add(error, "cannot listen on the ports %d and %d: %s", POD_TRANSPARENT_PORT,
                          POD_RESOLVER_PORT, strerror(errno));
     inside->transparent.is_redirected = true;
-    inside->transparent.names.search_domains = options->search_domains;
     return take_item(inside, proxy, (struct inside_item){INSIDE_TRANSPARENT}, listener, error) &&
            take_item(inside, proxy, (struct inside_item){INSIDE_RESOLVER}, resolver, error);
 }

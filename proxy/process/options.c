@@ -157,6 +157,20 @@ static const char *or_variable(const char *given, const char *name)
     return given || (value && value[0]) ? value : NULL;
 }
 
+static bool read_pod_settings(struct options *options, struct error *error)
+{
+    for (struct slice rest = pod_node_addresses(); rest.length > 0;) {
+        if (!options_add_refused(options, arena_copy(slice_cut(&rest, ','))))
+            return error_add(error, POD_NODE_ADDRESSES " must hold IP addresses");
+    }
+    pod_policy_has_changed(); /* from here on */
+    options->base = pod_base_policy();
+    options->has_dns = true;
+    return pod_read_identity(&options->identity, error) &&
+           pod_pin_resolver(&options->dns, &options->search_domains, error) &&
+           (options->gateway || pod_read_gateway(&options->gateway, error));
+}
+
 enum flags_result options_parse(int argc, char **argv, struct options *options)
 {
     const char *listen = NULL;
@@ -217,7 +231,7 @@ enum flags_result options_parse(int argc, char **argv, struct options *options)
     is_right = check_sandbox_id(slice_of(id), &error) && is_right;
     is_right = parse_gateway(gateway, token_file, options, &error) && is_right;
     if (options->is_in_pod && !options->checks_health)
-        is_right = pod_read_settings(options, &error) && is_right;
+        is_right = read_pod_settings(options, &error) && is_right;
     message_error(&error);
     return is_right ? FLAGS_RUN : FLAGS_WRONG;
 }
@@ -230,7 +244,7 @@ bool options_fetch_base(struct options *options, struct error *error)
 
 bool options_load_policy(const struct options *options, struct policy *policy, struct error *error)
 {
-    struct policy_source source = options->is_in_pod ? pod_policy_source(options) : options->source;
+    struct policy_source source = options->is_in_pod ? pod_policy_source() : options->source;
 
     if (policy_source_is_empty(&source))
         return error_add(error, "there is no policy: give --config FILE or --allow NAME, or see %s --help",

@@ -29,7 +29,6 @@ struct options {
 
     /* In a Kubernetes pod. */
     bool is_in_pod;
-    const char *default_policy;
     struct string_list search_domains;
 
     /* Under the launcher. All but the first come from the channel, as some of the above do. */

@@ -1,7 +1,6 @@
 #include "proxy/process/pod.h"
 
 #include "net/dns_client.h"
-#include "proxy/process/options.h"
 #include "system/file.h"
 #include "system/inside_link.h"
 
@@ -19,7 +18,7 @@ static const char *variable(const char *name)
     return value ? value : "";
 }
 
-static bool read_identity(struct audit_identity *identity, struct error *error)
+bool pod_read_identity(struct audit_identity *identity, struct error *error)
 {
     struct writer instance = WRITER_OVER(identity->instance.text);
 
@@ -35,8 +34,10 @@ static bool read_identity(struct audit_identity *identity, struct error *error)
  * A pod's containers share /etc/hosts and /etc/resolv.conf, and a root among them can write both. So the
  * first is not used, and the second only as it was before any of them ran.
  */
-static bool pin_resolver(struct options *options, struct error *error)
+bool pod_pin_resolver(union socket_address *dns, struct string_list *search_domains, struct error *error)
 {
+    bool has_dns = false;
+
     dns_client_ignore_hosts_file();
     if (!file_is_regular(KEPT_RESOLV_CONF) &&
         !file_write(KEPT_RESOLV_CONF, slice_of(file_read_text("/etc/resolv.conf")), 0600))
@@ -45,56 +46,54 @@ static bool pin_resolver(struct options *options, struct error *error)
         struct slice words = slice_trim(slice_cut(&lines, '\n'));
         struct slice keyword = slice_cut(&words, ' ');
 
-        if (slice_equals(keyword, "nameserver") && !options->has_dns)
-            options->has_dns = socket_address_parse(arena_copy(words), INSIDE_DNS_PORT, &options->dns);
+        if (slice_equals(keyword, "nameserver") && !has_dns)
+            has_dns = socket_address_parse(arena_copy(words), INSIDE_DNS_PORT, dns);
         while (slice_equals(keyword, "search") && words.length > 0) {
             struct slice domain = slice_cut(&words, ' ');
 
             if (domain.length > 1)
                 STRING_LIST_ADD(
-                    &options->search_domains,
+                    search_domains,
                     arena_copy(slice_first(domain, domain.length - (domain.data[domain.length - 1] == '.'))));
         }
     }
-    return options->has_dns || error_add(error, "the pod's /etc/resolv.conf names no resolver");
+    return has_dns || error_add(error, "the pod's /etc/resolv.conf names no resolver");
 }
 
-static bool read_gateway(struct options *options, struct error *error)
+bool pod_read_gateway(struct gateway_endpoint **gateway, struct error *error)
 {
-    if (!variable(POD_GATEWAY)[0] || options->gateway)
+    if (!variable(POD_GATEWAY)[0])
         return true;
-    if (!(options->gateway = calloc(1, sizeof *options->gateway)))
+    if (!(*gateway = calloc(1, sizeof **gateway)))
         return error_add(error, "out of memory");
-    options->gateway->authority_pem = getenv(POD_GATEWAY_AUTHORITY);
-    options->gateway->pod_token_path = POD_TOKEN_FOLDER "/" POD_TOKEN_KEY;
-    return gateway_endpoint_parse_url(options->gateway, variable(POD_GATEWAY), error);
+    (*gateway)->authority_pem = getenv(POD_GATEWAY_AUTHORITY);
+    (*gateway)->pod_token_path = POD_TOKEN_FOLDER "/" POD_TOKEN_KEY;
+    return gateway_endpoint_parse_url(*gateway, variable(POD_GATEWAY), error);
 }
 
-bool pod_read_settings(struct options *options, struct error *error)
+struct fetched_base pod_base_policy(void)
 {
-    if (variable(POD_BASE_POLICY)[0]) {
-        struct slice text = slice_of(variable(POD_BASE_POLICY));
+    struct slice text = slice_of(variable(POD_BASE_POLICY));
 
-        options->base = (struct fetched_base){
-            .name = "of the cluster", .text = text, .digest = arena_string(sha256_of(text).text)};
-    }
-    options->default_policy = variable(POD_DEFAULT_POLICY)[0] ? variable(POD_DEFAULT_POLICY) : "network: {}";
-    for (struct slice rest = slice_of(variable(POD_NODE_ADDRESSES)); rest.length > 0;) {
-        if (!options_add_refused(options, arena_copy(slice_cut(&rest, ','))))
-            return error_add(error, POD_NODE_ADDRESSES " must hold IP addresses");
-    }
-    pod_policy_has_changed();
-    return read_identity(&options->identity, error) && pin_resolver(options, error) &&
-           read_gateway(options, error);
+    if (text.length == 0)
+        return (struct fetched_base){0};
+    return (struct fetched_base){
+        .name = "of the cluster", .text = text, .digest = arena_string(sha256_of(text).text)};
 }
 
-struct policy_source pod_policy_source(const struct options *options)
+struct slice pod_node_addresses(void)
+{
+    return slice_of(variable(POD_NODE_ADDRESSES));
+}
+
+struct policy_source pod_policy_source(void)
 {
     static const char *files[] = {POD_POLICY_FILE, NULL};
+    const char *fallback = variable(POD_DEFAULT_POLICY);
 
     if (file_is_regular(POD_POLICY_FILE))
         return (struct policy_source){.files = {files, 1}};
-    return (struct policy_source){"the default policy", options->default_policy};
+    return (struct policy_source){"the default policy", fallback[0] ? fallback : "network: {}"};
 }
 
 /* The kubelet writes a new folder, and then swaps a link. */

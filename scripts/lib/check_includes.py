@@ -28,7 +28,7 @@ USES: dict[str, list[str]] = {
     "sandbox": ["channel", "git", "init", "program"],
     "docker": ["sandbox"],
     "launcher": ["docker", "tls"],
-    "kubernetes": ["approval", "init", "program"],
+    "kubernetes": ["tls", "approval", "init", "program"],
     "mcp": ["launcher"],
     "cli": ["kubernetes", "mcp", "proxy"],
 }

@@ -32,14 +32,37 @@ def test_each_kind_of_workload_is_injected_once_and_gets_its_policy(operator, in
     policy = operator.write("postern.yaml", "# $(kept)\nnetwork: {allow_domains: [pypi.org], proxy_image: 'own:1'}\n")
     once = inject(yaml.safe_dump_all(WORKLOADS), "--config", policy).stdout
     assert inject(once, "--config", policy).stdout == inject(once, "--proxy-image", "own:1").stdout == once
-    assert re.findall(r"name: (postern-firewall|postern|first)\n", once) == ["postern-firewall", "postern",
-                                                                               "first"] * 5
+    names = ["postern-firewall", "postern", "first"]
+    assert re.findall(rf"name: ({'|'.join(names)})\n", once) == names * 5
     documents = list(yaml.safe_load_all(once))
     assert [each["kind"] for each in documents[:-1:2]] == ["ConfigMap"] * 4
     assert documents[0]["data"] == {"postern.yaml": policy.read_text()}
     assert documents[0]["metadata"] == {"name": documents[1]["metadata"]["annotations"]["postern.org/policy"],
                                         "namespace": "own"}
     assert len(set(re.findall(r"runAsUser: (\d{10})", once))) == 5
+
+
+def test_output_is_the_same_each_time_only_if_no_image_chooses_its_user(inject):
+    manifest = pod("a", securityContext={"runAsUser": 1000})
+    first = inject(manifest)
+    assert first.stdout == inject(manifest).stdout and first.stderr == "" and "runAsUser: 61234" in first.stdout
+    edited = inject(first.stdout.replace("runAsUser: 1000", "runAsGroup: 1000"))
+    assert "61234" not in edited.stdout.split() and "give every container a runAsUser" in edited.stderr
+    assert "sidecar" in inject(pod("a", securityContext={"runAsUser": 61234}), status=1).stderr
+
+
+def test_misspelt_annotation_gets_a_warning(inject):
+    assert "postern.org/polcy has no effect" in inject(pod("a", annotations={"postern.org/polcy": "p"})).stderr
+
+
+@pytest.mark.parametrize("flag, text, words", [
+    ("--default-policy", "network: {allow_domain: [a.test]}", "allow_domain"),
+    ("--default-policy", "network: {mode: open}", "use allowlist"),
+    ("--base-policy", "{version: 1, deny_addresses: [10.0.0.0/99]}", "10.0.0.0/99"),
+    ("--authorities", "junk", "certificates in PEM")], ids=["key", "open", "base", "authorities"])
+def test_webhook_does_not_start_with_a_mistake_that_would_stop_pods(operator, flag, text, words):
+    assert words in operator("webhook", "--tls-cert=none", "--tls-key=none", "--proxy-image=i", flag,
+                             operator.write("settings", text), status=1).stderr
 
 
 def test_other_documents_keep_their_values_and_types(inject):

@@ -137,9 +137,12 @@ def test_ports_probes_services_init_containers_and_port_forward_work(cluster, ag
     database["metadata"]["labels"] = {"app": "db"}
     plain.start(database)
     plain.apply({"apiVersion": "v1", "kind": "Service", "metadata": {"name": "db"},
-                 "spec": {"selector": {"app": "db"}, "ports": [{"port": 8080}]}})
+                 "spec": {"selector": {"app": "db"}, "ports": [
+                     {"name": f"p{port}", "port": port, "targetPort": 8080} for port in (80, 443, 8080)]}})
     agents.set_policy({"allow_domains": ["allowed.test"], "services": [
-        {"host": "db.plain.svc.cluster.local", "port": 8080, "protocol": "tcp", "addresses": [node.SERVICE_RANGE]}]})
+        {"host": "db.plain.svc.cluster.local", "port": 8080, "protocol": "tcp", "addresses": [node.SERVICE_RANGE]},
+        {"host": "db.plain.svc.cluster.local", "port": 80, "addresses": [node.SERVICE_RANGE]},
+        {"host": "db.plain.svc.cluster.local", "port": 443, "addresses": [node.SERVICE_RANGE]}]})
     early = {"name": "early", "image": TOOLS_IMAGE,
              "command": ["sh", "-c", f"{FETCH.format('https', 'allowed')}; {FETCH.format('http', 'other')}"]}
     running = agents.start(pod("box", serve, spec={"initContainers": [early]}, ports=[{"containerPort": 8080}],
@@ -153,6 +156,14 @@ def test_ports_probes_services_init_containers_and_port_forward_work(cluster, ag
     assert (from_neighbour(8080), from_neighbour(9090)) == ("served\n", "")
     assert "postern_allowed_total 1" in from_neighbour(3129, "metrics")
     patiently(lambda: agents.inside("box", f"{NO_VARIABLES} curl -s -m 5 db.plain:8080 || true") == "served\n")
+    for prefix in "", NO_VARIABLES:
+        assert agents.inside("box", f"{prefix} curl -sS http://db.plain") == "served\n"
+        assert "host_mismatch" in agents.inside("box", f"{prefix} curl -sS -H 'Host: db.other' http://db.plain")
+        agents.inside("box",
+                      f"{prefix} curl -sm 1 https://db.plain; curl -sm 1 --connect-to ::db.plain https://db.x; :")
+    records = json.loads(cluster.run("postern", "audit", "--all", "--json", input=agents.sidecar_log("box")).stdout)
+    assert [each.get("reason") for each in records if each["event"] == "egress" and each["port"] == 443 and
+            each["host"] == "db.plain.svc.cluster.local"] == [None, "sni_mismatch"] * 2
 
     forwarding = subprocess.Popen(["kubectl", "-n", agents.name, "port-forward", "box", "9099:9090"],
                                   env=cluster.environment, stdout=subprocess.PIPE)

@@ -1,4 +1,4 @@
-"""All of a one-node Kubernetes cluster. It runs under confine-cluster, in the folder that it is given, until its input ends."""
+"""A one-node Kubernetes cluster. It runs under confine-cluster, in the given folder, until its input ends."""
 
 import json
 import os

@@ -79,7 +79,8 @@ webhooks:
       {{- end }}
     namespaceSelector:
       matchExpressions:
-        - {key: postern.org/inject, operator: In, values: [enabled]}
+        - {key: postern.org/inject, operator: Exists} # so that "true" or a typo does not leave pods open
+        - {key: postern.org/inject, operator: NotIn, values: [disabled]}
         - {key: kubernetes.io/metadata.name, operator: NotIn, values: [{{ $root.Release.Namespace | quote }}]}
     rules:
       - {apiGroups: [""], apiVersions: [v1], operations: [CREATE], resources: [pods]}

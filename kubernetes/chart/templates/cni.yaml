@@ -13,6 +13,7 @@ spec:
       labels: {{- include "postern.selector" $cni | nindent 8 }}
     spec:
       automountServiceAccountToken: false
+      imagePullSecrets: {{ toJson .Values.imagePullSecrets }}
       enableServiceLinks: false
       hostNetwork: true # it must start even where the plugin is broken
       priorityClassName: system-node-critical

@@ -48,6 +48,7 @@ spec:
       labels: {{- include "postern.selector" $gateway | nindent 8 }}
     spec:
       serviceAccountName: {{ .Release.Name }}-gateway
+      imagePullSecrets: {{ toJson .Values.imagePullSecrets }}
       enableServiceLinks: false # for this Service they would be named like Postern's own variables
       securityContext: {runAsNonRoot: true, runAsUser: 65532, runAsGroup: 65532, fsGroup: 65532,
                         fsGroupChangePolicy: OnRootMismatch}

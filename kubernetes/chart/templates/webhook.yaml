@@ -28,6 +28,7 @@ spec:
         postern.org/settings: {{ include (print .Template.BasePath "/settings.yaml") . | sha256sum }}
     spec:
       automountServiceAccountToken: false
+      imagePullSecrets: {{ toJson .Values.imagePullSecrets }}
       enableServiceLinks: false
       securityContext: {runAsNonRoot: true, runAsUser: 65532, runAsGroup: 65532}
       topologySpreadConstraints:
