@@ -28,7 +28,7 @@ USES: dict[str, list[str]] = {
     "sandbox": ["channel", "git", "init", "program"],
     "docker": ["sandbox"],
     "launcher": ["docker", "tls"],
-    "kubernetes": ["tls", "approval", "init", "program"],
+    "kubernetes": ["approval", "init", "program", "tls"],
     "mcp": ["launcher"],
     "cli": ["kubernetes", "mcp", "proxy"],
 }
