@@ -136,6 +136,7 @@ static void on_signal(uv_signal_t *signal, int number)
 {
     struct webhook_server *webhook = signal->data;
 
+    webhook->server.keeps_connections = false;
     uv_timer_start(&webhook->end, on_end,
                    number == SIGTERM && !uv_is_active((uv_handle_t *)&webhook->end) ? LAST_CALLS_MS : 0, 0);
 }
@@ -164,6 +165,7 @@ void webhook_serve(const struct webhook_options *options)
     uv_timer_start(&webhook.renewal, on_renewal_check, RENEWAL_CHECK_MS, RENEWAL_CHECK_MS);
     server_start(&webhook.server, &webhook.loop, &hooks, options->listener, -1);
     webhook.server.tls = options->tls;
+    webhook.server.keeps_connections = true;
     uv_run(&webhook.loop, UV_RUN_DEFAULT);
 
     server_stop(&webhook.server);

@@ -4,11 +4,13 @@
 
 #define TIMEOUT_MS 10000 /* for a request to arrive, and again for its answer to leave */
 
+/* The API server closes an idle connection after 90 s. Were we first, its next request could be lost. */
+#define IDLE_MS 120000
+
 /* Past this the oldest is closed, so that clients without a token cannot use up connections or memory. */
 #define ANONYMOUS_MAX 512
 
 static const char common_fields[] =
-    "Connection: close\r\n"
     "Cache-Control: no-store\r\n"
     "Content-Security-Policy: default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self'; "
     "connect-src 'self'; base-uri 'none'; form-action 'none'; frame-ancestors 'none'; "
@@ -86,9 +88,25 @@ static void on_sent(uv_shutdown_t *shutdown, int status)
         close_exchange(exchange);
 }
 
-static bool encrypt_answer(struct exchange *exchange)
+static void await_request(struct exchange *exchange, uint64_t timeout_ms);
+
+static void on_sent_and_kept(uv_write_t *write, int status)
 {
-    bool is_written = server_tls_write_last(exchange->tls, writer_result(&exchange->answer));
+    struct exchange *exchange = write->handle->data;
+
+    if (status < 0 || exchange->state == EXCHANGE_CLOSED) {
+        close_exchange(exchange);
+        return;
+    }
+    http_message_free(&exchange->message);
+    exchange->answer.length = 0;
+    list_remove(&exchange->link);
+    await_request(exchange, IDLE_MS);
+}
+
+static bool encrypt_answer(struct exchange *exchange, bool is_last)
+{
+    bool is_written = server_tls_write(exchange->tls, writer_result(&exchange->answer), is_last);
 
     exchange->answer.length = 0;
     return is_written && server_tls_take_output(exchange->tls, &exchange->answer);
@@ -97,6 +115,8 @@ static bool encrypt_answer(struct exchange *exchange)
 void server_answer(struct exchange *exchange, unsigned status, const char *content_type, struct slice body)
 {
     struct writer *answer = &exchange->answer;
+    bool is_kept =
+        exchange->server->keeps_connections && status == 200 && exchange->message.state == HTTP_MESSAGE_WHOLE;
 
     INVARIANT(exchange->state < EXCHANGE_ANSWERED);
     exchange->state = EXCHANGE_ANSWERED;
@@ -106,16 +126,17 @@ void server_answer(struct exchange *exchange, unsigned status, const char *conte
         close_exchange(exchange);
         return;
     }
-    writer_format(answer, "HTTP/1.1 %u %s\r\nContent-Type: %s\r\nContent-Length: %zu\r\n%s%s\r\n", status,
-                  reason_phrase(status), content_type, body.length, common_fields,
-                  status == 401 ? "WWW-Authenticate: Bearer\r\n" : "");
+    writer_format(answer, "HTTP/1.1 %u %s\r\nContent-Type: %s\r\nContent-Length: %zu\r\n%s%s%s\r\n", status,
+                  reason_phrase(status), content_type, body.length, is_kept ? "" : "Connection: close\r\n",
+                  common_fields, status == 401 ? "WWW-Authenticate: Bearer\r\n" : "");
     if (!exchange->omits_body)
         writer_slice(answer, body);
     uv_timer_start(&exchange->timer, on_deadline, TIMEOUT_MS, 0);
-    if ((exchange->tls && !encrypt_answer(exchange)) ||
+    if ((exchange->tls && !encrypt_answer(exchange, !is_kept)) ||
         uv_write(&exchange->write, &exchange->socket.stream, &(uv_buf_t){answer->data, answer->length}, 1,
-                 NULL) ||
-        uv_shutdown(&exchange->shutdown, &exchange->socket.stream, on_sent))
+                 is_kept ? on_sent_and_kept : NULL) ||
+        (is_kept ? uv_read_stop(&exchange->socket.stream)
+                 : uv_shutdown(&exchange->shutdown, &exchange->socket.stream, on_sent)))
         close_exchange(exchange);
 }
 
@@ -230,6 +251,21 @@ static void on_read(uv_stream_t *stream, ssize_t count, const uv_buf_t *buffer)
         close_exchange(exchange);
 }
 
+static void await_request(struct exchange *exchange, uint64_t timeout_ms)
+{
+    struct server *server = exchange->server;
+
+    if (server->anonymous_count++ == ANONYMOUS_MAX)
+        close_exchange(CONTAINER_OF(server->anonymous.next, struct exchange, link));
+    list_append(&server->anonymous, &exchange->link);
+    exchange->state = EXCHANGE_READING;
+    exchange->is_authorised = false;
+    exchange->message.body_limit = SERVER_BODY_MAX;
+    uv_timer_start(&exchange->timer, on_deadline, timeout_ms, 0);
+    if (uv_read_start(&exchange->socket.stream, on_alloc, on_read))
+        close_exchange(exchange);
+}
+
 static void open_socket(uv_loop_t *loop, uv_handle_type type, union server_socket *socket, void *owner)
 {
     INVARIANT((type == UV_TCP ? uv_tcp_init(loop, &socket->tcp) : uv_pipe_init(loop, &socket->pipe, 0)) == 0);
@@ -244,18 +280,16 @@ static void on_connection(uv_stream_t *listener, int status)
         return;
     struct exchange *exchange = malloc(sizeof *exchange);
     INVARIANT(exchange != NULL); /* libuv stops listening for good if a connection is left unaccepted */
-    if (server->anonymous_count++ == ANONYMOUS_MAX)
-        close_exchange(CONTAINER_OF(server->anonymous.next, struct exchange, link));
-    *exchange = (struct exchange){.open_handles = 2, .server = server, .message.body_limit = SERVER_BODY_MAX};
-    list_append(&server->anonymous, &exchange->link);
+    *exchange = (struct exchange){.open_handles = 2, .server = server};
     open_socket(listener->loop, listener->type, &exchange->socket, exchange);
     uv_timer_init(listener->loop, &exchange->timer);
     exchange->timer.data = exchange;
-    uv_timer_start(&exchange->timer, on_deadline, TIMEOUT_MS, 0);
     bool has_tls = server->tls && listener->type == UV_TCP;
-    if (uv_accept(listener, &exchange->socket.stream) ||
-        (has_tls && !(exchange->tls = server_tls_accept(server->tls))) ||
-        uv_read_start(&exchange->socket.stream, on_alloc, on_read))
+    bool is_open = uv_accept(listener, &exchange->socket.stream) == 0 &&
+                   (!has_tls || (exchange->tls = server_tls_accept(server->tls)));
+
+    await_request(exchange, TIMEOUT_MS);
+    if (!is_open)
         close_exchange(exchange);
 }
 

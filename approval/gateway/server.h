@@ -1,4 +1,5 @@
-/* The gateway's HTTP server: one small request on each connection, whose answer may be held back. */
+/* The HTTP server of the gateway and the webhook: one small request at a time, whose answer may be held back.
+ */
 #pragma once
 
 #include "approval/gateway/server_tls.h"
@@ -56,6 +57,7 @@ struct server {
     const struct server_hooks *hooks;
     union server_socket listeners[2];
     const struct server_tls *tls; /* for the TCP socket; may be NULL */
+    bool keeps_connections;       /* after a whole request that succeeds, await another */
     struct link anonymous;        /* not yet authorised, oldest first */
     size_t anonymous_count;
     struct link busy;

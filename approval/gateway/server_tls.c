@@ -99,9 +99,10 @@ int server_tls_read(SSL *session, char *into, size_t size)
     return count > 0 ? count : is_waiting ? 0 : -1;
 }
 
-bool server_tls_write_last(SSL *session, struct slice bytes)
+bool server_tls_write(SSL *session, struct slice bytes, bool is_last)
 {
-    bool is_written = SSL_write(session, bytes.data, (int)bytes.length) > 0 && SSL_shutdown(session) >= 0;
+    bool is_written =
+        SSL_write(session, bytes.data, (int)bytes.length) > 0 && (!is_last || SSL_shutdown(session) >= 0);
 
     ERR_clear_error();
     return is_written;

@@ -28,8 +28,8 @@ void server_tls_take_input(struct ssl_st *session, struct slice bytes);
 /* Returns the count of plain bytes, 0 if there are none yet, or -1 if the session has failed or ended. */
 int server_tls_read(struct ssl_st *session, char *into, size_t size);
 
-/* The session's last bytes, after which it is closed. */
-MUST_USE bool server_tls_write_last(struct ssl_st *session, struct slice bytes);
+/* After its last bytes, the session is closed. */
+MUST_USE bool server_tls_write(struct ssl_st *session, struct slice bytes, bool is_last);
 
 /* Appends what is due to be sent. */
 MUST_USE bool server_tls_take_output(struct ssl_st *session, struct writer *output);

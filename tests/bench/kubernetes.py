@@ -65,18 +65,19 @@ def print_costs_at_rest(cluster, gateway_alone):
           f"{1024 * (mebibytes(gateway, 'Rss') - gateway_alone) / len(sidecars):.0f} KiB")
 
 
-def webhook_milliseconds(cluster):
-    """Each on a new TLS connection, as the API server's are."""
+def webhook_milliseconds(cluster, keeps_connection):
     [webhook, _] = cluster.system.get("pods", "-l", "app.kubernetes.io/component=webhook")["items"]
     body = json.dumps({"request": {"uid": "1", "kind": {"kind": "Pod"}, "operation": "CREATE", "object": pod("a")}})
-    context = ssl._create_unverified_context()
+    call = http.client.HTTPSConnection(webhook["status"]["podIP"], 8443, context=ssl._create_unverified_context())
     samples = []
     for _ in range(CALLS):
         began = time.perf_counter()
-        with contextlib.closing(http.client.HTTPSConnection(webhook["status"]["podIP"], 8443, context=context)) as call:
-            call.request("POST", "/mutate", body.encode())
-            assert b'"allowed":true' in call.getresponse().read()
+        call.request("POST", "/mutate", body.encode())
+        assert b'"allowed":true' in call.getresponse().read()
         samples.append(1000 * (time.perf_counter() - began))
+        if not keeps_connection:
+            call.close()
+    call.close()
     return statistics.median(samples), statistics.quantiles(samples, n=100)[98]
 
 
@@ -86,9 +87,11 @@ def main():
     with contextlib.closing(Cluster(pathlib.Path(sys.argv[1]))) as cluster:
         cluster.install()
         plain, agents = cluster.namespace("plain", injects=False), cluster.namespace("agents")
-        print("webhook: median {:.1f} ms, p99 {:.1f} ms".format(*webhook_milliseconds(cluster)), flush=True)
+        for connection in "kept", "new":
+            median, p99 = webhook_milliseconds(cluster, connection == "kept")
+            print(f"webhook, on a {connection} connection: median {median:.1f} ms, p99 {p99:.1f} ms", flush=True)
         samples = [[seconds_until_ready(each, [f"one{n}"]) for each in (plain, agents)] for n in range(STARTS)]
-        print("one pod is ready: {:.1f} s without, {:.1f} s with".format(*map(statistics.median, zip(*samples))),
+        print("one pod is ready: {:.2f} s without, {:.2f} s with".format(*map(statistics.median, zip(*samples))),
               flush=True)
         for namespace in plain, agents:
             clear(namespace)

@@ -1,7 +1,10 @@
 """`postern inject`, and the pod's firewall and its proof. Neither needs a cluster."""
 
+import http.client
 import json
 import re
+import signal
+import ssl
 import subprocess
 
 import pytest
@@ -63,6 +66,25 @@ def test_misspelt_annotation_gets_a_warning(inject):
 def test_webhook_does_not_start_with_a_mistake_that_would_stop_pods(operator, flag, text, words):
     assert words in operator("webhook", "--tls-cert=none", "--tls-key=none", "--proxy-image=i", flag,
                              operator.write("settings", text), status=1).stderr
+
+
+def test_webhook_keeps_a_connection_until_a_bad_request(operator, authority):
+    certificate = operator.write("cert.pem", authority.site_file.read_text())
+    key = operator.write("key.pem", authority.site_key.read_text())
+    webhook = operator.start("webhook", "--listen=127.0.0.1:8443", "--proxy-image=i", "--tls-cert", certificate,
+                             "--tls-key", key)
+    assert webhook.stderr.readline()
+    call = http.client.HTTPSConnection("127.0.0.1", 8443, context=ssl._create_unverified_context())
+    for uid in "123":
+        review = {"request": {"uid": uid, "kind": {"kind": "Pod"}, "operation": "CREATE", "object": pod("a")}}
+        call.request("POST", "/mutate", json.dumps(review))
+        response = call.getresponse()
+        assert json.load(response)["response"]["uid"] == uid and not response.will_close
+    call.request("POST", "/mutate", "{")
+    with call.getresponse() as response:
+        assert response.status == 400 and response.will_close
+    webhook.send_signal(signal.SIGINT)
+    assert webhook.wait(30) == 0
 
 
 def test_other_documents_keep_their_values_and_types(inject):
