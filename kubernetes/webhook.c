@@ -26,8 +26,10 @@ struct webhook_server {
 
 static bool read_file(const char *path, const char **text, struct error *error)
 {
-    return !path || (*text = file_read(path, FILE_MAX).data) ||
-           error_add(error, "cannot read %s, or it has more than 60 KiB", path);
+    if (!path || (*text = file_read(path, FILE_MAX).data))
+        return true;
+    error_add(error, "cannot read %s, or it has more than 60 KiB", path);
+    return false;
 }
 
 static bool check_base_policy(const char *path, const char *text, struct error *error)
