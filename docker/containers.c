@@ -97,15 +97,23 @@ static void join_network(const struct layout *layout, struct container container
         json_pack("{s{s{s{ss}}}}", "EndpointsConfig", network, "IPAMConfig", "IPv4Address", address));
 }
 
-/* Only the holder's image may fill it. Podman does so at a start and not before, and the workload's comes
- * later. */
+/*
+ * Only the holder's image may fill it. Podman does so at a start and not before, and the workload's comes
+ * later. If `gc` has removed it under a killed launcher's last call, Docker makes it again, with these
+ * labels.
+ */
 static void mount_volume(const struct layout *layout, struct container container, bool is_holder)
 {
-    json_array_append_new(json_object_get(container.host_config, "Binds"),
-                          json_sprintf("%s:" INIT_FOLDER "%s", layout_name_of(layout, "init"),
-                                       is_holder                 ? ""
-                                       : layout->facts.is_podman ? ":ro"
-                                                                 : ":ro,nocopy"));
+    const char *name = layout_name_of(layout, "init");
+
+    if (layout->facts.is_podman)
+        json_array_append_new(json_object_get(container.host_config, "Binds"),
+                              json_sprintf("%s:" INIT_FOLDER "%s", name, is_holder ? "" : ":ro"));
+    else
+        json_array_append_new(json_object_get(container.host_config, "Mounts"),
+                              json_pack("{ss ss ss sb s{sb so}}", "Type", "volume", "Source", name, "Target",
+                                        INIT_FOLDER, "ReadOnly", !is_holder, "VolumeOptions", "NoCopy",
+                                        !is_holder, "Labels", layout_labels_of(layout, "init")));
 }
 
 /* The seal and the sidecar need Linux's own network stack. */

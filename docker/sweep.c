@@ -81,7 +81,7 @@ static bool list(const struct sweep *sweep, const struct kind *kind, struct stri
 }
 
 /* Returns why one is left, or NULL. */
-static const char *remove_all(const struct sweep *sweep, const struct kind *kind, struct string_list ids)
+static const char *remove_all(struct sweep *sweep, const struct kind *kind, struct string_list ids)
 {
     struct engine_call calls[CALLS_AT_ONCE];
     const char *failure = NULL;
@@ -97,41 +97,40 @@ static const char *remove_all(const struct sweep *sweep, const struct kind *kind
         for (size_t i = 0; i < count; i++) {
             struct engine_answer answer = engine_await(&calls[i], ENGINE_TIMEOUT_MS);
 
-            if (!engine_is_success(answer) && answer.status != ENGINE_NOT_FOUND)
+            if (engine_is_success(answer))
+                sweep->removed++;
+            else if (answer.status != ENGINE_NOT_FOUND)
                 failure = answer.text;
         }
     }
     return failure;
 }
 
-static bool sweep_kind(struct sweep *sweep, const struct kind *kind, struct error *error)
+/* After a failure it begins again, since a killed launcher's last call may have made one more container. */
+static bool sweep_all_kinds(struct sweep *sweep, struct error *error)
 {
+    const struct kind *unfailed = kinds; /* each kind has the whole patience */
     uint64_t deadline = 0;
 
-    for (;;) {
+    for (const struct kind *kind = kinds; kind < kinds + COUNT_OF(kinds);) {
         struct string_list ids = {0};
 
         if (!list(sweep, kind, &ids, error))
             return false;
         const char *failure = remove_all(sweep, kind, ids);
 
-        if (deadline == 0) {
-            sweep->removed += ids.count;
-            deadline = clock_ms(CLOCK_MONOTONIC) + PATIENCE_MS;
+        if (!failure) {
+            kind++;
+            continue;
         }
-        if (!failure)
-            return true;
+        if (kind >= unfailed) {
+            deadline = clock_ms(CLOCK_MONOTONIC) + PATIENCE_MS;
+            unfailed = kind + 1;
+        }
         if (clock_ms(CLOCK_MONOTONIC) > deadline)
             return error_add(error, "%s could not remove a %s: %s", sweep->engine->name, kind->name, failure);
         poll(NULL, 0, PAUSE_MS);
-    }
-}
-
-static bool sweep_all_kinds(struct sweep *sweep, struct error *error)
-{
-    for (size_t i = 0; i < COUNT_OF(kinds); i++) {
-        if (!sweep_kind(sweep, &kinds[i], error))
-            return false;
+        kind = kinds;
     }
     return true;
 }

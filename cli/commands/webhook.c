@@ -39,7 +39,7 @@ static bool serve(struct webhook_options *options, const union socket_address *a
     if (!process_prepare() || !webhook_read_settings(options, error) || !server_tls_load(options->tls, error))
         return false;
     options->listener = tcp_listen_bind(address);
-    if (options->listener < 0)
+    if (options->listener < 0 || listen(options->listener, SOMAXCONN) != 0)
         return error_add(error, "cannot listen on %s: %s", socket_address_format(address).text,
                          strerror(errno));
     message("listening on %s", socket_address_format(address).text);

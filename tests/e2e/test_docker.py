@@ -5,6 +5,7 @@ import json
 import os
 import signal
 import subprocess
+import threading
 
 import pytest
 
@@ -125,6 +126,22 @@ def test_gc_clears_up_after_a_supervisor_killed_at_any_step(postern, engine, ste
     launcher.communicate()
     eventually(lambda: list(postern.statuses().values()) == ["dead"])
     eventually(lambda: postern("gc") and postern.statuses() == {} and engine.leftovers() == [])
+
+
+def test_gc_finds_a_volume_that_a_late_call_has_made_again(postern, engine):
+    def kill_and_clear(call):
+        postern.relay.at("nothing", None)
+        for pid in launcher.pid, *map(int, subprocess.check_output(["pgrep", "-P", str(launcher.pid)]).split()):
+            os.kill(pid, signal.SIGKILL)
+        eventually(lambda: postern("gc") and engine.leftovers() == [])
+        has_cleared.set()
+
+    has_cleared = threading.Event()
+    postern.relay.at("/create.*-holder", kill_and_clear)
+    launcher = postern.start("run", "--", "true")
+    assert has_cleared.wait(60)
+    eventually(lambda: engine.words("ps", "-aq"))
+    eventually(lambda: postern("gc") and engine.leftovers() == [])
 
 
 def test_gc_after_a_reboot_takes_only_what_is_ours(postern, root_postern, engine):
