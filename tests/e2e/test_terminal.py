@@ -133,7 +133,10 @@ def test_sandbox_can_neither_press_the_key_nor_answer(postern, site, drawing):
 
 def test_plain_command_gets_the_notice_as_a_line(postern, site, tmux):
     terminal = tmux()
-    terminal.start("run", "--", "sh", "-c", "printf fetching; wget -qO- http://other.test/")
+    postern.write("fetch", "printf fetching; until test -e go; do sleep 0.1; done; wget -qO- http://other.test/")
+    terminal.start("run", "--", "sh", "fetch")
+    terminal.expect("^fetching")  # or the notice could overtake it
+    postern.write("go", "")
     terminal.expect(r"^fetching\n.*other.test:80 is not on the allowlist.*press Ctrl-\]")
     terminal.press("C-]")
     terminal.expect(r"\[d\]eny")
