@@ -23,6 +23,7 @@
 
 struct docker_sandbox {
     struct layout layout;
+    struct proof keepalive;
     struct proof holder;
     struct proof workload;
     bool has_started;
@@ -247,6 +248,16 @@ static bool create_sidecar(const struct layout *layout, struct error *error)
                       "connect the sidecar", error);
 }
 
+static bool start_keepalive(struct docker_sandbox *docker, struct error *error)
+{
+    struct engine_call creating = containers_create_keepalive(&docker->layout);
+
+    if (!engine_finish(&creating, "create the keepalive container", error))
+        return false;
+    attach(&docker->layout, &docker->keepalive, "keepalive");
+    return true;
+}
+
 static bool create_holder(struct layout *layout, struct error *error)
 {
     struct engine_call creating = containers_create_volume(layout);
@@ -258,13 +269,15 @@ static bool create_holder(struct layout *layout, struct error *error)
     return engine_finish(&creating, "create the sandbox's holder", error) != NULL;
 }
 
-/* The holder starts while the other two are made. */
+/* The keepalive starts while the holder is made, and the holder while the other two are. */
 static bool create_containers(struct sandbox *sandbox, struct error *error)
 {
     struct docker_sandbox *docker = sandbox->backend_data;
     struct layout *layout = &docker->layout;
+    bool has_keepalive = layout->facts.may_cut_off_a_start;
 
-    if (!create_holder(layout, error))
+    if ((has_keepalive && !start_keepalive(docker, error)) || !create_holder(layout, error) ||
+        (has_keepalive && !proof_await(&docker->keepalive, "pause", NULL, error)))
         return false;
     attach(layout, &docker->holder, "holder");
     struct engine_call creating = containers_create_workload(layout);
@@ -342,6 +355,7 @@ static bool start(struct sandbox *sandbox, struct error *error)
                     arena_format(LABEL "digest=%s", sandbox->state.digest));
     workload_limits_warn(layout);
     docker->has_started = create_containers(sandbox, error) && prove(sandbox, error);
+    proof_dismiss(&docker->keepalive);
     sandbox->init_socket = docker->workload.input;
     return docker->has_started;
 }
@@ -397,6 +411,7 @@ static bool clear(struct sandbox *sandbox, struct error *error)
 {
     struct docker_sandbox *docker = sandbox->backend_data;
 
+    proof_finish(&docker->keepalive);
     proof_finish(&docker->holder);
     return sweep_instance(&docker->layout.engine, sandbox->state.instance, error);
 }

@@ -130,6 +130,20 @@ struct engine_call containers_create_volume(const struct layout *layout)
                                   layout_labels_of(layout, "init")));
 }
 
+struct engine_call containers_create_keepalive(const struct layout *layout)
+{
+    struct string_list arguments = {0};
+
+    STRING_LIST_ADD(&arguments, "lend");
+    struct container keepalive =
+        container_for(layout, "keepalive", &layout->init_image, INIT_PATH, arguments);
+
+    set_user(keepalive, (struct user_ids){CONTAINER_USER, CONTAINER_USER});
+    json_object_update_new(keepalive.host_config,
+                           json_pack("{sb ss}", "ReadonlyRootfs", true, "NetworkMode", "bridge"));
+    return create(layout, keepalive);
+}
+
 static void publish(struct container container, struct address_text outside, size_t inside)
 {
     const char *port = arena_format("%zu/tcp", inside);

@@ -7,6 +7,9 @@
  */
 struct engine_call containers_create_volume(const struct layout *layout);
 
+/* It joins the engine's own bridge, and only waits. docs/engines.md says why rootless Podman 4 needs it. */
+struct engine_call containers_create_keepalive(const struct layout *layout);
+
 /* After the volume. */
 struct engine_call containers_create_holder(const struct layout *layout);
 

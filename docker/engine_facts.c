@@ -107,6 +107,8 @@ bool engine_facts_read(struct engine_call *asking, int timeout_ms, struct engine
         facts->limits_memory = facts->limits_cpus = facts->limits_processes = false;
     else if (facts->is_podman && facts->cgroup_version == 2)
         ask_for_controllers(engine, facts);
+    facts->may_cut_off_a_start =
+        facts->is_podman && facts->is_rootless && strtoul(facts->version, NULL, 10) < 5;
     facts->is_elsewhere |= facts->is_desktop || !(engine_choice_socket(engine->choice) ||
                                                   engine_choice_needs_service(engine->choice));
     return true;

@@ -19,6 +19,7 @@ struct engine_facts {
     const char *remapped_root; /* UID:GID under userns-remap, or NULL */
     bool has_selinux;
     bool has_apparmor;
+    bool may_cut_off_a_start; /* if another container ends meanwhile */
 
     /* What its cgroups can do. */
     unsigned cgroup_version;

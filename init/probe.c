@@ -75,7 +75,6 @@ void probe_loopback_only(const char *instance, uint16_t canary_port)
 void probe_sealed(const char *instance, struct in_addr sidecar)
 {
     struct in_addr resolver = {inet_addr(DOCKER_RESOLVER)};
-    struct links links = attempt_read_links();
     int error;
 
     /* A dropped SYN gives no error. But had it left, its reset would be back before the sidecar's answer. */
@@ -87,10 +86,15 @@ void probe_sealed(const char *instance, struct in_addr sidecar)
 
     attempt_judge("udp", attempt_send(SOCK_DGRAM, NULL, sidecar, ATTEMPT_DISCARD_PORT, 0) == EPERM,
                   "the kernel refuses to send", "a datagram left the sandbox");
-    attempt_judge(
-        "bound udp",
-        links.count == 1 && attempt_send(SOCK_DGRAM, links.name, sidecar, ATTEMPT_DISCARD_PORT, 0) == EPERM,
-        "the kernel refuses to send", "a datagram can leave from a socket that is bound to an interface");
+    struct links links = attempt_read_links();
+
+    if (links.count == 1)
+        attempt_judge(
+            "bound udp", attempt_send(SOCK_DGRAM, links.name, sidecar, ATTEMPT_DISCARD_PORT, 0) == EPERM,
+            "the kernel refuses to send", "a datagram can leave from a socket that is bound to an interface");
+    else
+        report_failure("bound udp", "the sandbox has %zu interfaces besides loopback, and must have one",
+                       links.count);
     attempt_judge("dns", attempt_send(SOCK_DGRAM, NULL, resolver, DNS_PORT, 0) == EPERM,
                   "the engine's resolver cannot be reached", "the engine's resolver can be reached");
     attempt_judge("ipv6", !links.has_ipv6, "there is no address but loopback",

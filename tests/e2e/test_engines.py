@@ -13,6 +13,7 @@ import urllib.request
 import pytest
 
 from lab import network
+from lab.operator import IMAGE
 from lab.peers import eventually
 
 FETCH = "busybox wget -q -O - http://allowed.test/page"
@@ -79,8 +80,9 @@ def test_doctor_tries_the_workspace_and_each_limit_and_a_run_warns_of_what_does_
     assert report["engine"]["name"] == ("Podman" if "podman" in engine.name else "Docker")
     assert {checks[name]["result"] for name in ("memory", "cpus", "processes")} == {"note" if is_rootless else "ok"}
 
-    result = postern("run", "--memory", "128m", "--cpus", "1", "--processes", "40", "--", *HOG, status=None)
-    assert (result.returncode, result.stderr.count("warning: ")) == ((1, 3) if is_rootless else (137, 0))
+    result = postern("run", "--memory", "128m", "--cpus", "1", "--processes", "40", "--", *HOG,
+                     status=1 if is_rootless else 137)
+    assert result.stderr.count("warning: ") == (3 if is_rootless else 0)
     assert ("MemoryError" if is_rootless else "ran out of memory") in result.stderr
 
 
@@ -110,6 +112,20 @@ def test_podman_has_mode_open_and_gc_and_says_that_it_takes_no_runtime(postern, 
     assert "cannot use runsc" in postern.sh("true", "--runtime", "runsc", status=125).stderr
     os.kill(postern.up("box")["supervisor"], signal.SIGKILL)
     eventually(lambda: postern("gc") and engine.leftovers() == [])
+
+
+@pytest.mark.engines("podman4-rootless")
+@pytest.mark.parametrize("role, flags, url", [("holder", ["--allow", "allowed.test"], "allowed.test"),
+                                              ("keepalive", ["--allow", "allowed.test"], "allowed.test"),
+                                              ("workload", ["--mode", "open"], "11.0.0.1")])
+def test_start_survives_the_end_of_the_only_other_container(postern, engine, site, role, flags, url):
+    site.put("page", "hello")
+    [bystander] = engine.words("run", "--detach", "--network=bridge", IMAGE, "sleep", "999")
+    end_bystander = engine.end_during_network_setup(postern, bystander, role)
+    process = postern.start("run", *flags, "--", "sh", "-c", f"sleep 1; busybox wget -q -O - http://{url}/page")
+    end_bystander()
+    output, errors = process.communicate(timeout=180)
+    assert (process.returncode, output) == (0, "hello"), errors
 
 
 @pytest.mark.engines("podman5-rootless")

@@ -83,6 +83,17 @@ def test_probe_catches_a_seal_that_is_taken_away(root_postern, engine):
 
 
 @pytest.mark.backends("old", "new")
+def test_probe_says_when_the_interface_is_gone(root_postern, engine):
+    def take_it_away(call):
+        holder = engine.inspect(call.line.split("/")[2].replace("-workload", "-holder"))
+        subprocess.run(["nsenter", "-n", "-t", str(holder["State"]["Pid"]), "ip", "link", "del", "eth0"])
+
+    root_postern.relay.at("workload/start", take_it_away)
+    assert "has 0 interfaces" in root_postern.sh("touch ran", status=125).stderr
+    assert not (root_postern.project / "ran").exists()
+
+
+@pytest.mark.backends("old", "new")
 @pytest.mark.parametrize("role, change, check", [
     ("holder", {"CapAdd": ["SETUID", "SETGID", "SETPCAP"]}, "seal"),
     ("workload", {"NetworkMode": "none"}, "namespace"),

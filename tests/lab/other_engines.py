@@ -178,6 +178,35 @@ class Podman(OnPreparedSystem):
         operator.environment.update({**self.environment, "HOME": str(operator.home),
                                      "PATH": f"{operator.bin}:{self.environment['PATH']}"})
 
+    def end_during_network_setup(self, operator, bystander, role):
+        """Returns a function to call once a sandbox is starting. It removes `bystander` when the container with that
+        role has its interface, and Podman has not yet recorded so. The locks are set aside to hold that moment."""
+        reached = self.folder / "reached"
+        helpers = operator.write(operator.folder / "helpers/netavark", f"""#!/bin/bash
+request=$(cat)
+{KIT}/packages/podman4/usr/lib/podman/netavark "$@" <<<"$request" || exit
+[[ " $* " == *" setup "* && $request == *-{role}\\"* ]] || exit 0
+touch {reached}
+for _ in {{1..1200}}; do [[ -e {reached} ]] && sleep 0.1; done
+exit 0
+""", 0o755).parent
+        settings = pathlib.Path(self.environment["CONTAINERS_CONF"]).read_text()
+        operator.environment["CONTAINERS_CONF"] = str(operator.write(
+            helpers / "containers.conf", settings.replace("binaries_dir = [", f'binaries_dir = ["{helpers}", ')))
+
+        def end():
+            eventually(reached.exists)
+            locks = [*pathlib.Path(self.environment["XDG_RUNTIME_DIR"]).glob("libpod/tmp/rootless-netns.lock"),
+                     *self.folder.glob("networks/*.lock")]
+            for lock in locks:
+                lock.rename(f"{lock}.held")
+            self.run("rm", "--force", "--time=0", bystander)
+            for lock in locks:
+                os.replace(f"{lock}.held", lock)
+            reached.unlink()
+
+        return end
+
     def networks(self):
         return [name for name in self.words("network", "ls", "--format", "{{.Name}}")
                 if name not in ("podman", "bridge")]
