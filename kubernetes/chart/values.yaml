@@ -28,9 +28,15 @@ gateway:
     kind: auto # claim, temporary, or auto: a claim if the cluster has a StorageClass
     className: ""
     size: 1Gi
+  resources: {requests: {cpu: 50m, memory: 64Mi}, limits: {memory: 1Gi}}
+  nodeSelector: {kubernetes.io/os: linux}
+  tolerations: []
 
 webhook:
   replicas: 2
+  resources: {requests: {cpu: 20m, memory: 16Mi}, limits: {memory: 256Mi}}
+  nodeSelector: {kubernetes.io/os: linux}
+  tolerations: []
 
 cni:
   enabled: false

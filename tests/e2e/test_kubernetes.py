@@ -5,6 +5,7 @@ import itertools
 import json
 import os
 import pathlib
+import re
 import signal
 import socket
 import subprocess
@@ -62,6 +63,13 @@ def cards(cluster):
     return json.loads(cluster.gateway("approvals", "--json"))
 
 
+def forward(namespace, target, ports, cleanup):
+    process = subprocess.Popen(["kubectl", "-n", namespace.name, "port-forward", target, ports],
+                               env=namespace.cluster.environment, stdout=subprocess.PIPE)
+    cleanup.callback(lambda: (process.kill(), process.wait()))
+    process.stdout.readline()
+
+
 def sidecar_uid(running):
     return running["spec"]["initContainers"][1]["securityContext"]["runAsUser"]
 
@@ -75,7 +83,7 @@ def kill_sidecar(cluster, namespace, running):
               status["ready"])
 
 
-def test_ordinary_pod_reaches_its_names_and_a_click_lets_another_through(cluster, agents, dns):
+def test_ordinary_pod_reaches_its_names_and_a_click_lets_another_through(cluster, agents, dns, browser, cleanup):
     running = agents.start(pod("box"))
     for prefix, scheme in itertools.product(["", NO_VARIABLES], ["http", "https"]):
         assert fetch(agents, "box", "allowed", scheme, prefix) == "hello"
@@ -85,7 +93,10 @@ def test_ordinary_pod_reaches_its_names_and_a_click_lets_another_through(cluster
 
     [card] = patiently(lambda: [each for each in cards(cluster) if each["sandbox"] == f"{agents.name}.box"])
     assert card["instance"] == running["metadata"]["uid"].replace("-", "")
-    cluster.gateway("approve", card["request_id"])
+    forward(cluster.system, "service/postern-gateway", "7070", cleanup)
+    [link] = re.findall(r"https://\S+", cluster.gateway("gateway", "--detach"))
+    assert f"{agents.name}.box" in browser.open(link).card("other.test").text
+    browser.choose("other.test", "Allow temporarily")
     patiently(lambda: fetch(agents, "box", "other", "http", NO_VARIABLES) == "hello")
 
     denied = json.loads(cluster.run("postern", "audit", "--denied", "--json", input=agents.sidecar_log("box")).stdout)
@@ -165,10 +176,7 @@ def test_ports_probes_services_init_containers_and_port_forward_work(cluster, ag
     assert [each.get("reason") for each in records if each["event"] == "egress" and each["port"] == 443 and
             each["host"] == "db.plain.svc.cluster.local"] == [None, "sni_mismatch"] * 2
 
-    forwarding = subprocess.Popen(["kubectl", "-n", agents.name, "port-forward", "box", "9099:9090"],
-                                  env=cluster.environment, stdout=subprocess.PIPE)
-    cleanup.callback(lambda: (forwarding.kill(), forwarding.wait()))
-    forwarding.stdout.readline()
+    forward(agents, "box", "9099:9090", cleanup)
     assert cluster.run("curl", "-s", "127.0.0.1:9099").stdout == "served\n"
     plain.kubectl("delete", "pod", "db", "--wait=false")
 
@@ -225,6 +233,13 @@ def test_pod_cannot_opt_out_and_a_way_round_is_refused_also_when_it_comes_later(
     debug("--profile=baseline", "--container=look")
     patiently(lambda: agents.kubectl("logs", "box", "-c", "look", status=None).stdout == "hello")
     assert "cannot be changed" in agents.kubectl("set", "image", "pod/box", f"postern={TOOLS_IMAGE}", status=1).stderr
+
+
+@pytest.mark.parametrize("value, injects", [("true", True), ("Enabled", True), ("", True), ("disabled", False)])
+def test_only_the_label_disabled_leaves_a_pod_alone(cluster, value, injects):
+    namespace = cluster.namespace(f"labelled{next(NUMBERS)}", **{"postern.org/inject": value})
+    made = namespace.kubectl("create", "--dry-run=server", "-o=json", "-f", "-", input=json.dumps(pod("box"))).stdout
+    assert ("initContainers" in json.loads(made)["spec"]) == injects
 
 
 def test_pods_token_speaks_only_for_its_own_pod(cluster, agents):
@@ -333,4 +348,8 @@ def test_chart_renders_with_cert_manager_and_refuses_a_misspelt_value(cluster):
                                                                                                                 1]
     assert [each["rules"] for each in objects if "Role" in each["kind"] and "rules" in each] == [
         [{"apiGroups": ["authentication.k8s.io"], "resources": ["tokenreviews"], "verbs": ["create"]}]]
+    placed = cluster.run("helm", "template", "postern", ROOT / "kubernetes/chart", "--show-only=templates/gateway.yaml",
+                         "--set=gateway.nodeSelector.pool=own,gateway.resources.requests.cpu=1").stdout
+    spec = list(yaml.safe_load_all(placed))[-1]["spec"]["template"]["spec"]
+    assert (spec["nodeSelector"]["pool"], spec["containers"][0]["resources"]["requests"]["cpu"]) == ("own", 1)
     assert "enable" in render("cni.enable", status=1).stderr

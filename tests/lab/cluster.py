@@ -129,13 +129,13 @@ class Cluster:
 
     def install(self, **values):
         self.run("helm", "upgrade", "--install", "postern", ROOT / "kubernetes/chart", "--namespace=postern",
-                 "--create-namespace", "--values=-", input=json.dumps(values))
+                 "--create-namespace", "--wait", "--values=-", input=json.dumps(values))
         for workload in self.system.kubectl("get", "deployments,daemonsets", "-o", "name").stdout.split():
             self.system.kubectl("rollout", "status", workload, "--timeout=300s")
         patiently(lambda: not any("deletionTimestamp" in each["metadata"] for each in self.system.get("pods")["items"]))
 
     def namespace(self, name, injects=True, **labels):
-        labels = {**labels, **({"postern.org/inject": "enabled"} if injects else {})}
+        labels = {**({"postern.org/inject": "enabled"} if injects else {}), **labels}
         namespace = Namespace(self, name)
         namespace.apply({"apiVersion": "v1", "kind": "Namespace", "metadata": {"name": name, "labels": labels}})
         patiently(lambda: namespace.kubectl("get", "serviceaccount/default", status=None).returncode == 0)

@@ -49,6 +49,8 @@ spec:
     spec:
       serviceAccountName: {{ .Release.Name }}-gateway
       imagePullSecrets: {{ toJson .Values.imagePullSecrets }}
+      nodeSelector: {{ toJson .Values.gateway.nodeSelector }}
+      tolerations: {{ toJson .Values.gateway.tolerations }}
       enableServiceLinks: false # for this Service they would be named like Postern's own variables
       securityContext: {runAsNonRoot: true, runAsUser: 65532, runAsGroup: 65532, fsGroup: 65532,
                         fsGroupChangePolicy: OnRootMismatch}
@@ -70,7 +72,7 @@ spec:
             {{- end }}
           ports: [{name: https, containerPort: 7070}]
           readinessProbe: {httpGet: {path: /healthz, port: https, scheme: HTTPS}, periodSeconds: 2}
-          resources: {requests: {cpu: 50m, memory: 64Mi}, limits: {memory: 1Gi}}
+          resources: {{ toJson .Values.gateway.resources }}
           securityContext: {{- include "postern.confinement" . | nindent 12 }}
           volumeMounts:
             - {name: state, mountPath: /state}

@@ -29,6 +29,8 @@ spec:
     spec:
       automountServiceAccountToken: false
       imagePullSecrets: {{ toJson .Values.imagePullSecrets }}
+      nodeSelector: {{ toJson .Values.webhook.nodeSelector }}
+      tolerations: {{ toJson .Values.webhook.tolerations }}
       enableServiceLinks: false
       securityContext: {runAsNonRoot: true, runAsUser: 65532, runAsGroup: 65532}
       topologySpreadConstraints:
@@ -62,7 +64,7 @@ spec:
             {{- end }}
           ports: [{name: https, containerPort: 8443}]
           readinessProbe: {httpGet: {path: /healthz, port: https, scheme: HTTPS}, periodSeconds: 2}
-          resources: {requests: {cpu: 20m, memory: 16Mi}, limits: {memory: 256Mi}}
+          resources: {{ toJson .Values.webhook.resources }}
           securityContext: {{- include "postern.confinement" . | nindent 12 }}
           volumeMounts:
             - {name: tls, mountPath: /tls, readOnly: true}
