@@ -9,6 +9,7 @@
 #include "init/requests.h"
 #include "init/roles.h"
 #include "init/vanishing.h"
+#include "system/loopback.h"
 #include "system/packet.h"
 
 #include <arpa/inet.h>
@@ -126,14 +127,9 @@ static void serve(int signals)
  */
 static void hand_out_listener(void)
 {
-    struct sockaddr_in address = {AF_INET, htons(SIDECAR_PORT), {htonl(INADDR_LOOPBACK)}};
-    int fds[] = {socket(AF_INET, SOCK_STREAM | SOCK_CLOEXEC, 0),
-                 open("/proc/self/ns/mnt", O_RDONLY | O_CLOEXEC)};
+    int fds[] = {loopback_listen(SOCK_STREAM, SIDECAR_PORT), open("/proc/self/ns/mnt", O_RDONLY | O_CLOEXEC)};
 
-    /* In a network that was wrongly shared, an earlier run's port must not hide that from the probe. */
-    setsockopt(fds[0], SOL_SOCKET, SO_REUSEADDR, &(int){1}, sizeof(int));
-    if (fds[0] < 0 || bind(fds[0], (struct sockaddr *)&address, sizeof address) != 0 ||
-        listen(fds[0], SOMAXCONN) != 0 || !packet_send(STDIN_FILENO, "l", 1, fds, COUNT_OF(fds)))
+    if (fds[0] < 0 || !packet_send(STDIN_FILENO, "l", 1, fds, COUNT_OF(fds)))
         report_fatal("sidecar", "make its socket");
     close(fds[0]);
     close(fds[1]);

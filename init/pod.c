@@ -8,6 +8,7 @@
 #include "init/report.h"
 #include "init/roles.h"
 #include "system/inside_link.h"
+#include "system/loopback.h"
 
 #include <arpa/inet.h>
 #include <errno.h>
@@ -17,19 +18,11 @@
 
 #define HTTPS_PORT 443
 
-static struct in_addr loopback(void)
-{
-    return (struct in_addr){htonl(INADDR_LOOPBACK)};
-}
-
 static int listen_on_loopback(int type, uint16_t port)
 {
-    struct sockaddr_in address = {AF_INET, htons(port), loopback()};
-    int fd = socket(AF_INET, type | SOCK_CLOEXEC, 0);
+    int fd = loopback_listen(type, port);
 
-    setsockopt(fd, SOL_SOCKET, SO_REUSEADDR, &(int){1}, sizeof(int));
-    if (bind(fd, (struct sockaddr *)&address, sizeof address) != 0 ||
-        (type == SOCK_STREAM && listen(fd, 1) != 0))
+    if (fd < 0)
         report_fatal("probe", "listen on a port of the sidecar's");
     return fd;
 }
@@ -81,9 +74,10 @@ static void prove_ipv6(const struct links *links)
 static void prove_metrics_closed(void)
 {
     int listener = listen_on_loopback(SOCK_STREAM, POD_METRICS_PORT);
+    struct in_addr loopback = {htonl(INADDR_LOOPBACK)};
 
     attempt_judge("metrics",
-                  attempt_send(SOCK_STREAM, NULL, loopback(), POD_METRICS_PORT, ATTEMPT_KERNEL_TIMEOUT_MS) ==
+                  attempt_send(SOCK_STREAM, NULL, loopback, POD_METRICS_PORT, ATTEMPT_KERNEL_TIMEOUT_MS) ==
                       ECONNREFUSED,
                   "the sidecar's port for them cannot be reached",
                   "the sidecar's port for them can be reached");

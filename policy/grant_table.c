@@ -28,6 +28,16 @@ struct request_uuid request_id_as_uuid(const struct request_id *id)
     return uuid;
 }
 
+bool request_id_parse_uuid(struct slice text, struct request_id *id)
+{
+    char room[sizeof id->text];
+    struct writer digits = WRITER_OVER(room);
+
+    while (text.length > 0)
+        writer_slice(&digits, slice_cut(&text, '-'));
+    return request_id_parse(writer_result(&digits), id) && !digits.failed;
+}
+
 bool request_id_equals(const struct request_id *one, const struct request_id *other)
 {
     return strcmp(one->text, other->text) == 0;

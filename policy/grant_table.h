@@ -74,6 +74,9 @@ struct request_uuid {
 };
 struct request_uuid request_id_as_uuid(const struct request_id *id);
 
+/* Its dashes may be anywhere, or missing as in a static pod's UID. */
+MUST_USE bool request_id_parse_uuid(struct slice text, struct request_id *id);
+
 bool request_id_equals(const struct request_id *one, const struct request_id *other);
 
 /* DECISION_NONE for any other word. */

@@ -56,18 +56,14 @@ struct reviewed_pod token_review_read(const json_t *review)
     struct slice account = slice_of(json_text(user, "username"));
     struct slice name = first_text(extra, "authentication.kubernetes.io/pod-name");
     struct reviewed_pod pod = {0};
-    char digits[sizeof pod.instance.text];
-    struct writer instance = WRITER_OVER(digits);
 
     /* An authenticator that knows nothing of audiences names none. */
     if (!json_is_true(json_object_get(status, "authenticated")) ||
         !slice_equals(first_text(status, "audiences"), POD_TOKEN_AUDIENCE))
         return (struct reviewed_pod){
             "Kubernetes does not know it as a token for the audience " POD_TOKEN_AUDIENCE};
-    for (struct slice rest = first_text(extra, "authentication.kubernetes.io/pod-uid"); rest.length > 0;)
-        writer_slice(&instance, slice_cut(&rest, '-'));
-    if (!slice_starts_with(account, USER_PREFIX) || name.length == 0 || instance.failed ||
-        !request_id_parse(writer_result(&instance), &pod.instance))
+    if (!slice_starts_with(account, USER_PREFIX) || name.length == 0 ||
+        !request_id_parse_uuid(first_text(extra, "authentication.kubernetes.io/pod-uid"), &pod.instance))
         return (struct reviewed_pod){"it is not bound to a pod"};
     account = slice_after(account, strlen(USER_PREFIX));
     struct slice namespace = slice_cut(&account, ':');

@@ -3,6 +3,7 @@
 #include "channel/channel.h"
 #include "net/socket_address.h"
 #include "net/unix_socket.h"
+#include "system/loopback.h"
 #include "system/packet.h"
 #include "system/pod.h"
 
@@ -86,19 +87,6 @@ static bool exchange_plan_for_sockets(struct inside *inside, struct proxy *proxy
                             "synthetic_range has changed, start the whole sandbox again");
 }
 
-static int bind_on_loopback(int type, uint16_t port)
-{
-    struct sockaddr_in address = {AF_INET, htons(port), {htonl(INADDR_LOOPBACK)}};
-    int fd = socket(AF_INET, type | SOCK_CLOEXEC, 0);
-
-    if (type == SOCK_STREAM)
-        setsockopt(fd, SOL_SOCKET, SO_REUSEADDR, &(int){1}, sizeof(int));
-    return bind(fd, (struct sockaddr *)&address, sizeof address) == 0 &&
-                   (type == SOCK_DGRAM || listen(fd, SOMAXCONN) == 0)
-               ? fd
-               : -1;
-}
-
 /* The sidecar is in the sandbox's network itself, and the firewall sends all to these two ports. */
 static bool start_in_pod(struct inside *inside, struct proxy *proxy, const struct options *options,
                          struct error *error)
@@ -107,8 +95,8 @@ static bool start_in_pod(struct inside *inside, struct proxy *proxy, const struc
     make_plan(proxy->policy, &inside->plan);
     if (!proxy->policy->inside.is_transparent)
         return true;
-    int listener = bind_on_loopback(SOCK_STREAM, POD_TRANSPARENT_PORT);
-    int resolver = listener < 0 ? -1 : bind_on_loopback(SOCK_DGRAM, POD_RESOLVER_PORT);
+    int listener = loopback_listen(SOCK_STREAM, POD_TRANSPARENT_PORT);
+    int resolver = listener < 0 ? -1 : loopback_listen(SOCK_DGRAM, POD_RESOLVER_PORT);
 
     if (resolver < 0)
         return error_add(error, "cannot listen on the ports %d and %d: %s", POD_TRANSPARENT_PORT,

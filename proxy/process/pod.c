@@ -1,6 +1,7 @@
 #include "proxy/process/pod.h"
 
 #include "net/dns_client.h"
+#include "policy/grant_table.h"
 #include "system/file.h"
 #include "system/inside_link.h"
 
@@ -20,14 +21,14 @@ static const char *variable(const char *name)
 
 bool pod_read_identity(struct audit_identity *identity, struct error *error)
 {
-    struct writer instance = WRITER_OVER(identity->instance.text);
+    struct request_id uid;
 
-    for (struct slice rest = slice_of(variable(POD_UID)); rest.length > 0;)
-        writer_slice(&instance, slice_cut(&rest, '-'));
+    if (!request_id_parse_uuid(slice_of(variable(POD_UID)), &uid) || !variable(POD_NAME)[0])
+        return error_add(error, "--pod needs the variables that `postern inject` sets, such as " POD_UID);
+    snprintf(identity->instance.text, sizeof identity->instance.text, "%s", uid.text);
     snprintf(identity->sandbox, sizeof identity->sandbox, "%s.%s", variable(POD_NAMESPACE),
              variable(POD_NAME));
-    return (instance.length == sizeof identity->instance.text - 1 && variable(POD_NAME)[0]) ||
-           error_add(error, "--pod needs the variables that `postern inject` sets, such as " POD_UID);
+    return true;
 }
 
 /*
