@@ -133,17 +133,24 @@ static const struct reason_facts reasons[REASON_COUNT] = {
 };
 
 /* Where the cure above would not hold. */
-static const char *const deerflow_cures[REASON_COUNT] = {
-    [REASON_NOT_ALLOWED] = "Ask the operator to add it to sandbox.network.allow_domains in DeerFlow's config.yaml.",
-    [REASON_DENIED_BY_RULE] = "Use another source.",
-    [REASON_DENIED_BY_USER] = "Use another source. Trying again makes a new request.",
-    [REASON_ISOLATED] = "Work without the network, or ask the operator for sandbox.network.mode: allowlist.",
-    [REASON_OVERLOADED] = "Close some connections and try again.",
-    [REASON_IDLE_TIMEOUT] = "Connect again.",
-    [REASON_BAD_TOKEN] = "Send DeerFlow's token for this sandbox in one X-DeerFlow-Relay-Token header.",
-    [REASON_UPLOAD_LIMIT] = "Trying again will not help.",
-    [REASON_UPSTREAM_PROXY_FAILURE] = "The name is allowed. Try again later.",
-    [REASON_FROZEN] = "Tell the operator.",
+static const char *const platform_cures[PLATFORM_COUNT][REASON_COUNT] = {
+    [PLATFORM_DEERFLOW] = {
+        [REASON_NOT_ALLOWED] = "Ask the operator to add it to sandbox.network.allow_domains in DeerFlow's config.yaml.",
+        [REASON_DENIED_BY_RULE] = "Use another source.",
+        [REASON_DENIED_BY_USER] = "Use another source. Trying again makes a new request.",
+        [REASON_ISOLATED] = "Work without the network, or ask the operator for sandbox.network.mode: allowlist.",
+        [REASON_OVERLOADED] = "Close some connections and try again.",
+        [REASON_IDLE_TIMEOUT] = "Connect again.",
+        [REASON_BAD_TOKEN] = "Send DeerFlow's token for this sandbox in one X-DeerFlow-Relay-Token header.",
+        [REASON_UPLOAD_LIMIT] = "Trying again will not help.",
+        [REASON_UPSTREAM_PROXY_FAILURE] = "The name is allowed. Try again later.",
+        [REASON_FROZEN] = "Tell the operator.",
+    },
+    [PLATFORM_KUBERNETES] = {
+        [REASON_NOT_ALLOWED] = "Ask the operator to add it to allow_domains in the pod's ConfigMap.",
+        [REASON_ORIGIN_CERTIFICATE] =
+            "Nothing was sent. If a private authority has signed it, the operator can add that to the chart's authorities.",
+    },
 };
 /* clang-format on */
 
@@ -162,11 +169,11 @@ enum reason reason_named(struct slice word)
     return reason;
 }
 
-const char *reason_cure_under_deerflow(enum reason reason)
+const char *reason_cure(enum reason reason, enum platform platform)
 {
     const char *cure = reason_facts(reason)->cure;
 
-    return deerflow_cures[reason] ? deerflow_cures[reason] : cure;
+    return platform_cures[platform][reason] ? platform_cures[platform][reason] : cure;
 }
 
 const char *reason_cause(struct refusal refusal)

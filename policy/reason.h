@@ -68,8 +68,15 @@ const struct reason_facts *reason_facts(enum reason reason);
 /* REASON_NONE for a word that is not a reason's. */
 enum reason reason_named(struct slice word);
 
-/* Under DeerFlow there is no `postern` command, and most keys of the policy cannot be set. */
-const char *reason_cure_under_deerflow(enum reason reason);
+/* What runs a sidecar, where that takes away some cures. */
+enum platform {
+    PLATFORM_NONE,
+    PLATFORM_DEERFLOW,   /* no `postern` command, and most keys of the policy cannot be set */
+    PLATFORM_KUBERNETES, /* no flags or variables of the operator's */
+    PLATFORM_COUNT,
+};
+
+const char *reason_cure(enum reason reason, enum platform platform);
 
 /* The detail if there is one, else the reason's own cause. */
 const char *reason_cause(struct refusal refusal);

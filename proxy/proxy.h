@@ -47,7 +47,7 @@ struct proxy {
     struct meters meters;
     struct counts counts;
     bool awaits_probe;      /* which comes before any workload */
-    bool is_under_deerflow; /* refusals show requests as UUIDs, and give advice that holds there */
+    enum platform platform; /* refusals give advice that holds there, and DeerFlow's show requests as UUIDs */
     bool is_frozen;
     struct connection_list active;
     struct connection_list lingering; /* ended and logged, but waiting for the client to close */

@@ -4,7 +4,7 @@
 
 #include "http/fields.h"
 
-/* DeerFlow chooses which requests it shows, and drops or denies the others. */
+/* Nobody need have seen a request yet: the gateway may be away, and DeerFlow chooses which ones it shows. */
 static const char *advice(enum reason reason, struct answer_subject subject)
 {
     bool is_asked =
@@ -13,11 +13,11 @@ static const char *advice(enum reason reason, struct answer_subject subject)
     if (subject.method && reason == REASON_BAD_REQUEST)
         return "Send a well-formed request in HTTP/1.1 or HTTP/2. This host's connections carry nothing "
                "else.";
-    if (subject.is_under_deerflow)
-        return is_asked ? "DeerFlow may ask the user about it. Try again once they have allowed it."
-                        : reason_cure_under_deerflow(reason);
-    return is_asked ? "A person has been asked about it. Try again once they have allowed it."
-                    : reason_facts(reason)->cure;
+    if (!is_asked)
+        return reason_cure(reason, subject.platform);
+    return subject.platform == PLATFORM_DEERFLOW
+               ? "DeerFlow may ask the user about it. Try again once they have allowed it."
+               : "It needs a person's decision. Try again once they have allowed it.";
 }
 
 static void write_body(struct refusal refusal, struct answer_subject subject, struct writer *body)

@@ -12,7 +12,7 @@ struct answer_subject {
     uint16_t port;
     const char *request_id; /* may be empty */
     bool omits_body;        /* for HEAD */
-    bool is_under_deerflow;
+    enum platform platform;
     const char *method; /* these two are for a request of an inspected connection, and may be NULL */
     const char *hint;   /* in sentences, from the policy */
 };

@@ -175,9 +175,9 @@ static void write_answer(const struct stream *stream, struct slice host, struct 
     struct answer_subject subject = {
         .host = host,
         .port = stream->target.port,
-        .request_id = stream->proxy->is_under_deerflow ? uuid.text : stream->verdict.request.text,
+        .request_id = stream->proxy->platform == PLATFORM_DEERFLOW ? uuid.text : stream->verdict.request.text,
         .omits_body = stream->target.expectation.is_head,
-        .is_under_deerflow = stream->proxy->is_under_deerflow,
+        .platform = stream->proxy->platform,
     };
 
     if (stream->error_format == ERROR_FORMAT_TLS)

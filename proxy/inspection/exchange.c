@@ -237,6 +237,7 @@ static void answer(struct exchange *exchange, struct refusal refusal, const char
 {
     const struct stream *stream = exchange->stream;
     struct answer_subject subject = {.host = slice_of(stream_host(stream)),
+                                     .platform = stream->proxy->platform,
                                      .port = stream->target.port,
                                      .request_id = exchange->outcome.request.text,
                                      .method = exchange->request.method.data,

@@ -400,7 +400,9 @@ int sidecar_run(const struct options *options, struct policy *policy)
     struct sidecar sidecar = {.options = options,
                               .proxy = {.policy = policy,
                                         .awaits_probe = options->awaits_probe,
-                                        .is_under_deerflow = options->shows_uuids},
+                                        .platform = options->shows_uuids ? PLATFORM_DEERFLOW
+                                                    : options->is_in_pod ? PLATFORM_KUBERNETES
+                                                                         : PLATFORM_NONE},
                               .commands.on_lost = on_channel_lost};
     struct error error = {0};
 
