@@ -334,6 +334,9 @@ def asking(start, gateway, tmp_path):
 def browser(request, tmp_path, cleanup):
     from lab.browser import Browser  # only --all installs Selenium
 
+    # An engine's interfaces would get them a second after a sandbox has started, and at each new address Chromium
+    # aborts the requests that have no connection yet.
+    cleanup.enter_context(network.without_new_link_local_addresses())
     return cleanup.enter_context(contextlib.closing(Browser(tmp_path, getattr(request, "param", "chromium"))))
 
 

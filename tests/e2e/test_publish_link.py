@@ -149,7 +149,7 @@ def test_vite_serves_pages_and_assets_and_reloads_hot(verifying, with_clients, b
                            "/clients/node20/bin/node", "/clients/vite/node_modules/vite/bin/vite.js")
     eventually(lambda: "ready" in verifying.inside("box", "cat /tmp/service.log").stdout)
     browser.open(sandbox["published"][0]["link"]).find("p", "first")
-    eventually(lambda: any("connected" in each["message"] for each in browser.driver.get_log("browser")))
+    eventually(lambda: any("connected" in each["message"] for each in browser.log()))
     browser.driver.execute_script("window.isSamePage = true")
     verifying.write("main.js", module % "second")
     browser.find("p", "second")

@@ -1,5 +1,6 @@
 """Headless Chromium or Firefox on the gateway's page."""
 
+import contextlib
 import os
 import pathlib
 import shutil
@@ -43,14 +44,29 @@ class Browser:
         self.driver.get(url)
         return self
 
+    def select(self, script, *arguments):
+        """Runs a script that returns elements. Firefox fails it if the page removes one while it is handed over."""
+        for _ in range(20):
+            with contextlib.suppress(StaleElementReferenceException):
+                return self.driver.execute_script(script, *arguments)
+        raise AssertionError("the page keeps replacing its elements")
+
     def shown(self, selector, text=""):
         """The visible elements that hold this text."""
-        return self.driver.execute_script(
+        return self.select(
             "return [...document.querySelectorAll(arguments[0])]"
             ".filter(each => each.checkVisibility() && each.innerText.includes(arguments[1]))", selector, text)
 
     def find(self, selector, text=""):
-        return eventually(lambda: self.shown(selector, text))[0]
+        try:
+            return eventually(lambda: self.shown(selector, text))[0]
+        except AssertionError:
+            words = self.driver.execute_script("return document.body?.innerText")
+            raise AssertionError(f"no {selector} has {text!r}. The page says {words!r}. {self.log()}") from None
+
+    def log(self):
+        """What is new in the console. Firefox does not give it."""
+        return self.driver.get_log("browser") if self.name == "chromium" else []
 
     def await_count(self, selector, count):
         eventually(lambda: len(self.shown(selector)) == count)
@@ -61,7 +77,7 @@ class Browser:
 
     def control(self, selector, text, label):
         """On the screen, and ready."""
-        return eventually(lambda: self.driver.execute_script("""
+        return eventually(lambda: self.select("""
             const [selector, text, label] = arguments;
             const control = [...document.querySelectorAll(selector)]
               .filter((each) => each.checkVisibility() && each.innerText.includes(text))
@@ -123,7 +139,6 @@ class Browser:
     def close(self):
         """A script's error, or something that the CSP had to block, fails the test."""
         try:
-            log = self.driver.get_log("browser") if self.name == "chromium" else []
-            assert [each for each in log if each["level"] == "SEVERE" and each["source"] != "network"] == []
+            assert [each for each in self.log() if each["level"] == "SEVERE" and each["source"] != "network"] == []
         finally:
             self.driver.quit()

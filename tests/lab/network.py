@@ -50,9 +50,14 @@ def on_an_interface(address):
         ip("address", "del", ipaddress.ip_interface(address).with_prefixlen, "dev", "lo")
 
 
+def without_new_link_local_addresses():
+    mode = pathlib.Path("/proc/sys/net/ipv6/conf/default/addr_gen_mode")
+    return rewritten(mode, "1") if has_ipv6() else contextlib.nullcontext()
+
+
 @contextlib.contextmanager
 def rewritten(path, text):
-    """Changes RESOLV_CONF or HOSTS in place, which the bind mount needs."""
+    """Changes a file in place, which the bind mounts of RESOLV_CONF and HOSTS need."""
     before = path.read_text()
     path.write_text(text)
     try:
