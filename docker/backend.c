@@ -332,6 +332,7 @@ static bool prove(struct sandbox *sandbox, struct error *error)
             error_add(error, INIT_GVISOR_CURE);
         return false;
     }
+    proof_dismiss(&docker->keepalive);
     struct child settling = containers_settle_workload(layout);
     bool is_sealed = layout->spec->policy.mode == POLICY_OPEN ||
                      (begin_sidecar(sandbox, error) && prove_seal(docker, error) &&
@@ -355,7 +356,7 @@ static bool start(struct sandbox *sandbox, struct error *error)
                     arena_format(LABEL "digest=%s", sandbox->state.digest));
     workload_limits_warn(layout);
     docker->has_started = create_containers(sandbox, error) && prove(sandbox, error);
-    proof_dismiss(&docker->keepalive);
+    proof_finish(&docker->keepalive);
     sandbox->init_socket = docker->workload.input;
     return docker->has_started;
 }
@@ -411,7 +412,6 @@ static bool clear(struct sandbox *sandbox, struct error *error)
 {
     struct docker_sandbox *docker = sandbox->backend_data;
 
-    proof_finish(&docker->keepalive);
     proof_finish(&docker->holder);
     return sweep_instance(&docker->layout.engine, sandbox->state.instance, error);
 }

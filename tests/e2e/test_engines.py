@@ -128,6 +128,13 @@ def test_start_survives_the_end_of_the_only_other_container(postern, engine, sit
     assert (process.returncode, output) == (0, "hello"), errors
 
 
+@pytest.mark.engines("podman4-rootless")
+def test_keepalive_leaves_no_container_and_no_zombie(postern, engine):
+    supervisor = postern.up("box")["supervisor"]
+    assert "Z" not in subprocess.check_output(["ps", "-o", "stat=", "--ppid", str(supervisor)], text=True)
+    eventually(lambda: len(engine.words("ps", "-aq")) == 3)
+
+
 @pytest.mark.engines("podman5-rootless")
 def test_podman_is_found_behind_a_docker_that_only_runs_it_or_chosen_beside_a_real_one(postern):
     postern.write(postern.bin / "docker", '#!/bin/sh\nexec podman "$@"\n', 0o755)

@@ -353,3 +353,5 @@ def test_chart_renders_with_cert_manager_and_refuses_a_misspelt_value(cluster):
     spec = list(yaml.safe_load_all(placed))[-1]["spec"]["template"]["spec"]
     assert (spec["nodeSelector"]["pool"], spec["containers"][0]["resources"]["requests"]["cpu"]) == ("own", 1)
     assert "enable" in render("cni.enable", status=1).stderr
+    assert "limit" in render("gateway.resources.limit.memory", status=1).stderr
+    assert "efect" in render("webhook.tolerations[0].efect", status=1).stderr
