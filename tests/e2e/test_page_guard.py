@@ -78,6 +78,7 @@ def test_card_that_the_browser_scrolls_under_the_pointer_is_not_decided(gateway,
 
 def test_card_that_has_just_arrived_is_neither_ticked_nor_selected_with_all(gateway, page, ask):
     ask(*names(2))
+    page.card("n1.test")
     page.driver.execute_script("""
         const [selectAll] = arguments;
         new MutationObserver((_, self) => {
@@ -182,6 +183,8 @@ def test_clicks_among_random_arrivals_reach_only_what_was_aimed_at(gateway, page
                 aimed.add(tuple(target[:2]))
                 time.sleep(person.uniform(0.1, 0.3))
                 page.click_at(*target[2:], person.choice([None, 0.05, 0.2]))
+                if not page.shown("#requests"):  # the list has shrunk, and brought a tab under the pointer
+                    page.click("nav", "", "Requests")
     finally:
         is_over.set()
         stirring.join()
