@@ -27,6 +27,7 @@ HOST_IMAGE = "lab/host"
 ENGINES = {"old": "old", "new": "new", "remapped": "rootless", "rootless": "rootless", "podman4": "podman",
            "podman4-rootless": "podman", "podman5": "podman", "podman5-rootless": "podman",
            "podman5-rootless-socket": "podman"}
+PLAIN_LANES = 4  # scripts/test names each
 PUBLIC_NAMES = ["api.anthropic.com", "github.com", "pypi.org", "registry.npmjs.org", "huggingface.co",
                 "platform.claude.com", "api.openai.com", "auth.openai.com", "chatgpt.com", "oauth2.googleapis.com",
                 "generativelanguage.googleapis.com", "cloudcode-pa.googleapis.com", "www.googleapis.com",
@@ -37,7 +38,7 @@ def pytest_addoption(parser):
     parser.addoption("--build", action="append", help="a CMake build folder to test; may be repeated")
     parser.addoption("--all", action="store_true", help="also run the tests marked heavy")
     parser.addoption("--long", action="store_true", help="also run the tests marked long")
-    parser.addoption("--lane", help="run only the tests of one lane's engines, or the others of one build")
+    parser.addoption("--lane", help="run only one of the lanes that scripts/test runs side by side")
     parser.addoption("--engine", choices=ENGINES, help="run the tests that need an engine on this one alone")
     parser.addoption("--no-skips", action="store_true", help="fail a test that cannot run here")
 
@@ -47,10 +48,20 @@ def pytest_configure():
         raise pytest.UsageError("these tests run only in the sealed lab: use scripts/test or tests/lab/enter")
 
 
+def is_plain(config):
+    return not config.getoption("all") and not config.getoption("long")
+
+
+def stable_number(function):
+    return zlib.crc32(function.__name__.encode())
+
+
 def pytest_generate_tests(metafunc):
     builds = [pathlib.Path(each).resolve() for each in metafunc.config.getoption("build") or [ROOT / "build/test"]]
     if metafunc.definition.get_closest_marker("once"):
         builds = builds[:1]
+    elif is_plain(metafunc.config):
+        builds = [builds[stable_number(metafunc.function) % len(builds)]]
     if "backend" in metafunc.fixturenames:
         # Docker is slow, so an engine meets one build, and without --long most tests meet one engine.
         cases = [("local", build) for build in builds] + [("old", builds[0]), ("new", builds[0])]
@@ -58,7 +69,7 @@ def pytest_generate_tests(metafunc):
         meets_both = not wanted or {"old", "new"} <= set(wanted.args)
         needs_both = metafunc.definition.get_closest_marker("each_engine") or metafunc.config.getoption("long")
         if meets_both and not needs_both:
-            del cases[-2 + zlib.crc32(metafunc.function.__name__.encode()) % 2]
+            del cases[-2 + stable_number(metafunc.function) % 2]
         cases = [case for case in cases if not wanted or case[0] in wanted.args]
         if chosen := metafunc.definition.get_closest_marker("engines"):
             cases = [(name, builds[0]) for name in chosen.args or ENGINES]
@@ -78,8 +89,12 @@ def engine_of(item):
 
 
 def lane_of(item):
+    if is_plain(item.config):
+        return f"plain{stable_number(item.function) % PLAIN_LANES}"
     if item.get_closest_marker("cluster"):
         return "cluster"
+    if "browser" in item.fixturenames and not engine_of(item):
+        return "browser"
     programs = item.callspec.params.get("programs") if hasattr(item, "callspec") else None
     return ENGINES.get(engine_of(item)) or (programs.parent.name if programs else "test")
 
