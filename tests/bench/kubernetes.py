@@ -44,6 +44,14 @@ def mebibytes(pid, field):
     return int(re.search(rf"{field}:\s+(\d+)", pathlib.Path(f"/proc/{pid}/smaps_rollup").read_text())[1]) / 1024
 
 
+def working_set_mebibytes(pid):
+    """As the kubelet counts it for a container, and `kubectl top` shows it."""
+    path = re.search(r":memory:/(.*)", pathlib.Path(f"/proc/{pid}/cgroup").read_text())[1]
+    cgroup = pathlib.Path("/sys/fs/cgroup/memory", path)
+    inactive = re.search(r"total_inactive_file (\d+)", (cgroup / "memory.stat").read_text())[1]
+    return (int((cgroup / "memory.usage_in_bytes").read_text()) - int(inactive)) / 2**20
+
+
 def cpu_milliseconds(pid):
     return int(pathlib.Path(f"/proc/{pid}/schedstat").read_text().split()[0]) / 1e6
 
@@ -60,6 +68,7 @@ def print_costs_at_rest(cluster, gateway_alone):
     spent = [(cpu_milliseconds(pid) - earlier) / REST_SECONDS for pid, earlier in zip((gateway, *sidecars), before)]
     for field in "Rss", "Pss", "Anonymous":
         print(f"sidecar {field}: {statistics.median(mebibytes(pid, field) for pid in sidecars):.1f} MiB")
+    print(f"sidecar's working set: {statistics.median(map(working_set_mebibytes, sidecars)):.1f} MiB")
     print(f"sidecar: {statistics.median(spent[1:]):.3f} millicores")
     print(f"gateway: {gateway_alone:.1f} MiB alone; for each pod {spent[0] / len(sidecars):.3f} millicores and "
           f"{1024 * (mebibytes(gateway, 'Rss') - gateway_alone) / len(sidecars):.0f} KiB")
