@@ -62,6 +62,7 @@ def test_record(checkout, with_clients, tmux, site, root):
     terminal.start("agent", "claude", "--secret", "GITHUB_TOKEN@github.com")
     terminal.expect("press Enter")
     record()
+    agent.confirm_start(terminal)
     agent.give_task(terminal)
     agent.answer_until(terminal, "Postern: pypi.org")
     record()

@@ -51,6 +51,7 @@ def test_agent_edits_installs_commits_and_pushes_and_sees_no_secret(checkout, wi
 
     terminal.start("agent", agent.name, *flags, "--secret", "GIT_TOKEN@github.com")
     terminal.expect(rf"(?s)hidden from the sandbox: .env.*reaches: .*writes: {operator.project}.*{agent.variable}")
+    agent.confirm_start(terminal)
     agent.give_task(terminal)
     agent.answer_until(terminal, "Postern: pypi.org")
     assert "allowlist" not in terminal.screen()
@@ -78,7 +79,8 @@ def test_agent_is_suspended_and_resumed(checkout, with_clients, tmux, vendor, ag
     checkout.operator.environment[agent.variable] = agent.key_prefix + "made-up"
     model, terminal = Model(vendor, []), tmux()
     terminal.start("agent", agent.name)
-    agent.answer_until(terminal, agent.ready, {r"press Enter to start it\s*\Z": "Enter"})
+    agent.confirm_start(terminal)
+    agent.answer_until(terminal, agent.ready)
     terminal.press("C-z")
     terminal.expect("Stopped")
     terminal.enter("fg")
@@ -108,8 +110,9 @@ def test_login_by_subscription_is_kept_in_the_agents_home(checkout, with_clients
                                         "organization": {"uuid": "b", "organization_type": "claude_pro"}})
     terminal, home = tmux(), checkout.operator.state / "homes" / agent.name
     terminal.start("agent", agent.name)
+    agent.confirm_start(terminal)
     agent.answer_until(terminal, "Paste code|authorization code|one-time code \\(|Signed in|account/read", {
-        r"press Enter to start it\s*\Z": "Enter", "Select login method": "Enter", "> 1. Sign in with ChatGPT": "Down",
+        "Select login method": "Enter", "> 1. Sign in with ChatGPT": "Down",
         "> 2. Sign in with Device": "Enter", "● 1. Sign in with Google": "Enter"})
     if agent.name != "codex":
         agent.say(terminal, "code#state")

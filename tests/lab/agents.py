@@ -26,6 +26,11 @@ class Agent:
         path = f"PATH=/clients/agents/{self.name}/bin:/clients/node22/bin:/usr/bin"
         return [*flags, "--env", path] if operator.engine else []
 
+    def confirm_start(self, terminal):
+        """Once only: the question stays on the screen while the agent loads, and a second Enter would reach it."""
+        terminal.expect(r"press Enter to start it\s*\Z")
+        terminal.press("Enter")
+
     def answer_until(self, terminal, pattern, dialogs={}):
         """Until the screen or the title matches. An agent drops keys that come right after a dialog has appeared."""
         def step():
@@ -48,7 +53,7 @@ class Agent:
         terminal.press("Enter")
 
     def give_task(self, terminal):
-        self.answer_until(terminal, self.ready, {r"press Enter to start it\s*\Z": "Enter"})
+        self.answer_until(terminal, self.ready)
         self.say(terminal, Model.PROMPT)
 
 
