@@ -333,7 +333,8 @@ def test_cni_plugin_passes_restricted_and_upgrade_and_uninstall_leave_the_node_a
     patiently(lambda: [each for each in cards(cluster) if each["sandbox"] == f"{agents.name}.older"])
 
     cluster.run("helm", "uninstall", "postern", "--namespace=postern")
-    patiently(lambda: node_files() == before)
+    patiently(lambda: set(cluster.folder.glob("cni-*/*")) == before.keys())
+    assert node_files() == before
     agents.start(pod("after"))
 
 
