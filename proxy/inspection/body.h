@@ -4,8 +4,8 @@
 #include "proxy/inspection/wire.h"
 
 /*
- * A client is near, so a small HTTP/2 window costs it nothing. It must also fit in the socket's buffers: curl
- * 7.88, and so Debian 12's git, sends a part of an upload twice when its socket is full.
+ * A client is near, so HTTP/2's default window costs it nothing. With a larger one, libcurl 7.88 fills its
+ * socket, and can then send a part of an upload twice. A smaller one can turn negative, which httpx fails on.
  */
 #define BODY_WINDOW_OF_CLIENTS (64 * KIB - 1)
 

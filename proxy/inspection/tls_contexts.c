@@ -1,7 +1,7 @@
 #include "proxy/inspection/tls_contexts.h"
 
 #include "base/clock.h"
-#include "base/reader.h"
+#include "proxy/inspection/client_alpn.h"
 
 #include <openssl/err.h>
 #include <openssl/ssl.h>
@@ -39,26 +39,6 @@ void tls_contexts_start_library(void)
     OPENSSL_init_ssl(OPENSSL_INIT_NO_LOAD_CONFIG, NULL);
 }
 
-static int choose_protocol(SSL *ssl, const unsigned char **chosen, unsigned char *length,
-                           const unsigned char *offered, unsigned size, void *unused)
-{
-    static const char *const spoken[] = {"h2", "http/1.1", "http/1.0"};
-
-    (void)ssl;
-    (void)unused;
-    for (size_t i = 0; i < COUNT_OF(spoken); i++) {
-        for (struct reader names = reader_of((struct slice){(const char *)offered, size});
-             reader_has_more(&names);) {
-            if (slice_equals(reader_vector8(&names).rest, spoken[i])) {
-                *chosen = (const unsigned char *)spoken[i];
-                *length = (unsigned char)strlen(spoken[i]);
-                return SSL_TLSEXT_ERR_OK;
-            }
-        }
-    }
-    return SSL_TLSEXT_ERR_ALERT_FATAL;
-}
-
 /* A copy, as OpenSSL spoils the session of a connection that ends without an alert. */
 static int keep_session(SSL *ssl, SSL_SESSION *session)
 {
@@ -93,7 +73,7 @@ static bool set_up_for_clients(SSL_CTX *context)
     SSL_CTX_set_options(context,
                         SSL_OP_NO_TICKET | SSL_OP_CIPHER_SERVER_PREFERENCE | SSL_OP_PRIORITIZE_CHACHA);
     SSL_CTX_set_session_cache_mode(context, SSL_SESS_CACHE_OFF);
-    SSL_CTX_set_alpn_select_cb(context, choose_protocol, NULL);
+    client_alpn_set_up(context);
     return SSL_CTX_set_num_tickets(context, 0) &&
            SSL_CTX_set_cipher_list(context, "ECDHE+AESGCM:ECDHE+CHACHA20");
 }

@@ -267,10 +267,11 @@ def test_it_works_through_a_companys_proxy(start, serve, loop, listen):
     assert targets == ["11.0.0.1:443"] * 2 and sidecar.record("egress")["upstream_proxy"]
 
 
-def test_clients_window_stays_small_enough_for_its_socket(sidecar, serve, loop):
-    """curl 7.88 sends a part of its upload twice when the socket is full before the window is."""
+def test_clients_window_stays_at_the_default(sidecar, serve, loop):
+    """libcurl 7.88 can send a part of its upload twice with a larger one, and httpx fails with a smaller one."""
     server, client = serve("1.1"), Client(loop, sidecar, "2")
     asked = client.begin("PUT", "/").send(BLOB)
     assert server.take().read(len(BLOB)) == BLOB
     loop.run_for(0.05)
     assert client.framing.session.local_flow_control_window(asked.number) < 64 << 10
+    assert client.framing.session.remote_settings.initial_window_size == 65535

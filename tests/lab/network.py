@@ -50,6 +50,16 @@ def on_an_interface(address):
         ip("address", "del", ipaddress.ip_interface(address).with_prefixlen, "dev", "lo")
 
 
+@contextlib.contextmanager
+def with_mtu(size):
+    before = json.loads(ip("-json", "link", "show", "lo"))[0]["mtu"]
+    ip("link", "set", "lo", "mtu", str(size))
+    try:
+        yield
+    finally:
+        ip("link", "set", "lo", "mtu", str(before))
+
+
 def without_new_link_local_addresses():
     mode = pathlib.Path("/proc/sys/net/ipv6/conf/default/addr_gen_mode")
     return rewritten(mode, "1") if has_ipv6() else contextlib.nullcontext()

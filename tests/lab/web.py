@@ -50,10 +50,7 @@ class Handler(http.server.SimpleHTTPRequestHandler):
     def read_body(self):
         if self.headers["Transfer-Encoding"] != "chunked":
             return self.rfile.read(int(self.headers["Content-Length"] or 0))
-        body = b""
-        while chunk := self.rfile.read(int(self.rfile.readline(), 16) + 2)[:-2]:
-            body += chunk
-        return body
+        return b"".join(iter(lambda: self.rfile.read(int(self.rfile.readline(), 16) + 2)[:-2], b""))
 
     def answer(self, status, body=b"", fields={}):
         self.send_response(status)
