@@ -4,6 +4,7 @@ import base64
 import json
 import os
 import re
+import subprocess
 
 import pytest
 
@@ -116,6 +117,6 @@ def test_login_by_subscription_is_kept_in_the_agents_home(checkout, with_clients
         "> 2. Sign in with Device": "Enter", "● 1. Sign in with Google": "Enter"})
     if agent.name != "codex":
         agent.say(terminal, "code#state")
-    terminal.until(lambda: any(token.encode() in file.read_bytes() for file in home.glob(".*/*.json")) or any(
-        token.encode() in file.read_bytes() for file in home.glob(".*/.*.json")))
+    # grep passes over a file that the agent removes meanwhile.
+    terminal.until(lambda: subprocess.call(["grep", "-qsF", "-e", token, "/dev/null", *home.glob(".*/*.json")]) == 0)
     assert "]9;Postern" not in terminal.stream()
