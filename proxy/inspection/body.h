@@ -4,8 +4,9 @@
 #include "proxy/inspection/wire.h"
 
 /*
- * A client is near, so HTTP/2's default window costs it nothing. With a larger one, libcurl 7.88 fills its
- * socket, and can then send a part of an upload twice. A smaller one can turn negative, which httpx fails on.
+ * A client is near, so HTTP/2's default window costs it nothing. A smaller one can turn negative, which httpx
+ * fails on. A larger one fills the client's socket more often, which libcurl 7.88 handles badly: see
+ * client_alpn.c.
  */
 #define BODY_WINDOW_OF_CLIENTS (64 * KIB - 1)
 

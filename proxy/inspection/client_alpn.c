@@ -7,13 +7,16 @@
 static const char *const usual_order[] = {"h2", "http/1.1", "http/1.0", NULL};
 
 /*
- * Debian's git uses libcurl with GnuTLS. Over HTTP/2, libcurl 7.88 corrupts a push when its socket is full,
- * and hangs when its window runs out just before the end. No size of window avoids both.
+ * Debian 12's git uses libcurl 7.88 with GnuTLS. Over HTTP/2, that build corrupts a push when its socket is
+ * full, and hangs when its window runs out just before the end. No size of window avoids both.
  */
 static const char *const order_for_gnutls[] = {"http/1.1", "h2", "http/1.0", NULL};
 
-/* GnuTLS offers AES-256-CCM ahead of every RSA suite. With TLS 1.3 alone, its last suite is AES-128-CCM. */
-static bool is_gnutls(SSL *ssl)
+/*
+ * GnuTLS offers AES-256-CCM ahead of every RSA suite. With TLS 1.3 alone, its last suite is AES-128-CCM.
+ * Another library that is set up alike merely gets HTTP/1.1, and only if it offers that.
+ */
+static bool looks_like_gnutls(SSL *ssl)
 {
     const unsigned char *suites;
     size_t size = SSL_client_hello_get0_ciphers(ssl, &suites);
@@ -36,7 +39,7 @@ static int choose_order(SSL *ssl, int *alert, void *unused)
 {
     (void)unused;
     *alert = SSL_AD_INTERNAL_ERROR;
-    return SSL_set_app_data(ssl, unconst(is_gnutls(ssl) ? order_for_gnutls : usual_order))
+    return SSL_set_app_data(ssl, unconst(looks_like_gnutls(ssl) ? order_for_gnutls : usual_order))
                ? SSL_CLIENT_HELLO_SUCCESS
                : SSL_CLIENT_HELLO_ERROR;
 }

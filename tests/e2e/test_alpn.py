@@ -35,17 +35,18 @@ def versions_in(sidecar):
 
 @pytest.mark.parametrize("flags, offered, chosen", [
     ([], "http/1.1,h2", "h2"), (["-tls1_2"], "http/1.1,h2", "h2"), (["-tls1_3"], "http/1.1,h2", "h2"),
-    (AS_OPENSSL_ON_RED_HAT, "http/1.1,h2", "h2"), (AS_GNUTLS, "h2,http/1.1", "http/1.1"), (AS_GNUTLS, "h2", "h2")])
+    (AS_OPENSSL_ON_RED_HAT, "http/1.1,h2", "h2"), (AS_GNUTLS, "h2,http/1.1", "http/1.1"), (AS_GNUTLS, "h2", "h2"),
+    ([*AS_GNUTLS, "-tls1_2"], "h2,http/1.1", "http/1.1")])
 def test_version_follows_from_what_the_client_offers(run, sidecar, flags, offered, chosen):
     assert f"ALPN protocol: {chosen}\n" in run(
         "sh", "-c", 'openssl s_client "$@" | grep -a ALPN', "-", "-proxy", sidecar.url.removeprefix("http://"),
         "-connect", "allowed.test:443", "-alpn", offered, *flags)
 
 
-@pytest.mark.parametrize("tls", ["tlsv1.2", "tlsv1.3"])
-def test_git_gets_http1(run, sidecar, site, tls):
+@pytest.mark.parametrize("oldest_tls", ["tlsv1.2", "tlsv1.3"])
+def test_git_gets_http1(run, sidecar, site, oldest_tls):
     registries.serve_repository(site, "app")
-    assert "HEAD" in run("git", "-c", f"http.sslVersion={tls}", "ls-remote", "https://allowed.test/app.git")
+    assert "HEAD" in run("git", "-c", f"http.sslVersion={oldest_tls}", "ls-remote", "https://allowed.test/app.git")
     assert versions_in(sidecar) == {"1.1"}
 
 
