@@ -131,8 +131,10 @@ static int write_data(nghttp2_session *session, nghttp2_frame *frame, const uint
     (void)session;
     (void)source;
     if (ready.length > length && wire->outbox.capacity < WIRE_BATCH &&
-        !pool_reserve(body->pool, &wire->outbox, slice_first(ready, WIRE_BATCH).length + 16 * KIB))
+        !pool_reserve(body->pool, &wire->outbox, slice_first(ready, WIRE_BATCH).length + 16 * KIB)) {
+        exchange_cut(exchange, refusal_of(REASON_OVERLOADED, NULL));
         return NGHTTP2_ERR_TEMPORAL_CALLBACK_FAILURE;
+    }
     wire_queue(wire, (struct slice){(const char *)head, FRAME_HEAD_SIZE});
     wire_queue(wire, slice_first(ready, length));
     exchange_consume(exchange, body, length);

@@ -89,6 +89,8 @@ static void shake_hands(struct client *client)
         struct refusal refusal = tls_contexts_explain_client(tls_transport_ssl(transport));
 
         client->wire.fault = has_only_left ? explain_silent_leaving(client, refusal) : refusal;
+    } else if (handshake == TLS_HANDSHAKE_LACKED_MEMORY) {
+        wire_fail(&client->wire, REASON_OVERLOADED, NULL);
     } else if (handshake == TLS_HANDSHAKE_DONE) {
         client->is_shaking_hands = false;
         client->shook_hands_at = now_of(client);

@@ -128,6 +128,8 @@ static void shake_hands(struct origin *origin)
 
     if (handshake == TLS_HANDSHAKE_DONE) {
         become_ready(origin, tls_contexts_chose_http2(tls_transport_ssl(transport)));
+    } else if (handshake == TLS_HANDSHAKE_LACKED_MEMORY) {
+        wire_fail(&origin->wire, REASON_OVERLOADED, NULL);
     } else if (handshake == TLS_HANDSHAKE_FAILED) {
         struct refusal refusal = tls_contexts_explain_origin(tls_transport_ssl(transport));
 

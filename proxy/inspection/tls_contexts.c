@@ -183,22 +183,13 @@ bool tls_contexts_chose_http2(const SSL *ssl)
     return slice_equals((struct slice){(const char *)name, length}, "h2");
 }
 
-static int take_error(void)
-{
-    int reason = ERR_GET_REASON(ERR_peek_error());
-
-    ERR_clear_error();
-    return reason;
-}
-
 /* Clients refuse a certificate by an alert, by an alert under the wrong key, or by leaving. */
 struct refusal tls_contexts_explain_client(const SSL *ssl)
 {
-    int reason = take_error();
+    int reason = ERR_GET_REASON(ERR_peek_error());
     OSSL_HANDSHAKE_STATE state = SSL_get_state(ssl);
 
-    if (reason == ERR_GET_REASON(ERR_R_MALLOC_FAILURE))
-        return refusal_of(REASON_OVERLOADED, NULL);
+    ERR_clear_error();
     if (reason == SSL_R_NO_APPLICATION_PROTOCOL)
         return refusal_of(REASON_BAD_REQUEST,
                           "the client offers no version of HTTP, and this host's TLS may carry nothing else");
@@ -210,8 +201,7 @@ struct refusal tls_contexts_explain_client(const SSL *ssl)
 
 struct refusal tls_contexts_explain_origin(const SSL *ssl)
 {
-    if (take_error() == ERR_GET_REASON(ERR_R_MALLOC_FAILURE))
-        return refusal_of(REASON_OVERLOADED, NULL);
+    ERR_clear_error();
     switch (SSL_get_verify_result(ssl)) {
     case X509_V_OK:
         return refusal_of(REASON_CONNECT_FAILURE, "the TLS handshake with the host failed");

@@ -38,6 +38,8 @@ struct slice wire_read(struct wire *wire, uint64_t most)
 
     if (count > 0 && wire->transport->is_readable)
         wire_wake(wire);
+    if (count == TRANSPORT_FAILED && wire->transport->lacked_memory)
+        wire_fail(wire, REASON_OVERLOADED, NULL);
     wire->has_read_all |= count == TRANSPORT_END || count == TRANSPORT_FAILED;
     return (struct slice){bytes, count > 0 ? (size_t)count : 0};
 }
@@ -67,6 +69,8 @@ static size_t write_some(struct wire *wire, struct slice bytes)
     while (sent < bytes.length && wire->transport->is_writable && !wire->fault.reason) {
         ssize_t count = transport_write(wire->transport, slice_after(bytes, sent), TRANSPORT_NOW);
 
+        if (wire->transport->lacked_memory)
+            wire_fail(wire, REASON_OVERLOADED, NULL);
         if (count == TRANSPORT_FAILED)
             return bytes.length;
         sent += count > 0 ? (size_t)count : 0;

@@ -7,6 +7,7 @@
 #include <stdlib.h>
 
 static struct pool *counting; /* OpenSSL's allocator has no context */
+static uint64_t failures;
 
 static void count(void *block, ptrdiff_t sign)
 {
@@ -16,12 +17,12 @@ static void count(void *block, ptrdiff_t sign)
 
 static void *resize(void *block, size_t size)
 {
-    if (counting && pool_in_use(counting) + size > counting->limit)
-        return NULL;
+    bool has_room = !counting || pool_in_use(counting) + size <= counting->limit;
 
     count(block, -1);
-    void *resized = realloc(block, size ? size : 1);
+    void *resized = has_room ? realloc(block, size ? size : 1) : NULL;
     count(resized ? resized : block, 1);
+    failures += !resized;
     return resized;
 }
 
@@ -58,6 +59,11 @@ void library_memory_prepare(void)
 void library_memory_count_in(struct pool *pool)
 {
     counting = pool;
+}
+
+uint64_t library_memory_failures(void)
+{
+    return failures;
 }
 
 static void *resize_for_nghttp2(void *block, size_t size, void *unused)

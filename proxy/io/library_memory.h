@@ -12,4 +12,7 @@ void library_memory_prepare(void);
 /* What they allocate from now on counts, and fails at the limit. NULL ends that. */
 void library_memory_count_in(struct pool *pool);
 
+/* How many allocations have failed. OpenSSL often reports one as another error. */
+uint64_t library_memory_failures(void);
+
 nghttp2_mem *library_memory_for_nghttp2(void);

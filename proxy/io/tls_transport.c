@@ -2,6 +2,7 @@
 
 #include "base/list.h"
 #include "base/writer.h"
+#include "proxy/io/library_memory.h"
 
 #include <limits.h>
 #include <openssl/err.h>
@@ -98,7 +99,7 @@ static void flush(struct tls_transport *tls)
     if (!tls->unsent.data)
         fresh = slice_after(fresh, write_inner(tls, fresh));
     if (!tls->cannot_write && !pool_append(tls->pool, &tls->unsent, fresh))
-        tls->cannot_write = true;
+        tls->cannot_write = tls->transport.lacked_memory = true;
     records = WRITER_OVER(record_bytes);
 
     if (tls->owes_fin && !tls->unsent.data) {
@@ -125,10 +126,15 @@ enum tls_handshake tls_transport_shake_hands(struct transport *transport)
 
     ERR_clear_error();
 
+    uint64_t failures = library_memory_failures();
     int error = SSL_get_error(tls->ssl, SSL_do_handshake(tls->ssl));
     flush(tls);
     if (error == SSL_ERROR_NONE)
         return TLS_HANDSHAKE_DONE;
+    if (transport->lacked_memory || library_memory_failures() != failures) {
+        ERR_clear_error();
+        return TLS_HANDSHAKE_LACKED_MEMORY;
+    }
     return error == SSL_ERROR_WANT_READ && !tls->cannot_write ? TLS_HANDSHAKE_GOES_ON : TLS_HANDSHAKE_FAILED;
 }
 
@@ -149,6 +155,7 @@ static void note_end_of_reading(struct tls_transport *tls, int error)
 static ssize_t read_plain(struct transport *transport, char *into, size_t size, enum transport_read_mode mode)
 {
     struct tls_transport *tls = tls_of(transport);
+    uint64_t failures = library_memory_failures();
     size_t total = 0;
 
     INVARIANT(mode == TRANSPORT_TAKE && size <= INT_MAX);
@@ -161,6 +168,7 @@ static ssize_t read_plain(struct transport *transport, char *into, size_t size, 
                  !SSL_has_pending(tls->ssl))
             transport->is_readable = false; /* which spares OpenSSL a call that would find nothing */
     }
+    transport->lacked_memory |= transport->was_cut && library_memory_failures() != failures;
     if (records.length > 0)
         flush(tls);
     if (total > 0)
@@ -176,11 +184,13 @@ static ssize_t write_plain(struct transport *transport, struct slice bytes, enum
     if (!transport->is_writable)
         return TRANSPORT_WAIT;
 
+    uint64_t failures = library_memory_failures();
     int count = tls->cannot_write
                     ? -1
                     : SSL_write(tls->ssl, bytes.data, (int)slice_first(bytes, TLS_WRITE_MAX).length);
     if (count <= 0) {
         tls->cannot_write = true;
+        transport->lacked_memory |= library_memory_failures() != failures;
         ERR_clear_error();
     }
     flush(tls);

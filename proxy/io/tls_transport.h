@@ -16,7 +16,8 @@
 enum tls_handshake {
     TLS_HANDSHAKE_GOES_ON,
     TLS_HANDSHAKE_DONE,
-    TLS_HANDSHAKE_FAILED,
+    TLS_HANDSHAKE_FAILED, /* OpenSSL's queue of errors has the cause */
+    TLS_HANDSHAKE_LACKED_MEMORY,
 };
 
 /*
@@ -26,7 +27,7 @@ enum tls_handshake {
 struct transport *tls_transport_open(struct transport *inner, SSL *ssl, struct pool *pool,
                                      struct buffer *early);
 
-/* Call it at each on_ready until it is over. After a failure, OpenSSL's queue of errors has the cause. */
+/* Call it at each on_ready until it is over. */
 enum tls_handshake tls_transport_shake_hands(struct transport *transport);
 
 SSL *tls_transport_ssl(struct transport *transport);

@@ -22,6 +22,7 @@ struct transport {
     bool is_at_end;       /* they have been read */
     bool has_failed;      /* by a reset, say; there may still be bytes to read */
     bool was_cut;         /* it failed before the peer had closed its side */
+    bool lacked_memory;   /* so its failure is not the peer's doing */
 };
 
 /* Reads and writes return a positive count, or one of these. */

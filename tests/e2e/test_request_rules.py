@@ -316,13 +316,15 @@ def test_stalled_streams_stay_within_the_memory_limit(start, serve, loop):
         client.framing.stalled.update(client.request() for _ in range(60))
     for request in [server.take() for _ in range(180)]:
         request.respond().send(bytes(400 << 10))
-    loop.until(lambda: any(each.get("reason") == "overloaded" for each in sidecar.records("request")) or
-               any(each.is_broken for each in server.requests))
+    # Which allocation meets the limit decides what ends: a stream, or a connection on either side.
+    connections = [*server.connections, *(client.connection for client in clients)]
+    loop.until(lambda: any(each.is_closed for each in connections) or any(each.is_broken for each in server.requests))
     loop.run_for(0.5)
     assert int(sidecar.status("VmHWM")) - before < 24 << 10
     for client in clients:
         client.connection.close()
     loop.until(lambda: len(sidecar.records("close")) == 3)
+    assert {each.get("reason") for each in sidecar.records()} - {None, "client_closed"} == {"overloaded"}
     asked = Client(loop, sidecar, "2").request(path="/after")
     loop.until(lambda: [each for each in server.requests if each[":path"] == "/after"])[0].respond(body=b"served")
     assert asked.read_all() == b"served"
